@@ -1,0 +1,130 @@
+"""What the estimators share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._matrices import (
+    Batch,
+    as_samples,
+    check_batch,
+    check_chunk,
+    check_same_space,
+    double,
+    sample_namer,
+    trusted_factors,
+    with_bands,
+)
+from .._parallel import map_rows
+from .._parameters import check_n_jobs, check_weights
+from ..geometry._core import summed_squares
+
+
+class StackEstimator(BaseEstimator):
+    """An estimator whose samples are arrays, not rows of a table."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _check_fitted(self) -> None:
+        # ``check_is_fitted`` builds the tags, which takes as long as a small prediction.
+        if not any(name.endswith("_") for name in vars(self)):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _progress_label(self) -> str | None:
+        return type(self).__name__ if getattr(self, "verbose", False) else None
+
+
+class MatrixOutputMixin(TransformerMixin, auto_wrap_output_keys=None):
+    """A transformer that returns matrices, which no data frame can hold."""
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Accept an output container and ignore it, so that whole pipelines can be given one.
+
+        Parameters
+        ----------
+        transform : str, optional
+            Ignored: the output stays an array.
+
+        Returns
+        -------
+        self
+            The transformer.
+        """
+        return self
+
+
+class MatrixEstimator(StackEstimator):
+    """An estimator of positive definite matrices (n, m, m) or (n, F, m, m)."""
+
+    n_jobs: int | None
+
+    def _reference(self) -> np.ndarray:
+        """Return a fitted matrix with the shape and dtype of one training sample."""
+        raise NotImplementedError
+
+    def _check_training_set(
+        self, X: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Batch, np.ndarray, tuple[int, ...]]:
+        """Return the samples, their weights, and the shape of one sample."""
+        check_n_jobs(self.n_jobs)
+        samples = as_samples(X)
+        weights = check_weights(sample_weight, len(samples))
+        return check_batch(samples, n_jobs=self.n_jobs), weights, samples.shape[1:]
+
+    def _map_samples(
+        self, X: ArrayLike, compute: Callable[[Batch], np.ndarray], n_centres: int = 1
+    ) -> np.ndarray:
+        """Validate X against the training set and stack `compute`, chunk by chunk."""
+        reference = self._reference()
+        samples = check_same_space(as_samples(X), reference)
+        matrices, namer, dtype = with_bands(samples), sample_namer(samples), double(reference)
+        return map_rows(
+            lambda rows: compute(check_chunk(matrices, rows, namer, dtype)),
+            len(matrices),
+            reference.size + n_centres * matrices.shape[1],
+            self.n_jobs,
+        )
+
+    def _map_squares(
+        self, X: ArrayLike, attribute: str, reduce: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Stack `reduce` of the squared distances (K, n) to the matrices in a fitted attribute."""
+        self._check_fitted()
+        centres = trusted_factors(getattr(self, attribute))
+        return self._map_samples(
+            X, lambda batch: reduce(summed_squares(batch.factors, centres)), len(centres)
+        )
+
+
+def without_weightless(batch: Batch, weights: np.ndarray) -> tuple[Batch, np.ndarray]:
+    """Leave out the samples that weigh nothing."""
+    return (batch, weights) if weights.all() else (batch[weights > 0], weights[weights > 0])
+
+
+def encode_labels(y: ArrayLike, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes that have any weight, and each sample's index among them."""
+    if y is None:
+        raise ValueError("A classifier requires y to be passed, but the target y is None.")
+    labels = np.asarray(y)
+    if labels.ndim != 1 or labels.dtype.kind not in "biuU":  # Those are always valid, and common.
+        labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+    if len(labels) != len(weights):
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {len(weights)} and {len(labels)}."
+        )
+    classes = np.unique(labels if weights.all() else labels[weights > 0])
+    return classes, classes.searchsorted(labels).clip(max=len(classes) - 1)

@@ -1,0 +1,1 @@
+"""Filter banks and the covariances of their subbands."""

@@ -1,0 +1,1 @@
+"""Numba loops: arrays and scalars in and out, no validation, no policy."""

@@ -1,0 +1,105 @@
+"""Tangent vectors as real coordinates.
+
+The coordinates of a Hermitian matrix V, tangent at LL*, are those of L⁻¹VL⁻* in an orthonormal
+basis: the diagonal, then, row by row, √2 times each entry below it (real part, then any
+imaginary part).
+"""
+
+from __future__ import annotations
+
+import math
+
+from .jit import In, Out, helper, kernel
+from .lanes import WIDTH, Lanes, conj, from_parts, imag, lanes, real
+from .memory import block, gather, scatter, scratch
+from .triangular import load_lower, solve_lower
+
+_SQRT_2 = math.sqrt(2)
+
+
+@helper
+def to_vector(A: Lanes, vector: Lanes) -> None:
+    """Set `vector` to the coordinates of the lower triangle of A."""
+    m = position = len(A)
+    hermitian = len(vector) == m * m
+    for i in range(m):
+        vector[i] = real(A[i, i])
+        for j in range(i):
+            vector[position] = _SQRT_2 * real(A[i, j])
+            if hermitian:
+                vector[position + 1] = _SQRT_2 * imag(A[i, j])
+            position += 1 + hermitian
+
+
+@helper
+def from_vector(vectors: In, rows: tuple[int, ...], f: int, A: Lanes) -> None:
+    """Set the lower triangle of A to the matrices with coordinates ``vectors[rows, f]``."""
+    m = position = len(A)
+    hermitian = vectors.shape[2] == m * m
+    for i in range(m):
+        A[i, i] = gather(vectors, rows, (f, i))
+        for j in range(i):
+            real_part = gather(vectors, rows, (f, position))
+            imaginary_part = gather(vectors, rows, (f, position + hermitian))
+            A[i, j] = from_parts(A, real_part, imaginary_part) * (1 / _SQRT_2)
+            position += 1 + hermitian
+
+
+@helper
+def _congruence(L: Lanes, A: Lanes, product: Lanes) -> None:
+    """Replace the lower triangle of the Hermitian matrix A by that of LAL*."""
+    m = len(A)
+    for i in range(m):
+        for j in range(i):
+            A[j, i] = conj(A[i, j])
+    for i in range(m):
+        for j in range(i + 1):
+            entry = lanes(0.0)
+            for k in range(i + 1):
+                entry += L[i, k] * conj(A[j, k])
+            product[i, j] = entry
+    for i in range(m):
+        for j in range(i + 1):
+            entry = lanes(0.0)
+            for k in range(j + 1):
+                entry += product[i, k] * conj(L[j, k])
+            A[i, j] = entry
+
+
+@kernel
+def tangent_matrices(centres: In, vectors: In, out: Out) -> None:
+    """Fill `out` (n, F, m, m) with the tangent matrices that have coordinates `vectors`."""
+    n, n_bands, m, _ = out.shape
+    L, A, product = scratch(out, (m, m)), scratch(out, (m, m)), scratch(out, (m, m))
+    for start in range(0, n, WIDTH):
+        rows = block(start, n)
+        for f in range(n_bands):
+            load_lower(L, centres, rows, f)
+            from_vector(vectors, rows, f, A)
+            _congruence(L, A, product)
+            for i in range(m):
+                scatter(out, rows, (f, i, i), real(A[i, i]))
+                for j in range(i):
+                    scatter(out, rows, (f, i, j), A[i, j])
+                    scatter(out, rows, (f, j, i), conj(A[i, j]))
+
+
+@kernel
+def tangent_vectors(centres: In, matrices: In, out: Out) -> None:
+    """Invert `tangent_matrices`."""
+    n, n_bands, m, _ = matrices.shape
+    L, A, inverse = scratch(centres, (m, m)), scratch(centres, (m, m)), scratch(centres, (m, m))
+    vector = scratch(out, (out.shape[2],))
+    for start in range(0, n, WIDTH):
+        rows = block(start, n)
+        for f in range(n_bands):
+            load_lower(L, centres, rows, f)
+            for i in range(m):
+                for j in range(i + 1):
+                    A[i, j] = 1.0 if i == j else 0.0
+            solve_lower(L, A, inverse)
+            load_lower(A, matrices, rows, f)
+            _congruence(inverse, A, L)
+            to_vector(A, vector)
+            for i in range(len(vector)):
+                scatter(out, rows, (f, i), vector[i])

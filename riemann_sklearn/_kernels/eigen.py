@@ -1,0 +1,148 @@
+"""Hermitian eigenproblems, one matrix per lane.
+
+All lanes take the same steps, so there is no pivoting and no splitting into blocks.
+Eigenvectors are stored as rows.
+"""
+
+from __future__ import annotations
+
+from .elementary import TINY, maximum
+from .jit import helper
+from .lanes import Lanes, abs2, any_lane, conj, fabs, lanes, real, sqrt, where
+
+_EPSILON = 2.0**-53
+_MAX_SWEEPS = 60
+
+
+@helper
+def tridiagonalize(A: Lanes, diagonal: Lanes, beside: Lanes, w: Lanes) -> None:
+    """Reduce the lower triangle of A to a real tridiagonal matrix by reflections.
+
+    Row i of A is left holding a reflection I - τvv*: v before the diagonal, τ on it.
+    """
+    for i in range(len(A) - 1, 0, -1):
+        diagonal[i] = real(A[i, i])
+        norm2 = lanes(0.0)
+        for j in range(i):
+            norm2 += abs2(A[i, j])
+        alpha = conj(A[i, i - 1])
+        beta = where(real(alpha) > 0.0, -1.0, 1.0) * sqrt(norm2)
+        beside[i - 1] = beta
+        gap = alpha - beta
+        A[i, i] = tau = where(norm2 > TINY, gap * (-1.0 / beta), 0.0)
+        scale = where(norm2 > TINY, conj(gap) * (1.0 / abs2(gap)), 0.0)
+        for j in range(i - 1):
+            A[i, j] = conj(A[i, j]) * scale
+        A[i, i - 1] = 1.0
+        for j in range(i):
+            v = A[i, j]
+            product = real(A[j, j]) * v
+            for k in range(j):
+                entry = A[j, k]
+                product += entry * A[i, k]
+                w[k] += conj(entry) * v
+            w[j] = product
+        overlap = lanes(0.0)
+        for j in range(i):
+            overlap += real(conj(w[j]) * A[i, j])
+        overlap *= 0.5 * abs2(tau)
+        for j in range(i):
+            v = A[i, j]
+            w[j] = update = tau * w[j] - overlap * v
+            for k in range(j + 1):
+                A[j, k] = A[j, k] - v * conj(w[k]) - update * conj(A[i, k])
+    diagonal[0] = real(A[0, 0])
+
+
+@helper
+def diagonalize(d: Lanes, e: Lanes, Z: Lanes, with_vectors: bool) -> None:
+    """Turn the diagonal d of a tridiagonal matrix into its eigenvalues, by QL sweeps.
+
+    The shift is explicit: an implicit one is lost in a lane where e has a zero.
+    """
+    m = len(d)
+    columns = m if with_vectors else 0
+    for i in range(columns):
+        for j in range(m):
+            Z[i, j] = 1.0 if i == j else 0.0
+    for top in range(m - 1):
+        negligible = _EPSILON * (fabs(d[top]) + fabs(d[top + 1]) + fabs(e[top])) + 1e-140
+        for _ in range(_MAX_SWEEPS):
+            coupled = fabs(e[top]) > negligible
+            if not any_lane(coupled):
+                break
+            e[top] = link = where(coupled, e[top], 0.0)
+            half_gap = 0.5 * (d[top + 1] - d[top])
+            reach = fabs(half_gap) + sqrt(half_gap * half_gap + link * link) + TINY
+            shift = d[top] - link * link / where(half_gap < 0.0, 0.0 - reach, reach)
+            p, c, s = d[m - 1] - shift, lanes(1.0), lanes(0.0)
+            for i in range(m - 2, top - 1, -1):
+                g, h, shifted = c * e[i], c * p, d[i] - shift
+                radius2 = p * p + e[i] * e[i]
+                radius = sqrt(radius2)
+                inverse = radius * (1.0 / radius2)  # Root and division run side by side.
+                e[i + 1] = s * radius
+                c = where(radius2 > TINY, p * inverse, 1.0)
+                s = where(radius2 > TINY, e[i] * inverse, 0.0)
+                p = c * shifted - s * g
+                d[i + 1] = shift + (h + s * (c * g + s * shifted))
+                for k in range(columns):
+                    upper, lower = Z[i, k], Z[i + 1, k]
+                    Z[i, k], Z[i + 1, k] = c * upper - s * lower, s * upper + c * lower
+            e[top], d[top] = s * p, shift + c * p
+
+
+@helper
+def reflect_back(A: Lanes, Z: Lanes, U: Lanes) -> None:
+    """Set U to the eigenvectors of the matrix that `tridiagonalize` reduced."""
+    m = len(A)
+    for k in range(m):
+        for j in range(m):
+            U[k, j] = Z[k, j]
+        for i in range(1, m):
+            overlap = lanes(0.0)
+            for j in range(i):
+                overlap += conj(A[i, j]) * U[k, j]
+            overlap *= A[i, i]
+            for j in range(i):
+                U[k, j] -= overlap * A[i, j]
+
+
+@helper
+def orthogonalize(U: Lanes, norms2: Lanes) -> None:
+    """Rotate the rows of U until they are orthogonal (one-sided Jacobi), then normalise them.
+
+    This finds singular values without squaring the matrix, so the small ones stay accurate.
+    """
+    m = len(U)
+    for _ in range(_MAX_SWEEPS):
+        settled = True
+        for i in range(m):
+            for j in range(i):
+                first = second = overlap = lanes(0.0)
+                for k in range(m):
+                    first += abs2(U[i, k])
+                    second += abs2(U[j, k])
+                    overlap += U[i, k] * conj(U[j, k])
+                overlap2 = abs2(overlap)
+                if not any_lane(overlap2 > 1e-29 * first * second):
+                    continue
+                settled = False
+                half_gap = 0.5 * (first - second)
+                reach = fabs(half_gap) + sqrt(half_gap * half_gap + overlap2) + TINY
+                tangent = overlap * (where(half_gap < 0.0, -1.0, 1.0) / reach)
+                c = 1.0 / sqrt(1.0 + abs2(tangent))
+                s = c * tangent
+                for k in range(m):
+                    upper, lower = U[i, k], U[j, k]
+                    U[i, k], U[j, k] = c * upper + s * lower, c * lower - conj(s) * upper
+        if settled:
+            break
+    for i in range(m):
+        norm2 = lanes(0.0)
+        for k in range(m):
+            norm2 += abs2(U[i, k])
+        norms2[i] = maximum(norm2, lanes(TINY))
+        inverse = 1.0 / sqrt(norms2[i])
+        for k in range(m):
+            U[i, k] *= inverse

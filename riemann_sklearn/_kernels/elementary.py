@@ -1,0 +1,39 @@
+"""Elementary functions of lanes."""
+
+from __future__ import annotations
+
+import math
+
+from .jit import helper
+from .lanes import Lanes, exponent, lane_numbers, mantissa, where
+
+TINY = 1e-300
+_LOG_2 = math.log(2)
+
+
+@helper
+def log(x: Lanes) -> Lanes:
+    """Natural logarithm of positive normal numbers. LLVM's own works lane by lane."""
+    fraction = mantissa(x)
+    s = (fraction - 1.0) / (fraction + 1.0)
+    # The series of 2 artanh(s), in pairs of terms to shorten the chain of dependencies.
+    s2 = s * s
+    s4 = s2 * s2
+    series = 2 / 19 + 2 / 21 * s2
+    series = series * s4 + (2 / 15 + 2 / 17 * s2)
+    series = series * s4 + (2 / 11 + 2 / 13 * s2)
+    series = series * s4 + (2 / 7 + 2 / 9 * s2)
+    series = series * s4 + (2 / 3 + 2 / 5 * s2)
+    return exponent(x) * _LOG_2 + (2.0 * s + s * s2 * series)
+
+
+@helper
+def maximum(x: Lanes, y: Lanes) -> Lanes:
+    """The larger in each lane; `y` where either is NaN."""
+    return where(x > y, x, y)
+
+
+@helper
+def keep_first(x: Lanes, count: int) -> Lanes:
+    """Set all but the first `count` lanes to zero."""
+    return where(lane_numbers(x) < count, x, 0.0)

@@ -1,0 +1,170 @@
+"""Moving values between NumPy arrays and lanes. Nothing here checks bounds."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .lanes import COMPLEX, REAL, VECTOR, WIDTH, join, split
+
+_ROWS = types.UniTuple(types.intp, WIDTH)
+_LANE_NUMBERS = [ir.IntType(32)(lane) for lane in range(WIDTH)]
+
+
+def _lanes_of(array: Any) -> Any:
+    return COMPLEX if isinstance(array.dtype, types.Complex) else REAL
+
+
+@intrinsic
+def scratch(typing_context: Any, like: Any, shape: Any) -> Any:
+    """Allocate an array of lanes, complex if the NumPy array `like` is, else real."""
+    kind = types.Array(_lanes_of(like), len(shape), "C")
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lengths = cgutils.unpack_tuple(builder, args[1])
+        item_size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+        sizes = [context.get_constant(types.intp, item_size)]
+        for length in reversed(lengths):
+            sizes.insert(0, builder.mul(sizes[0], length))
+        memory = context.nrt.meminfo_alloc_aligned(builder, sizes[0], 8 * WIDTH)
+        array = context.make_array(kind)(context, builder)
+        data = builder.bitcast(context.nrt.meminfo_data(builder, memory), array.data.type)
+        context.populate_array(
+            array, data=data, shape=lengths, strides=sizes[1:], itemsize=sizes[-1], meminfo=memory
+        )
+        return array._getvalue()
+
+    return kind(like, types.UniTuple(types.intp, len(shape))), lower
+
+
+@intrinsic
+def block(typing_context: Any, start: Any, stop: Any) -> Any:
+    """Return `WIDTH` row numbers from `start` on. Spare lanes repeat row ``stop - 1``."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        last = builder.sub(args[1], args[1].type(1))
+        rows = [builder.add(args[0], args[0].type(lane)) for lane in range(WIDTH)]
+        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
+        return context.make_tuple(builder, _ROWS, rows)
+
+    return _ROWS(types.intp, types.intp), lower
+
+
+def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Return the byte address of ``array[row, *index]`` for each row."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    row_stride, *strides = cgutils.unpack_tuple(builder, array.strides)
+    base = builder.bitcast(array.data, cgutils.voidptr_t)
+    for stride, position in zip(strides, cgutils.unpack_tuple(builder, args[2]), strict=True):
+        base = builder.gep(base, [builder.mul(stride, position)])
+    rows = cgutils.unpack_tuple(builder, args[1])
+    return [builder.gep(base, [builder.mul(row, row_stride)]) for row in rows]
+
+
+def _double_at(builder: Any, address: Any, part: int) -> Any:
+    pointer = builder.bitcast(address, VECTOR.element.as_pointer())
+    return builder.gep(pointer, [cgutils.intp_t(part)])
+
+
+@intrinsic
+def gather(typing_context: Any, array: Any, rows: Any, index: Any) -> Any:
+    """Return ``array[rows, *index]`` as lanes."""
+    kind = _lanes_of(array)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = [VECTOR(None)] * (2 if kind == COMPLEX else 1)
+        addresses = _addresses(context, builder, signature, args)
+        for lane, address in zip(_LANE_NUMBERS, addresses, strict=True):
+            for i, part in enumerate(parts):
+                value = builder.load(_double_at(builder, address, i))
+                parts[i] = builder.insert_element(part, value, lane)
+        return join(builder, kind, parts)
+
+    return kind(array, rows, index), lower
+
+
+@intrinsic
+def scatter(typing_context: Any, array: Any, rows: Any, index: Any, value: Any) -> Any:
+    """Set ``array[rows, *index]`` to lanes."""
+    kind = _lanes_of(array)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        addresses = _addresses(context, builder, signature, args)
+        for lane, address in zip(_LANE_NUMBERS, addresses, strict=True):
+            for i, part in enumerate(split(context, builder, kind, args[3])):
+                builder.store(builder.extract_element(part, lane), _double_at(builder, address, i))
+
+    return types.void(array, rows, index, kind), lower
+
+
+@intrinsic
+def look_up(typing_context: Any, table: Any, rows: Any) -> Any:
+    """Return the row numbers ``table[rows]``."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        no_index = context.make_tuple(builder, types.Tuple(()), [])
+        addresses = _addresses(context, builder, signature, [*args, no_index])
+        pointers = [builder.bitcast(a, cgutils.intp_t.as_pointer()) for a in addresses]
+        return context.make_tuple(builder, _ROWS, [builder.load(p) for p in pointers])
+
+    return _ROWS(table, rows), lower
+
+
+def _run_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), VECTOR.as_pointer())
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, start: Any) -> Any:
+    """Return ``array.ravel()[start : start + WIDTH]`` of a contiguous float64 array."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_run_at(context, builder, signature, args), align=8)
+
+    return REAL(array, types.intp), lower
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, start: Any, value: Any) -> Any:
+    """Set what `load` reads."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _run_at(context, builder, signature, args), align=8)
+
+    return types.void(array, types.intp, REAL), lower
+
+
+@intrinsic
+def transpose_tile(
+    typing_context: Any, array: Any, source: Any, source_pitch: Any, target: Any, target_pitch: Any
+) -> Any:
+    """Copy a `WIDTH` by `WIDTH` tile, transposed, within a contiguous float64 array."""
+    side = WIDTH // 2  # A quarter of the tile fits in registers.
+    row_type = ir.VectorType(VECTOR.element, side)
+    zips = [
+        ir.VectorType(ir.IntType(32), side)([start + i // 2 + i % 2 * side for i in range(side)])
+        for start in (0, side // 2)
+    ]
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+
+        def at(origin: Any, pitch: Any, row: int, column: int) -> Any:
+            offset = builder.add(builder.mul(pitch, pitch.type(row)), pitch.type(column))
+            pointer = builder.gep(data, [builder.add(origin, offset)])
+            return builder.bitcast(pointer, row_type.as_pointer())
+
+        for top, left in [(0, 0), (0, side), (side, 0), (side, side)]:
+            rows = [builder.load(at(*args[1:3], top + i, left), align=8) for i in range(side)]
+            for _ in range(side.bit_length() - 1):  # Perfect shuffles add up to a transposition.
+                pairs = zip(rows, rows[side // 2 :], strict=False)
+                rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in zips]
+            for i, row in enumerate(rows):
+                builder.store(row, at(*args[3:5], left + i, top), align=8)
+
+    return types.void(array, *[types.intp] * 4), lower

@@ -1,0 +1,16 @@
+"""The affine-invariant geometry of positive definite matrices, real or Hermitian."""
+
+from ._centroids import huber_centroid, mean, median
+from ._distances import distance, pairwise_distances
+from ._maps import exp_map, geodesic, log_map
+
+__all__ = [
+    "distance",
+    "exp_map",
+    "geodesic",
+    "huber_centroid",
+    "log_map",
+    "mean",
+    "median",
+    "pairwise_distances",
+]

@@ -1,0 +1,126 @@
+"""Affine-invariant distances."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._kernels.lanes import WIDTH
+from .._matrices import as_matrices, as_samples, check_batch, double, sample_namer
+from .._parallel import chunks, map_in_threads, map_rows
+from .._parameters import check_n_jobs
+from ._broadcast import common_shape, factor_reader
+from ._core import paired_squared_distances, summed_squares
+
+#: The most distances in one result: 16 GB.
+MAX_DISTANCES = 2 * 10**9
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_DISTANCES:
+        raise ValueError(
+            f"That makes {count:,} distances; the limit is {MAX_DISTANCES:,}. Work in blocks."
+        )
+
+
+def distance(
+    A: ArrayLike, B: ArrayLike, *, squared: bool = False, n_jobs: int | None = None
+) -> np.ndarray:
+    """Compute the Riemannian distance, the norm of the log-eigenvalues of A⁻¹B.
+
+    Parameters
+    ----------
+    A, B : array-like of shape (..., m, m)
+        Positive definite matrices, real or Hermitian. The leading axes broadcast.
+    squared : bool, default=False
+        Whether to return squared distances.
+    n_jobs : int, optional
+        Number of threads.
+
+    Returns
+    -------
+    ndarray of shape (...)
+        One distance per pair of matrices.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn.geometry import distance
+    >>> distance(np.eye(2), [np.eye(2), np.diag([np.e**3, np.e**-4])])
+    array([0., 5.])
+    """
+    check_n_jobs(n_jobs)
+    A, B = as_matrices(A, "A"), as_matrices(B, "B")
+    shape, dtype = common_shape(A=A, B=B), double(A, B)
+    _check_count(math.prod(shape))
+    readers = [factor_reader(A, "A", shape, dtype), factor_reader(B, "B", shape, dtype)]
+    read_samples, read_centres = readers if A.size >= B.size else readers[::-1]
+
+    def compute(rows: slice) -> np.ndarray:
+        squares = paired_squared_distances(read_samples(rows), read_centres(rows))[:, 0]
+        return squares if squared else np.sqrt(squares, out=squares)
+
+    return map_rows(compute, math.prod(shape), 2 * A.shape[-1] ** 2, n_jobs).reshape(shape)[()]
+
+
+def pairwise_distances(
+    X: ArrayLike, Y: ArrayLike | None = None, *, squared: bool = False, n_jobs: int | None = None
+) -> np.ndarray:
+    """Compute the distances between all pairs of samples. Squares add over the F bands.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, m, m) or (n, F, m, m)
+        Positive definite matrices, real or Hermitian.
+    Y : array-like of shape (k, m, m) or (k, F, m, m), optional
+        The second set. By default it is X, and the result is exactly symmetric.
+    squared : bool, default=False
+        Whether to return squared distances.
+    n_jobs : int, optional
+        Number of threads.
+
+    Returns
+    -------
+    ndarray of shape (n, k)
+        The distances.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn.geometry import pairwise_distances
+    >>> pairwise_distances([np.eye(2), np.diag([1, np.e])])
+    array([[0., 1.],
+           [1., 0.]])
+    """
+    check_n_jobs(n_jobs)
+    X = as_samples(X)
+    other = X if Y is None else as_samples(Y, "Y")
+    if X.shape[1:] != other.shape[1:]:
+        raise ValueError(f"Samples of X have shape {X.shape[1:]}, but those of Y {other.shape[1:]}.")
+    _check_count(len(X) * len(other))
+    dtype = double(X, other)
+    rows_of = columns_of = check_batch(X, None, dtype, n_jobs).factors
+    if Y is not None:
+        columns_of = check_batch(other, sample_namer(other, "Y"), dtype, n_jobs).factors
+    out = np.empty((len(X), len(other)))
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        rows, columns = tile
+        squares = summed_squares(rows_of[rows], columns_of[columns])
+        block = out[rows, columns]
+        block[...] = (squares if squared else np.sqrt(squares, out=squares)).T
+        if Y is None:
+            out[columns, rows] = np.minimum(block, block.T) if rows == columns else block.T
+
+    if Y is None:  # Square tiles, small enough that little is computed twice.
+        side = WIDTH * min(max(len(X) // (16 * WIDTH), 1), 16)
+        spans = [slice(start, start + side) for start in range(0, len(X), side)]
+        tiles = [(rows, columns) for i, rows in enumerate(spans) for columns in spans[: i + 1]]
+    else:
+        size = X[0].size
+        spans = chunks(len(other), size * min(len(X), 16 * WIDTH))
+        tiles = [(r, c) for c in spans for r in chunks(len(X), size * (c.stop - c.start))]
+    map_in_threads(fill, tiles, n_jobs)
+    return out
