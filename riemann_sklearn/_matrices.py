@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -191,6 +191,22 @@ def unit_diagonal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     scales[scales == 0] = 1
     divisors = scales[..., :, None] * scales[..., None, :]
     return matrices / divisors, divisors
+
+
+def raise_spectrum(matrices: np.ndarray, floor: float) -> np.ndarray:
+    """Raise the eigenvalues that are below `floor` times their mean to that level."""
+    values, vectors = np.linalg.eigh(matrices)
+    deficits = np.maximum(floor * values.mean(axis=-1, keepdims=True) - values, 0)
+    return hermitian_part(matrices + vectors * deficits[..., None, :] @ adjoint(vectors))
+
+
+def check_finite(samples: np.ndarray, rows: Sequence[int]) -> None:
+    """Refuse images or signals with NaN or inf. `rows` are their indices in X."""
+    if not np.isfinite(samples).all():
+        raise ValueError(
+            f"Sample {rows[np.argwhere(~np.isfinite(samples))[0, 0]]} of X is not finite: it holds "
+            "NaN or inf, or values too large to square. Drop or repair it."
+        )
 
 
 def check_hermitian(matrices: np.ndarray, namer: Namer, scales: np.ndarray | None = None) -> None:

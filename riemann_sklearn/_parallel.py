@@ -12,23 +12,23 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
+from ._kernels.lanes import WIDTH
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 #: Numbers per chunk: few enough to stay in cache, enough to hide the cost of a Python call.
 _CHUNK_SIZE = 2**18
-#: Chunks are whole blocks of the kernels' lanes.
-_CHUNK_MULTIPLE = 16
 
 
-def chunk_length(numbers_per_row: int) -> int:
+def chunk_length(numbers_per_row: int, multiple: int = WIDTH) -> int:
     """Return how many rows make a chunk. It never depends on `n_jobs`, so results do not."""
-    return max(_CHUNK_SIZE // (numbers_per_row * _CHUNK_MULTIPLE), 1) * _CHUNK_MULTIPLE
+    return max(_CHUNK_SIZE // (numbers_per_row * multiple), 1) * multiple
 
 
-def chunks(n_rows: int, numbers_per_row: int) -> list[slice]:
-    """Cut ``range(n_rows)`` into chunks."""
-    length = chunk_length(numbers_per_row)
+def chunks(n_rows: int, numbers_per_row: int, multiple: int = WIDTH) -> list[slice]:
+    """Cut ``range(n_rows)`` into chunks, by default of whole blocks of lanes."""
+    length = chunk_length(numbers_per_row, multiple)
     return [slice(start, min(start + length, n_rows)) for start in range(0, n_rows, length)]
 
 

@@ -128,3 +128,12 @@ def encode_labels(y: ArrayLike, weights: np.ndarray) -> tuple[np.ndarray, np.nda
         )
     classes = np.unique(labels if weights.all() else labels[weights > 0])
     return classes, classes.searchsorted(labels).clip(max=len(classes) - 1)
+
+
+def band_names(input_features: ArrayLike | None, n_bands: int) -> np.ndarray:
+    """Return the names of a sample's F matrices, as given or by default."""
+    if input_features is None:
+        return np.array([f"matrix{band}" for band in range(n_bands)], dtype=object)
+    if np.shape(input_features) != (n_bands,):
+        raise ValueError(f"input_features must name the {n_bands} matrices of a sample.")
+    return np.asarray(input_features, dtype=object)

@@ -14,7 +14,7 @@ from .._parallel import map_rows
 from ..geometry._core import exp_matrices, log_vectors, tangent_basis
 from ..geometry._groups import Groups
 from ..geometry._robust import check_loss, find_centroids
-from .base import MatrixEstimator
+from .base import MatrixEstimator, band_names
 
 
 class TangentSpace(TransformerMixin, MatrixEstimator):
@@ -118,11 +118,7 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
             Names such as ``matrix0_2_1``, which end in ``_imag`` for imaginary parts.
         """
         centre = self._centre()
-        names = [f"matrix{band}" for band in range(centre.shape[1])]
-        if input_features is not None:
-            if np.shape(input_features) != (len(names),):
-                raise ValueError(f"input_features must name the {len(names)} matrices of a sample.")
-            names = np.asarray(input_features).tolist()
+        names = band_names(input_features, centre.shape[1])
         basis = tangent_basis(centre.shape[-1], centre.dtype.kind == "c")
         entries = [f"{i}_{j}{'_imag' if unit == 1j else ''}" for i, j, unit in basis]
         return np.array([f"{name}_{entry}" for name in names for entry in entries], dtype=object)

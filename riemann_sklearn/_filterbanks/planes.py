@@ -24,14 +24,14 @@ class Filter:
         return cls(rows, np.tile(taps, (len(ends), 1)))
 
     @classmethod
-    def scaling(cls, length: int, factor: complex = 1.0) -> Filter:
+    def scaling(cls, length: int, factor: float) -> Filter:
         """Multiply each row by a constant."""
         return cls(np.arange(length)[:, None], np.full((length, 1), factor))
 
     def __getitem__(self, outputs: slice) -> Filter:
         return Filter(self.rows[outputs], self.weights[outputs])
 
-    def __mul__(self, factor: complex) -> Filter:
+    def __mul__(self, factor: float) -> Filter:
         return Filter(self.rows, self.weights * factor)
 
 
@@ -69,6 +69,17 @@ def ones(shape: tuple[int, int]) -> Signal:
 def modulus(signal: Signal, root: bool = False) -> Signal:
     """Return the absolute value, or its square root."""
     return (Plane(filtering.ROOT_MODULUS if root else filtering.MODULUS, signal[0].shape, signal),)
+
+
+def ratio(dividend: Signal, divisor: Signal) -> Signal:
+    """Divide one real signal by another that is not negative; 0 / 0 is 0."""
+    return (Plane(filtering.RATIO, dividend[0].shape, dividend + divisor),)
+
+
+def weighted_sum(*terms: tuple[float, Signal]) -> Signal:
+    """Add up signals of one shape."""
+    length = terms[0][1][0].shape[0]
+    return combine(*((Filter.scaling(length, factor), signal) for factor, signal in terms))
 
 
 def combine(*terms: tuple[Filter, Signal], transpose: bool = False) -> Signal:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pywt
 
-from .planes import Filter, Signal, combine, mirror, separable
+from .planes import Filter, Signal, combine, mirror, separable, weighted_sum
 
 # Lina's symmetric complex Daubechies low-pass filter.
 _LINA = (np.array([-3, 5, 30, 30, 5, -3]) + np.array([-1, -1, 2, 2, -1, -1]) * 15**0.5 * 1j) / (
@@ -80,11 +80,9 @@ def _mirror_pair(down: Signal, across: tuple[Filter, Filter]) -> tuple[Signal, S
     These are two orientations that mirror each other, and they share four real filterings.
     """
     (a, b), (c, d) = ([combine((taps, (plane,))) for taps in across] for plane in down)
-    one = Filter.scaling(a[0].shape[0])
-    minus = one * -1
     return (
-        combine((one, a), (minus, d)) + combine((one, b), (one, c)),
-        combine((one, a), (one, d)) + combine((one, b), (minus, c)),
+        weighted_sum((1, a), (-1, d)) + weighted_sum((1, b), (1, c)),
+        weighted_sum((1, a), (1, d)) + weighted_sum((1, b), (-1, c)),
     )
 
 

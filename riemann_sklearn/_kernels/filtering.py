@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import numba
 
-from .elementary import keep_first
+from .elementary import TINY, keep_first
 from .jit import Dense, DenseOut, In, Out, helper, kernel
 from .lanes import WIDTH, Lanes, lanes, sqrt, total
 from .memory import load, store, transpose_tile
 
-READ, COMBINE, COMBINE_TRANSPOSED, MODULUS, ROOT_MODULUS, ONES, PRODUCTS = range(7)
+READ, COMBINE, COMBINE_TRANSPOSED, MODULUS, ROOT_MODULUS, ONES, RATIO, PRODUCTS = range(8)
 
 #: The workspace begins with one tile, where rows wait to be transposed.
 TILE_SIZE = WIDTH * WIDTH
@@ -90,6 +90,10 @@ def run(
                         transpose_tile(work, 0, WIDTH, target + x * pitch + top, pitch)
             elif kind == PRODUCTS:
                 _products(work, sources[first:], pitch, n_rows, width, products[i, target])
+            elif kind == RATIO:
+                for at in range(0, n_rows * pitch, WIDTH):
+                    divisor = load(work, sources[first + 1] + at) + TINY
+                    store(work, target + at, load(work, sources[first] + at) / divisor)
             else:
                 for at in range(0, n_rows * pitch, WIDTH):
                     value = lanes(1.0 if kind == ONES else 0.0)

@@ -1,1 +1,54 @@
-"""Finding and reading image files."""
+"""Reading one image file at full depth."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from .._filterbanks.images import check_image_size
+
+SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff"}
+
+_TIFF_PALETTE = 3
+
+
+def read_image(path: Path, color: bool) -> np.ndarray:
+    """Return (h, w, 3) or (h, w) in float32, with integer formats scaled to [0, 1]."""
+    try:
+        pixels = _decode(path)
+    except OSError as error:
+        reason = str(error).strip().splitlines()[0]
+        raise ValueError(f"{path} is not a readable image ({reason}). Repair or remove it.") from None
+    values = pixels / (np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1.0)
+    red, green, blue = (values[..., i if values.shape[2] > 2 else 0] for i in range(3))
+    if color:
+        return np.stack([red, green, blue], axis=-1, dtype=np.float32)
+    # ITU-R BT.601 luma, arranged so that grey stored as RGB comes out unchanged.
+    return (green + 0.299 * (red - green) + 0.114 * (blue - green)).astype(np.float32)
+
+
+def _decode(path: Path) -> np.ndarray:
+    """Return the stored values (h, w, channels), not multiplied by any alpha."""
+    import OpenImageIO as oiio
+    from PIL import Image
+
+    # OpenImageIO keeps 16-bit colour, which Pillow cuts. Palettes have 8 bits, and go to
+    # Pillow: OpenImageIO shifts those of TIFF by a level, and its NumPy 1 builds lack GIF.
+    if path.suffix.lower() != ".gif":
+        hints = oiio.ImageSpec()
+        hints["oiio:UnassociatedAlpha"] = 1
+        file = oiio.ImageInput.open(str(path), hints)
+        if file is None:
+            raise OSError(oiio.geterror())
+        spec = file.spec()
+        check_image_size(spec.height, spec.width, str(path))
+        if spec.get("tiff:PhotometricInterpretation") != _TIFF_PALETTE:
+            pixels = file.read_image(oiio.UNKNOWN)
+            # A truncated JPEG comes back padded with grey, and only this tells.
+            if (problem := file.geterror()) or pixels is None:
+                raise OSError(problem or "no pixels")
+            return pixels
+    with Image.open(path) as image:
+        check_image_size(image.height, image.width, str(path))
+        return np.asarray(image.convert("RGB"))

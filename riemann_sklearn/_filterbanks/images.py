@@ -1,0 +1,70 @@
+"""The gate that images pass: one array, or a list of differing sizes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._matrices import as_numbers
+
+#: The most pixels in one image, and on one side. Filtering takes about 64 bytes per pixel.
+MAX_PIXELS, MAX_SIDE = 2**26, 2**14
+
+_PIXELS_PER_BATCH = 2**21
+
+#: Images (h, w, channels), as an array if they came as one.
+Images = np.ndarray | list[np.ndarray]
+
+
+def check_image_size(height: int, width: int, subject: str) -> None:
+    """Refuse an image that is too large."""
+    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
+        raise ValueError(
+            f"{subject} has {height} x {width} pixels; the limit is {MAX_PIXELS:,} in all and "
+            f"{MAX_SIDE:,} on a side. Cut it into tiles."
+        )
+
+
+def as_images(X: Any) -> Images:
+    """Return images with a channel axis, checked for shape and type. Nothing is copied."""
+    is_list = isinstance(X, Sequence) or (getattr(X, "dtype", None) == np.dtype(object))
+    images = [as_numbers(image, "X") for image in X] if is_list else np.atleast_1d(as_numbers(X, "X"))
+    if not len(images):
+        raise ValueError("X is empty; at least 1 sample is required.")
+    for i, image in enumerate(images if is_list else images[:1]):
+        if image.ndim not in (2, 3) or not image.size:
+            raise ValueError(
+                f"Sample {i} of X has shape {image.shape}, but an image is (height, width) or "
+                "(height, width, channels). Reshape your data: a single image is X[None]."
+            )
+        if image.dtype.kind == "c":
+            raise ValueError(f"Sample {i} of X is complex; stack its two parts as channels.")
+        check_image_size(image.shape[0], image.shape[1], f"Sample {i} of X")
+    if isinstance(images, np.ndarray):
+        return images if images.ndim == 4 else images[..., None]
+    return [np.atleast_3d(image) for image in images]
+
+
+def batches(images: Images) -> list[list[int]]:
+    """Group the images' indices into batches of one shape and bounded size."""
+    if isinstance(images, np.ndarray):
+        by_shape = {images.shape[1:]: list(range(len(images)))}
+    else:
+        by_shape = defaultdict(list)
+        for i, image in enumerate(images):
+            by_shape[image.shape].append(i)
+    found = []
+    for rows in by_shape.values():
+        length = max(_PIXELS_PER_BATCH // images[rows[0]].size, 1)
+        found += [rows[start : start + length] for start in range(0, len(rows), length)]
+    return found
+
+
+def stack(images: Images, rows: list[int]) -> np.ndarray:
+    """Return one of the `batches` as an array."""
+    if isinstance(images, np.ndarray):
+        return images[rows[0] : rows[-1] + 1]
+    return np.array([images[row] for row in rows])
