@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 import numpy as np
@@ -32,29 +33,14 @@ def chunks(n_rows: int, numbers_per_row: int, multiple: int = WIDTH) -> list[sli
     return [slice(start, min(start + length, n_rows)) for start in range(0, n_rows, length)]
 
 
-def with_progress(items: Iterable[Item], total: int, label: str | None) -> Iterable[Item]:
+def with_progress(items: Sequence[Item], label: str | None) -> Iterable[Item]:
     """Show a progress bar while `items` are consumed, unless there is no label."""
-    return items if label is None else tqdm(items, total=total, desc=label)
+    return items if label is None else tqdm(items, desc=label)
 
 
 def _n_workers(n_jobs: int | None) -> int:
     # Inside another parallel loop, such as a grid search, the cores are already taken.
     return 1 if get_active_backend()[0].nesting_level else joblib.effective_n_jobs(n_jobs)
-
-
-def _run(
-    task: Callable[[Item], Result],
-    items: Sequence[Item],
-    n_workers: int,
-    label: str | None,
-    **hints: Any,
-) -> list[Result]:
-    results: Iterable[Result] = map(task, items)
-    if n_workers > 1:
-        # Not every backend can return a generator, so the bar follows the tasks handed out.
-        tasks = (delayed(task)(item) for item in with_progress(items, len(items), label))
-        return Parallel(n_jobs=n_workers, **hints)(tasks)
-    return list(with_progress(results, len(items), label))
 
 
 def map_in_threads(
@@ -64,8 +50,27 @@ def map_in_threads(
     label: str | None = None,
 ) -> list[Result]:
     """Run tasks that share memory and release the GIL."""
-    n_workers = min(_n_workers(n_jobs), os.cpu_count() or 1) if len(items) > 1 else 1
-    return _run(task, items, n_workers, label, require="sharedmem")
+    n_workers = min(_n_workers(n_jobs), os.cpu_count() or 1, len(items)) if items[1:] else 1
+    if n_workers == 1:
+        return [task(item) for item in with_progress(items, label)]
+    # Each thread takes chunks until none is left, which is far cheaper than a job per chunk.
+    results: dict[int, Result] = {}
+    queue, lock = enumerate(with_progress(items, label)), threading.Lock()
+
+    def take() -> tuple[int, Item] | None:
+        with lock:
+            return next(queue, None)
+
+    def work() -> None:
+        try:
+            while entry := take():
+                results[entry[0]] = task(entry[1])
+        finally:
+            while take():  # After an error, leave the other threads nothing to do.
+                pass
+
+    Parallel(n_jobs=n_workers, require="sharedmem")(delayed(work)() for _ in range(n_workers))
+    return [results[index] for index in range(len(items))]
 
 
 def map_on_backend(
@@ -75,7 +80,10 @@ def map_on_backend(
     label: str | None = None,
 ) -> list[Result]:
     """Run independent tasks on the joblib backend that the user chose, or else in threads."""
-    return _run(task, items, _n_workers(n_jobs) if len(items) > 1 else 1, label, prefer="threads")
+    if _n_workers(n_jobs) == 1:
+        return [task(item) for item in with_progress(items, label)]
+    jobs = (delayed(task)(item) for item in with_progress(items, label))
+    return Parallel(n_jobs=n_jobs, prefer="threads")(jobs)
 
 
 def map_rows(

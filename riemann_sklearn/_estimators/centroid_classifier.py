@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
-from .._matrices import Batch, trusted_factors
+from .._matrices import Batch
 from .._parallel import map_on_backend
-from ..geometry._core import summed_squares
 from ..geometry._groups import Groups
 from ..geometry._robust import Centroids, check_loss, find_centroids
 from .base import encode_labels

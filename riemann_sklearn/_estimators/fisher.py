@@ -10,13 +10,7 @@ from scipy.sparse import csr_array
 from sklearn.base import TransformerMixin, clone
 from sklearn.preprocessing import normalize
 
-from .._matrices import (
-    Namer,
-    as_samples,
-    check_batch,
-    check_same_space,
-    double
-)
+from .._matrices import Namer, as_samples, check_batch, check_same_space, double
 from .._parallel import chunk_length, map_in_threads
 from .._parameters import RandomStateLike, check_choice, check_n_jobs, check_number, draw_seed
 from ..geometry._core import log_vectors, squared_distances
@@ -98,7 +92,9 @@ class FisherVectors(DefaultMixtureMixin, TransformerMixin, StackEstimator):
         pooled, _, namer = _pool(bags, range(len(bags)))
         check_batch(pooled, namer, n_jobs=self.n_jobs)
         if isinstance(mixture, RiemannianGaussianMixture):
-            seed = draw_seed(mixture.random_state if self.random_state is None else self.random_state)
+            seed = draw_seed(
+                mixture.random_state if self.random_state is None else self.random_state
+            )
             rows = np.random.default_rng(seed).permutation(len(pooled))[: self.max_samples]
             if self.mixture is None:
                 mixture.set_params(n_components=min(int(mixture.n_components), len(rows)))

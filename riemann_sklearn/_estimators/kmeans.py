@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -11,10 +10,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from .._matrices import from_factors, trusted_factors
+from .._matrices import from_factors
 from .._parallel import with_progress
 from .._parameters import RandomStateLike, check_number, check_weights, draw_seed
-from ..geometry._core import summed_squares
 from ..geometry._robust import check_loss
 from ..stats._kmeans import KMeans
 from .base import MatrixEstimator, without_weightless
@@ -121,7 +119,7 @@ class RiemannianKMeans(ClusterMixin, TransformerMixin, MatrixEstimator):
         generators = np.random.default_rng(draw_seed(self.random_state)).spawn(self.n_init)
         runs = (
             kmeans.run(kmeans.seeds(rng, self.n_clusters), self.max_iter, self.tol, exact=True)
-            for rng in with_progress(generators, self.n_init, self._progress_label())
+            for rng in with_progress(generators, self._progress_label())
         )
         best = min(runs, key=lambda run: kmeans.costs(run.squares).sum())
         if not best.converged:

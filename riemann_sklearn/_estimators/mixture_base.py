@@ -42,8 +42,8 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         random_state: RandomStateLike = None,
         n_jobs: int | None = None,
         *,
-        prior_strength: float = 3.0,
-        min_support: float = 5.0,
+        prior_strength: float = 0.5,
+        min_support: float = 4.0,
         warm_start: bool = False,
         verbose: bool = False,
     ) -> None:
@@ -177,7 +177,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
             runs = (fit_from(centres[:count]) for centres in seeds)
             return max(runs, key=lambda fit: fit.objectives[-1])
 
-        return [best_fit(k) for k in with_progress(counts, len(counts), self._progress_label())]
+        return [best_fit(k) for k in with_progress(counts, self._progress_label())]
 
     def _borrow_dispersions(self, dispersions: np.ndarray, lacking: np.ndarray) -> None:
         """Take the spreads that these mean divergences (F,) give, in the `lacking` bands."""

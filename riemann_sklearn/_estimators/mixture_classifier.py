@@ -133,7 +133,11 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         if self.priors is None:
             return class_weights / class_weights.sum()
         priors = np.array(self.priors, dtype=float)
-        if priors.shape != class_weights.shape or (priors < 0).any() or not np.isclose(priors.sum(), 1):
+        if (
+            priors.shape != class_weights.shape
+            or (priors < 0).any()
+            or not np.isclose(priors.sum(), 1)
+        ):
             raise ValueError(
                 f"priors must be {len(class_weights)} probabilities, one per class, that sum to 1; "
                 f"got {self.priors!r}."
@@ -167,7 +171,8 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
 def _share_dispersions(mixtures: list[BaseMixture]) -> None:
     """Lend the median dispersion, band by band, to the classes that have none."""
     dispersions = np.ma.masked_less_equal(
-        [mixture.dispersions_ for mixture in mixtures], mixtures[0]._fitted_family().least_divergence
+        [mixture.dispersions_ for mixture in mixtures],
+        mixtures[0]._fitted_family().least_divergence,
     )
     if np.ma.is_masked(dispersions):
         typical = np.ma.median(dispersions, axis=0).filled(0.0)

@@ -33,10 +33,10 @@ class RiemannianGaussianMixture(BaseMixture):
         Seeds the starts, and `sample`.
     n_jobs : int, optional
         Number of threads.
-    prior_strength : float, default=3
+    prior_strength : float, default=0.5
         Pseudo-samples that pull each component's σ towards that of the whole training set.
         0 gives plain maximum likelihood, under which a component can collapse on a sample.
-    min_support : float, default=5
+    min_support : float, default=4
         With "bic", a component that holds fewer samples than this is dropped.
     warm_start : bool, default=False
         Whether `fit` continues from the last fit, for the K that it had.
@@ -130,8 +130,8 @@ class WishartMixture(BaseMixture):
         n_jobs: int | None = None,
         *,
         dof: float | None = None,
-        prior_strength: float = 3.0,
-        min_support: float = 5.0,
+        prior_strength: float = 0.5,
+        min_support: float = 4.0,
         warm_start: bool = False,
         verbose: bool = False,
     ) -> None:

@@ -167,7 +167,9 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
                 singular = _find_singular(out, self._output_scales(), name, samples.dtype)
             bands = np.nonzero(singular)[1]
             white = whitening[bands] @ out[singular] @ adjoint(whitening[bands])
-            lifted = colouring[bands] @ raise_spectrum(white, self.floor) @ adjoint(colouring[bands])
+            lifted = (
+                colouring[bands] @ raise_spectrum(white, self.floor) @ adjoint(colouring[bands])
+            )
             out[singular] = hermitian_part(lifted)
             return out
 

@@ -63,7 +63,9 @@ def predict_map(
             meta=np.ma.masked_all((0, 0), dtype),
         )
     options = {"disable": verbose is not None and not verbose, "delay": 0 if verbose else 1}
-    with tqdm(total=scene.shape[0] * scene.shape[1], unit="pixel", unit_scale=True, **options) as bar:
+    with tqdm(
+        total=scene.shape[0] * scene.shape[1], unit="pixel", unit_scale=True, **options
+    ) as bar:
         return _label(estimator, dtype, scene, (0, 0), n_jobs, bar)
 
 

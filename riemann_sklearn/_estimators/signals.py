@@ -123,7 +123,9 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
             trials = np.asarray(signals[rows], double(signals)).reshape(-1, *signals.shape[-2:])
             if not self.assume_centered:
                 trials = trials - _centres(trials, robust=self.estimator != "scm")
-            found = estimate_covariances(trials, self.estimator, self.quantile, self.tol, self.max_iter)
+            found = estimate_covariances(
+                trials, self.estimator, self.quantile, self.tol, self.max_iter
+            )
             return found.reshape(-1, *signals.shape[1:-1], signals.shape[-2])
 
         return map_rows(compute, len(signals), signals[0].size, self.n_jobs, self._progress_label())

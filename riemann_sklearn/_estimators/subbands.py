@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._filterbanks.descriptors import DESCRIPTORS, Settings
-from .._filterbanks.extraction import Extractor, TooSmallError, cached_extractor
+from .._filterbanks.extraction import Extractor, TooSmallError, cached_extractor, subbands
 from .._filterbanks.images import Images, as_images, batches, stack
 from .._filterbanks.wavelets import find_decomposition
 from .._matrices import check_finite
@@ -47,8 +47,8 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
     n_orientations : int, default=3
         For "gabor": the number of orientations.
     normalize : bool, default=False
-        Whether to divide each image by its local brightness and then by its standard
-        deviation, so that lighting and contrast do not matter.
+        Whether to divide each channel by its local brightness, and then the image by its
+        standard deviation, so that lighting, its colour, and contrast do not matter.
     verbose : bool, default=False
         Whether to show a progress bar.
 
@@ -160,6 +160,27 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
 
         map_in_threads(fill, batches(images), self.n_jobs, self._progress_label())
         return out
+
+    def subbands(self, image: ArrayLike) -> dict[str, dict[str, np.ndarray]]:
+        """Decompose one grey image, as it is: `modulus` and `normalize` are not applied.
+
+        Parameters
+        ----------
+        image : array-like of shape (h, w)
+            The image. The transformer need not be fitted.
+
+        Returns
+        -------
+        dict of dict of ndarray
+            The coefficients by scale and orientation, such as ``["scale1"]["45deg"]``. They
+            equal those of PyWavelets in symmetric mode, and those of the ``dtcwt`` package.
+        """
+        images, settings = as_images([image]), self._settings()
+        if images[0].shape[-1] != 1:
+            raise ValueError(f"image must be grey, with shape (h, w); got {images[0].shape}.")
+        check_finite(images[0][None], [0])
+        _extractor(settings, images, 0, 1)  # Refuses an image that is too small.
+        return subbands(settings, images[0][..., 0])
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name the F matrices by scale, orientation and neighbourhood."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .lighting import luminance
-from .planes import Filter, Signal, combine, modulus, separable, weighted_sum
+from .lighting import luminance, smooth_colours
+from .planes import Filter, Signal, combine, modulus, separable
 from .program import Window
 from .wavelets import Scale, find_decomposition
 
@@ -120,16 +120,14 @@ def _structure(settings: Settings, channels: list[Signal]) -> Description:
     Moduli forget signs. Signed derivatives beside their root moduli bring them back: their
     covariance tells bright spots from dark ones, and ridges from steps.
     """
-    grey = luminance(channels)
-    chromas = [weighted_sum((1, channel), (-1, grey)) for channel in channels[1:]]
     matrices = {}
-    for name, (scale, *colours) in settings.scales([grey, *chromas]):
+    for name, (scale, *colours) in settings.scales(
+        [luminance(channels), *smooth_colours(channels)]
+    ):
         features = _orientation_features(scale)
         for derivative in _derivatives(scale.lowpass):
             features += [_whole(derivative), _root_modulus(derivative)]
-        for colour in colours:
-            edges = sum(_derivatives(colour.lowpass)[:2], ())
-            features += [_whole(colour.lowpass), _root_modulus(edges)]
+        features += [_whole(colour.lowpass, follows_brightness=True) for colour in colours]
         matrices[f"{name}_structure"] = features
     return Description(matrices, with_means=True, ridge=1e-3)
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._matrices import MAX_SIZE, diagonals, factors_and_margins, raise_spectrum, unit_diagonal
 from ..stats._covariances import estimate_covariances
 from . import planes
-from .descriptors import DESCRIPTORS, Feature, Settings
+from .descriptors import DESCRIPTORS, Settings
 from .lighting import evenly_lit, luminance
 from .program import Program, Window
 
@@ -31,7 +31,7 @@ class Extractor:
         if min(height, width) >> settings.n_scales == 0:
             raise TooSmallError
         channels = [planes.read(height, width, channel) for channel in range(n_channels)]
-        channels = evenly_lit(channels) if settings.normalize else channels
+        channels = list(map(evenly_lit, channels)) if settings.normalize else channels
         self._settings = settings
         self._description = description = DESCRIPTORS[settings.descriptor](settings, channels)
         self.names = list(description.matrices)
@@ -54,7 +54,9 @@ class Extractor:
         if settings.normalize:
             moments.append(_with_ones([Window(luminance(channels)[0], (height, width))]))
         if settings.estimator == "scm":
-            grams = [_with_ones(windows) if description.with_means else windows for windows in grams]
+            grams = [
+                _with_ones(windows) if description.with_means else windows for windows in grams
+            ]
             self._program = Program(moments + grams)
             self._entries = np.array(self._program.entries[len(moments) :])
         else:
@@ -79,7 +81,9 @@ class Extractor:
         floors = (_FLAT * powers[:, None, None]) ** degrees
         variances[...] = np.maximum(variances * (1 + self._description.ridge), floors)
         if self._settings.normalize:
-            (square, mean), _ = products[:, self._program.entries[images.shape[-1]]].transpose(1, 2, 0)
+            (square, mean), _ = products[:, self._program.entries[images.shape[-1]]].transpose(
+                1, 2, 0
+            )
             gains = np.maximum(square - mean**2, _FLAT * powers)[:, None, None] ** (-degrees / 2)
             means, covariances = means * gains, covariances * (gains[..., None] * gains[:, :, None])
         return _definite(self._with_means(means, covariances))
@@ -99,10 +103,6 @@ class Extractor:
         (products,), work = self._program.run(image[None])
         floor = _FLAT * products[self._power_entries].mean()
 
-        def values(feature: Feature) -> np.ndarray:
-            parts = [self._program.view(work, window) for window in feature.windows]
-            return np.stack(parts, axis=-1).view(self.dtype).ravel()
-
         matrices = list(self._description.matrices.values())
         means = np.zeros((len(matrices), len(self._features)))
         covariances = np.zeros((*means.shape, means.shape[1]), self.dtype)
@@ -112,7 +112,8 @@ class Extractor:
         sizes = np.array([np.prod(features[0].windows[0].shape) for features in matrices])
         for size in np.unique(sizes):
             bands = np.flatnonzero(sizes == size)
-            signals = np.array([[values(feature) for feature in matrices[band]] for band in bands])
+            values = [self._program.values(work, f.windows) for b in bands for f in matrices[b]]
+            signals = np.array([each.ravel() for each in values]).reshape(len(bands), -1, size)
             if self._description.with_means:
                 means[bands] = np.median(signals, axis=-1)
                 signals -= means[bands, :, None]
@@ -129,6 +130,21 @@ class Extractor:
         matrices = column[..., None] * column[..., None, :]
         matrices[..., :-1, :-1] += covariances
         return matrices
+
+
+def subbands(settings: Settings, image: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
+    """Return the subbands of a grey image (h, w), by scale and orientation."""
+    scales = {name: scale for name, (scale,) in settings.scales([planes.read(*image.shape, 0)])}
+    program = Program([], [p for s in scales.values() for band in s.bands.values() for p in band])
+    work = program.run(image[None, ..., None])[1]
+
+    def values(band: planes.Signal) -> np.ndarray:
+        return program.values(work, [Window(plane, plane.shape) for plane in band]).T
+
+    return {
+        name: {orientation: values(band) for orientation, band in scale.bands.items()}
+        for name, scale in scales.items()
+    }
 
 
 def _with_ones(windows: list[Window]) -> list[Window]:

@@ -31,7 +31,9 @@ def check_image_size(height: int, width: int, subject: str) -> None:
 def as_images(X: Any) -> Images:
     """Return images with a channel axis, checked for shape and type. Nothing is copied."""
     is_list = isinstance(X, Sequence) or (getattr(X, "dtype", None) == np.dtype(object))
-    images = [as_numbers(image, "X") for image in X] if is_list else np.atleast_1d(as_numbers(X, "X"))
+    images = (
+        [as_numbers(image, "X") for image in X] if is_list else np.atleast_1d(as_numbers(X, "X"))
+    )
     if not len(images):
         raise ValueError("X is empty; at least 1 sample is required.")
     for i, image in enumerate(images if is_list else images[:1]):

@@ -127,8 +127,12 @@ class Program:
         filtering.run(np.ascontiguousarray(images, dtype), *self._tables, work, products)
         return products.reshape(len(images), -1), work
 
-    def view(self, work: np.ndarray, window: Window) -> np.ndarray:
-        """Return a window of a kept plane, for the last image of a run."""
+    def values(self, work: np.ndarray, parts: Sequence[Window]) -> np.ndarray:
+        """Copy a real window, or a real and an imaginary one, of kept planes after a run."""
+        values = np.stack([self._view(work, window) for window in parts], axis=-1)
+        return values.view(complex if parts[1:] else float)[..., 0]
+
+    def _view(self, work: np.ndarray, window: Window) -> np.ndarray:
         plane, (top, left), (height, width) = window.plane, window.corner, window.shape
         stored = work[self._offsets[plane] :][: self._footprint(plane)]
         return stored.reshape(-1, _padded(plane.shape[1]))[top : top + height, left : left + width]

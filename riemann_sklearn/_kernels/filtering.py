@@ -41,9 +41,7 @@ def _weighted_rows(
 
 
 @helper
-def _products(
-    work: Out, sources: Dense, pitch: int, n_rows: int, width: int, out: Out
-) -> None:
+def _products(work: Out, sources: Dense, pitch: int, n_rows: int, width: int, out: Out) -> None:
     """Set `out` to the mean products of windows a and b with windows c and d."""
     ac = ad = bc = bd = lanes(0.0)
     for y in range(n_rows):
@@ -85,7 +83,9 @@ def run(
                     for x in range(0, width, WIDTH):
                         for y in range(top, top + WIDTH):
                             taps = count if y < n_rows else 0
-                            value = _weighted_rows(work, sources, weights, first + y * count, taps, x)
+                            value = _weighted_rows(
+                                work, sources, weights, first + y * count, taps, x
+                            )
                             store(work, (y - top) * WIDTH, value)
                         transpose_tile(work, 0, WIDTH, target + x * pitch + top, pitch)
             elif kind == PRODUCTS:

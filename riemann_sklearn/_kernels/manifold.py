@@ -6,7 +6,7 @@ from .coordinates import from_vector, to_vector
 from .eigen import diagonalize, reflect_back, tridiagonalize
 from .elementary import keep_first
 from .jit import In, Out, helper, kernel
-from .lanes import WIDTH, Lanes, abs2, conj, exp, from_parts, imag, lanes, real, sqrt, total, where
+from .lanes import WIDTH, Lanes, abs2, conj, exp, lanes, sqrt, total, where
 from .logarithm import logarithm, workspace
 from .losses import COINCIDENT, cost_and_weight
 from .memory import block, gather, look_up, scatter, scratch

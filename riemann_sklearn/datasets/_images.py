@@ -7,8 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from .._filterbanks.images import check_image_size
+from .._filterbanks.lighting import LUMA
 
-SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff"}
+SUFFIXES = {
+    ".bmp",
+    ".gif",
+    ".jpeg",
+    ".jpg",
+    ".pbm",
+    ".pgm",
+    ".png",
+    ".pnm",
+    ".ppm",
+    ".tif",
+    ".tiff",
+}
 
 _TIFF_PALETTE = 3
 
@@ -19,13 +32,15 @@ def read_image(path: Path, color: bool) -> np.ndarray:
         pixels = _decode(path)
     except OSError as error:
         reason = str(error).strip().splitlines()[0]
-        raise ValueError(f"{path} is not a readable image ({reason}). Repair or remove it.") from None
+        raise ValueError(
+            f"{path} is not a readable image ({reason}). Repair or remove it."
+        ) from None
     values = pixels / (np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1.0)
     red, green, blue = (values[..., i if values.shape[2] > 2 else 0] for i in range(3))
     if color:
         return np.stack([red, green, blue], axis=-1, dtype=np.float32)
-    # ITU-R BT.601 luma, arranged so that grey stored as RGB comes out unchanged.
-    return (green + 0.299 * (red - green) + 0.114 * (blue - green)).astype(np.float32)
+    # Arranged so that grey stored as RGB comes out unchanged.
+    return (green + LUMA[0] * (red - green) + LUMA[2] * (blue - green)).astype(np.float32)
 
 
 def _decode(path: Path) -> np.ndarray:

@@ -96,7 +96,9 @@ class _Folder:
         for name, file in sorted(self.files.items()):
             header = self._header(name) if _ELEMENT.fullmatch(name) or name == _MASK else {}
             if {"lines", "samples"} <= header.keys():
-                self._stated.setdefault((header["lines"], header["samples"]), f"the header of {file.name}")
+                self._stated.setdefault(
+                    (header["lines"], header["samples"]), f"the header of {file.name}"
+                )
 
     def _numbers(self, name: str, pattern: str) -> dict[str, int]:
         text = self.files[name].read_text("latin-1").lower() if name in self.files else ""
@@ -105,7 +107,9 @@ class _Folder:
     def _header(self, name: str) -> dict[str, int]:
         """Read the ENVI header, which PolSARpro calls T11.bin.hdr and other tools T11.hdr."""
         pattern = r"(?m)^\s*(samples|lines|header offset|data type|byte order)\s*=\s*(\d+)"
-        return self._numbers(name.replace(".bin", ".hdr"), pattern) | self._numbers(f"{name}.hdr", pattern)
+        return self._numbers(name.replace(".bin", ".hdr"), pattern) | self._numbers(
+            f"{name}.hdr", pattern
+        )
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -98,7 +98,9 @@ def pairwise_distances(
     X = as_samples(X)
     other = X if Y is None else as_samples(Y, "Y")
     if X.shape[1:] != other.shape[1:]:
-        raise ValueError(f"Samples of X have shape {X.shape[1:]}, but those of Y {other.shape[1:]}.")
+        raise ValueError(
+            f"Samples of X have shape {X.shape[1:]}, but those of Y {other.shape[1:]}."
+        )
     _check_count(len(X) * len(other))
     dtype = double(X, other)
     rows_of = columns_of = check_batch(X, None, dtype, n_jobs).factors

@@ -26,7 +26,9 @@ from ._normalizer import check_sigma
 class _Distribution:
     """One density of a family; with F matrices per sample, a product of F of them."""
 
-    def __init__(self, mean: ArrayLike, family: type[Family], name: str, spread: np.ndarray) -> None:
+    def __init__(
+        self, mean: ArrayLike, family: type[Family], name: str, spread: np.ndarray
+    ) -> None:
         mean = as_matrices(mean, "mean")
         if mean.ndim > 3:
             raise ValueError(f"mean must have shape (m, m) or (F, m, m); got {mean.shape}.")

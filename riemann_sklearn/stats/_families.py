@@ -183,7 +183,9 @@ class WishartFamily(Family):
     def fit_centres(
         self, batch: Batch, weights: np.ndarray, start: np.ndarray | None = None
     ) -> np.ndarray:
-        means = weights / weights.sum(axis=1, keepdims=True) @ batch.matrices.reshape(len(batch), -1)
+        means = (
+            weights / weights.sum(axis=1, keepdims=True) @ batch.matrices.reshape(len(batch), -1)
+        )
         return trusted_factors(means.reshape(-1, *batch.matrices.shape[1:]))
 
     def _solve_spreads(self, mean_divergences: np.ndarray) -> np.ndarray:

@@ -100,7 +100,10 @@ class KMeans:
         clustering, finishing = self.assign(centres), self.threshold != np.inf
         for n_iter in range(1, max_iter + 1):
             finishing |= exact and n_iter == max_iter
-            previous, clustering = clustering, self.assign(self.update(clustering, finishing), n_iter)
+            previous, clustering = (
+                clustering,
+                self.assign(self.update(clustering, finishing), n_iter),
+            )
             if self.weights @ (clustering.labels != previous.labels) <= tol * self.weights.sum():
                 if finishing or not exact:
                     return replace(clustering, converged=True)
