@@ -6,6 +6,7 @@ A cell is the speed-up. A star marks a missed target, and disagreement ends the 
 import argparse
 import importlib.util
 import warnings
+from functools import partial
 
 import numpy as np
 import scipy.stats
@@ -46,11 +47,11 @@ def close(tolerance):
     return lambda a, b: np.linalg.norm(a - b) <= tolerance * np.linalg.norm(b)
 
 
-def compare(ours, peer, agree, target):
+def compare(name, ours, peer, agree, target):
     """Return both times, and the speed-up as text."""
     result, (expected, peer_time) = ours(), timed(peer)
     if not agree(result, expected):
-        raise SystemExit("The results disagree.")
+        raise SystemExit(f"The results disagree: {name}.")
     # A peer that takes this long has no warm-up to speak of.
     times = best_times(ours, peer) if peer_time < 2 else [*best_times(ours), peer_time]
     ratio = times[1] / times[0]
@@ -64,8 +65,8 @@ def matrix_cases(X, y, for_distances, for_centroids):
     space, peer_space = rs.TangentSpace().fit(X), tangentspace.TangentSpace().fit(X)
     some, V = X[: round(3 * len(X) ** 0.5)], geometry.log_map(X, A)
     vectors, peer_vectors = space.transform(X), peer_space.transform(X)
-    # Both run five iterations from one start. The starts differ, so the clusters may too.
-    budget = {"n_init": 1, "max_iter": 4, "tol": 0, "random_state": 0}
+    # Both run five iterations from the same centres; pyRiemann counts one fewer.
+    budget = {"init": X[:4], "n_init": 1, "tol": 0}
 
     def same_norms(a, b):
         if np.iscomplexobj(b):
@@ -75,7 +76,7 @@ def matrix_cases(X, y, for_distances, for_centroids):
         return close(1e-6)(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1))
 
     def no_worse(a, b):
-        return a.inertia_ <= 1.1 * (b.transform(X).min(axis=1) ** 2).sum()
+        return a.inertia_ <= 1.001 * (b.transform(X).min(axis=1) ** 2).sum()
 
     distances = {
         "distance, to one": (
@@ -105,8 +106,8 @@ def matrix_cases(X, y, for_distances, for_centroids):
             close(1e-7),
         ),
         "k-means": (
-            lambda: rs.RiemannianKMeans(4, **budget | {"max_iter": 5}).fit(X),
-            lambda: clustering.Kmeans(4, **budget).fit(X),
+            lambda: rs.RiemannianKMeans(4, max_iter=5, **budget).fit(X),
+            lambda: clustering.Kmeans(4, max_iter=4, **budget).fit(X),
             no_worse,
         ),
         "tangent space, fit_transform": (
@@ -182,7 +183,7 @@ def matrix_table(title, sizes, only):
         cases = matrix_cases(X, y, *targets) | small_cases(m, hermitian)
         for name, case in cases.items():
             if only in name:
-                cells.setdefault(name, []).append(compare(*case)[-1])
+                cells.setdefault(name, []).append(compare(f"{name} at m = {m}", *case)[-1])
         peaks = (f"{peak_megabytes(call):.0f}" for call in cases["classifier predict"][:2])
         cells.setdefault("peak MB of predict, ours / peer", []).append(" / ".join(peaks))
         peaks = (f"{peak_megabytes(call):.0f}" for call in cases["mean"][:2])
@@ -282,15 +283,16 @@ def signal_cases():
         ("tyler", "tyl", {"assume_centered": True, "tol": 1e-8, "n_iter_max": 500}),
         ("huber", "hub", {"assume_centered": True, "tol": 1e-8, "n_iter_max": 500}),
     ]:
+        # pyRiemann's Huber estimator has another cut-off, so only rough agreement is due.
         yield (
             f"{name} covariances, 200 of 22 × 500",
             "pyRiemann's Covariances",
             (
-                lambda name=name: rs.SignalCovariances(name).fit_transform(trials),
-                lambda peer=peer, options=options: estimation.Covariances(
-                    peer, **options
-                ).fit_transform(trials),
-                lambda a, b: close(1e-2)(shapes(a), shapes(b)),
+                lambda name=name, X=trials: rs.SignalCovariances(name).fit_transform(X),
+                partial(estimation.Covariances(peer, **options).fit_transform, trials),
+                lambda a, b, name=name: close(0.2 if name == "huber" else 1e-6)(
+                    shapes(a), shapes(b)
+                ),
                 2,
             ),
         )
@@ -329,7 +331,7 @@ def scene_cases(folder):
 
 def work_rows(cases):
     for name, peer, case in cases:
-        ours, theirs, ratio = compare(*case)
+        ours, theirs, ratio = compare(name, *case)
         peak = peak_megabytes(case[0])
         yield name, peer, f"{1e3 * ours:.3g}", f"{1e3 * theirs:,.1f}", ratio, f"{peak:.1f}"
 

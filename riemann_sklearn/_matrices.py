@@ -176,7 +176,10 @@ def factors_and_margins(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return what `triangular.factorize` computes, for matrices (n, F, m, m)."""
     factors = np.zeros(matrices.shape, double(matrices))
     margins = np.empty(matrices.shape[:2])
-    triangular.factorize(np.asarray(matrices, factors.dtype), factors, margins)
+    # Size alone picks the method, so that equal matrices always get equal factors.
+    is_large = matrices.shape[-1] > triangular.LARGEST_IN_LANES
+    factorize = triangular.factorize_one_by_one if is_large else triangular.factorize
+    factorize(np.asarray(matrices, factors.dtype), factors, margins)
     return factors, margins
 
 

@@ -20,7 +20,6 @@ from .._matrices import (
     check_same_space,
     double,
     sample_namer,
-    trusted_factors,
     with_bands,
 )
 from .._parallel import map_rows
@@ -97,15 +96,23 @@ class MatrixEstimator(StackEstimator):
             self.n_jobs,
         )
 
-    def _map_squares(
-        self, X: ArrayLike, attribute: str, reduce: Callable[[np.ndarray], np.ndarray]
-    ) -> np.ndarray:
-        """Stack `reduce` of the squared distances (K, n) to the matrices in a fitted attribute."""
+
+class CentroidEstimator(TransformerMixin, MatrixEstimator):
+    """An estimator that compares samples with K centroids, whose factors it keeps."""
+
+    _factors: np.ndarray
+
+    def _map_squares(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Stack `reduce` of the squared distances (K, n)."""
         self._check_fitted()
-        centres = trusted_factors(getattr(self, attribute))
+        centres = self._factors
         return self._map_samples(
             X, lambda batch: reduce(summed_squares(batch.factors, centres)), len(centres)
         )
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Return the distances (n, K) to the centroids."""
+        return self._map_squares(X, lambda squares: np.sqrt(squares.T))
 
 
 def without_weightless(batch: Batch, weights: np.ndarray) -> tuple[Batch, np.ndarray]:

@@ -8,13 +8,12 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin
 
-from .._matrices import Batch
+from .._matrices import Batch, trusted_factors
 from .._parallel import map_on_backend
 from ..geometry._groups import Groups
 from ..geometry._robust import Centroids, check_loss, find_centroids
-from .base import encode_labels
+from .base import CentroidEstimator, encode_labels
 from .classifier_base import ScoringClassifier
 
 
@@ -23,7 +22,7 @@ def _fit_class(task: tuple[Batch, np.ndarray], threshold: float | str, loss: str
     return find_centroids(batch, Groups.from_weights(weights[None]), threshold, loss)
 
 
-class HuberCentroidClassifier(TransformerMixin, ScoringClassifier):
+class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
     """Give a sample to the class whose Huber centroid is nearest.
 
     Each class has a centroid for each of the F matrices, and squared distances add over them.
@@ -102,15 +101,12 @@ class HuberCentroidClassifier(TransformerMixin, ScoringClassifier):
         found = map_on_backend(fit_class, tasks, self.n_jobs, self._progress_label())
         self.n_features_in_, self.classes_ = shape[0], classes
         self.centroids_ = np.array([each.matrices for each in found]).reshape(-1, *shape)
+        self._factors = trusted_factors(self.centroids_)
         self.thresholds_ = np.array([each.thresholds for each in found]).reshape(-1, *shape[:-2])
         return self
 
     def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        return self._map_squares(X, "centroids_", lambda squares: reduce(-squares))
-
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the distances (n, classes) to the centroids."""
-        return self._map_squares(X, "centroids_", lambda squares: np.sqrt(squares.T))
+        return self._map_squares(X, lambda squares: reduce(-squares))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name the columns of `transform`, one per class."""

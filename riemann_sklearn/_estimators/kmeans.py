@@ -7,18 +7,18 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClusterMixin, TransformerMixin
+from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from .._matrices import from_factors
+from .._matrices import as_samples, check_batch, double, from_factors, sample_namer, trusted_factors
 from .._parallel import with_progress
 from .._parameters import RandomStateLike, check_number, check_weights, draw_seed
 from ..geometry._robust import check_loss
 from ..stats._kmeans import KMeans
-from .base import MatrixEstimator, without_weightless
+from .base import CentroidEstimator, without_weightless
 
 
-class RiemannianKMeans(ClusterMixin, TransformerMixin, MatrixEstimator):
+class RiemannianKMeans(ClusterMixin, CentroidEstimator):
     """k-means in the Riemannian metric, from a k-means++ start.
 
     Parameters
@@ -30,8 +30,10 @@ class RiemannianKMeans(ClusterMixin, TransformerMixin, MatrixEstimator):
         outliers attract less.
     loss : {"huber", "convex", "tukey"}, default="huber"
         As in :func:`riemann_sklearn.geometry.huber_centroid`.
+    init : array-like of shape (K, m, m) or (K, F, m, m), optional
+        Centres to make one run from, in place of k-means++.
     n_init : int, default=3
-        Number of starts; the best is kept.
+        Number of k-means++ starts; the best is kept.
     max_iter : int, default=300
         The most iterations in one run.
     tol : float, default=1e-4
@@ -69,6 +71,7 @@ class RiemannianKMeans(ClusterMixin, TransformerMixin, MatrixEstimator):
         threshold: float | str = np.inf,
         loss: str = "huber",
         *,
+        init: ArrayLike | None = None,
         n_init: int = 3,
         max_iter: int = 300,
         tol: float = 1e-4,
@@ -79,6 +82,7 @@ class RiemannianKMeans(ClusterMixin, TransformerMixin, MatrixEstimator):
         self.n_clusters = n_clusters
         self.threshold = threshold
         self.loss = loss
+        self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
@@ -114,13 +118,10 @@ class RiemannianKMeans(ClusterMixin, TransformerMixin, MatrixEstimator):
         kmeans = KMeans(*without_weightless(batch, weights), self.threshold, self.loss, self.n_jobs)
         if self.n_clusters > len(kmeans.batch):
             raise ValueError(
-                f"n_clusters={self.n_clusters} is more than n_samples={len(kmeans.batch)}. Lower it."
+                f"n_clusters={self.n_clusters} is above n_samples={len(kmeans.batch)}. Lower it."
             )
-        generators = np.random.default_rng(draw_seed(self.random_state)).spawn(self.n_init)
-        runs = (
-            kmeans.run(kmeans.seeds(rng, self.n_clusters), self.max_iter, self.tol, exact=True)
-            for rng in with_progress(generators, self._progress_label())
-        )
+        starts = with_progress(self._starts(kmeans, shape), self._progress_label())
+        runs = (kmeans.run(start, self.max_iter, self.tol, exact=True) for start in starts)
         best = min(runs, key=lambda run: kmeans.costs(run.squares).sum())
         if not best.converged:
             warnings.warn(
@@ -130,21 +131,29 @@ class RiemannianKMeans(ClusterMixin, TransformerMixin, MatrixEstimator):
             )
         self.n_features_in_, self.n_iter_ = shape[0], best.n_iter
         self.cluster_centers_ = from_factors(best.centres).reshape(-1, *shape)
+        self._factors = trusted_factors(self.cluster_centers_)
         self.inertia_ = float(kmeans.weights @ best.squares)
         self.labels_ = best.labels if weights.all() else self.predict(X)
         return self
 
+    def _starts(self, kmeans: KMeans, shape: tuple[int, ...]) -> list[np.ndarray]:
+        if self.init is None:
+            return kmeans.starts(draw_seed(self.random_state), self.n_init, self.n_clusters)
+        centres, dtype = as_samples(self.init, "init"), double(kmeans.batch.factors)
+        if centres.shape != (self.n_clusters, *shape) or double(centres) not in (float, dtype):
+            raise ValueError(
+                f"init must have shape {(self.n_clusters, *shape)}, and be real if X is; got "
+                f"{centres.shape} of {centres.dtype}."
+            )
+        return [check_batch(centres, sample_namer(centres, "init"), dtype).factors]
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the nearest cluster (n,) of each sample."""
-        return self._map_squares(X, "cluster_centers_", lambda squares: squares.argmin(axis=0))
-
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the distances (n, K) to the centroids."""
-        return self._map_squares(X, "cluster_centers_", lambda squares: np.sqrt(squares.T))
+        return self._map_squares(X, lambda squares: squares.argmin(axis=0))
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Return minus the inertia of X, so that higher is better."""
-        nearest = self._map_squares(X, "cluster_centers_", lambda squares: squares.min(axis=0))
+        nearest = self._map_squares(X, lambda squares: squares.min(axis=0))
         return -float(check_weights(sample_weight, len(nearest)) @ nearest)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:

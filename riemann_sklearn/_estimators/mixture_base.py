@@ -156,8 +156,8 @@ class BaseMixture(DensityMixin, MatrixEstimator):
     def _best_fits(self, em: EM, counts: range, shape: tuple[int, ...]) -> list[Fit]:
         """Return the best of the restarts for each K."""
         kmeans = KMeans(em.batch, em.weights, n_jobs=self.n_jobs)
-        generators = np.random.default_rng(draw_seed(self.random_state)).spawn(self.n_init)
-        seeds = [kmeans.seeds(rng, counts[-1]) for rng in generators] if counts[-1] > 1 else []
+        n_starts = self.n_init if counts[-1] > 1 else 0
+        starts = kmeans.starts(draw_seed(self.random_state), n_starts, counts[-1])
         previous = self._mixture() if self.warm_start and hasattr(self, "means_") else None
         space = (shape, em.batch.factors.dtype)
         if previous and space != (self.means_.shape[1:], self.means_.dtype):
@@ -174,7 +174,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
                 return em.run(em.pooled_centre, np.zeros((1, len(em.batch))))
             if previous and len(previous.weights) == count:
                 return em.run(previous.centres, previous.log_joint(em.batch))
-            runs = (fit_from(centres[:count]) for centres in seeds)
+            runs = (fit_from(centres[:count]) for centres in starts)
             return max(runs, key=lambda fit: fit.objectives[-1])
 
         return [best_fit(k) for k in with_progress(counts, self._progress_label())]

@@ -112,7 +112,7 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         template = self._default_mixture() if self.mixture is None else self.mixture
         if not isinstance(template, BaseMixture):
             raise ValueError(
-                f"mixture must be a RiemannianGaussianMixture or a WishartMixture; got {template!r}."
+                f"mixture must be a RiemannianGaussianMixture or WishartMixture; got {template!r}."
             )
         template._check_parameters()
         batch, weights, shape = self._check_training_set(X, sample_weight)

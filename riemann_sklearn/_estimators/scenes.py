@@ -51,7 +51,7 @@ def predict_map(
     scene = scene if hasattr(scene, "shape") else as_numbers(scene, "scene")
     if scene.ndim not in (4, 5) or scene.shape[-1] != scene.shape[-2] or 0 in scene.shape:
         raise ValueError(
-            f"scene must have shape (rows, cols, m, m) or (rows, cols, F, m, m); got {scene.shape}. "
+            f"scene must be (rows, cols, m, m) or (rows, cols, F, m, m); got {scene.shape}. "
             "If the matrices are on the first axes, use np.moveaxis(scene, (0, 1), (-2, -1))."
         )
     dtype = np.asarray(getattr(estimator, "classes_", np.intp(0))).dtype

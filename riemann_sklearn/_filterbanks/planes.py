@@ -31,7 +31,7 @@ class Filter:
     def __getitem__(self, outputs: slice) -> Filter:
         return Filter(self.rows[outputs], self.weights[outputs])
 
-    def __mul__(self, factor: float) -> Filter:
+    def __mul__(self, factor: complex) -> Filter:
         return Filter(self.rows, self.weights * factor)
 
 
@@ -89,8 +89,8 @@ def combine(*terms: tuple[Filter, Signal], transpose: bool = False) -> Signal:
         for plane, unit in zip(signal, (1, 1j), strict=False):
             weights = taps.weights * unit
             for found, part in zip(products, (weights.real, weights.imag), strict=True):
-                if part.any():
-                    found.append((plane, Filter(taps.rows, part)))
+                if (used := part.any(axis=0)).any():
+                    found.append((plane, Filter(taps.rows[:, used], part[:, used])))
     height, width = len(terms[0][0].rows), terms[0][1][0].shape[1]
     kind = filtering.COMBINE_TRANSPOSED if transpose else filtering.COMBINE
     shape = (width, height) if transpose else (height, width)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,7 +43,7 @@ class Program:
         self._sources: list[np.ndarray] = []
         self._weights: list[np.ndarray] = []
         self._n_operands = self._n_slots = 0
-        self._size = filtering.TILE_SIZE
+        self._size = filtering.STRIP_SIZE
         self._free: dict[int, list[int]] = defaultdict(list)
         self._uses: dict[Plane, int] = defaultdict(int)
         for plane in [window.plane for windows in grams for window in windows] + list(kept):
@@ -105,27 +106,32 @@ class Program:
     def _add_gram(self, windows: Sequence[Window]) -> np.ndarray:
         pitch = _padded(windows[0].plane.shape[1])
         starts = [self._make(w.plane) + w.corner[0] * pitch + w.corner[1] for w in windows]
-        starts += starts[-1:]  # Products come in tiles of two by two.
-        first_slot, no_weights = self._n_slots, np.zeros(4)
-        for i in range(0, len(windows), 2):
-            for j in range(0, i + 1, 2):
-                head = (filtering.PRODUCTS, self._n_slots, pitch, *windows[0].shape)
-                self._emit(head, np.array(starts[i : i + 2] + starts[j : j + 2]), no_weights)
+        last = len(windows) - 1
+        twos = [(i, min(i + 1, last)) for i in range(0, len(windows), 2)]
+        entries = np.empty((len(windows), len(windows)), np.intp)
+        # Windows go two against two. A block of four on the diagonal is done in one reading.
+        for i, j in itertools.combinations_with_replacement(range(len(twos)), 2):
+            if i == j and (i ^ 1) < len(twos):
+                continue
+            kind = filtering.ALL_PRODUCTS if j == i ^ 1 else filtering.CROSS_PRODUCTS
+            four = twos[i] + twos[j]
+            head = (kind, self._n_slots, pitch, *windows[0].shape)
+            self._emit(head, np.array([starts[k] for k in four]), np.zeros(4))
+            for first, second in filtering.PAIRS[kind]:
+                row, column = four[first], four[second]
+                entries[row, column] = entries[column, row] = self._n_slots
                 self._n_slots += 1
         self._release([window.plane for window in windows])
-        index = np.arange(len(windows))
-        row, column = np.maximum.outer(index, index), np.minimum.outer(index, index)
-        slots = first_slot + (row // 2) * (row // 2 + 1) // 2 + column // 2
-        return 4 * slots + 2 * (row % 2) + column % 2
+        return entries
 
     def run(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the products (n, entries) of images (n, h, w, channels), and the workspace."""
         buffer = np.empty(self._size + 2 * WIDTH)  # The last window may read past its plane.
         work = buffer[-buffer.ctypes.data % _ALIGNMENT // buffer.itemsize :]
-        products = np.empty((len(images), self._n_slots, 4))
+        products = np.empty((len(images), self._n_slots))
         dtype = images.dtype if images.dtype in (np.uint8, np.float32) else float
         filtering.run(np.ascontiguousarray(images, dtype), *self._tables, work, products)
-        return products.reshape(len(images), -1), work
+        return products, work
 
     def values(self, work: np.ndarray, parts: Sequence[Window]) -> np.ndarray:
         """Copy a real window, or a real and an imaginary one, of kept planes after a run."""

@@ -74,16 +74,23 @@ def _single_tree(image: Signal, low_taps: np.ndarray, high_taps: np.ndarray) -> 
         image = combine((low, smooth), transpose=True)
 
 
-def _mirror_pair(down: Signal, across: tuple[Filter, Filter]) -> tuple[Signal, Signal]:
-    """Apply a complex filter, given as its two parts, to a signal and to its conjugate.
+def _mirror_pair(down: Signal, across: Filter) -> tuple[Signal, Signal]:
+    """Filter a complex signal and its conjugate.
 
     These are two orientations that mirror each other, and they share four real filterings.
     """
-    (a, b), (c, d) = ([combine((taps, (plane,))) for taps in across] for plane in down)
+    (a, b), (c, d) = ([(part,) for part in combine((across, (plane,)))] for plane in down)
     return (
         weighted_sum((1, a), (-1, d)) + weighted_sum((1, b), (1, c)),
         weighted_sum((1, a), (1, d)) + weighted_sum((1, b), (-1, c)),
     )
+
+
+def _trees_as_parts(taps: Filter) -> Filter:
+    """Make one complex filter of two that take turns in the output rows."""
+    real, imaginary = taps[::2], taps[1::2]
+    weights = np.hstack([real.weights, 1j * imaginary.weights])
+    return Filter(np.hstack([real.rows, imaginary.rows]), weights)
 
 
 def _near_sym_filters(length: int) -> list[Filter]:
@@ -113,16 +120,12 @@ def _dual_tree(image: Signal) -> Iterator[Scale]:
     filters = _near_sym_filters
     while True:
         down, across = map(filters, image[0].shape)
-        smooth, rough = (
-            combine((taps[::2], image), transpose=True)
-            + combine((taps[1::2], image), transpose=True)
-            for taps in down
-        )
-        low, high = ((taps[::2] * 0.5**0.5, taps[1::2] * 0.5**0.5) for taps in across)
+        smooth, rough = (combine((_trees_as_parts(taps), image), transpose=True) for taps in down)
+        low, high = (_trees_as_parts(taps) * 0.5**0.5 for taps in across)
         bands = {}
         for angle, pair in [(15, (rough, low)), (45, (rough, high)), (75, (smooth, high))]:
             bands[angle], bands[180 - angle] = _mirror_pair(*pair)
-        lowpass = combine((low[0] * 0.5**0.5, smooth[:1]), (low[1] * 0.5**0.5, smooth[1:]))
+        lowpass = combine((across[0][::2] * 0.5, smooth[:1]), (across[0][1::2] * 0.5, smooth[1:]))
         yield Scale({f"{angle}deg": bands[angle] for angle in sorted(bands)}, lowpass)
         image, filters = separable(image, down[0], across[0]), _qshift_filters
 
@@ -156,9 +159,7 @@ def _gabor(image: Signal, n_orientations: int) -> Iterator[Scale]:
             down = combine((taps, image), transpose=True)
             across = _gabor_filter(width, level, math.sin(angle), not is_flat)
             if 2 * k % n_orientations:
-                parts = across.weights.real, across.weights.imag
-                real, imaginary = (Filter(across.rows, part) for part in parts)
-                bands[k], bands[n_orientations - k] = _mirror_pair(down, (real, imaginary))
+                bands[k], bands[n_orientations - k] = _mirror_pair(down, across)
             else:
                 bands[k] = combine((across, down))
         blurred = combine((_gabor_filter(height, level, 0, False), image), transpose=True)

@@ -14,10 +14,16 @@ from .jit import Dense, DenseOut, In, Out, helper, kernel
 from .lanes import WIDTH, Lanes, lanes, sqrt, total
 from .memory import load, store, transpose_tile
 
-READ, COMBINE, COMBINE_TRANSPOSED, MODULUS, ROOT_MODULUS, ONES, RATIO, PRODUCTS = range(8)
+READ, COMBINE, COMBINE_TRANSPOSED, MODULUS, ROOT_MODULUS, ONES, RATIO = range(7)
+CROSS_PRODUCTS, ALL_PRODUCTS = range(7, 9)
 
-#: The workspace begins with one tile, where rows wait to be transposed.
-TILE_SIZE = WIDTH * WIDTH
+#: Which of its four windows each result of a products operation multiplies.
+PAIRS = {CROSS_PRODUCTS: [(0, 2), (0, 3), (1, 2), (1, 3)]}
+PAIRS[ALL_PRODUCTS] = PAIRS[CROSS_PRODUCTS] + [(0, 0), (0, 1), (1, 1), (2, 2), (2, 3), (3, 3)]
+
+_RUN = 4 * WIDTH
+#: The workspace begins with a strip where rows wait to be transposed.
+STRIP_SIZE = WIDTH * _RUN
 
 
 @helper
@@ -32,37 +38,64 @@ def _read(image: Dense, channel: int, work: Out, target: int, pitch: int) -> Non
 
 @helper
 def _weighted_rows(
-    work: Out, sources: Dense, weights: Dense, first: int, n_taps: int, x: int
-) -> Lanes:
-    value = lanes(0.0)
-    for tap in range(numba.uintp(first), numba.uintp(first + n_taps)):
-        value += weights[tap] * load(work, sources[tap] + x)
-    return value
+    work: Out, sources: Dense, weights: Dense, taps: tuple[int, int], x: int, stop: int, target: int
+) -> None:
+    """Write columns x to `stop` of one output row, from `target` on."""
+    first, last = numba.uintp(taps[0]), numba.uintp(taps[1])
+    target -= x
+    while stop - x > _RUN - WIDTH:  # Four sums at once share the look-ups of each tap.
+        a = b = c = d = lanes(0.0)
+        for tap in range(first, last):
+            weight, at = weights[tap], sources[tap] + x
+            a, b = a + weight * load(work, at), b + weight * load(work, at + WIDTH)
+            c += weight * load(work, at + 2 * WIDTH)
+            d += weight * load(work, at + 3 * WIDTH)
+        store(work, target + x, a)
+        store(work, target + x + WIDTH, b)
+        store(work, target + x + 2 * WIDTH, c)
+        store(work, target + x + 3 * WIDTH, d)
+        x += _RUN
+    while x < stop:
+        a = lanes(0.0)
+        for tap in range(first, last):
+            a += weights[tap] * load(work, sources[tap] + x)
+        store(work, target + x, a)
+        x += WIDTH
 
 
 @helper
-def _products(work: Out, sources: Dense, pitch: int, n_rows: int, width: int, out: Out) -> None:
-    """Set `out` to the mean products of windows a and b with windows c and d."""
-    ac = ad = bc = bd = lanes(0.0)
+def _four_windows(work: Out, sources: Dense, at: int, count: int) -> tuple[Lanes, ...]:
+    return (
+        keep_first(load(work, sources[0] + at), count),
+        keep_first(load(work, sources[1] + at), count),
+        keep_first(load(work, sources[2] + at), count),
+        keep_first(load(work, sources[3] + at), count),
+    )
+
+
+@helper
+def _products(
+    work: Out, sources: Dense, pitch: int, n_rows: int, width: int, every_pair: bool, out: Out
+) -> None:
+    """Set `out` to the mean products of four windows, in the order of `PAIRS`."""
+    ac = ad = bc = bd = aa = ab = bb = cc = cd = dd = lanes(0.0)
     for y in range(n_rows):
         for x in range(0, width, WIDTH):
-            at = y * pitch + x
-            a, b = load(work, sources[0] + at), load(work, sources[1] + at)
-            c, d = load(work, sources[2] + at), load(work, sources[3] + at)
-            if width - x < WIDTH:
-                a, b = keep_first(a, width - x), keep_first(b, width - x)
-                c, d = keep_first(c, width - x), keep_first(d, width - x)
+            a, b, c, d = _four_windows(work, sources, y * pitch + x, width - x)
             ac, ad, bc, bd = ac + a * c, ad + a * d, bc + b * c, bd + b * d
-    count = n_rows * width
-    out[0], out[1] = total(ac) / count, total(ad) / count
-    out[2], out[3] = total(bc) / count, total(bd) / count
+            if every_pair:
+                aa, ab, bb = aa + a * a, ab + a * b, bb + b * b
+                cc, cd, dd = cc + c * c, cd + c * d, dd + d * d
+    sums = (ac, ad, bc, bd, aa, ab, bb, cc, cd, dd)
+    for i in range(10 if every_pair else 4):
+        out[i] = total(sums[i]) / (n_rows * width)
 
 
 @kernel
 def run(
     images: Dense, operations: In, sources: Dense, weights: Dense, work: DenseOut, products: Out
 ) -> None:
-    """Run the operations on `images` (n, h, w, channels), and fill `products` (n, slots, 4).
+    """Run the operations on `images` (n, h, w, channels), and fill `products` (n, slots).
 
     An operation is (kind, target, pitch, rows, width, first, count): its operands are `count`
     entries per row of `sources` and `weights`, from `first` on.
@@ -75,21 +108,22 @@ def run(
                 _read(images[i], sources[first], work, target, pitch)
             elif kind == COMBINE:
                 for y in range(n_rows):
-                    for x in range(0, width, WIDTH):
-                        value = _weighted_rows(work, sources, weights, first + y * count, count, x)
-                        store(work, target + y * pitch + x, value)
+                    taps = (first + y * count, first + (y + 1) * count)
+                    _weighted_rows(work, sources, weights, taps, 0, width, target + y * pitch)
             elif kind == COMBINE_TRANSPOSED:
                 for top in range(0, n_rows, WIDTH):
-                    for x in range(0, width, WIDTH):
+                    for left in range(0, width, _RUN):
+                        right = min(left + _RUN, width)
                         for y in range(top, top + WIDTH):
-                            taps = count if y < n_rows else 0
-                            value = _weighted_rows(
-                                work, sources, weights, first + y * count, taps, x
+                            taps = (first + y * count, first + min(y + 1, n_rows) * count)
+                            _weighted_rows(
+                                work, sources, weights, taps, left, right, (y - top) * _RUN
                             )
-                            store(work, (y - top) * WIDTH, value)
-                        transpose_tile(work, 0, WIDTH, target + x * pitch + top, pitch)
-            elif kind == PRODUCTS:
-                _products(work, sources[first:], pitch, n_rows, width, products[i, target])
+                        for x in range(left, right, WIDTH):
+                            transpose_tile(work, x - left, _RUN, target + x * pitch + top, pitch)
+            elif kind in (CROSS_PRODUCTS, ALL_PRODUCTS):
+                out = products[i, target:]
+                _products(work, sources[first:], pitch, n_rows, width, kind == ALL_PRODUCTS, out)
             elif kind == RATIO:
                 for at in range(0, n_rows * pitch, WIDTH):
                     divisor = load(work, sources[first + 1] + at) + TINY

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
+from scipy.linalg import get_lapack_funcs
+
 from .elementary import maximum
 from .jit import In, Out, helper, kernel
 from .lanes import WIDTH, Lanes, abs2, conj, lanes, real, sqrt, where
@@ -9,6 +12,8 @@ from .memory import block, gather, scatter, scratch
 
 #: Largest ``|X_ij - conj(X_ji)| / sqrt(X_ii X_jj)`` that single-precision rounding explains.
 ASYMMETRY_TOLERANCE = 1e-5
+#: Beyond this size a block of lanes leaves the cache, and LAPACK's Cholesky is as fast.
+LARGEST_IN_LANES = 64
 
 
 @helper
@@ -89,3 +94,19 @@ def factorize(matrices: In, factors: Out, margins: Out) -> None:
                     inverse_trace += abs2(column[i])
             margin = where(asymmetry < ASYMMETRY_TOLERANCE**2, 1.0 / inverse_trace, 0.0)
             scatter(margins, rows, (f,), where(margin > 0.0, margin, 0.0))
+
+
+def factorize_one_by_one(matrices: In, factors: Out, margins: Out) -> None:
+    """Do what `factorize` does, with LAPACK: a lone large matrix need not pay for idle lanes."""
+    cholesky, invert = get_lapack_funcs(("potrf", "trtri"), (matrices,))
+    with np.errstate(all="ignore"):
+        for index in np.ndindex(margins.shape):
+            matrix = matrices[index]
+            scales, skew = np.sqrt(matrix.diagonal().real), matrix - matrix.conj().T
+            factors[index], failed = cholesky(matrix - 0.5 * skew, lower=True)
+            inverse = invert(factors[index], lower=True)[0] * scales
+            is_hermitian = (
+                not skew.any() or (abs(skew) < ASYMMETRY_TOLERANCE * np.outer(scales, scales)).all()
+            )
+            margins[index] = 1 / np.linalg.norm(inverse) ** 2 if is_hermitian and not failed else 0
+    margins[~(margins > 0)] = 0

@@ -146,7 +146,7 @@ class _Folder:
         offset, (height, width) = header.get("header offset", 0), self.shape
         if (size := file.stat().st_size) != (expected := offset + height * width * dtype.itemsize):
             raise ValueError(
-                f"{file} is {'truncated' if size < expected else 'too long'}: it has {size:,} bytes, "
+                f"{file} is {'truncated' if size < expected else 'too long'}: {size:,} bytes, "
                 f"but {height} x {width} pixels take {expected:,}. Copy or export it again."
             )
         return np.memmap(file, dtype, "r", offset, (height, width))

@@ -25,6 +25,8 @@ MAX_ITER = 500
 #: Per loss, the share of Gaussian samples that the automatic threshold leaves outside.
 #: Tukey's loss gives no weight at all out there, so it must reach far to stay efficient.
 _TAIL_SHARES = {"huber": 0.25, "convex": 0.25, "tukey": 1e-6}
+#: The tolerance of a median that only serves as a start.
+_START_TOL = 1e-6
 #: Passes between two tests of whether a slow median is heading for a sample.
 _PASSES_PER_ROUND = 16
 
@@ -63,7 +65,9 @@ def find_centroids(
         return Centroids(from_factors(descent.centres), np.full(start.shape[:2], np.inf))
 
     # The paper's loss and Tukey's have local minima; the median lies in the right basin.
-    descent = Descent(replace(objective, thresholds=0.0), start, tol)
+    is_start = threshold == "auto" or float(threshold) > _START_TOL
+    median_tol = max(tol, _START_TOL) if is_start else tol
+    descent = Descent(replace(objective, thresholds=0.0), start, median_tol)
     samples_hit = _run_to_medians(descent, objective, max_iter)
     _warn_if_active(descent, max_iter)
     centres = descent.centres

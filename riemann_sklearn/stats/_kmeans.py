@@ -52,8 +52,11 @@ class KMeans:
         """
         return self.weights * (squares if self.threshold == np.inf else np.sqrt(squares))
 
-    def seeds(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """Pick centres by greedy k-means++. The first K of them are its pick for K."""
+    def starts(self, seed: int, n_starts: int, count: int) -> list[np.ndarray]:
+        """Pick sets of centres by greedy k-means++. The first K of a set are its pick for K."""
+        return [self._pick(rng, count) for rng in np.random.default_rng(seed).spawn(n_starts)]
+
+    def _pick(self, rng: np.random.Generator, count: int) -> np.ndarray:
         rows: list[int] = []
         costs, odds = np.full(len(self.weights), np.inf), self.weights
         for _ in range(count):

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import logsumexp
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV, KFold
+
+from riemann_sklearn import RiemannianGaussianMixture, WishartMixture
+from riemann_sklearn.geometry import distance
+from riemann_sklearn.stats import RiemannianGaussian, Wishart
+from tests.oracles import definite
+
+FAMILIES = {
+    RiemannianGaussianMixture: (RiemannianGaussian, "sigmas_", [0.15, 0.3, 0.2]),
+    WishartMixture: (Wishart, "dofs_", [60, 15, 30]),
+}
+pytestmark = pytest.mark.parametrize("Mixture", FAMILIES)
+
+
+def known_mixture(Mixture, rng, hermitian, sizes=(200, 300, 500)):
+    law, _, spreads = FAMILIES[Mixture]
+    means = definite(rng, (3, 2), 2, hermitian, looks=9) * np.reshape([1, 4, 16], (3, 1, 1, 1))
+    return np.vstack(
+        [law(*p).rvs(n, rng) for *p, n in zip(means, spreads, sizes, strict=True)]
+    ), means
+
+
+def test_bic_recovers_a_known_mixture(Mixture, rng, hermitian):
+    X, means = known_mixture(Mixture, rng, hermitian)
+    law, name, spreads = FAMILIES[Mixture]
+    model = Mixture("bic", 6, random_state=0).fit(X)
+    order = model.weights_.argsort()
+    assert_allclose(model.weights_[order], [0.2, 0.3, 0.5], atol=0.01)
+    assert distance(model.means_[order], means).max() < 0.1
+    assert_allclose(getattr(model, name)[order].T, [spreads] * 2, rtol=0.25)
+    assert np.isfinite(model.bic_path_).all()
+    assert model.bic_path_.argmin() + 1 == model.n_components_ == 3
+
+    parts = zip(model.weights_, model.means_, getattr(model, name), strict=True)
+    joint = np.array([np.log(w) + law(mean, spread).logpdf(X) for w, mean, spread in parts])
+    scores, n_parameters = logsumexp(joint, axis=0), 2 + 3 * 2 * (4 + hermitian)
+    assert_allclose(model.score_samples(X), scores, atol=1e-9)
+    assert_allclose(model.predict_proba(X), np.exp(joint - scores).T, atol=1e-9)
+    assert_allclose(
+        [model.bic(X), model.bic_path_[2]], n_parameters * np.log(1000) - 2 * scores.sum()
+    )
+    assert_allclose(model.aic(X), 2 * n_parameters - 2 * scores.sum())
+
+    draws, labels = model.sample(3000)
+    assert_allclose(np.bincount(labels) / 3000, model.weights_, atol=0.03)
+    assert (model.predict(draws) == labels).mean() > 0.99
+    assert model.score(draws) == pytest.approx(model.score(X), abs=0.3)
+
+
+@pytest.mark.parametrize("prior_strength", [0, 3])
+def test_the_objective_never_falls(Mixture, rng, hermitian, prior_strength):
+    X = definite(rng, 200, 3, hermitian, looks=1)
+    with pytest.warns(ConvergenceWarning):
+        model = Mixture(3, tol=0, max_iter=30, random_state=0, prior_strength=prior_strength).fit(X)
+    assert np.diff(model.lower_bounds_).min() > -1e-10
+    assert model.lower_bounds_[-1] > model.lower_bounds_[0]
+    assert (model.lower_bound_ == pytest.approx(model.score(X))) == (prior_strength == 0)
+
+
+def test_one_component_is_the_maximum_likelihood_law(Mixture, rng, hermitian):
+    X, counts = definite(rng, 30, 3, hermitian), rng.integers(0, 4, 30)
+    law = FAMILIES[Mixture][0].fit(X.repeat(counts, axis=0))
+    assert_allclose(
+        Mixture().fit(X, sample_weight=counts).score_samples(X), law.logpdf(X), atol=1e-7
+    )
+
+
+def test_weights_count_as_repeats(Mixture, rng):
+    X = known_mixture(Mixture, rng, False, (30, 30, 30))[0]
+    counts = rng.integers(0, 4, 90)
+    weighted = Mixture("bic", 3, random_state=0).fit(X, sample_weight=counts)
+    repeated = Mixture("bic", 3, random_state=0).fit(X.repeat(counts, axis=0))
+    assert_allclose(weighted.bic_path_, repeated.bic_path_, rtol=1e-6)
+
+
+def test_restarts_and_warm_starts(Mixture, rng):
+    X = definite(rng, 150, 2, looks=2)
+    once, best = (Mixture(4, n_init=n, random_state=1).fit(X) for n in (1, 8))
+    assert best.lower_bound_ > once.lower_bound_
+    reached = best.lower_bound_
+    labels = best.set_params(warm_start=True, random_state=5).fit_predict(X)
+    assert best.n_iter_ <= 3
+    assert best.lower_bounds_[0] >= reached
+    assert_array_equal(labels, best.predict(X))
+    with pytest.raises(ValueError, match="warm_start"):
+        best.fit(X[:, :1, :1])
+
+
+@pytest.mark.parametrize("rows", [[0], [0] * 12, [0] * 8 + [1] * 8, range(5)])
+@pytest.mark.parametrize("options", [{}, {"prior_strength": 0, "min_support": 0}])
+def test_degenerate_sets_end_no_sweep(Mixture, rng, hermitian, rows, options):
+    X = definite(rng, 5, 3, hermitian)
+    for n_components in ("bic", min(3, len(rows))):
+        model = Mixture(n_components, random_state=0, **options).fit(X[list(rows)])
+        assert np.isfinite(model.score_samples(X)).all()
+        assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+def test_held_out_likelihood_chooses_k(Mixture, rng):
+    X = known_mixture(Mixture, rng, True)[0]
+    folds = KFold(3, shuffle=True, random_state=0)
+    search = GridSearchCV(Mixture(random_state=0), {"n_components": [1, 2, 3]}, cv=folds, n_jobs=2)
+    assert search.fit(X).best_params_ == {"n_components": 3}
+
+
+def test_given_dof_and_too_many_components(Mixture, rng):
+    X = definite(rng, 20, 3)
+    with pytest.raises(ValueError, match="n_components=21"):
+        Mixture(21).fit(X)
+    if Mixture is WishartMixture:
+        model = Mixture(dof=7).fit(X)
+        assert_allclose(model.aic(X), 12 - 2 * Wishart(X.mean(axis=0), 7).logpdf(X).sum())
+        with pytest.raises(ValueError, match="dof must be a number > 2"):
+            Mixture(dof=2).fit(X)

@@ -1,0 +1,69 @@
+import os
+
+import dask.array as da
+import joblib
+import numpy as np
+import pytest
+from dask.distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+import riemann_sklearn as rs
+from tests.oracles import classes
+
+
+@pytest.fixture
+def problem(rng):
+    X, y = classes(rng, 20, hermitian=True)
+    model = make_pipeline(rs.Regularizer(), rs.MixtureClassifier(random_state=0))
+    picks = rng.integers(60, size=(300, 250))
+    names = np.array(["sea", "town", "wood"])[y]
+    scene, expected = X[picks].astype(np.complex64), np.ma.masked_array(names[picks])
+    scene[0, 1], scene[299, 3, 1, 1], scene[100:150, :100] = 0, np.nan, 0
+    expected[0, 1] = expected[299, 3] = expected[100:150, :100] = np.ma.masked
+    return model.fit(X, names), scene, expected
+
+
+def test_pixels_without_data_stay_masked(problem, capsys):
+    model, scene, expected = problem
+    assert rs.predict_map(model, scene, n_jobs=2, verbose=True).tolist() == expected.tolist()
+    assert "100%" in capsys.readouterr().err
+    scene = np.ma.masked_array(scene)
+    scene[7, 7, 0, 2] = expected[7, 7] = np.ma.masked
+    assert rs.predict_map(model, scene).tolist() == expected.tolist()
+    assert rs.predict_map(model, np.zeros((2, 2, 3, 3))).mask.all()
+
+
+def test_a_bad_pixel_is_named(problem):
+    model, scene, _ = problem
+    scene[280, 17] *= -1
+    with pytest.raises(ValueError, match=r"\(280, 17\) is not positive definite"):
+        rs.predict_map(model, scene)
+    lazy = rs.predict_map(model, da.from_array(scene, chunks=100))
+    with pytest.raises(ValueError, match=r"\(280, 17\)"):
+        lazy.compute()
+
+
+def test_on_a_cluster_of_processes(problem, rng):
+    model, scene, expected = problem
+    X, y = classes(rng, 30)
+
+    class Traced(rs.RiemannianGaussianMixture):
+        def _fit_batch(self, *args):
+            self.process_ = os.getpid()
+            return super()._fit_batch(*args)
+
+    search = GridSearchCV(rs.HuberCentroidClassifier(), {"threshold": [0, "auto"]}, n_jobs=-1)
+    mixtures = rs.MixtureClassifier(Traced(2), random_state=0, n_jobs=-1)
+    options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
+        with joblib.parallel_config(backend="dask"):
+            assert search.fit(X, y).best_score_ == 1
+            remote = mixtures.fit(X, y).predict_proba(X)
+            assert rs.HuberCentroidClassifier(n_jobs=-1).fit(X, y).score(X, y) == 1
+        lazy = rs.predict_map(model, da.from_array(scene, chunks=(50, 100, 2, 2)))
+        assert isinstance(lazy, da.Array)
+        assert lazy.compute().tolist() == expected.tolist()
+    assert os.getpid() not in [mixture.process_ for mixture in mixtures.mixtures_]
+    assert_array_equal(remote, mixtures.set_params(n_jobs=None).fit(X, y).predict_proba(X))

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import chi2
+from sklearn.exceptions import ConvergenceWarning
+
+from riemann_sklearn import SignalCovariances
+from riemann_sklearn.geometry import distance
+from tests.oracles import adjoint, definite, noise
+
+ROBUST = ["tyler", "huber"]
+
+
+def signals(rng, hermitian, n_times):
+    truth = definite(rng, (), 4, hermitian)
+    white = noise(rng, (2, 4, n_times), hermitian) / (1 + hermitian) ** 0.5
+    return np.linalg.cholesky(truth) @ white, truth
+
+
+@pytest.mark.parametrize("estimator", ["scm", *ROBUST])
+def test_gaussian_signals_give_the_true_covariance(rng, hermitian, estimator):
+    X, truth = signals(rng, hermitian, 40_000)
+    assert distance(SignalCovariances(estimator).fit_transform(X), truth).max() < 0.05
+    shifted = SignalCovariances(estimator, assume_centered=False).fit_transform(X + 100)
+    assert distance(shifted, truth).max() < 0.05
+
+
+@pytest.mark.parametrize("estimator", ROBUST)
+def test_fixed_point_and_robustness(rng, hermitian, estimator):
+    X, truth = signals(rng, hermitian, 1001)
+    X[:, :2, :20] *= 1e3
+    M, beta = SignalCovariances(estimator).fit_transform(X), 1 + hermitian
+    t = (X.conj() * np.linalg.solve(M, X)).sum(axis=1, keepdims=True).real
+    if estimator == "tyler":
+        weights = 4 / t
+    else:
+        cutoff = chi2.ppf(0.9, 4 * beta)
+        weights = np.minimum(1, cutoff / (beta * t))
+        weights /= chi2.expect(lambda x: min(x, cutoff), (4 * beta,)) / (4 * beta)
+    assert_allclose(weights * X @ adjoint(X) / 1001, M, atol=1e-6)
+    assert distance(M, truth).max() < 0.5
+
+
+@pytest.mark.parametrize("estimator", ROBUST)
+def test_units_rank_and_silence(rng, hermitian, estimator):
+    X, transformer = signals(rng, hermitian, 300)[0], SignalCovariances(estimator)
+    M = transformer.fit_transform(X)
+    mixing = rng.normal(size=(6, 4)) * np.logspace(-13, 0, 6)[:, None]
+    padded = np.concatenate([mixing @ X, np.zeros((2, 6, 400))], axis=-1)
+    assert_allclose(transformer.fit_transform(padded), mixing @ M @ mixing.T, rtol=1e-5)
+    assert not transformer.fit_transform(np.zeros((1, 3, 9))).any()
+    assert np.linalg.matrix_rank(transformer.fit_transform(X[:1, :, :2])[0], 1e-10) == 2
+
+
+def test_bands_errors_and_warnings(rng):
+    X = rng.normal(size=(3, 2, 4, 50))
+    assert_allclose(SignalCovariances().fit_transform(X), X @ adjoint(X) / 50)
+    with pytest.warns(ConvergenceWarning):
+        SignalCovariances("tyler", max_iter=1).fit_transform(X)
+    X[2, 1, 0, 7] = np.nan
+    with pytest.raises(ValueError, match="Sample 2 of X is not finite"):
+        SignalCovariances().fit(X)

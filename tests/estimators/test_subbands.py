@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from riemann_sklearn import SubbandCovariances, make_texture_classifier
+from riemann_sklearn.datasets import add_luminosity_gradient, disjoint_splits, load_textures
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, ">u2", np.int64, np.float32, bool])
+def test_any_dtype_and_layout(rng, dtype):
+    images = rng.integers(0, 2 if dtype is bool else 256, (3, 33, 40)).astype(dtype)[:, ::-1]
+    transformer = SubbandCovariances()
+    assert_array_equal(
+        transformer.fit_transform(images), transformer.transform(images.astype(float))
+    )
+
+
+def test_lists_batches_and_threads_keep_order(rng):
+    images = [rng.random((130, 128) if i % 7 else (20, 17 + i)) for i in range(300)]
+    transformer = SubbandCovariances("db4").fit(images)
+    X = transformer.transform(images)
+    assert_allclose(X, [transformer.transform([image])[0] for image in images], rtol=1e-12)
+    assert_array_equal(X, transformer.set_params(n_jobs=2).transform(images))
+
+
+@pytest.mark.parametrize("options", [{}, {"normalize": True}, {"estimator": "tyler"}])
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (np.full((16, 16), np.nan), "not finite"),
+        (np.pad([[np.inf]], (15, 0)), "not finite"),
+        (np.ones((3, 16)), "too small"),
+        (np.ones((16, 16, 3)), "3 channels"),
+        (np.ones(16), "has shape"),
+        (np.ones((16, 16), complex), "complex"),
+        (np.broadcast_to(0.0, (9000, 9000)), "limit"),
+    ],
+)
+def test_bad_images_are_named(rng, options, bad, message):
+    with pytest.raises(ValueError, match=f"Sample 2 of X.*{message}"):
+        SubbandCovariances(**options).fit_transform([*rng.random((2, 16, 16)), bad])
+
+
+def test_unequal_neighborhoods_point_to_feature_union(rng):
+    with pytest.raises(ValueError, match=r"TangentSpace.*FeatureUnion"):
+        SubbandCovariances(neighborhoods=[(1, 2), (2, 2)]).fit(rng.random((1, 16, 16)))
+
+
+@pytest.mark.parametrize("color", [False, True])
+def test_texture_classifier_with_few_images_of_many_sizes_and_bad_light(rng, color):
+    textures = load_textures(color=color)
+    train, test = disjoint_splits(textures)[0]
+    few = train[::13]
+    crops = [
+        image[: rng.integers(64, 128), : rng.integers(64, 128)] for image in textures.images[few]
+    ]
+    model = make_texture_classifier().fit(crops, textures.target[few])
+    assert (
+        model.score(0.5 * add_luminosity_gradient(textures.images[test]), textures.target[test])
+        > 0.97
+    )
+
+
+def test_texture_classifier_with_two_unbalanced_classes():
+    textures = load_textures(patch_size=48, stride=16)
+    train, test = (rows[textures.target[rows] > 0] for rows in disjoint_splits(textures)[0])
+    train = train[(textures.target[train] == 1) | (np.arange(len(train)) % 10 == 0)]
+    model = make_texture_classifier().fit(textures.images[train], textures.target[train])
+    assert model.score(textures.images[test], textures.target[test]) > 0.95
