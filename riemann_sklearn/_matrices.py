@@ -35,8 +35,9 @@ class Batch:
     def __len__(self) -> int:
         return len(self.factors)
 
-    def __getitem__(self, rows: Any) -> Batch:
-        return Batch(self.matrices[rows], self.factors[rows])
+    def take(self, rows: np.ndarray) -> Batch:
+        """Copy the samples with these indices."""
+        return Batch(self.matrices.take(rows, axis=0), self.factors.take(rows, axis=0))
 
 
 def dimension(m: int, hermitian: bool) -> int:
@@ -174,7 +175,7 @@ def rank_tolerance(dtype: np.dtype, m: int) -> float:
 
 def factors_and_margins(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return what `triangular.factorize` computes, for matrices (n, F, m, m)."""
-    factors = np.zeros(matrices.shape, double(matrices))
+    factors: np.ndarray = np.zeros(matrices.shape, double(matrices))
     margins = np.empty(matrices.shape[:2])
     # Size alone picks the method, so that equal matrices always get equal factors.
     is_large = matrices.shape[-1] > triangular.LARGEST_IN_LANES

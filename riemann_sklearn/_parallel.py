@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -74,16 +74,20 @@ def map_in_threads(
 
 
 def map_on_backend(
-    task: Callable[[Item], Result],
-    items: Sequence[Item],
+    task: Callable[..., Result],
+    arguments: Callable[[int], tuple[Any, ...]],
+    count: int,
     n_jobs: int | None,
     label: str | None = None,
 ) -> list[Result]:
-    """Run independent tasks on the joblib backend that the user chose, or else in threads."""
+    """Run ``task(*arguments(i))`` on the joblib backend that the user chose, or else in threads.
+
+    Each job's arguments are made just before it is sent, so their copies never pile up.
+    """
+    indices = with_progress(range(count), label)
     if _n_workers(n_jobs) == 1:
-        return [task(item) for item in with_progress(items, label)]
-    jobs = (delayed(task)(item) for item in with_progress(items, label))
-    return Parallel(n_jobs=n_jobs, prefer="threads")(jobs)
+        return [task(*arguments(i)) for i in indices]
+    return Parallel(n_jobs, prefer="threads")(delayed(task)(*arguments(i)) for i in indices)
 
 
 def map_rows(

@@ -117,7 +117,9 @@ class CentroidEstimator(TransformerMixin, MatrixEstimator):
 
 def without_weightless(batch: Batch, weights: np.ndarray) -> tuple[Batch, np.ndarray]:
     """Leave out the samples that weigh nothing."""
-    return (batch, weights) if weights.all() else (batch[weights > 0], weights[weights > 0])
+    if weights.all():
+        return batch, weights
+    return batch.take(np.flatnonzero(weights)), weights[weights > 0]
 
 
 def encode_labels(y: ArrayLike, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Self
 
@@ -12,14 +11,9 @@ from numpy.typing import ArrayLike
 from .._matrices import Batch, trusted_factors
 from .._parallel import map_on_backend
 from ..geometry._groups import Groups
-from ..geometry._robust import Centroids, check_loss, find_centroids
+from ..geometry._robust import check_loss, find_centroids
 from .base import CentroidEstimator, encode_labels
 from .classifier_base import ScoringClassifier
-
-
-def _fit_class(task: tuple[Batch, np.ndarray], threshold: float | str, loss: str) -> Centroids:
-    batch, weights = task
-    return find_centroids(batch, Groups.from_weights(weights[None]), threshold, loss)
 
 
 class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
@@ -96,9 +90,14 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
         batch, weights, shape = self._check_training_set(X, sample_weight)
         classes, labels = encode_labels(y, weights)
         groups = Groups.from_labels(labels, weights)
-        tasks = [(batch[rows], shares) for rows, shares in (groups[c] for c in range(len(classes)))]
-        fit_class = functools.partial(_fit_class, threshold=self.threshold, loss=self.loss)
-        found = map_on_backend(fit_class, tasks, self.n_jobs, self._progress_label())
+
+        def problem(label: int) -> tuple[Batch, Groups, float | str, str]:
+            rows, shares = groups[label]
+            return batch.take(rows), Groups.from_weights(shares[None]), self.threshold, self.loss
+
+        found = map_on_backend(
+            find_centroids, problem, len(classes), self.n_jobs, self._progress_label()
+        )
         self.n_features_in_, self.classes_ = shape[0], classes
         self.centroids_ = np.array([each.matrices for each in found]).reshape(-1, *shape)
         self._factors = trusted_factors(self.centroids_)

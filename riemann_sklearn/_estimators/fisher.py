@@ -85,7 +85,9 @@ class FisherVectors(DefaultMixtureMixin, TransformerMixin, StackEstimator):
         check_choice("normalize", self.normalize, (False, True))
         check_number("max_samples", self.max_samples, 1, integer=True)
         check_n_jobs(self.n_jobs)
-        mixture = self._default_mixture() if self.mixture is None else clone(self.mixture)
+        mixture = (
+            self._default_mixture() if self.mixture is None else clone(self.mixture, safe=False)
+        )
         if not isinstance(getattr(mixture, "estimator", mixture), RiemannianGaussianMixture):
             raise ValueError(f"mixture must be a RiemannianGaussianMixture; got {mixture!r}.")
         bags = _as_bags(X)

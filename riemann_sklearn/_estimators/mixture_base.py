@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._matrices import Batch, from_factors, trusted_factors
 from .._parallel import with_progress
-from .._parameters import RandomStateLike, check_n_jobs, check_number, draw_seed
+from .._parameters import RandomStateLike, check_choice, check_n_jobs, check_number, draw_seed
 from ..stats._em import EM, Fit, Mixture, log_posteriors, log_sum_exp
 from ..stats._families import Family
 from ..stats._kmeans import KMeans
@@ -109,6 +109,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         for name in ("tol", "prior_strength", "min_support"):
             check_number(name, getattr(self, name), 0, 1e12)
         check_number("sigma_tol", self.sigma_tol, 0, above=True)
+        check_choice("warm_start", self.warm_start, (False, True))
         check_n_jobs(self.n_jobs)
 
     def _fit_batch(self, batch: Batch, weights: np.ndarray, shape: tuple[int, ...]) -> Self:

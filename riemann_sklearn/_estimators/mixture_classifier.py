@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._matrices import Batch, trusted_factors
+from .._matrices import Batch, as_numbers, trusted_factors
 from .._parallel import map_on_backend
 from .._parameters import RandomStateLike, check_choice, draw_seed
 from ..stats._em import Mixture, log_sum_exp
@@ -21,8 +21,7 @@ from .mixture_base import BaseMixture, DefaultMixtureMixin
 from .mixtures import RiemannianGaussianMixture
 
 
-def _fit_class(task: tuple[BaseMixture, Batch, np.ndarray, tuple[int, ...]]) -> BaseMixture:
-    mixture, *training_set = task
+def _fit_class(mixture: BaseMixture, *training_set: Any) -> BaseMixture:
     return mixture._fit_batch(*training_set)
 
 
@@ -121,9 +120,14 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         # Every class gets the same seed, drawn here, so no result depends on the order of jobs.
         source = template.random_state if self.random_state is None else self.random_state
         template = clone(template).set_params(random_state=draw_seed(source))
-        members = [np.flatnonzero((labels == c) & (weights > 0)) for c in range(len(classes))]
-        tasks = [(clone(template), batch[rows], weights[rows], shape) for rows in members]
-        mixtures = map_on_backend(_fit_class, tasks, self.n_jobs, self._progress_label())
+
+        def problem(label: int) -> tuple[BaseMixture, Batch, np.ndarray, tuple[int, ...]]:
+            rows = np.flatnonzero((labels == label) & (weights > 0))
+            return clone(template), batch.take(rows), weights[rows], shape
+
+        mixtures = map_on_backend(
+            _fit_class, problem, len(classes), self.n_jobs, self._progress_label()
+        )
         _share_dispersions(mixtures)
         self.n_features_in_ = shape[0]
         self.classes_, self.priors_, self.mixtures_ = classes, priors, mixtures
@@ -132,7 +136,7 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
     def _check_priors(self, class_weights: np.ndarray) -> np.ndarray:
         if self.priors is None:
             return class_weights / class_weights.sum()
-        priors = np.array(self.priors, dtype=float)
+        priors = as_numbers(self.priors, "priors").astype(float)
         if (
             priors.shape != class_weights.shape
             or (priors < 0).any()
@@ -176,5 +180,5 @@ def _share_dispersions(mixtures: list[BaseMixture]) -> None:
     )
     if np.ma.is_masked(dispersions):
         typical = np.ma.median(dispersions, axis=0).filled(0.0)
-        for mixture, lacking in zip(mixtures, dispersions.mask, strict=True):
+        for mixture, lacking in zip(mixtures, np.ma.getmaskarray(dispersions), strict=True):
             mixture._borrow_dispersions(typical, lacking)

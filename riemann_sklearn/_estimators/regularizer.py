@@ -77,6 +77,8 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
     (20, 7, 7)
     """
 
+    scales_: np.ndarray
+
     def __init__(
         self, shrinkage: float = 0.0, floor: float = 0.01, n_jobs: int | None = None
     ) -> None:

@@ -96,8 +96,10 @@ def _label(
 
     def fill(tile: tuple[slice, slice]) -> None:
         pixels = as_numbers(scene[tile], "scene")
-        valid = np.isfinite(pixels).all(axis=tuple(range(2, pixels.ndim)))
-        valid &= pixels.any(axis=(-2, -1)).reshape(*valid.shape, -1).all(axis=-1)
+        # A matrix's sum of moduli tells both cases, far sooner than any() over its small axes.
+        flat = np.abs(pixels).reshape(*pixels.shape[:2], -1, pixels.shape[-1] ** 2)
+        sums = np.einsum("...i->...", flat, dtype=float)
+        valid = ((sums > 0) & (sums < np.inf)).all(axis=-1)
         if valid.any():
             try:
                 labels[tile][valid] = estimator.predict(pixels[valid])

@@ -130,7 +130,7 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
             check_finite(stack(images, rows), rows)
         return self._learn(images)
 
-    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
+    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
         """Fit and transform, reading the images X only once. `y` is ignored."""
         return self._learn(as_images(X)).transform(X)
 

@@ -134,7 +134,8 @@ class Extractor:
 
 def subbands(settings: Settings, image: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
     """Return the subbands of a grey image (h, w), by scale and orientation."""
-    scales = {name: scale for name, (scale,) in settings.scales([planes.read(*image.shape, 0)])}
+    channel = planes.read(image.shape[0], image.shape[1], 0)
+    scales = {name: scale for name, (scale,) in settings.scales([channel])}
     program = Program([], [p for s in scales.values() for band in s.bands.values() for p in band])
     work = program.run(image[None, ..., None])[1]
 

@@ -94,7 +94,11 @@ def combine(*terms: tuple[Filter, Signal], transpose: bool = False) -> Signal:
     height, width = len(terms[0][0].rows), terms[0][1][0].shape[1]
     kind = filtering.COMBINE_TRANSPOSED if transpose else filtering.COMBINE
     shape = (width, height) if transpose else (height, width)
-    return tuple(Plane(kind, shape, *zip(*found, strict=True)) for found in products if found)
+    return tuple(
+        Plane(kind, shape, [p for p, _ in found], [f for _, f in found])
+        for found in products
+        if found
+    )
 
 
 def separable(signal: Signal, first: Filter, second: Filter) -> Signal:

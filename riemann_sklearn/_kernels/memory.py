@@ -160,11 +160,11 @@ def transpose_tile(
             return builder.bitcast(pointer, row_type.as_pointer())
 
         for top, left in [(0, 0), (0, side), (side, 0), (side, side)]:
-            rows = [builder.load(at(*args[1:3], top + i, left), align=8) for i in range(side)]
+            rows = [builder.load(at(args[1], args[2], top + i, left), align=8) for i in range(side)]
             for _ in range(side.bit_length() - 1):  # Perfect shuffles add up to a transposition.
                 pairs = zip(rows, rows[side // 2 :], strict=False)
                 rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in zips]
             for i, row in enumerate(rows):
-                builder.store(row, at(*args[3:5], left + i, top), align=8)
+                builder.store(row, at(args[3], args[4], left + i, top), align=8)
 
     return types.void(array, *[types.intp] * 4), lower

@@ -62,6 +62,7 @@ def read_polsarpro(
     }
     mask = reader.band(_MASK) if _MASK in reader.files else None
     shape = (*reader.shape, m, m)
+    scene: np.ndarray
     if memmap is not None:
         Path(memmap).touch(exist_ok=False)  # Never overwrite a file.
         scene = open_memmap(memmap, "w+", np.complex64, shape)

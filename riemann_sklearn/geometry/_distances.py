@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.lanes import WIDTH
-from .._matrices import as_matrices, as_samples, check_batch, double, sample_namer
+from .._matrices import (
+    as_matrices,
+    as_samples,
+    check_batch,
+    check_chunk,
+    double,
+    sample_namer,
+    with_bands,
+)
 from .._parallel import chunks, map_in_threads, map_rows
 from .._parameters import check_n_jobs
 from ._broadcast import common_shape, factor_reader
@@ -102,27 +111,39 @@ def pairwise_distances(
             f"Samples of X have shape {X.shape[1:]}, but those of Y {other.shape[1:]}."
         )
     _check_count(len(X) * len(other))
-    dtype = double(X, other)
-    rows_of = columns_of = check_batch(X, None, dtype, n_jobs).factors
-    if Y is not None:
-        columns_of = check_batch(other, sample_namer(other, "Y"), dtype, n_jobs).factors
     out = np.empty((len(X), len(other)))
+    if Y is None:
+        _fill_within(check_batch(X, n_jobs=n_jobs).factors, out, n_jobs)
+    elif len(X) >= len(other):
+        _fill_between((X, "X"), (other, "Y"), out.T, n_jobs)
+    else:
+        _fill_between((other, "Y"), (X, "X"), out, n_jobs)
+    return out if squared else np.sqrt(out, out=out)
+
+
+def _fill_within(factors: np.ndarray, out: np.ndarray, n_jobs: int | None) -> None:
+    """Fill in squared distances by square tiles, small enough that little is computed twice."""
+    side = WIDTH * min(max(len(factors) // (16 * WIDTH), 1), 16)
+    spans = [slice(start, start + side) for start in range(0, len(factors), side)]
 
     def fill(tile: tuple[slice, slice]) -> None:
         rows, columns = tile
-        squares = summed_squares(rows_of[rows], columns_of[columns])
-        block = out[rows, columns]
-        block[...] = (squares if squared else np.sqrt(squares, out=squares)).T
-        if Y is None:
-            out[columns, rows] = np.minimum(block, block.T) if rows == columns else block.T
+        squares = summed_squares(factors[columns], factors[rows])
+        squares = np.minimum(squares, squares.T) if rows == columns else squares
+        out[rows, columns], out[columns, rows] = squares, squares.T
 
-    if Y is None:  # Square tiles, small enough that little is computed twice.
-        side = WIDTH * min(max(len(X) // (16 * WIDTH), 1), 16)
-        spans = [slice(start, start + side) for start in range(0, len(X), side)]
-        tiles = [(rows, columns) for i, rows in enumerate(spans) for columns in spans[: i + 1]]
-    else:
-        size = X[0].size
-        spans = chunks(len(other), size * min(len(X), 16 * WIDTH))
-        tiles = [(r, c) for c in spans for r in chunks(len(X), size * (c.stop - c.start))]
-    map_in_threads(fill, tiles, n_jobs)
-    return out
+    map_in_threads(fill, list(itertools.combinations_with_replacement(spans, 2)), n_jobs)
+
+
+def _fill_between(
+    many: tuple[np.ndarray, str], few: tuple[np.ndarray, str], out: np.ndarray, n_jobs: int | None
+) -> None:
+    """Fill `out` (few, many) with squared distances, reading the larger set chunk by chunk."""
+    samples, namer, dtype = with_bands(many[0]), sample_namer(*many), double(many[0], few[0])
+    centres = check_batch(few[0], sample_namer(*few), dtype, n_jobs).factors
+
+    def fill(rows: slice) -> None:
+        out[:, rows] = summed_squares(check_chunk(samples, rows, namer, dtype).factors, centres)
+
+    row_size = samples[0].size + len(centres) * samples.shape[1]
+    map_in_threads(fill, chunks(len(samples), row_size), n_jobs)

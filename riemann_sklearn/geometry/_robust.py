@@ -113,7 +113,7 @@ def _run_to_medians(
         suspects = descent.active | (descent.masses > 1e3)
         if suspects.any():
             centres, rows = descent.centres, np.zeros(suspects.shape, np.intp)
-            for k in np.flatnonzero(suspects.any(axis=1)):
+            for k in np.flatnonzero(suspects.any(axis=1)).tolist():
                 members = objective.groups[k][0]
                 rows[k] = members[_distances(objective, centres, k).argmin(axis=1)]
             nearest = objective.samples[rows, np.arange(rows.shape[1])]

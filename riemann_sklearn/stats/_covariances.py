@@ -9,14 +9,14 @@ from scipy.special import chdtr, chdtri
 from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels import reweighting
-from .._matrices import adjoint, hermitian_part, rank_tolerance, unit_diagonal
+from .._matrices import adjoint, diagonals, hermitian_part, rank_tolerance, unit_diagonal
 
 ESTIMATORS = ("scm", "tyler", "huber")
 
 #: A cut-off far below any observation turns Huber's weight into Tyler's, up to a factor.
 _TYLER_CUTOFF = 1e-30
-#: Keeps an estimate invertible when most observations lie in one subspace.
-_RIDGE = 1e-12
+#: With most observations in one subspace, an estimate collapses onto it. Stop at this ratio.
+_COLLAPSED = 1e-8
 
 
 def estimate_covariances(
@@ -35,7 +35,7 @@ def estimate_covariances(
     if estimator == "scm":
         return sample
     correlations, divisors = unit_diagonal(sample)
-    scales = np.sqrt(np.einsum("bii->bi", divisors))[..., None]
+    scales = np.sqrt(diagonals(divisors))[..., None]
     variances, axes = np.linalg.eigh(correlations)
     spanned = variances > rank_tolerance(sample.dtype, sample.shape[-1]) * variances[:, -1:]
     roots = np.sqrt(np.where(spanned, variances, 1))[:, None]
@@ -65,33 +65,22 @@ def _fixed_point(
     else:
         cutoffs = np.full(count, _TYLER_CUTOFF)
     identity = np.eye(m, dtype=signals.dtype)
-    shapes, forms = np.tile(identity, (count, 1, 1)), np.zeros((count, n_times))
-    active = np.flatnonzero(spanned.any(axis=1))
+    factors, forms = np.tile(identity, (count, 1, 1)), np.zeros((count, n_times))
+    by_time, active = signals.transpose(2, 0, 1), np.flatnonzero(spanned.any(axis=1))
     for _ in range(max_iter):
         if not len(active):
             break
-        current = shapes[active]
-        traces = np.einsum("bii,bi->b", current, spanned[active]).real[:, None, None]
-        factors = np.linalg.cholesky(current + _RIDGE * traces * identity)
-        update = np.empty_like(factors)
-        reweighting.reweighted_scatter(
-            signals.transpose(2, 0, 1),
-            active,
-            np.linalg.inv(factors),
-            cutoffs[active],
-            forms.T,
-            update,
-        )
-        if estimator == "huber":
-            update *= gains[active, None, None]
-        else:
-            update *= (ranks[active] / np.einsum("bii->b", update).real)[:, None, None]
-        update += identity * ~spanned[active, None]
-        shapes[active] = estimates = factors @ update @ adjoint(factors)
-        # Outside the span the estimate stays the identity, and must not set the scale.
-        inside = spanned[active, None]
-        changes = np.abs((estimates - current) * inside).max(axis=(1, 2))
-        active = active[changes > tol * np.abs(estimates * inside).max(axis=(1, 2))]
+        # The update is the next estimate, whitened by the current one.
+        whiteners, inside = np.linalg.inv(factors[active]), spanned[active]
+        update = np.empty_like(whiteners)
+        reweighting.reweighted_scatter(by_time, active, whiteners, cutoffs[active], forms.T, update)
+        gain = gains[active] if estimator == "huber" else ranks[active] / diagonals(update).sum(1)
+        update = update * gain[:, None, None] + identity * ~inside[:, None]
+        factors[active] = factors[active] @ np.linalg.cholesky(update)
+        pivots = diagonals(factors[active])
+        is_whole = pivots.min(axis=1) > _COLLAPSED * (pivots * inside).max(axis=1)
+        active = active[is_whole & (np.abs(update - identity).max(axis=(1, 2)) > tol)]
+    shapes = factors @ adjoint(factors)
     if len(active):
         warnings.warn(
             f"The {estimator} covariance did not converge in {max_iter} iterations. There may be "

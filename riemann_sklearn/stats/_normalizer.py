@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev as series
@@ -69,7 +70,7 @@ def _panel(m: int, hermitian: bool, index: int) -> np.ndarray:
     excess = _hermitian_excess if hermitian or m == 1 else _real_excess
     width = 2.0**index / m
 
-    def at(points: np.ndarray) -> np.ndarray:
+    def at(points: Any) -> Any:
         return np.array([excess(width * (x + 3) / 2 - 1 / m, m) for x in points])
 
     coefficients = series.chebinterpolate(at, _DEGREE)

@@ -14,7 +14,8 @@ def write(folder, scene, letter="T", order="<", config=True, headers=True, renam
         bands[f"{letter}{i + 1}{j + 1}_imag"] = scene[..., i, j].imag
     if mask is not None:
         bands["mask_valid_pixels"] = mask
-    header = f"ENVI\nsamples = {columns}\nlines   = {rows}\ndata type = 4\nbyte order = {int(order == '>')}\n"
+    header = f"ENVI\nsamples = {columns}\nlines   = {rows}\ndata type = 4\n"
+    header += f"byte order = {int(order == '>')}\n"
     for name, band in bands.items():
         band.astype(f"{order}f4").tofile(folder / rename(f"{name}.bin"))
         if headers:

@@ -29,10 +29,6 @@ def trials(X):
     return X[:, :, None] + np.random.default_rng(0).normal(size=(X.shape[1], 40))
 
 
-def bags(X):
-    return hermitian_bands(X)
-
-
 def adapt(Estimator, to_samples):
     """Subclass an estimator, so that its own parameters, tags and state are what is checked.
 
@@ -43,7 +39,7 @@ def adapt(Estimator, to_samples):
         @functools.wraps(getattr(Estimator, name))
         def method(self, X, *args, **kwargs):
             call = getattr(super(Adapted, self), name)
-            if np.ndim(X) > 2 if isinstance(X, np.ndarray) else False:
+            if isinstance(X, np.ndarray) and X.ndim > 2:
                 return call(X, *args, **kwargs)  # One of the estimator's methods called another.
             options = {"ensure_all_finite": False, "dtype": float}
             is_fit = name.startswith("fit")
@@ -88,11 +84,20 @@ ESTIMATORS = [
 ] + [
     adapt(rs.SubbandCovariances, images)("db4"),
     adapt(rs.SignalCovariances, trials)("huber"),
-    adapt(rs.FisherVectors, bags)(rs.RiemannianGaussianMixture()),
+    adapt(rs.FisherVectors, hermitian_bands)(rs.RiemannianGaussianMixture()),
 ]
 
 
 def expected_failures(estimator):
+    if isinstance(estimator, rs.RiemannianKMeans):
+        reason = (
+            "The check shuffles the samples, which moves a random start, as it does for KMeans."
+        )
+        return {"check_sample_weight_equivalence_on_dense_data": reason}
+    if isinstance(estimator, rs.SignalCovariances):
+        return {"check_transformer_n_iter": "It iterates in transform, so fit has no n_iter_."}
+    if type(estimator).__name__ == "Regularizer_hermitian_bands":
+        return {"check_transformer_preserve_dtypes": "The adapter makes the real rows complex."}
     return {}
 
 
