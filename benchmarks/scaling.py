@@ -17,6 +17,9 @@ from riemann_sklearn import geometry
 from .inputs import covariances
 from .timing import best_times, peak_megabytes, print_table, timed
 
+# Two per tap: about 66 taps per pixel in the filters, and 37 products for the covariances.
+DTCWT_OPERATIONS = 2 * (66 + 37) * 128**2
+
 FIRST_PREDICTION = """
 import sys, time, numpy, sklearn.base, sklearn.pipeline
 start = time.perf_counter()
@@ -118,6 +121,25 @@ def start_up_rows(folder):
     yield ["Import, fit and first prediction, beyond importing scikit-learn", f"{seconds:.2f}"]
 
 
+def limit_rows():
+    """Compare kernels with the machine's best arithmetic rate, that of a large matrix product."""
+    square = np.ones((1500, 1500))
+    peak = 2 * 1500**3 / best_times(partial(np.matmul, square, square.copy()), seconds=2)[0]
+    yield ["BLAS matrix product", "", f"{peak / 1e9:.0f}", "100%"]
+    work = {}
+    for m in (8, 22, 64):  # Whitening, the Gram matrix and tridiagonalising take 2m³ operations.
+        X = covariances(2_000_000 // m**2, m)[0]
+        call = partial(geometry.pairwise_distances, X, X[:32])
+        work[f"One distance, {m} × {m}"] = (call, 32 * len(X), 2 * m**3)
+    images = np.random.default_rng(0).random((512, 128, 128), np.float32)
+    call = partial(rs.SubbandCovariances().fit_transform, images)
+    work["DT-CWT features of a 128 × 128 patch"] = (call, len(images), DTCWT_OPERATIONS)
+    for name, (call, count, operations) in work.items():
+        seconds = best_times(call, seconds=2)[0] / count
+        rate = operations / seconds
+        yield [name, f"{1e6 * seconds:.3g}", f"{rate / 1e9:.0f}", f"{rate / peak:.0%}"]
+
+
 def main():
     threadpool_limits(1)
     header = [
@@ -128,6 +150,7 @@ def main():
         "Memory at 10×",
     ]
     print_table("Scaling", header, scaling_rows())
+    print_table("Arithmetic", ["Work", "µs", "GFLOP/s", "Share of BLAS"], limit_rows())
     with tempfile.TemporaryDirectory() as folder:
         print_table(
             "Ten million matrices",

@@ -5,7 +5,9 @@ from __future__ import annotations
 from .jit import helper
 from .lanes import Lanes, lanes, sqrt, where
 
-LOSSES = ("huber", "convex", "tukey")
+#: Each loss, with the share of Gaussian samples that its automatic threshold leaves outside.
+#: Tukey's gives no weight at all out there, so it must reach far to stay efficient.
+LOSSES = {"huber": 0.25, "convex": 0.25, "tukey": 1e-6}
 _HUBER, _CONVEX, _TUKEY = range(len(LOSSES))
 
 #: A sample closer than this to the median counts as lying on it.

@@ -22,9 +22,6 @@ from ._solver import Descent, Objective
 TOL = 1e-9
 MAX_ITER = 500
 
-#: Per loss, the share of Gaussian samples that the automatic threshold leaves outside.
-#: Tukey's loss gives no weight at all out there, so it must reach far to stay efficient.
-_TAIL_SHARES = {"huber": 0.25, "convex": 0.25, "tukey": 1e-6}
 #: The tolerance of a median that only serves as a start.
 _START_TOL = 1e-6
 #: Passes between two tests of whether a slow median is heading for a sample.
@@ -155,4 +152,4 @@ def _median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 @functools.cache
 def _threshold_ratio(p: int, loss: str) -> float:
     """Return the threshold over the median distance, for distances that follow a χ law."""
-    return float(np.sqrt(chdtri(p, _TAIL_SHARES[loss]) / chdtri(p, 0.5)))
+    return float(np.sqrt(chdtri(p, LOSSES[loss]) / chdtri(p, 0.5)))

@@ -64,7 +64,7 @@ class Descent:
     def log_sums(self, centres: np.ndarray, active: np.ndarray) -> np.ndarray:
         """Return `manifold.log_sums` per group, (K, F, p + 4), where `active` is set."""
         objective, pieces = self._objective, self._pieces
-        groups, loss = objective.groups, LOSSES.index(objective.loss)
+        groups, loss = objective.groups, list(LOSSES).index(objective.loss)
         out = np.zeros((len(pieces), centres.shape[1], self._sums.shape[1]))
         data = (objective.samples, groups.members, groups.weights)
 
