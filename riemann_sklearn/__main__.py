@@ -67,10 +67,13 @@ def _table(textures: Bunch) -> str:
         start = time.perf_counter()
         features = model[0].fit_transform(textures.images)
         seconds, line = time.perf_counter() - start, f"{name:28}"
-        for splits in protocols:
-            scores = evaluate(model[1:], features, textures.target, splits)
-            line += f"{scores.accuracy.mean():11.2f}{scores.kappa.mean():8.2f}"
-            line += f"{seconds + scores.seconds.min():7.2f} s"
+        try:
+            for splits in protocols:
+                scores = evaluate(model[1:], features, textures.target, splits)
+                line += f"{scores.accuracy.mean():11.2f}{scores.kappa.mean():8.2f}"
+                line += f"{seconds + scores.seconds.min():7.2f} s"
+        except ValueError as error:  # One pipeline's needs should not cost the others' rows.
+            line += f"   not fitted; add images, or lower --patch-size. ({error})"
         lines.append(line)
     return "\n".join([*lines, "", _LEGEND])
 

@@ -84,10 +84,13 @@ def map_on_backend(
 
     Each job's arguments are made just before it is sent, so their copies never pile up.
     """
-    indices = with_progress(range(count), label)
     if _n_workers(n_jobs) == 1:
-        return [task(*arguments(i)) for i in indices]
-    return Parallel(n_jobs, prefer="threads")(delayed(task)(*arguments(i)) for i in indices)
+        return [task(*arguments(i)) for i in with_progress(range(count), label)]
+    jobs = (delayed(task)(*arguments(i)) for i in range(count))
+    if label is None:
+        return Parallel(n_jobs, prefer="threads")(jobs)
+    results = Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
+    return list(tqdm(results, desc=label, total=count))
 
 
 def map_rows(

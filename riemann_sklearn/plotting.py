@@ -18,8 +18,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from ._estimators.subbands import SubbandCovariances
-from ._matrices import as_matrices, as_samples, check_batch, diagonals, sample_namer
+from ._matrices import diagonals
 from ._parameters import check_choice
+from ._validation import as_matrices, as_samples, check_batch, sample_namer
 
 __all__ = ["plot_bic", "plot_poincare_disc", "plot_scene", "plot_subbands"]
 

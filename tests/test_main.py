@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from riemann_sklearn.__main__ import main
 
@@ -26,3 +27,12 @@ def test_a_wrong_folder_gets_one_line(tmp_path):
     assert result.returncode == 1
     (line,) = result.stderr.splitlines()
     assert "nowhere is not a folder" in line
+
+
+def test_one_training_image_per_class_costs_only_the_first_row(tmp_path, rng, capsys):
+    for name in ["a/1", "a/2", "b/1", "b/2"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(rng.integers(0, 256, (32, 32), "u1")).save(tmp_path / f"{name}.png")
+    main([str(tmp_path), "--patch-size", "0"])
+    table = capsys.readouterr().out
+    assert (table.count("add images"), table.count(" s\n")) == (1, 5)

@@ -9,21 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import Tags
 
-from .._matrices import (
-    Batch,
+from .._matrices import Batch
+from .._parameters import check_n_jobs, check_weights
+from .._validation import (
     as_samples,
     check_batch,
-    check_chunk,
-    check_same_space,
-    double,
-    sample_namer,
-    with_bands,
+    map_samples,
 )
-from .._parallel import map_rows
-from .._parameters import check_n_jobs, check_weights
 from ..geometry._core import summed_squares
 
 
@@ -83,18 +77,14 @@ class MatrixEstimator(StackEstimator):
         return check_batch(samples, n_jobs=self.n_jobs), weights, samples.shape[1:]
 
     def _map_samples(
-        self, X: ArrayLike, compute: Callable[[Batch], np.ndarray], n_centres: int = 1
+        self,
+        X: ArrayLike,
+        compute: Callable[[Batch], np.ndarray],
+        n_centres: int = 1,
+        label: str | None = None,
     ) -> np.ndarray:
         """Validate X against the training set and stack `compute`, chunk by chunk."""
-        reference = self._reference()
-        samples = check_same_space(as_samples(X), reference)
-        matrices, namer, dtype = with_bands(samples), sample_namer(samples), double(reference)
-        return map_rows(
-            lambda rows: compute(check_chunk(matrices, rows, namer, dtype)),
-            len(matrices),
-            reference.size + n_centres * matrices.shape[1],
-            self.n_jobs,
-        )
+        return map_samples(X, self._reference(), compute, n_centres, self.n_jobs, label)
 
 
 class CentroidEstimator(TransformerMixin, MatrixEstimator):
@@ -120,23 +110,6 @@ def without_weightless(batch: Batch, weights: np.ndarray) -> tuple[Batch, np.nda
     if weights.all():
         return batch, weights
     return batch.take(np.flatnonzero(weights)), weights[weights > 0]
-
-
-def encode_labels(y: ArrayLike, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes that have any weight, and each sample's index among them."""
-    if y is None:
-        raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    labels = np.asarray(y)
-    if labels.ndim != 1 or labels.dtype.kind not in "biuU":  # Those are always valid, and common.
-        labels = column_or_1d(y, warn=True)
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
-    if len(labels) != len(weights):
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: {len(weights)} and {len(labels)}."
-        )
-    classes = np.unique(labels if weights.all() else labels[weights > 0])
-    return classes, classes.searchsorted(labels).clip(max=len(classes) - 1)
 
 
 def band_names(input_features: ArrayLike | None, n_bands: int) -> np.ndarray:

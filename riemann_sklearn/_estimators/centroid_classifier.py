@@ -12,8 +12,8 @@ from .._matrices import Batch, trusted_factors
 from .._parallel import map_on_backend
 from ..geometry._groups import Groups
 from ..geometry._robust import check_loss, find_centroids
-from .base import CentroidEstimator, encode_labels
-from .classifier_base import ScoringClassifier
+from .base import CentroidEstimator
+from .classifier_base import ScoringClassifier, encode_labels
 
 
 class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):

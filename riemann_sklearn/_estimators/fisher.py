@@ -10,14 +10,16 @@ from scipy.sparse import csr_array
 from sklearn.base import TransformerMixin, clone
 from sklearn.preprocessing import normalize
 
-from .._matrices import Namer, as_samples, check_batch, check_same_space, double
+from .._matrices import double
 from .._parallel import chunk_length, map_in_threads
 from .._parameters import RandomStateLike, check_choice, check_n_jobs, check_number, draw_seed
+from .._validation import Namer, as_samples, check_batch, check_same_space
 from ..geometry._core import log_vectors, squared_distances
 from ..stats._em import Mixture, log_posteriors
 from ..stats._normalizer import squared_distance_moments
 from .base import StackEstimator
-from .mixture_base import BaseMixture, DefaultMixtureMixin
+from .default_mixture import DefaultMixtureMixin
+from .mixture_base import BaseMixture
 from .mixtures import RiemannianGaussianMixture
 
 

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from .._matrices import as_samples, check_batch, double, from_factors, sample_namer, trusted_factors
+from .._matrices import double, from_factors, trusted_factors
 from .._parallel import with_progress
 from .._parameters import RandomStateLike, check_number, check_weights, draw_seed
+from .._validation import as_samples, check_batch, sample_namer
 from ..geometry._robust import check_loss
 from ..stats._kmeans import KMeans
 from .base import CentroidEstimator, without_weightless
@@ -126,6 +127,12 @@ class RiemannianKMeans(ClusterMixin, CentroidEstimator):
         if not best.converged:
             warnings.warn(
                 f"k-means did not converge in {self.max_iter} iterations. Raise max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        if (found := np.count_nonzero(np.bincount(best.labels))) < self.n_clusters:
+            warnings.warn(
+                f"Only {found} of n_clusters={self.n_clusters} are in use: X has duplicates.",
                 ConvergenceWarning,
                 stacklevel=2,
             )

@@ -6,11 +6,11 @@ import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from .._matrices import Batch, from_factors, trusted_factors
@@ -85,7 +85,8 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         y : None
             Ignored. To classify, use :class:`MixtureClassifier`.
         sample_weight : array-like of shape (n,), optional
-            How many times each sample counts, in the likelihood and in the BIC.
+            How many times each sample counts, in the likelihood and in the BIC. Weights that
+            average less than 1 are first scaled to average 1.
 
         Returns
         -------
@@ -113,7 +114,8 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         check_n_jobs(self.n_jobs)
 
     def _fit_batch(self, batch: Batch, weights: np.ndarray, shape: tuple[int, ...]) -> Self:
-        """Fit validated samples of positive weight, with no more components than samples."""
+        """Fit validated samples of positive weight. Fewer samples than K get one component each."""
+        weights = weights / min(weights.mean(), 1)  # Shares, not counts, would leave no evidence.
         family = self._family(shape[-1], batch.factors.dtype.kind == "c")
         by_bic = self.n_components == "bic"
         support = self.min_support if by_bic else 0.0
@@ -127,8 +129,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         fits = self._best_fits(em, counts, shape)
 
         def bic(fit: Fit, count: int) -> float:
-            penalty = fit.mixture.n_parameters(count) * math.log(max(weights.sum(), 1))
-            return penalty - 2 * fit.log_likelihood
+            return fit.mixture.bic(fit.log_likelihood, weights.sum(), count)
 
         # A run that dropped components counts for its K, and as a candidate for the K it kept.
         path, winners = np.full(self.max_components if by_bic else counts[0], np.inf), {}
@@ -164,11 +165,14 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         if previous and space != (self.means_.shape[1:], self.means_.dtype):
             raise ValueError("warm_start needs samples of the shape and field of the last fit.")
 
+        # The bar counts the values of K or, for a single one, the steps of EM.
+        step_label = self._progress_label() if len(counts) == 1 else None
+
         def fit_from(centres: np.ndarray) -> Fit:
             centres = kmeans.run(centres, _KMEANS_ITERATIONS, 0.01, exact=False).centres
             # Scaled this much, distances assign samples outright, but still rank the runners-up.
             squares = kmeans.squares(centres).T
-            return em.run(centres, (squares.min(axis=0) - squares) * 1e20)
+            return em.run(centres, (squares.min(axis=0) - squares) * 1e20, step_label)
 
         def best_fit(count: int) -> Fit:
             if count == 1:
@@ -178,7 +182,10 @@ class BaseMixture(DensityMixin, MatrixEstimator):
             runs = (fit_from(centres[:count]) for centres in starts)
             return max(runs, key=lambda fit: fit.objectives[-1])
 
-        return [best_fit(k) for k in with_progress(counts, self._progress_label())]
+        return [
+            best_fit(k)
+            for k in with_progress(counts, None if step_label else self._progress_label())
+        ]
 
     def _borrow_dispersions(self, dispersions: np.ndarray, lacking: np.ndarray) -> None:
         """Take the spreads that these mean divergences (F,) give, in the `lacking` bands."""
@@ -215,7 +222,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
     def bic(self, X: ArrayLike) -> float:
         """Return the Bayesian information criterion on X; lower is better."""
         scores = self.score_samples(X)
-        return self._mixture().n_parameters() * math.log(len(scores)) - 2 * float(scores.sum())
+        return self._mixture().bic(float(scores.sum()), len(scores))
 
     def aic(self, X: ArrayLike) -> float:
         """Return Akaike's information criterion on X; lower is better."""
@@ -245,19 +252,3 @@ class BaseMixture(DensityMixin, MatrixEstimator):
             law = (mixture.centres[k], mixture.spreads[k])
             draws[labels == k] = mixture.family.draw(rng, int(count), *law)
         return draws.reshape(n_samples, *self.means_.shape[1:]), labels
-
-
-class DefaultMixtureMixin(BaseEstimator):
-    """Lets ``mixture__*`` parameters be set while `mixture` is None and stands for a default."""
-
-    mixture: BaseMixture | None
-
-    @abstractmethod
-    def _default_mixture(self) -> BaseMixture: ...
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters by name, nested ones too, and return the estimator."""
-        is_nested = any(name.startswith("mixture__") for name in params)
-        if is_nested and params.get("mixture", self.mixture) is None:
-            params["mixture"] = self._default_mixture()
-        return super().set_params(**params)

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._matrices import Batch, as_numbers, trusted_factors
+from .._matrices import Batch, trusted_factors
 from .._parallel import map_on_backend
 from .._parameters import RandomStateLike, check_choice, draw_seed
+from .._validation import as_numbers
 from ..stats._em import Mixture, log_sum_exp
-from .base import encode_labels
-from .classifier_base import ScoringClassifier
-from .mixture_base import BaseMixture, DefaultMixtureMixin
+from .classifier_base import ScoringClassifier, encode_labels
+from .default_mixture import DefaultMixtureMixin
+from .mixture_base import BaseMixture
 from .mixtures import RiemannianGaussianMixture
 
 
@@ -34,7 +35,8 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
     Parameters
     ----------
     mixture : RiemannianGaussianMixture or WishartMixture, optional
-        Cloned for each class. The default is ``RiemannianGaussianMixture("bic")``; nested
+        Cloned for each class, so each fit starts cold. The default is
+        ``RiemannianGaussianMixture("bic")``; nested
         parameters such as ``mixture__n_components`` can be set on it too.
     rule : {"bayes", "closest"}, default="bayes"
         "bayes" adds up a class's components. "closest", Hajri's rule, takes the best one.

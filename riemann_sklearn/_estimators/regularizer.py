@@ -8,30 +8,36 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._matrices import (
-    Namer,
     adjoint,
-    as_samples,
-    check_hermitian,
-    check_same_space,
     diagonals,
     double,
     factors_and_margins,
-    from_row,
+    find_doubtful,
     hermitian_part,
+    positive_median,
     raise_spectrum,
-    rank_tolerance,
-    sample_namer,
+    rank_tolerances,
     trusted_factors,
     unit_diagonal,
     with_bands,
 )
 from .._parallel import chunks, map_rows
 from .._parameters import check_n_jobs, check_number
+from .._validation import (
+    Namer,
+    as_samples,
+    check_hermitian,
+    check_same_space,
+    from_row,
+    sample_namer,
+)
 from .base import MatrixOutputMixin, StackEstimator, band_names
 
 #: Relative eigenvalues below this count as zero. It is above double precision, because
 #: signals are often referenced in single precision before their covariance is taken.
 _NULL = 1e-10
+#: A channel with this share of its usual variance has dropped out, and holds rounding noise.
+_FAINT = 1e-20
 #: The most that rounding can leave of a null space in matrices that once were single precision.
 _SINGLE_PRECISION_NULL = 1e-5
 #: A negative eigenvalue beyond this share of the largest one is no accident of processing.
@@ -55,6 +61,8 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         after whitening by the training set's average.
     n_jobs : int, optional
         Number of threads.
+    verbose : bool, default=False
+        Whether `transform` shows a progress bar.
 
     Attributes
     ----------
@@ -80,11 +88,17 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
     scales_: np.ndarray
 
     def __init__(
-        self, shrinkage: float = 0.0, floor: float = 0.01, n_jobs: int | None = None
+        self,
+        shrinkage: float = 0.0,
+        floor: float = 0.01,
+        n_jobs: int | None = None,
+        *,
+        verbose: bool = False,
     ) -> None:
         self.shrinkage = shrinkage
         self.floor = floor
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn the channels' scales and any shared null space.
@@ -107,7 +121,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         samples = as_samples(X)
         matrices, shape = with_bands(samples), samples.shape[1:]
         parts = chunks(len(matrices), matrices[0].size)
-        variances = np.abs(diagonals(matrices), dtype=float)
+        variances = diagonals(matrices).astype(float)
         scales = _typical_variances(variances)
         for rows in parts:
             _find_singular(matrices[rows], scales, from_row(rows.start, sample_namer(samples)))
@@ -166,7 +180,8 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
                 out = self.projection_ @ out @ adjoint(self.projection_)
             out = self._shrink(hermitian_part(out))
             if self.projection_ is not None or self.shrinkage:
-                singular = _find_singular(out, self._output_scales(), name, samples.dtype)
+                levels = rank_tolerances(matrices[rows]).clip(_NULL)
+                singular = _find_singular(out, self._output_scales(), name, levels)
             bands = np.nonzero(singular)[1]
             white = whitening[bands] @ out[singular] @ adjoint(whitening[bands])
             lifted = (
@@ -175,7 +190,9 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             out[singular] = hermitian_part(lifted)
             return out
 
-        out = map_rows(compute, len(matrices), 2 * matrices[0].size, self.n_jobs)
+        out = map_rows(
+            compute, len(matrices), 2 * matrices[0].size, self.n_jobs, self._progress_label()
+        )
         return out.reshape(-1, *self.average_.shape)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -185,11 +202,15 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
 
 
 def _typical_variances(variances: np.ndarray) -> np.ndarray:
-    """Return each channel's median variance where it is alive; 1 if it never is."""
-    ordered = np.sort(np.where(np.isfinite(variances), variances, 0), axis=0)
-    middle = (len(ordered) + (ordered == 0).sum(axis=0, keepdims=True)) // 2
-    scales = np.take_along_axis(ordered, np.minimum(middle, len(ordered) - 1), axis=0)[0]
-    return np.where(scales > 0, scales, 1.0)
+    """Return each channel's median variance (F, m) where it is alive.
+
+    A channel that never is takes the largest of the others.
+    """
+    sound = np.where(np.isfinite(variances) & (variances > 0), variances, 0.0)
+    scales = positive_median(
+        sound * (sound > _FAINT * np.quantile(sound, 0.9, axis=0, method="lower"))
+    )
+    return np.where(scales > 0, scales, scales.max(axis=1, keepdims=True).clip(1e-300))
 
 
 def _powers(variances: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -209,23 +230,22 @@ def _shared_range(
     weak = rows[values < _SINGLE_PRECISION_NULL]
     along = np.einsum("ki,nij,kj->kn", weak, matrices, weak.conj(), optimize=True).real * weights
     is_null = np.zeros(len(rows), bool)
-    is_null[: len(weak)] = (along < _null_level(matrices.dtype, len(rows))).mean(axis=1) > 0.25
+    is_null[: len(weak)] = (along < rank_tolerances(matrices).clip(_NULL)).mean(axis=1) > 0.25
     return rows[~is_null][::-1]
 
 
-def _null_level(dtype: np.dtype, m: int) -> float:
-    return max(rank_tolerance(dtype, m), _NULL)
-
-
 def _find_singular(
-    matrices: np.ndarray, scales: np.ndarray, namer: Namer, dtype: np.dtype | None = None
+    matrices: np.ndarray, scales: np.ndarray, namer: Namer, levels: np.ndarray | None = None
 ) -> np.ndarray:
-    """Tell which matrices (n, F) need lifting, and refuse those that are beyond it."""
-    level = _null_level(dtype or matrices.dtype, matrices.shape[-1])
+    """Tell which matrices (n, F) need lifting, and refuse those that are beyond it.
+
+    `levels` are the eigenvalues that count as zero, if the matrices no longer show their precision.
+    """
     variances = diagonals(matrices)
-    # A channel that drops out may leave rounding noise, which looks sound at unit diagonal.
-    faint = variances < _NULL**2 * scales * _powers(variances, scales)[..., None]
-    suspects = factors_and_margins(matrices)[1] <= level
+    # A channel of rounding noise looks sound at unit diagonal.
+    faint = variances < _FAINT * scales * _powers(variances, scales)[..., None]
+    margins = factors_and_margins(matrices)[1]
+    suspects = find_doubtful(matrices, margins, _NULL) if levels is None else margins <= levels
     is_faint = faint.any(axis=-1) if faint.any() else np.zeros_like(suspects)
     places = np.argwhere(suspects)
     picked = matrices[suspects][:, None]
@@ -242,5 +262,6 @@ def _find_singular(
             f"{name(bad[0], 0)} is not positive definite, and beyond repair: {cause}. Drop it; in "
             "a scene, predict_map masks pixels without data."
         )
+    level = rank_tolerances(picked[:, 0]).clip(_NULL) if levels is None else levels[suspects]
     suspects[suspects] = np.linalg.eigvalsh(unit_diagonal(picked[:, 0])[0])[:, 0] <= level
     return suspects | is_faint

@@ -7,12 +7,13 @@ import re
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from .._matrices import as_numbers
 from .._parallel import chunks, map_in_threads
 from .._parameters import check_n_jobs
+from .._validation import as_numbers
 
 
 def predict_map(
@@ -54,7 +55,8 @@ def predict_map(
             f"scene must be (rows, cols, m, m) or (rows, cols, F, m, m); got {scene.shape}. "
             "If the matrices are on the first axes, use np.moveaxis(scene, (0, 1), (-2, -1))."
         )
-    dtype = np.asarray(getattr(estimator, "classes_", np.intp(0))).dtype
+    example = getattr(estimator, "classes_", 0.0 if is_regressor(estimator) else 0)
+    dtype = np.asarray(example).dtype
     if hasattr(scene, "map_blocks") and hasattr(scene, "dask"):
         matrix_axes = range(2, scene.ndim)
         return scene.rechunk(dict.fromkeys(matrix_axes, -1)).map_blocks(

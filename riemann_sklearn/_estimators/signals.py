@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._matrices import MAX_SIZE, as_numbers, check_finite, double
+from .._matrices import double
 from .._parallel import chunks, map_rows
 from .._parameters import check_choice, check_n_jobs, check_number
+from .._validation import MAX_SIZE, as_numbers, check_finite
 from ..stats._covariances import ESTIMATORS, estimate_covariances
-from .base import MatrixOutputMixin, StackEstimator
+from .base import MatrixOutputMixin, StackEstimator, band_names
 
 
 class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None):
@@ -34,7 +36,8 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
     tol : float, default=1e-8
         The relative change at which the robust estimators stop.
     max_iter : int, default=1000
-        Their most iterations.
+        Their most iterations. A trial for which Tyler's estimate does not converge gets
+        Huber's, and failing that the sample covariance, with a warning.
     n_jobs : int, optional
         Number of threads.
     verbose : bool, default=False
@@ -94,7 +97,7 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
         signals = self._check_signals(X)
         for rows in chunks(len(signals), signals[0].size):
             check_finite(signals[rows], range(rows.start, rows.stop))
-        self.n_features_in_ = signals.shape[1]
+        self.n_features_in_, self._n_bands = signals.shape[1], math.prod(signals.shape[1:-2])
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -103,7 +106,7 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
         Parameters
         ----------
         X : array-like of shape (n, channels, times) or (n, F, channels, times)
-            Trials, of any length.
+            Trials of one length, which need not be that seen in `fit`.
 
         Returns
         -------
@@ -119,16 +122,25 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
             )
 
         def compute(rows: slice) -> np.ndarray:
-            check_finite(signals[rows], range(rows.start, rows.stop))
             trials = np.asarray(signals[rows], double(signals)).reshape(-1, *signals.shape[-2:])
             if not self.assume_centered:
-                trials = trials - _centres(trials, robust=self.estimator != "scm")
+                check_finite(signals[rows], range(rows.start, rows.stop))
+                # Starting from a sample leaves a constant channel exactly zero, not rounding noise.
+                trials = trials - trials[..., :1]
+                trials -= _centres(trials, robust=self.estimator != "scm")
             found = estimate_covariances(
                 trials, self.estimator, self.quantile, self.tol, self.max_iter
             )
-            return found.reshape(-1, *signals.shape[1:-1], signals.shape[-2])
+            found = found.reshape(-1, *signals.shape[1:-1], signals.shape[-2])
+            check_finite(found, range(rows.start, rows.stop))
+            return found
 
         return map_rows(compute, len(signals), signals[0].size, self.n_jobs, self._progress_label())
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Name the F matrices."""
+        self._check_fitted()
+        return band_names(None, self._n_bands)
 
 
 def _centres(trials: np.ndarray, robust: bool) -> np.ndarray:

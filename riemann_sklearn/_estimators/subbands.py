@@ -11,9 +11,9 @@ from .._filterbanks.descriptors import DESCRIPTORS, Settings
 from .._filterbanks.extraction import Extractor, TooSmallError, cached_extractor, subbands
 from .._filterbanks.images import Images, as_images, batches, stack
 from .._filterbanks.wavelets import find_decomposition
-from .._matrices import check_finite
 from .._parallel import map_in_threads
 from .._parameters import check_choice, check_n_jobs, check_number
+from .._validation import check_finite
 from ..stats._covariances import ESTIMATORS
 from .base import MatrixOutputMixin, StackEstimator
 

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import check_array
 
-from .._matrices import dimension_of, from_row, trusted_factors
+from .._matrices import dimension_of, trusted_factors
 from .._parallel import map_rows
+from .._validation import from_row
 from ..geometry._core import exp_matrices, log_vectors, tangent_basis
 from ..geometry._groups import Groups
 from ..geometry._robust import check_loss, find_centroids
@@ -32,6 +33,8 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         As in :func:`riemann_sklearn.geometry.huber_centroid`.
     n_jobs : int, optional
         Number of threads.
+    verbose : bool, default=False
+        Whether `transform` shows a progress bar.
 
     Attributes
     ----------
@@ -48,11 +51,17 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
     """
 
     def __init__(
-        self, threshold: float | str = np.inf, loss: str = "huber", n_jobs: int | None = None
+        self,
+        threshold: float | str = np.inf,
+        loss: str = "huber",
+        n_jobs: int | None = None,
+        *,
+        verbose: bool = False,
     ) -> None:
         self.threshold = threshold
         self.loss = loss
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _reference(self) -> np.ndarray:
         return self.reference_
@@ -88,7 +97,11 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the tangent vectors (n, F * p) of matrices shaped as in `fit`."""
         centre = self._centre()
-        return self._map_samples(X, lambda b: log_vectors(b.factors, centre).reshape(len(b), -1))
+        return self._map_samples(
+            X,
+            lambda b: log_vectors(b.factors, centre).reshape(len(b), -1),
+            label=self._progress_label(),
+        )
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return the matrices (n, m, m) or (n, F, m, m) of tangent vectors (n, F * p)."""

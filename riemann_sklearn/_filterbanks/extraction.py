@@ -6,7 +6,8 @@ import functools
 
 import numpy as np
 
-from .._matrices import MAX_SIZE, diagonals, factors_and_margins, raise_spectrum, unit_diagonal
+from .._matrices import diagonals, factors_and_margins, raise_spectrum, unit_diagonal
+from .._validation import MAX_SIZE
 from ..stats._covariances import estimate_covariances
 from . import planes
 from .descriptors import DESCRIPTORS, Settings

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._matrices import as_numbers
+from .._validation import as_numbers
 
 #: The most pixels in one image, and on one side. Filtering takes about 64 bytes per pixel.
 MAX_PIXELS, MAX_SIDE = 2**26, 2**14

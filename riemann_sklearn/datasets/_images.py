@@ -23,11 +23,13 @@ SUFFIXES = {
     ".tiff",
 }
 
-_TIFF_PALETTE = 3
+_TIFF_WHITE_IS_ZERO, _TIFF_PALETTE = 0, 3
 
 
 def read_image(path: Path, color: bool) -> np.ndarray:
     """Return (h, w, 3) or (h, w) in float32, with integer formats scaled to [0, 1]."""
+    if (shown := str(path).encode(errors="replace").decode()) != str(path):
+        raise ValueError(f"The name of {shown} is not UTF-8, as in some old archives. Rename it.")
     try:
         pixels = _decode(path)
     except OSError as error:
@@ -58,12 +60,14 @@ def _decode(path: Path) -> np.ndarray:
             raise OSError(oiio.geterror())
         spec = file.spec()
         check_image_size(spec.height, spec.width, str(path))
-        if spec.get("tiff:PhotometricInterpretation") != _TIFF_PALETTE:
+        if (meaning := spec.get("tiff:PhotometricInterpretation")) != _TIFF_PALETTE:
             pixels = file.read_image(oiio.UNKNOWN)
             # A truncated JPEG comes back padded with grey, and only this tells.
             if (problem := file.geterror()) or pixels is None:
                 raise OSError(problem or "no pixels")
-            return pixels
+            # The library turns such files the right way round at 8 bits only.
+            is_negative = meaning == _TIFF_WHITE_IS_ZERO and pixels.dtype == np.uint16
+            return ~pixels if is_negative else pixels
     with Image.open(path) as image:
         check_image_size(image.height, image.width, str(path))
         return np.asarray(image.convert("RGB"))

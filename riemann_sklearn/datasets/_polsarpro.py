@@ -108,9 +108,15 @@ class _Folder:
     def _header(self, name: str) -> dict[str, int]:
         """Read the ENVI header, which PolSARpro calls T11.bin.hdr and other tools T11.hdr."""
         pattern = r"(?m)^\s*(samples|lines|header offset|data type|byte order)\s*=\s*(\d+)"
-        return self._numbers(name.replace(".bin", ".hdr"), pattern) | self._numbers(
-            f"{name}.hdr", pattern
-        )
+        for candidate in (f"{name}.hdr", name.removesuffix(".bin") + ".hdr"):
+            if candidate in self.files:
+                if not (fields := self._numbers(candidate, pattern)):
+                    raise ValueError(
+                        f"{self.files[candidate]} is not an ENVI header in plain text, so the byte "
+                        "order is unknown. Copy or export it again."
+                    )
+                return fields
+        return {}
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -48,7 +48,8 @@ def load_textures(
     -------
     sklearn.utils.Bunch
         images : float32 array (n, h, w) or (n, h, w, 3)
-            Values in [0, 1]. Whole images that differ in size come as a list.
+            Integer formats are scaled to [0, 1], and floating-point ones kept as they are.
+            Whole images that differ in size come as a list.
         target : array (n,)
             Indices into `target_names`.
         target_names : array (classes,)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._matrices import Namer, check_batch, check_chunk
+from .._validation import Namer, check_batch, check_chunk
 
 
 def common_shape(**operands: np.ndarray) -> tuple[int, ...]:

@@ -6,8 +6,9 @@ import numpy as np
 
 from .._kernels import coordinates, manifold
 from .._kernels.lanes import WIDTH
-from .._matrices import Namer, dimension_of, factors_and_margins
+from .._matrices import dimension_of, factors_and_margins
 from .._parallel import chunks, map_in_threads
+from .._validation import Namer
 
 
 def squared_distances(

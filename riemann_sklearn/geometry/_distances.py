@@ -9,17 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.lanes import WIDTH
-from .._matrices import (
-    as_matrices,
-    as_samples,
-    check_batch,
-    check_chunk,
-    double,
-    sample_namer,
-    with_bands,
-)
+from .._matrices import double, with_bands
 from .._parallel import chunks, map_in_threads, map_rows
 from .._parameters import check_n_jobs
+from .._validation import as_matrices, as_samples, check_batch, check_chunk, sample_namer
 from ._broadcast import common_shape, factor_reader
 from ._core import paired_squared_distances, summed_squares
 

@@ -8,9 +8,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._matrices import adjoint, as_matrices, as_numbers, check_hermitian, double, from_row
+from .._matrices import adjoint, double
 from .._parallel import map_rows
 from .._parameters import check_n_jobs
+from .._validation import as_matrices, as_numbers, check_hermitian, from_row
 from ._broadcast import common_shape, factor_reader, index_namer
 from ._core import exp_matrices, log_vectors, tangent_matrices, tangent_vectors
 

@@ -9,14 +9,25 @@ from scipy.special import chdtr, chdtri
 from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels import reweighting
-from .._matrices import adjoint, diagonals, hermitian_part, rank_tolerance, unit_diagonal
+from .._matrices import (
+    adjoint,
+    diagonals,
+    from_factors,
+    hermitian_part,
+    positive_median,
+    rank_tolerance,
+    unit_diagonal,
+)
 
 ESTIMATORS = ("scm", "tyler", "huber")
 
+#: Neither robust estimate exists when too many observations lie in one subspace, as repeated
+#: ones do. Huber's bears far more of them than Tyler's.
+_FALLBACKS = {"tyler": "huber", "huber": "scm"}
+#: There, the iteration collapses onto that subspace. This ratio of pivots tells it.
+_COLLAPSED = 1e-8
 #: A cut-off far below any observation turns Huber's weight into Tyler's, up to a factor.
 _TYLER_CUTOFF = 1e-30
-#: With most observations in one subspace, an estimate collapses onto it. Stop at this ratio.
-_COLLAPSED = 1e-8
 
 
 def estimate_covariances(
@@ -30,9 +41,11 @@ def estimate_covariances(
 
     The robust estimators work in the span of the observations, so singular signals give
     singular estimates. They skip observations that are exactly zero, which have no direction.
+    Signals that are not finite give an estimate that is not.
     """
-    sample = hermitian_part(signals @ adjoint(signals) / signals.shape[-1])
-    if estimator == "scm":
+    with np.errstate(all="ignore"):
+        sample = hermitian_part(signals @ adjoint(signals) / signals.shape[-1])
+    if estimator == "scm" or not np.isfinite(sample).all():
         return sample
     correlations, divisors = unit_diagonal(sample)
     scales = np.sqrt(diagonals(divisors))[..., None]
@@ -40,33 +53,52 @@ def estimate_covariances(
     spanned = variances > rank_tolerance(sample.dtype, sample.shape[-1]) * variances[:, -1:]
     roots = np.sqrt(np.where(spanned, variances, 1))[:, None]
     white = adjoint(axes * spanned[:, None] / roots / scales) @ signals
-    shapes = _fixed_point(white, spanned, estimator, quantile, tol, max_iter)
-    colouring = scales * axes * spanned[:, None] * roots
-    return hermitian_part(colouring @ shapes @ adjoint(colouring))
+    # For Gaussian signals, βt follows a χ² law with β times the rank as degrees of freedom.
+    beta, ranks = 1 + np.iscomplexobj(signals), np.maximum(spanned.sum(axis=1), 1)
+    if estimator == "huber":
+        cutoffs = chdtri(beta * ranks, 1 - quantile) / beta
+        consistency = chdtr(beta * ranks + 2, beta * cutoffs) + cutoffs * (1 - quantile) / ranks
+        gains = 1 / (consistency * np.maximum(white.any(axis=1).sum(axis=1), 1))
+        factors, _, failed = _fixed_point(white, spanned, cutoffs, gains, tol, max_iter)
+    else:
+        cutoffs = np.full(len(white), _TYLER_CUTOFF)
+        factors, forms, failed = _fixed_point(white, spanned, cutoffs, None, tol, max_iter)
+        # Tyler's has no scale of its own: match the median of t to that of Gaussian signals.
+        factors *= np.sqrt(positive_median(forms.T) * beta / chdtri(beta * ranks, 0.5))[
+            :, None, None
+        ]
+    estimates = from_factors((scales * axes * spanned[:, None] * roots) @ factors)
+    if failed.any():
+        warnings.warn(
+            f"The {estimator} covariance did not converge in {max_iter} steps, so some samples "
+            f"get the {_FALLBACKS[estimator]} one. The usual causes are clipped or constant "
+            "stretches, and too few observations for the number of channels.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+        options = (_FALLBACKS[estimator], quantile, tol, max_iter)
+        estimates[failed] = estimate_covariances(signals[failed], *options)
+    return estimates
 
 
 def _fixed_point(
     signals: np.ndarray,
     spanned: np.ndarray,
-    estimator: str,
-    quantile: float,
+    cutoffs: np.ndarray,
+    gains: np.ndarray | None,
     tol: float,
     max_iter: int,
-) -> np.ndarray:
-    """Solve M = mean of u(x*M⁻¹x) xx* for whitened signals, which are zero outside `spanned`."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Solve M = gain Σ min(1, cutoff / t) xx*, with t = x*M⁻¹x; with no gains, up to scale.
+
+    The signals are whitened, and zero outside `spanned`. Returns the Cholesky factors of M,
+    the values of t, and which problems failed.
+    """
     count, m, n_times = signals.shape
-    beta, ranks = 1 + np.iscomplexobj(signals), np.maximum(spanned.sum(axis=1), 1)
-    present = signals.any(axis=1)
-    if estimator == "huber":
-        # For Gaussian signals βt follows a χ² law; the gain makes their estimate consistent.
-        cutoffs = chdtri(beta * ranks, 1 - quantile) / beta
-        consistency = chdtr(beta * ranks + 2, beta * cutoffs) + cutoffs * (1 - quantile) / ranks
-        gains = 1 / (consistency * np.maximum(present.sum(axis=1), 1))
-    else:
-        cutoffs = np.full(count, _TYLER_CUTOFF)
     identity = np.eye(m, dtype=signals.dtype)
     factors, forms = np.tile(identity, (count, 1, 1)), np.zeros((count, n_times))
-    by_time, active = signals.transpose(2, 0, 1), np.flatnonzero(spanned.any(axis=1))
+    by_time, failed = signals.transpose(2, 0, 1), spanned.any(axis=1)
+    active = np.flatnonzero(failed)
     for _ in range(max_iter):
         if not len(active):
             break
@@ -74,24 +106,14 @@ def _fixed_point(
         whiteners, inside = np.linalg.inv(factors[active]), spanned[active]
         update = np.empty_like(whiteners)
         reweighting.reweighted_scatter(by_time, active, whiteners, cutoffs[active], forms.T, update)
-        gain = gains[active] if estimator == "huber" else ranks[active] / diagonals(update).sum(1)
+        gain = (
+            inside.sum(axis=1) / diagonals(update).sum(axis=1) if gains is None else gains[active]
+        )
         update = update * gain[:, None, None] + identity * ~inside[:, None]
         factors[active] = factors[active] @ np.linalg.cholesky(update)
         pivots = diagonals(factors[active])
         is_whole = pivots.min(axis=1) > _COLLAPSED * (pivots * inside).max(axis=1)
-        active = active[is_whole & (np.abs(update - identity).max(axis=(1, 2)) > tol)]
-    shapes = factors @ adjoint(factors)
-    if len(active):
-        warnings.warn(
-            f"The {estimator} covariance did not converge in {max_iter} iterations. There may be "
-            "too few observations for the number of channels.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
-    if estimator == "tyler":
-        # It has no scale of its own: match the median of t to that of Gaussian signals.
-        ordered, skipped = np.sort(forms, axis=1), n_times - present.sum(axis=1, keepdims=True)
-        middle = np.minimum((n_times + skipped - [1, 0]) // 2, n_times - 1)
-        medians = np.take_along_axis(ordered, middle, axis=1).mean(axis=1)
-        shapes *= (medians * beta / chdtri(beta * ranks, 0.5))[:, None, None]
-    return shapes
+        is_settled = np.abs(update - identity).max(axis=(1, 2)) <= tol
+        failed[active[is_whole & is_settled]] = False
+        active = active[is_whole & ~is_settled]
+    return factors, forms, failed

@@ -5,19 +5,14 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._matrices import (
+from .._matrices import from_factors, hermitian_part
+from .._parameters import RandomStateLike, check_number, check_weights, draw_seed
+from .._validation import (
     as_matrices,
     as_samples,
     check_batch,
-    check_chunk,
-    check_same_space,
-    from_factors,
-    hermitian_part,
-    sample_namer,
-    with_bands,
+    map_samples,
 )
-from .._parallel import map_rows
-from .._parameters import RandomStateLike, check_number, check_weights, draw_seed
 from ._em import EM, Mixture
 from ._families import Family, GaussianFamily, WishartFamily
 from ._normalizer import check_sigma
@@ -58,14 +53,8 @@ class _Distribution:
         """
         X = as_matrices(X)
         is_single = X.shape == self.mean.shape
-        samples = check_same_space(as_samples(X[None] if is_single else X), self.mean)
-        matrices, namer = with_bands(samples), sample_namer(samples)
-
-        def compute(rows: slice) -> np.ndarray:
-            batch = check_chunk(matrices, rows, namer, self.mean.dtype.type)
-            return self._mixture.log_joint(batch)[0]
-
-        scores = map_rows(compute, len(matrices), self.mean.size, None)
+        samples = X[None] if is_single else X
+        scores = map_samples(samples, self.mean, lambda batch: self._mixture.log_joint(batch)[0])
         return scores[0] if is_single else scores
 
     def rvs(self, size: int = 1, random_state: RandomStateLike = None) -> np.ndarray:

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from .._matrices import Batch
+from .._parallel import with_progress
 from ._families import Family
 
 #: Log-ratios are cut here, so that no responsibility underflows and no component is empty.
@@ -62,6 +63,10 @@ class Mixture:
         count = n_components or len(self.weights)
         return count - 1 + count * self.spreads.shape[1] * self.family.n_parameters
 
+    def bic(self, log_likelihood: float, n: float, n_components: int | None = None) -> float:
+        """Return the Bayesian information criterion for n samples."""
+        return self.n_parameters(n_components) * math.log(n) - 2 * log_likelihood
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -98,13 +103,18 @@ class EM:
     def pooled_divergences(self) -> np.ndarray:
         """The mean divergences (F,) from the pooled centre."""
         divergences = self.family.divergences(self.batch, self.pooled_centre)[0]
-        return divergences @ self.weights / self.weights.sum()
+        # Identical samples have none, though rounding gives ill-conditioned ones some.
+        factors = self.batch.factors
+        are_identical = (factors[-1] == factors[0]).all(axis=(1, 2))
+        for band in np.flatnonzero(are_identical):
+            are_identical[band] = (factors[:, band] == factors[0, band]).all()
+        return np.where(are_identical, 0.0, divergences @ self.weights / self.weights.sum())
 
-    def run(self, centres: np.ndarray, scores: np.ndarray) -> Fit:
+    def run(self, centres: np.ndarray, scores: np.ndarray, label: str | None = None) -> Fit:
         """Iterate from these centres and the responsibilities that log-scores (K, n) give."""
         objectives: list[float] = []
         previous, log_densities = -math.inf, log_sum_exp(scores)
-        for _ in range(self.max_iter):
+        for _ in with_progress(range(self.max_iter), label):
             shares, kept = self._responsibilities(scores, log_densities)
             if len(kept) < len(centres):
                 centres, previous = centres[kept], -math.inf

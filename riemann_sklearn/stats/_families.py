@@ -99,7 +99,7 @@ class Family(ABC):
         roots = np.stack([self._roots(rng, n, float(spread)) for spread in spreads], axis=1)
         with np.errstate(all="ignore"):
             draws = from_factors(centre @ roots)
-        if (factors_and_margins(draws)[1] <= rank_tolerance(draws.dtype, self.m) / self.m).any():
+        if (factors_and_margins(draws)[1] <= rank_tolerance(draws.dtype, self.m)).any():
             raise ValueError(
                 "Some draws are too ill-conditioned for float64. Use a smaller sigma, a larger "
                 "dof, or a better conditioned mean."
@@ -143,7 +143,7 @@ class GaussianFamily(Family):
         if spread > limit:
             raise ValueError(
                 f"sigma={spread:g} is too large: float64 cannot hold such draws of size "
-                f"{self.m}. Use sigma <= {limit:.3g}."
+                f"{self.m}. Use a sigma well below {limit:.3g}."
             )
         return gaussian_roots(rng, n, spread, self.m, self.hermitian)
 

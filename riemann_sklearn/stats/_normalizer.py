@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike
 from scipy.special import erf, gammaln
 
 from .._kernels import chebyshev
-from .._matrices import MAX_SIZE, dimension
+from .._matrices import dimension
 from .._parameters import check_number
+from .._validation import MAX_SIZE
 
 #: Distances in float64 stay below this, so no fit reaches it.
 MAX_SIGMA = 1e6

@@ -57,6 +57,7 @@ def test_memmap_never_overwrites(rng, tmp_path):
         (lambda f: (f / "config.txt").write_text("Nrow\n5\nNcol\n4"), "config.txt says 5 x 4"),
         (lambda f: [p.unlink() for p in f.iterdir() if p.suffix != ".bin"], "no config.txt"),
         (lambda f: [p.unlink() for p in f.iterdir()], "no T11.bin"),
+        (lambda f: (f / "T22.bin.hdr").write_text(""), "T22.bin.hdr is not an ENVI header"),
         (lambda f: (f / "C11.bin").touch(), "both T and C"),
     ],
 )

@@ -1,3 +1,5 @@
+import os
+import sys
 import unicodedata
 
 import numpy as np
@@ -129,3 +131,19 @@ def test_luminosity_gradient():
         add_luminosity_gradient([np.ones((3, 2))], 0, 2, "vertical")[0][:, 1], [0, 1, 2]
     )
     assert (colour == 200).all()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_white_is_zero(rng, tmp_path, dtype):
+    pixels = rng.integers(0, np.iinfo(dtype).max, (8, 9), dtype)
+    tifffile.imwrite(tmp_path / "a.tif", ~pixels, photometric="miniswhite")
+    assert_allclose(
+        load_textures(tmp_path, None).images[0], pixels / np.iinfo(dtype).max, atol=1e-7
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems require valid Unicode names")
+def test_a_name_from_a_latin_1_archive(tmp_path):
+    save(tmp_path / os.fsdecode(b"caf\xe9.png"), np.full((8, 8), 255, np.uint8))
+    with pytest.raises(ValueError, match=r"caf\?.png is not UTF-8"):
+        load_textures(tmp_path, None)

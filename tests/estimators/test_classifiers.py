@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 import riemann_sklearn as rs
 from riemann_sklearn.geometry import huber_centroid, pairwise_distances
 from riemann_sklearn.stats import RiemannianGaussian
-from tests.oracles import classes, definite
+from tests.oracles import classes, definite, with_spectrum
 
 MIXTURES = [rs.RiemannianGaussianMixture, rs.WishartMixture]
 
@@ -110,3 +110,11 @@ def test_label_types_and_weightless_classes(rng, Classifier, names):
     labels = [names[i] for i in y]
     assert Classifier().fit(X[y < 2], np.array(labels)[y < 2]).predict(X[:2]).tolist() == names[:2]
     assert Classifier().fit(X, labels, y == 1).classes_.tolist() == [names[1]]
+
+
+@pytest.mark.parametrize("Mixture", MIXTURES)
+def test_a_lone_ill_conditioned_sample_borrows_a_dispersion(rng, Mixture):
+    X, y = classes(rng, 30)
+    G = with_spectrum(rng, [1, 1e-3, 2e-6], False)
+    X, train = G @ X @ G, np.r_[np.flatnonzero(y != 1), 1]
+    assert rs.MixtureClassifier(Mixture()).fit(X[train], y[train]).score(X, y) > 0.9

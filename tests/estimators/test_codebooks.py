@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import adjusted_rand_score
 
@@ -41,7 +42,8 @@ def test_kmeans_from_given_centres_refills_empty_clusters(rng):
         adjusted_rand_score(y, rs.RiemannianKMeans(3, init=[X[0], X[1], 1e9 * X[0]]).fit_predict(X))
         == 1
     )
-    assert rs.RiemannianKMeans(3, random_state=0).fit(X[[0] * 5]).inertia_ < 1e-20
+    with pytest.warns(ConvergenceWarning, match="duplicates"):
+        assert rs.RiemannianKMeans(3, random_state=0).fit(X[[0] * 5]).inertia_ < 1e-20
 
 
 def test_fisher_vectors_are_gradients_of_the_likelihood(rng, hermitian):

@@ -126,7 +126,7 @@ def test_jobs_and_progress_bars_change_nothing(rng, estimator, capsys):
     assert_array_equal(
         output(clone(estimator).set_params(n_jobs=2, **options).fit(X, y), X), expected
     )
-    assert ("100%" in capsys.readouterr().err) == bool(options)
+    assert (type(estimator).__name__ in capsys.readouterr().err) == bool(options)
 
 
 @each(CLASSIFIERS)

@@ -76,6 +76,8 @@ def test_weights_count_as_repeats(Mixture, rng):
     weighted = Mixture("bic", 3, random_state=0).fit(X, sample_weight=counts)
     repeated = Mixture("bic", 3, random_state=0).fit(X.repeat(counts, axis=0))
     assert_allclose(weighted.bic_path_, repeated.bic_path_, rtol=1e-6)
+    shares = weighted.fit(X, sample_weight=np.full(90, 1 / 90)).bic_path_
+    assert_allclose(shares, repeated.fit(X).bic_path_)
 
 
 def test_restarts_and_warm_starts(Mixture, rng):

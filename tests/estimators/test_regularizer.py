@@ -76,3 +76,14 @@ def test_what_is_beyond_repair_is_named(rng, bad, cause):
     for call in (Regularizer().fit, Regularizer().fit(good).transform):
         with pytest.raises(ValueError, match=f"Sample 5 of X .*{cause}"):
             call([*good, bad])
+
+
+def test_rounding_noise_is_not_taken_for_signal(rng):
+    short = rng.normal(size=(50, 8, 7))
+    widened = (short @ adjoint(short)).astype(np.float32).astype(float)
+    assert np.linalg.cond(Regularizer().fit_transform(widened)).max() < 1e4
+    X = definite(rng, 50, 4)
+    X[:35] *= np.outer(*[[1, 1, 1, 1e-16]] * 2)
+    assert np.linalg.cond(Regularizer().fit_transform(X)).max() < 1e4
+    X[:, 3], X[:, :, 3], X[:, 3, 3] = 0, 0, -1e-20
+    assert Regularizer().fit(X).rank_ == 3

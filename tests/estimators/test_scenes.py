@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -67,3 +68,9 @@ def test_on_a_cluster_of_processes(problem, rng):
         assert lazy.compute().tolist() == expected.tolist()
     assert os.getpid() not in [mixture.process_ for mixture in mixtures.mixtures_]
     assert_array_equal(remote, mixtures.set_params(n_jobs=None).fit(X, y).predict_proba(X))
+
+
+def test_a_regressor_keeps_its_fractions(rng):
+    X, y = classes(rng, 4)
+    model = make_pipeline(rs.TangentSpace(), Ridge()).fit(X, y)
+    assert_array_equal(rs.predict_map(model, X.reshape(3, 4, 3, 3)).ravel(), model.predict(X))

@@ -60,3 +60,22 @@ def test_bands_errors_and_warnings(rng):
     X[2, 1, 0, 7] = np.nan
     with pytest.raises(ValueError, match="Sample 2 of X is not finite"):
         SignalCovariances().fit(X)
+
+
+def test_clipped_signals_fall_back_on_huber(rng):
+    X = rng.normal(size=(2, 22, 1000))
+    X[1, :, :60] = 5
+    with pytest.warns(ConvergenceWarning, match="get the huber one"):
+        M = SignalCovariances("tyler").fit_transform(X)
+    assert_allclose(M[0], SignalCovariances("tyler").fit_transform(X[:1])[0])
+    assert_allclose(M[1], SignalCovariances("huber").fit_transform(X[1:])[0])
+
+
+@pytest.mark.parametrize("estimator", ["scm", *ROBUST])
+def test_constant_channels_and_overflow(rng, estimator):
+    X = rng.normal(size=(3, 4, 99))
+    X[:, 2] = rng.normal(size=(3, 1))
+    assert not SignalCovariances(estimator, assume_centered=False).fit_transform(X)[:, 2].any()
+    X[1] *= 1e160
+    with pytest.raises(ValueError, match="Sample 1 of X is not finite"):
+        SignalCovariances(estimator).fit_transform(X)

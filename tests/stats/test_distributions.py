@@ -109,7 +109,7 @@ def test_fit_recovers_and_maximises(rng, hermitian, law, name, spread):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: RiemannianGaussian(np.eye(22), 2).rvs(), "float64 cannot hold.*sigma <= 1.09"),
+        (lambda: RiemannianGaussian(np.eye(22), 2).rvs(), "float64 cannot hold.*below 1.09"),
         (lambda: RiemannianGaussian(np.eye(2), 4.9).rvs(100, 0), "too ill-conditioned"),
         (lambda: RiemannianGaussian(np.eye(2), 1).rvs(10**10), "limit"),
         (lambda: RiemannianGaussian(np.eye(2), [1, 2]), "sigma must be one number"),

@@ -64,6 +64,8 @@ def test_singular_matrices_are_always_refused(rng, m, dtype):
             ValueError, match=rf"rank {m - 1} of {m}.*average reference.*Regularizer"
         ):
             geometry.mean(A.astype(dtype)[None])
+        with pytest.raises(ValueError, match="singular"):
+            geometry.mean(A.astype(dtype).astype(float)[None])
 
 
 def test_single_precision_passes(rng, hermitian):
@@ -94,6 +96,7 @@ def test_the_sample_is_named_in_a_late_chunk_and_band():
         ([], "empty"),
         (np.eye(2), r"X\[None\]"),
         ([np.eye(2), np.eye(2), np.eye(3)], "Sample 2 of X has shape"),
+        ([np.eye(2), np.ma.masked_equal(2 * np.eye(2), 2)], "Sample 1 of X is not finite"),
         ([[["a"]]], "numbers"),
         (np.ma.masked_equal([np.eye(2), 2 * np.eye(2)], 2), "Sample 1 of X is not finite"),
         (np.broadcast_to(0.0, (1, 513, 513)), "limit is 512"),
