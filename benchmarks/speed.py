@@ -270,6 +270,22 @@ def density_cases():
         "scipy.stats",
         (lambda: law.logpdf(W), lambda: peer_law.logpdf(W.T) - volume, close(1e-9), 2),
     )
+    gaussian = stats.RiemannianGaussian(np.eye(3), 0.5)
+    yield (
+        "10,000 Gaussian log-densities",
+        "pyRiemann's distances alone",
+        (
+            lambda: gaussian.logpdf(W),
+            lambda: -2 * peer_distance.distance_riemann(W, np.eye(3), squared=True),
+            lambda a, b: close(1e-9)(a + stats.log_normalizer(0.5, 3), b),
+            2,
+        ),
+    )
+    yield (
+        "Gaussian fit to 10,000",
+        "pyRiemann's mean alone",
+        (lambda: stats.RiemannianGaussian.fit(W).mean, lambda: mean_riemann(W), close(1e-7), 2),
+    )
 
 
 def signal_cases():
@@ -336,8 +352,28 @@ def work_rows(cases):
         yield name, peer, f"{1e3 * ours:.3g}", f"{1e3 * theirs:,.1f}", ratio, f"{peak:.1f}"
 
 
+def peerless_rows(radar):
+    """Time the calls that no other library offers."""
+    bags = inputs.covariances(64_000, 3, hermitian=True)[0].reshape(1000, 64, 3, 3)
+    encoder, sigmas = rs.FisherVectors(random_state=0).fit(bags[:50]), np.linspace(0.01, 3, 1000)
+    textures = rs.datasets.load_textures()
+    calls = {
+        "`log_normalizer`, 1,000 values at m = 22": partial(stats.log_normalizer, sigmas, 22),
+        "`FisherVectors.transform`, 1,000 bags of 64": partial(encoder.transform, bags),
+        "`load_textures`, 507 patches": rs.datasets.load_textures,
+        "`disjoint_splits` of those": partial(rs.datasets.disjoint_splits, textures),
+        "`add_luminosity_gradient` to those": partial(
+            rs.datasets.add_luminosity_gradient, textures.images
+        ),
+    }
+    if radar:
+        calls["`read_polsarpro`, radar scene"] = partial(rs.datasets.read_polsarpro, f"{radar}/T3")
+    for name, call in calls.items():
+        yield name, f"{1e3 * best_times(call)[0]:.3g}", f"{peak_megabytes(call):.1f}"
+
+
 def main():
-    parts = ["main", "other", "features", "densities", "signals"]
+    parts = ["main", "other", "features", "densities", "signals", "peerless"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", default=parts, choices=parts)
     parser.add_argument("--only", default="", help="matrix rows whose name has this in it")
@@ -353,6 +389,8 @@ def main():
     groups += [scene_cases(options.radar)] if options.radar else []
     header = ["Work", "Peer", "Ours, ms", "Peer, ms", "Speed-up", "Our peak MB"]
     print_table("Other work", header, work_rows(case for group in groups for case in group))
+    if "peerless" in options.parts:
+        print_table("Without a peer", ["Work", "ms", "Peak MB"], peerless_rows(options.radar))
 
 
 if __name__ == "__main__":

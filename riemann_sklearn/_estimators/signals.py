@@ -97,8 +97,15 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
         signals = self._check_signals(X)
         for rows in chunks(len(signals), signals[0].size):
             check_finite(signals[rows], range(rows.start, rows.stop))
+        return self._learn(signals)
+
+    def _learn(self, signals: np.ndarray) -> Self:
         self.n_features_in_, self._n_bands = signals.shape[1], math.prod(signals.shape[1:-2])
         return self
+
+    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
+        """Fit and transform, reading the trials X only once. `y` is ignored."""
+        return self._learn(self._check_signals(X)).transform(X)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Estimate the covariances.
