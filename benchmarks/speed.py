@@ -388,7 +388,8 @@ def main():
     groups = [make() for part, make in makers.items() if part in options.parts]
     groups += [scene_cases(options.radar)] if options.radar else []
     header = ["Work", "Peer", "Ours, ms", "Peer, ms", "Speed-up", "Our peak MB"]
-    print_table("Other work", header, work_rows(case for group in groups for case in group))
+    if groups:
+        print_table("Other work", header, work_rows(case for group in groups for case in group))
     if "peerless" in options.parts:
         print_table("Without a peer", ["Work", "ms", "Peak MB"], peerless_rows(options.radar))
 

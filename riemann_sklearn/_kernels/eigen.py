@@ -65,6 +65,7 @@ def diagonalize(d: Lanes, e: Lanes, Z: Lanes, with_vectors: bool) -> None:
     for i in range(columns):
         for j in range(m):
             Z[i, j] = 1.0 if i == j else 0.0
+    filled = 0  # Each sweep fills in one more diagonal below that of Z.
     for top in range(m - 1):
         negligible = _EPSILON * (fabs(d[top]) + fabs(d[top + 1]) + fabs(e[top])) + 1e-140
         for _ in range(_MAX_SWEEPS):
@@ -86,10 +87,11 @@ def diagonalize(d: Lanes, e: Lanes, Z: Lanes, with_vectors: bool) -> None:
                 s = where(radius2 > TINY, e[i] * inverse, 0.0)
                 p = c * shifted - s * g
                 d[i + 1] = shift + (h + s * (c * g + s * shifted))
-                for k in range(columns):
+                for k in range(max(i - filled, 0), columns):
                     upper, lower = Z[i, k], Z[i + 1, k]
                     Z[i, k], Z[i + 1, k] = c * upper - s * lower, s * upper + c * lower
             e[top], d[top] = s * p, shift + c * p
+            filled += 1
 
 
 @helper
@@ -99,13 +101,18 @@ def reflect_back(A: Lanes, Z: Lanes, U: Lanes) -> None:
     for k in range(m):
         for j in range(m):
             U[k, j] = Z[k, j]
+    # Two vectors share each reading of a reflection. An odd last one is done twice over.
+    for first in range(0, m, 2):
+        second = min(first + 1, m - 1)
         for i in range(1, m):
-            overlap = lanes(0.0)
+            a = b = lanes(0.0)
             for j in range(i):
-                overlap += conj(A[i, j]) * U[k, j]
-            overlap *= A[i, i]
+                v = conj(A[i, j])
+                a, b = a + v * U[first, j], b + v * U[second, j]
+            a, b = a * A[i, i], b * A[i, i]
             for j in range(i):
-                U[k, j] -= overlap * A[i, j]
+                v = A[i, j]
+                U[first, j], U[second, j] = U[first, j] - a * v, U[second, j] - b * v
 
 
 @helper

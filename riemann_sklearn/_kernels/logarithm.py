@@ -60,12 +60,7 @@ def logarithm(centre: Lanes, sample: Lanes, work: tuple[Any, ...], with_matrix: 
                 A[0, 0], A[1, 1] = middle + slope * half_gap, middle - slope * half_gap
                 A[1, 0] = slope * cross
             return high * high + low * low
-    for i in range(m):
-        for j in range(i + 1):
-            entry = lanes(0.0)
-            for k in range(j + 1):
-                entry += G[i, k] * conj(G[j, k])
-            A[i, j] = entry
+    _lower_product(G, G, A, True)
     tridiagonalize(A, r, e, w)
     diagonalize(r, e, Z, with_matrix)
     trace = smallest = r[0]
@@ -84,14 +79,26 @@ def logarithm(centre: Lanes, sample: Lanes, work: tuple[Any, ...], with_matrix: 
     if with_matrix:
         for i in range(m):
             for k in range(m):
-                G[i, k] = conj(U[k, i])
-                w[k] = r[k] * U[k, i]
-            for j in range(i + 1):
-                entry = lanes(0.0)
-                for k in range(m):
-                    entry += w[k] * G[j, k]
-                A[i, j] = entry
+                G[i, k] = U[k, i]
+        for i in range(m):
+            for k in range(m):
+                U[i, k] = r[k] * G[i, k]
+        _lower_product(U, G, A, False)
     return squared_distance
+
+
+@helper
+def _lower_product(X: Lanes, Y: Lanes, A: Lanes, is_triangular: bool) -> None:
+    """Set the lower triangle of A to that of XY*, two rows per reading of Y. The upper is junk."""
+    m = len(A)
+    for first in range(0, m, 2):
+        second = min(first + 1, m - 1)
+        for j in range(second + 1):
+            a = b = lanes(0.0)
+            for k in range(j + 1 if is_triangular else m):
+                y = conj(Y[j, k])
+                a, b = a + X[first, k] * y, b + X[second, k] * y
+            A[first, j], A[second, j] = a, b
 
 
 @helper

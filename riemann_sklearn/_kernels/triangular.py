@@ -102,11 +102,17 @@ def factorize_one_by_one(matrices: In, factors: Out, margins: Out) -> None:
     with np.errstate(all="ignore"):
         for index in np.ndindex(margins.shape):
             matrix = matrices[index]
-            scales, skew = np.sqrt(matrix.diagonal().real), matrix - matrix.conj().T
-            factors[index], failed = cholesky(matrix - 0.5 * skew, lower=True)
-            inverse = invert(factors[index], lower=True)[0] * scales
-            is_hermitian = (
-                not skew.any() or (abs(skew) < ASYMMETRY_TOLERANCE * np.outer(scales, scales)).all()
+            mirror, scales = matrix.conj().T, np.sqrt(matrix.diagonal().real)
+            is_hermitian = np.array_equal(matrix, mirror)
+            if not is_hermitian:
+                skews = abs(matrix - mirror) / np.outer(scales, scales)
+                is_hermitian = skews.max() < ASYMMETRY_TOLERANCE
+                matrix = 0.5 * matrix + 0.5 * mirror
+            # LAPACK reads by columns, so it is given the transpose, and returns the factor's.
+            upper, failed = cholesky(matrix.T, lower=False)
+            factors[index] = upper.T
+            inverse = invert(upper / scales, overwrite_c=True)[0].ravel("K")
+            margins[index] = (
+                1 / np.vdot(inverse, inverse).real if is_hermitian and not failed else 0
             )
-            margins[index] = 1 / np.linalg.norm(inverse) ** 2 if is_hermitian and not failed else 0
     margins[~(margins > 0)] = 0
