@@ -16,3 +16,5 @@ autodoc_default_options = {
     ),
 }
 numpydoc_show_class_members = False
+# Docstrings inherited from scikit-learn point at labels in its own manual.
+suppress_warnings = ["ref.ref"]

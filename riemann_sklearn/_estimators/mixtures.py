@@ -61,7 +61,7 @@ class RiemannianGaussianMixture(BaseMixture):
         Whether the chosen run converged.
     n_iter_ : int
         Its iterations.
-    lower_bounds_ : ndarray of shape (n_iter_,)
+    lower_bounds_ : ndarray of shape (iterations,)
         Its penalised log-likelihood per sample at each iteration. `lower_bound_` is the last.
 
     Examples

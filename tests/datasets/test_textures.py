@@ -3,12 +3,15 @@ import sys
 import unicodedata
 
 import numpy as np
+import OpenImageIO as oiio
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from riemann_sklearn.datasets import add_luminosity_gradient, disjoint_splits, load_textures
+
+PPM_IS_EXACT = oiio.VERSION >= 30100  # Before, it reads the upper half of 16 bits one level low.
 
 
 def save(path, pixels, **options):
@@ -25,8 +28,6 @@ def save_16_bit(path, pixels):
             path, pixels.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
         )
     else:
-        import OpenImageIO as oiio
-
         assert oiio.ImageBuf(pixels).write(str(path))
 
 
@@ -46,10 +47,10 @@ def test_every_lossless_form_gives_the_same_patches(rng, tmp_path, color, is_gre
             tmp_path / f"alpha {suffix}.{suffix}",
             np.dstack([rgb[..., 0] if is_grey else rgb, alpha]),
         )
-    for suffix in ["png", "tif", "ppm"]:
+    for suffix in ["png", "tif", "ppm"][: 2 + PPM_IS_EXACT]:
         save_16_bit(tmp_path / f"deep {suffix}.{suffix}", rgb.astype(np.uint16) * 257)
     images = load_textures(tmp_path, None, color=color).images
-    assert_array_equal(images, [images[0]] * 13)
+    assert_array_equal(images, [images[0]] * (12 + PPM_IS_EXACT))
     assert_allclose(images[0], rgb / 255 if color else rgb @ [0.299, 0.587, 0.114] / 255, atol=1e-7)
 
 
@@ -57,9 +58,8 @@ def test_every_lossless_form_gives_the_same_patches(rng, tmp_path, color, is_gre
 def test_16_bits_are_kept(rng, tmp_path, suffix):
     pixels = rng.integers(0, 2**16, (8, 9, 3), np.uint16)
     save_16_bit(tmp_path / f"a.{suffix}", pixels)
-    assert_array_equal(
-        np.round(load_textures(tmp_path, None, color=True).images[0] * 65535), pixels
-    )
+    levels = np.round(load_textures(tmp_path, None, color=True).images[0] * 65535)
+    assert abs(levels - pixels).max() <= (suffix == "ppm" and not PPM_IS_EXACT)
 
 
 def test_subfolders_strays_and_positions(rng, tmp_path):
