@@ -55,8 +55,10 @@ def _table(textures: Bunch) -> str:
     if len(textures.target_names) < 2:
         raise ValueError("The folder holds one class. Add an image or a subfolder for another.")
     protocols = [disjoint_splits(textures), half_splits(textures.target, 4)]
+    names = textures.target_names.tolist()
+    shown = ", ".join(map(repr, names[:5])) + (", ..." if names[5:] else "")
     lines = [
-        f"{len(textures.target)} patches in {len(textures.target_names)} classes\n",
+        f"{len(textures.target)} patches in {len(textures.target_names)} classes: {shown}\n",
         " " * 31 + "Disjoint".ljust(28) + "Papers' protocol",
         f"{'Pipeline':28}" + f"{'accuracy':>11}{'kappa':>8}{'time':>9}" * 2,
     ]

@@ -144,7 +144,7 @@ def check_hermitian(matrices: np.ndarray, namer: Namer, scales: np.ndarray | Non
         raise ValueError(
             f"{namer(*bad[0, :2])} is not Hermitian (symmetric, if real). Fill in both triangles, "
             "and conjugate when you transpose; if samples lie on the last axis, as MATLAB saves "
-            "them, pass np.moveaxis(X, -1, 0)."
+            "them, pass np.moveaxis(X, -1, 0). Images need SubbandCovariances first."
         )
 
 
@@ -158,14 +158,15 @@ def _check_definite(matrix: np.ndarray, has_factor: bool, subject: str) -> None:
     if eigenvalues[0] < -max(1e-5, 10 * tolerance):
         raise ValueError(
             f"{subject} is not positive definite: scaled to unit diagonal, it has the negative "
-            f"eigenvalue {eigenvalues[0]:.3g}. If filtering or rounding did that, put "
-            "Regularizer() first in the pipeline."
+            f"eigenvalue {eigenvalues[0]:.3g}. If filtering or rounding did that, add "
+            "Regularizer() to the pipeline, just before this step."
         )
     rank = np.count_nonzero(eigenvalues > max(tolerance, -10 * eigenvalues[0]))
     raise ValueError(
         f"{subject} is not positive definite: it is singular, with rank {rank} of {len(matrix)}. "
         "The usual causes are an average reference, ICA, a dead channel, or fewer time points "
-        "than channels. Put Regularizer() first in the pipeline."
+        "than channels (is time on the last axis?). Add Regularizer() to the pipeline, just "
+        "before this step."
     )
 
 

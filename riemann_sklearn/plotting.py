@@ -116,6 +116,8 @@ def plot_bic(mixture: Any, *, ax: Axes | None = None) -> Axes:
     'BIC'
     """
     check_is_fitted(mixture)
+    if not hasattr(mixture, "bic_path_"):
+        raise ValueError("plot_bic takes one mixture. From a classifier, pass mixtures_[i].")
     axes, path = _grid(ax, (1,), (5, 3.5))[0], mixture.bic_path_
     tried = np.flatnonzero(np.isfinite(path))
     (line,) = axes.plot(tried + 1, path[tried], "o-", label=type(mixture).__name__)
@@ -210,7 +212,9 @@ def _pauli_picture(scene: np.ndarray, basis: str) -> np.ndarray:
     return picture
 
 
-def plot_scene(scene: Any, labels: Any, *, basis: str = "T", ax: Any = None) -> np.ndarray:
+def plot_scene(
+    scene: Any, labels: Any, *, classes: ArrayLike | None = None, basis: str = "T", ax: Any = None
+) -> np.ndarray:
     """Show a radar scene's Pauli picture beside its label map. Pixels without data stay blank.
 
     Red is double bounce, green volume scattering and blue single bounce.
@@ -221,6 +225,8 @@ def plot_scene(scene: Any, labels: Any, *, basis: str = "T", ax: Any = None) -> 
         Coherency or covariance matrices.
     labels : array or masked array of shape (rows, cols)
         Labels, as from :func:`riemann_sklearn.predict_map`.
+    classes : array-like, optional
+        Labels to keep colours for even if absent, so that two maps can be compared.
     basis : {"T", "C"}, default="T"
         Whether the matrices are T3 or C3.
     ax : array of two Axes, optional
@@ -249,7 +255,8 @@ def plot_scene(scene: Any, labels: Any, *, basis: str = "T", ax: Any = None) -> 
     height, width = np.shape(labels)
     step = -(-max(height, width) // _MAX_SIDE)
     shown = np.ma.asarray(labels[::step, ::step])
-    classes = np.unique(shown.compressed())
+    present = np.unique(shown.compressed())
+    classes = present if classes is None else np.union1d(classes, present)
     indices = np.ma.masked_array(classes.searchsorted(shown.data), shown.mask)
     axes, colours = _grid(ax, (2,), (10, 4.2)), _colours(max(len(classes), 1))
     extent = (-0.5, width - 0.5, height - 0.5, -0.5)

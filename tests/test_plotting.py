@@ -46,3 +46,5 @@ def test_the_pauli_picture_is_the_same_from_both_bases(rng):
     assert_allclose(from_c[0].images[0].get_array(), from_t[0].images[0].get_array(), atol=1e-6)
     assert from_t[0].images[0].get_array()[0, 0, 3] == 0
     assert from_t[1].images[0].get_array().tolist() == (labels - 1).tolist()
+    kept = plotting.plot_scene(C, labels, classes=[0, 1, 2])[1].images[0].get_array()
+    assert kept.tolist() == labels.tolist()

@@ -11,10 +11,12 @@ from .tangent_space import TangentSpace
 def make_texture_classifier(n_jobs: int | None = None) -> Pipeline:
     """Build the most accurate texture classifier that we know of without a neural network.
 
-    It takes grey or colour images of any sizes from 8 x 8 up, and at least two per class.
+    It takes grey or colour images of any sizes from 8 x 8 up, and at least two per class
+    (cut a lone image into patches).
     Brightness, contrast and smooth changes of lighting do not affect it. Covariances of DT-CWT
     energies and derivatives are read in the tangent space, projected by linear discriminant
-    analysis, and matched to training images by direction.
+    analysis, and matched to training images by direction. Its probabilities are the votes of
+    three neighbours: they are coarse, and do not flag an image of an unknown class.
 
     Parameters
     ----------

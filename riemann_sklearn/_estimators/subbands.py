@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._filterbanks.descriptors import DESCRIPTORS, Settings
 from .._filterbanks.extraction import Extractor, TooSmallError, cached_extractor, subbands
-from .._filterbanks.images import Images, as_images, batches, stack
+from .._filterbanks.images import Images, as_images, batches, check_same_range, stack, typical_power
 from .._filterbanks.wavelets import find_decomposition
 from .._parallel import map_in_threads
 from .._parameters import check_choice, check_n_jobs, check_number
@@ -22,7 +22,8 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
     """Describe each image by covariance matrices of its wavelet or Gabor subbands.
 
     Images are an array (n, h, w) or (n, h, w, channels), or a list of images of differing
-    sizes, in any real dtype. The result, (n, F, m, m), is always positive definite: flat
+    sizes. Values count as they are, in any real dtype, so new images must be on the scale of the
+    training ones unless `normalize` is set. The result, (n, F, m, m), is always positive definite: flat
     images and grey stored as RGB get a floor that scales with the image.
 
     Parameters
@@ -57,7 +58,7 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
     n_channels_ : int
         The images' channels; 1 for grey.
     power_ : float
-        The mean square of a training image, which lends its scale to all-black images.
+        The mean square of the first training images, which lends its scale to all-black images.
 
     Examples
     --------
@@ -118,8 +119,7 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
 
     def _learn(self, images: Images) -> Self:
         names = _extractor(self._settings(), images, 0, images[0].shape[-1]).names
-        powers = (np.square(image, dtype=float).mean() for image in images)
-        self.power_ = float(next((power for power in powers if power > 0), 1.0))
+        self.power_, self._dtype = typical_power(images) or 1.0, images[0].dtype.name
         self.n_channels_, self._names = images[0].shape[-1], names
         return self
 
@@ -149,6 +149,8 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
         """
         self._check_fitted()
         images, settings = as_images(X), self._settings()
+        if not self.normalize:
+            check_same_range(images, self._dtype, self.power_)
         layout = _extractor(settings, images, 0, self.n_channels_)
         out = np.empty((len(images), *layout.sample_shape), layout.dtype)
 
@@ -193,7 +195,8 @@ def _extractor(settings: Settings, images: Images, row: int, n_channels: int) ->
     if found != n_channels:
         raise ValueError(
             f"Sample {row} of X has {found} channels, but the first training image has "
-            f"{n_channels}. Make all images grey, or all colour."
+            f"{n_channels}. Make all images grey, or all colour, as "
+            "datasets.read_image does. A single image goes in a list: [image]."
         )
     try:
         return cached_extractor(settings, (height, width, n_channels))
@@ -201,7 +204,7 @@ def _extractor(settings: Settings, images: Images, row: int, n_channels: int) ->
         raise ValueError(
             f"Sample {row} of X, at {height} x {width} pixels, is too small for n_scales="
             f"{settings.n_scales} and these neighborhoods. Use larger images or fewer scales, and "
-            "put any channels on the last axis."
+            "put any channels on the last axis. A single image goes in a list: [image]."
         ) from None
 
 

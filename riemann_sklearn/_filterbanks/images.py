@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -48,6 +49,25 @@ def as_images(X: Any) -> Images:
     if isinstance(images, np.ndarray):
         return images if images.ndim == 4 else images[..., None]
     return [np.atleast_3d(image) for image in images]
+
+
+def typical_power(images: Images) -> float:
+    """Return the largest mean square among the first few images that are not black, or 0."""
+    powers = (float(np.square(image, dtype=float).mean()) for image in images)
+    return max(itertools.islice((power for power in powers if power > 0), 8), default=0.0)
+
+
+def check_same_range(images: Images, training_dtype: str, training_power: float) -> None:
+    """Refuse images that follow another convention than the training set, such as 0-255 for 0-1."""
+    dtype = images[0].dtype
+    if dtype.name == training_dtype or "u" not in (dtype.kind, np.dtype(training_dtype).kind):
+        return
+    if (ratio := typical_power(images) / training_power) and not 1e-3 < ratio < 1e3:
+        raise ValueError(
+            f"X holds {dtype.name} images with values about {ratio**0.5:.2g} times those of the "
+            f"{training_dtype} training images. Put both on one scale, as datasets.read_image "
+            "does, or set normalize=True. If the scale is right, use one dtype for both."
+        )
 
 
 def batches(images: Images) -> list[list[int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +27,29 @@ SUFFIXES = {
 _TIFF_WHITE_IS_ZERO, _TIFF_PALETTE = 0, 3
 
 
-def read_image(path: Path, color: bool) -> np.ndarray:
-    """Return (h, w, 3) or (h, w) in float32, with integer formats scaled to [0, 1]."""
+def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
+    """Read one image exactly as :func:`load_textures` does, to classify it with a fitted model.
+
+    Parameters
+    ----------
+    path : path
+        A PNG, TIFF, JPEG, PPM, BMP or GIF file.
+    color : bool, default=False
+        Whether to return RGB rather than grey.
+
+    Returns
+    -------
+    float32 array of shape (h, w) or (h, w, 3)
+        The image, with integer formats scaled to [0, 1].
+
+    Examples
+    --------
+    >>> from skimage.data import data_dir
+    >>> from riemann_sklearn.datasets import read_image
+    >>> read_image(f"{data_dir}/brick.png").shape
+    (512, 512)
+    """
+    path = Path(path).expanduser()
     if (shown := str(path).encode(errors="replace").decode()) != str(path):
         raise ValueError(f"The name of {shown} is not UTF-8, as in some old archives. Rename it.")
     try:

@@ -100,7 +100,7 @@ def _patch_grid(image: np.ndarray, size: int | None, stride: int, path: Path) ->
     if min(image.shape[:2]) < size:
         raise ValueError(
             f"{path} has {image.shape[0]} x {image.shape[1]} pixels, smaller than the patch of "
-            f"{size} x {size}. Lower patch_size, set it to None, or remove the image."
+            f"{size} x {size}. Use smaller patches or whole images, or remove the image."
         )
     windows = sliding_window_view(image, (size, size), axis=(0, 1))[::stride, ::stride]
     return np.moveaxis(windows, (-2, -1), (2, 3))

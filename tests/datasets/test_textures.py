@@ -11,7 +11,7 @@ from PIL import Image
 
 from riemann_sklearn.datasets import add_luminosity_gradient, disjoint_splits, load_textures
 
-PPM_IS_EXACT = oiio.VERSION >= 30100  # Before, it reads the upper half of 16 bits one level low.
+PPM_IS_EXACT = oiio.VERSION >= 30200  # Before, it reads the upper half of 16 bits one level low.
 
 
 def save(path, pixels, **options):

@@ -67,3 +67,16 @@ def test_texture_classifier_with_two_unbalanced_classes():
     train = train[(textures.target[train] == 1) | (np.arange(len(train)) % 10 == 0)]
     model = make_texture_classifier().fit(textures.images[train], textures.target[train])
     assert model.score(textures.images[test], textures.target[test]) > 0.95
+
+
+def test_8_bit_images_are_not_taken_for_unit_floats(rng):
+    levels = rng.integers(0, 256, (3, 16, 16), np.uint8)
+    for training, new in [
+        (levels / 255, levels),
+        (levels, levels / 255),
+        (levels, levels * np.uint16(257)),
+    ]:
+        with pytest.raises(ValueError, match="one scale"):
+            SubbandCovariances().fit(training).transform(new)
+        normalizing = SubbandCovariances(normalize=True)
+        assert_allclose(normalizing.fit_transform(training), normalizing.transform(new), atol=1e-12)
