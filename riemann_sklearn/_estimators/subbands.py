@@ -22,9 +22,9 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
     """Describe each image by covariance matrices of its wavelet or Gabor subbands.
 
     Images are an array (n, h, w) or (n, h, w, channels), or a list of images of differing
-    sizes. Values count as they are, in any real dtype, so new images must be on the scale of the
-    training ones unless `normalize` is set. The result, (n, F, m, m), is always positive definite: flat
-    images and grey stored as RGB get a floor that scales with the image.
+    sizes. Values count as they are, in any real dtype, so new images must be on the scale of
+    the training ones unless `normalize` is set. The result, (n, F, m, m), is always positive
+    definite: flat images and grey stored as RGB get a floor that scales with the image.
 
     Parameters
     ----------

@@ -69,6 +69,7 @@ def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
 
 def _decode(path: Path) -> np.ndarray:
     """Return the stored values (h, w, channels), not multiplied by any alpha."""
+    import netpbmfile
     import OpenImageIO as oiio
     from PIL import Image
 
@@ -87,7 +88,11 @@ def _decode(path: Path) -> np.ndarray:
             # A truncated JPEG comes back padded with grey, and only this tells.
             if (problem := file.geterror()) or pixels is None:
                 raise OSError(problem or "no pixels")
-            # The library turns such files the right way round at 8 bits only.
+            if file.format_name() == "pnm" and pixels.dtype == np.uint16:
+                # Many releases of OpenImageIO read the upper half of these one level low.
+                with netpbmfile.NetpbmFile(path) as deep:
+                    return deep.asarray().reshape(pixels.shape) / deep.maxval
+            # OpenImageIO turns such files the right way round at 8 bits only.
             is_negative = meaning == _TIFF_WHITE_IS_ZERO and pixels.dtype == np.uint16
             return ~pixels if is_negative else pixels
     with Image.open(path) as image:

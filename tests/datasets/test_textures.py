@@ -11,8 +11,6 @@ from PIL import Image
 
 from riemann_sklearn.datasets import add_luminosity_gradient, disjoint_splits, load_textures
 
-PPM_IS_EXACT = oiio.VERSION >= 30200  # Before, it reads the upper half of 16 bits one level low.
-
 
 def save(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -47,10 +45,10 @@ def test_every_lossless_form_gives_the_same_patches(rng, tmp_path, color, is_gre
             tmp_path / f"alpha {suffix}.{suffix}",
             np.dstack([rgb[..., 0] if is_grey else rgb, alpha]),
         )
-    for suffix in ["png", "tif", "ppm"][: 2 + PPM_IS_EXACT]:
+    for suffix in ["png", "tif", "ppm"]:
         save_16_bit(tmp_path / f"deep {suffix}.{suffix}", rgb.astype(np.uint16) * 257)
     images = load_textures(tmp_path, None, color=color).images
-    assert_array_equal(images, [images[0]] * (12 + PPM_IS_EXACT))
+    assert_array_equal(images, [images[0]] * 13)
     assert_allclose(images[0], rgb / 255 if color else rgb @ [0.299, 0.587, 0.114] / 255, atol=1e-7)
 
 
@@ -59,7 +57,7 @@ def test_16_bits_are_kept(rng, tmp_path, suffix):
     pixels = rng.integers(0, 2**16, (8, 9, 3), np.uint16)
     save_16_bit(tmp_path / f"a.{suffix}", pixels)
     levels = np.round(load_textures(tmp_path, None, color=True).images[0] * 65535)
-    assert abs(levels - pixels).max() <= (suffix == "ppm" and not PPM_IS_EXACT)
+    assert_array_equal(levels, pixels)
 
 
 def test_subfolders_strays_and_positions(rng, tmp_path):
@@ -147,3 +145,8 @@ def test_a_name_from_a_latin_1_archive(tmp_path):
     save(tmp_path / os.fsdecode(b"caf\xe9.png"), np.full((8, 8), 255, np.uint8))
     with pytest.raises(ValueError, match=r"caf\?.png is not UTF-8"):
         load_textures(tmp_path, None)
+
+
+def test_a_12_bit_pgm_spans_the_unit_range(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 2 1 4095 " + np.array([819, 4095], ">u2").tobytes())
+    assert_allclose(load_textures(tmp_path, None).images[0], [[0.2, 1]])
