@@ -23,7 +23,10 @@ class Batch:
 
     def take(self, rows: np.ndarray) -> Batch:
         """Copy the samples with these indices."""
-        return Batch(self.matrices.take(rows, axis=0), self.factors.take(rows, axis=0))
+        # ``take`` is faster than indexing, but would first copy all of a strided array.
+        given = self.matrices
+        matrices = given.take(rows, axis=0) if given.flags.c_contiguous else given[rows]
+        return Batch(matrices, self.factors.take(rows, axis=0))
 
 
 def dimension(m: int, hermitian: bool) -> int:
@@ -132,3 +135,9 @@ def raise_spectrum(matrices: np.ndarray, floor: float) -> np.ndarray:
     values, vectors = np.linalg.eigh(matrices)
     deficits = np.maximum(floor * values.mean(axis=-1, keepdims=True) - values, 0)
     return hermitian_part(matrices + vectors * deficits[..., None, :] @ adjoint(vectors))
+
+
+def raise_scaled_spectrum(matrices: np.ndarray, floor: float) -> np.ndarray:
+    """Apply `raise_spectrum` at unit diagonal, so that the channels' units do not matter."""
+    correlations, divisors = unit_diagonal(matrices)
+    return raise_spectrum(correlations, floor) * divisors

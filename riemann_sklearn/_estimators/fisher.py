@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from .._matrices import double
 from .._parallel import chunk_length, map_in_threads
-from .._parameters import RandomStateLike, check_choice, check_n_jobs, check_number, draw_seed
+from .._parameters import RandomStateLike, check_choice, check_n_jobs, check_number
 from .._validation import Namer, as_samples, check_batch, check_same_space
 from ..geometry._core import log_vectors, squared_distances
 from ..stats._em import Mixture, log_posteriors
@@ -87,18 +87,14 @@ class FisherVectors(DefaultMixtureMixin, TransformerMixin, StackEstimator):
         check_choice("normalize", self.normalize, (False, True))
         check_number("max_samples", self.max_samples, 1, integer=True)
         check_n_jobs(self.n_jobs)
-        mixture = (
-            self._default_mixture() if self.mixture is None else clone(self.mixture, safe=False)
-        )
+        mixture = clone(self._given_or_default_mixture(), safe=False)
         if not isinstance(getattr(mixture, "estimator", mixture), RiemannianGaussianMixture):
             raise ValueError(f"mixture must be a RiemannianGaussianMixture; got {mixture!r}.")
         bags = _as_bags(X)
         pooled, _, namer = _pool(bags, range(len(bags)))
         check_batch(pooled, namer, n_jobs=self.n_jobs)
         if isinstance(mixture, RiemannianGaussianMixture):
-            seed = draw_seed(
-                mixture.random_state if self.random_state is None else self.random_state
-            )
+            seed = self._draw_seed(mixture)
             rows = np.random.default_rng(seed).permutation(len(pooled))[: self.max_samples]
             if self.mixture is None:
                 mixture.set_params(n_components=min(int(mixture.n_components), len(rows)))

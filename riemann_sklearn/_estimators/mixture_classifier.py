@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from .._matrices import Batch, trusted_factors
 from .._parallel import map_on_backend
-from .._parameters import RandomStateLike, check_choice, draw_seed
+from .._parameters import RandomStateLike, check_choice
 from .._validation import as_numbers
 from ..stats._em import Mixture, log_sum_exp
 from .classifier_base import ScoringClassifier, encode_labels
@@ -110,7 +110,7 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
             The fitted classifier.
         """
         check_choice("rule", self.rule, ("bayes", "closest"))
-        template = self._default_mixture() if self.mixture is None else self.mixture
+        template = self._given_or_default_mixture()
         if not isinstance(template, BaseMixture):
             raise ValueError(
                 f"mixture must be a RiemannianGaussianMixture or WishartMixture; got {template!r}."
@@ -120,8 +120,7 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         classes, labels = encode_labels(y, weights)
         priors = self._check_priors(np.bincount(labels, weights))
         # Every class gets the same seed, drawn here, so no result depends on the order of jobs.
-        source = template.random_state if self.random_state is None else self.random_state
-        template = clone(template).set_params(random_state=draw_seed(source))
+        template = clone(template).set_params(random_state=self._draw_seed(template))
 
         def problem(label: int) -> tuple[BaseMixture, Batch, np.ndarray, tuple[int, ...]]:
             rows = np.flatnonzero((labels == label) & (weights > 0))

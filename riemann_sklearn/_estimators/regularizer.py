@@ -15,6 +15,7 @@ from .._matrices import (
     find_doubtful,
     hermitian_part,
     positive_median,
+    raise_scaled_spectrum,
     raise_spectrum,
     rank_tolerances,
     trusted_factors,
@@ -125,10 +126,10 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         scales = _typical_variances(variances)
         for rows in parts:
             _find_singular(matrices[rows], scales, from_row(rows.start, sample_namer(samples)))
-        weights = 1 / _powers(variances, scales) / len(matrices)  # No sample outweighs another.
-        average = hermitian_part(np.einsum("nf,nfij->fij", weights, matrices))
+        weights = 1 / _powers(variances, scales)  # No sample outweighs another.
+        average = hermitian_part(np.einsum("nf,nfij->fij", weights / len(matrices), matrices))
         bases = [
-            _shared_range(matrices[:, f], weights[:, f] * len(matrices), average[f], scales[f])
+            _shared_range(matrices[:, f], weights[:, f], average[f], scales[f])
             for f in range(len(average))
         ]
         ranks = [len(basis) for basis in bases]
@@ -144,8 +145,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             projection = np.array(bases)
             average = hermitian_part(projection @ average @ adjoint(projection))
             self.rank_, self.projection_ = ranks[0], projection.reshape(*shape[:-2], ranks[0], -1)
-        correlations, divisors = unit_diagonal(self._shrink(average[None])[0])
-        average = raise_spectrum(correlations, 1e-6) * divisors
+        average = raise_scaled_spectrum(self._shrink(average[None])[0], 1e-6)
         self.average_ = average.reshape(*shape[:-2], self.rank_, self.rank_)
         return self
 

@@ -6,7 +6,7 @@ import functools
 
 import numpy as np
 
-from .._matrices import diagonals, factors_and_margins, raise_spectrum, unit_diagonal
+from .._matrices import diagonals, factors_and_margins, raise_scaled_spectrum
 from .._validation import MAX_SIZE
 from ..stats._covariances import estimate_covariances
 from . import planes
@@ -158,8 +158,7 @@ def _definite(matrices: np.ndarray) -> np.ndarray:
     suspects = factors_and_margins(matrices)[1] < _SMALLEST_EIGENVALUE
     if suspects.any():
         suspects &= np.isfinite(matrices).all(axis=(2, 3))
-        correlations, divisors = unit_diagonal(matrices[suspects])
-        matrices[suspects] = raise_spectrum(correlations, _SMALLEST_EIGENVALUE) * divisors
+        matrices[suspects] = raise_scaled_spectrum(matrices[suspects], _SMALLEST_EIGENVALUE)
     return matrices
 
 
