@@ -10,9 +10,9 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import riemann_sklearn as rs
-from riemann_sklearn._comparison import evaluate, half_splits
 from riemann_sklearn.geometry import huber_centroid, log_map
 from riemann_sklearn.stats import RiemannianGaussian
+from riemann_sklearn.textures._comparison import evaluate, half_splits
 
 from .timing import print_table
 

@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_limits
 
 import riemann_sklearn as rs
-from riemann_sklearn._comparison import evaluate, half_splits, pipelines
+from riemann_sklearn.textures._comparison import evaluate, half_splits, pipelines
 
 from . import peers
 from .timing import print_table, timed

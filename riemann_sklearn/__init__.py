@@ -1,19 +1,15 @@
 """scikit-learn estimators for covariance matrices, with their Riemannian geometry."""
 
-from . import datasets, geometry, stats
-from ._estimators.centroid_classifier import HuberCentroidClassifier
-from ._estimators.fisher import FisherVectors
-from ._estimators.kmeans import RiemannianKMeans
-from ._estimators.mixture_classifier import MixtureClassifier
-from ._estimators.mixtures import RiemannianGaussianMixture, WishartMixture
-from ._estimators.recipes import make_texture_classifier
-from ._estimators.regularizer import Regularizer
-from ._estimators.scenes import predict_map
-from ._estimators.signals import SignalCovariances
-from ._estimators.subbands import SubbandCovariances
-from ._estimators.tangent_space import TangentSpace
+from . import datasets, geometry, scenes, signals, stats, textures
+from .classification import HuberCentroidClassifier, MixtureClassifier
+from .cluster import RiemannianKMeans
+from .mixture import FisherVectors, RiemannianGaussianMixture, WishartMixture
+from .preprocessing import Regularizer, TangentSpace
+from .scenes import *  # noqa: F403
+from .signals import *  # noqa: F403
+from .textures import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "FisherVectors",
@@ -22,18 +18,10 @@ __all__ = [
     "Regularizer",
     "RiemannianGaussianMixture",
     "RiemannianKMeans",
-    "SignalCovariances",
-    "SubbandCovariances",
     "TangentSpace",
     "WishartMixture",
     "datasets",
     "geometry",
-    "make_texture_classifier",
-    "predict_map",
     "stats",
 ]
-
-# Pickles name a class by its module: this way, moving a private file breaks no saved model.
-for _name in __all__:
-    if isinstance(globals()[_name], type):
-        globals()[_name].__module__ = __name__
+__all__ += scenes.__all__ + signals.__all__ + textures.__all__

@@ -1,4 +1,4 @@
-"""Chunks, threads and progress bars."""
+"""Threads, joblib's backends and progress bars."""
 
 from __future__ import annotations
 
@@ -8,29 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import joblib
-import numpy as np
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from ._kernels.lanes import WIDTH
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-#: Numbers per chunk: few enough to stay in cache, enough to hide the cost of a Python call.
-_CHUNK_SIZE = 2**18
-
-
-def chunk_length(numbers_per_row: int, multiple: int = WIDTH) -> int:
-    """Return how many rows make a chunk. It never depends on `n_jobs`, so results do not."""
-    return max(_CHUNK_SIZE // (numbers_per_row * multiple), 1) * multiple
-
-
-def chunks(n_rows: int, numbers_per_row: int, multiple: int = WIDTH) -> list[slice]:
-    """Cut ``range(n_rows)`` into chunks, by default of whole blocks of lanes."""
-    length = chunk_length(numbers_per_row, multiple)
-    return [slice(start, min(start + length, n_rows)) for start in range(0, n_rows, length)]
 
 
 def with_progress(items: Sequence[Item], label: str | None) -> Iterable[Item]:
@@ -91,24 +74,3 @@ def map_on_backend(
         return Parallel(n_jobs, prefer="threads")(jobs)
     results = Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
     return list(tqdm(results, desc=label, total=count))
-
-
-def map_rows(
-    compute: Callable[[slice], np.ndarray],
-    n_rows: int,
-    numbers_per_row: int,
-    n_jobs: int | None,
-    label: str | None = None,
-) -> np.ndarray:
-    """Stack ``compute(rows)`` over chunks, with bounded memory beyond the result."""
-    parts = chunks(n_rows, numbers_per_row)
-    first = compute(parts[0])
-    if len(parts) == 1 and label is None:
-        return np.ascontiguousarray(first)
-    out = np.empty((n_rows, *first.shape[1:]), first.dtype)
-
-    def fill(rows: slice) -> None:
-        out[rows] = compute(rows) if rows.start else first
-
-    map_in_threads(fill, parts, n_jobs, label)
-    return out

@@ -41,7 +41,7 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Settings:
+class SubbandSettings:
     """The parameters of `SubbandCovariances` that shape the computation."""
 
     wavelet: object
@@ -68,7 +68,7 @@ def _root_modulus(signal: Signal) -> Feature:
     return _whole(modulus(signal, root=True), degree=0.5)
 
 
-def _neighbors(settings: Settings, channels: list[Signal]) -> Description:
+def _neighbors(settings: SubbandSettings, channels: list[Signal]) -> Description:
     """A matrix per subband and neighbourhood, of the coefficients in it, channel by channel."""
     matrices = {}
     for scale_name, scales in settings.scales(channels):
@@ -90,7 +90,7 @@ def _orientation_features(scale: Scale) -> list[Feature]:
     return [*energies, _whole(scale.lowpass, follows_brightness=True)]
 
 
-def _orientations(settings: Settings, channels: list[Signal]) -> Description:
+def _orientations(settings: SubbandSettings, channels: list[Signal]) -> Description:
     """A matrix per scale, of all orientations' root moduli and the low-pass value."""
     matrices = {
         f"{name}_orientations": [f for scale in scales for f in _orientation_features(scale)]
@@ -114,7 +114,7 @@ def _derivatives(signal: Signal) -> list[Signal]:
     ]
 
 
-def _structure(settings: Settings, channels: list[Signal]) -> Description:
+def _structure(settings: SubbandSettings, channels: list[Signal]) -> Description:
     """The orientations of the luminance, its derivatives, and the smooth part of any colour.
 
     Moduli forget signs. Signed derivatives beside their root moduli bring them back: their
@@ -132,7 +132,7 @@ def _structure(settings: Settings, channels: list[Signal]) -> Description:
     return Description(matrices, with_means=True, ridge=1e-3)
 
 
-DESCRIPTORS: dict[str, Callable[[Settings, list[Signal]], Description]] = {
+DESCRIPTORS: dict[str, Callable[[SubbandSettings, list[Signal]], Description]] = {
     "neighbors": _neighbors,
     "orientations": _orientations,
     "structure": _structure,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._kernels import filtering
-from .._kernels.lanes import WIDTH
+from .._kernels.compiler.lanes import WIDTH
 from .planes import Plane
 
 _ALIGNMENT = 64

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from .jit import In, Out, helper, kernel
+from .compiler.jit import In, Out, helper, kernel
 
 
 @helper

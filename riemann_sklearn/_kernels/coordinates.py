@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import math
 
-from .jit import In, Out, helper, kernel
-from .lanes import WIDTH, Lanes, conj, from_parts, imag, lanes, real
-from .memory import block, gather, scatter, scratch
+from .compiler.jit import In, Out, helper, kernel
+from .compiler.lanes import WIDTH, Lanes, conj, from_parts, imag, lanes, real
+from .compiler.memory import block, gather, scatter, scratch
 from .triangular import load_lower, solve_lower
 
 _SQRT_2 = math.sqrt(2)

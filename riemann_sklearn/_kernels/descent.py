@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from .jit import In, Out, helper, kernel
+from .compiler.jit import In, Out, helper, kernel
 from .manifold import COINCIDENT_WEIGHT, COST, MASS, STIFFNESS
 
 _SUFFICIENT_DECREASE = 1e-4

@@ -6,9 +6,9 @@ Eigenvectors are stored as rows.
 
 from __future__ import annotations
 
+from .compiler.jit import helper
+from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, lanes, real, sqrt, where
 from .elementary import TINY, maximum
-from .jit import helper
-from .lanes import Lanes, abs2, any_lane, conj, fabs, lanes, real, sqrt, where
 
 _EPSILON = 2.0**-53
 _MAX_SWEEPS = 60

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from .jit import helper
-from .lanes import Lanes, exponent, lane_numbers, mantissa, where
+from .compiler.jit import helper
+from .compiler.lanes import Lanes, exponent, lane_numbers, mantissa, where
 
 TINY = 1e-300
 _LOG_2 = math.log(2)

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import numba
 
+from .compiler.jit import Dense, DenseOut, In, Out, helper, kernel
+from .compiler.lanes import WIDTH, Lanes, lanes, sqrt, total
+from .compiler.memory import load, store, transpose_tile
 from .elementary import TINY, keep_first
-from .jit import Dense, DenseOut, In, Out, helper, kernel
-from .lanes import WIDTH, Lanes, lanes, sqrt, total
-from .memory import load, store, transpose_tile
 
 READ, COMBINE, COMBINE_TRANSPOSED, MODULUS, ROOT_MODULUS, ONES, RATIO = range(7)
 CROSS_PRODUCTS, ALL_PRODUCTS = range(7, 9)

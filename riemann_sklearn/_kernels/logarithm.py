@@ -9,11 +9,11 @@ from typing import Any
 
 import numba
 
+from .compiler.jit import In, helper
+from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, imag, lanes, real, sqrt, where
+from .compiler.memory import scratch
 from .eigen import diagonalize, orthogonalize, reflect_back, tridiagonalize
 from .elementary import TINY, log, maximum
-from .jit import In, helper
-from .lanes import Lanes, abs2, any_lane, conj, fabs, imag, lanes, real, sqrt, where
-from .memory import scratch
 from .triangular import solve_lower
 
 #: Eigenvalues lose as many digits as their spread has; beyond this one, use singular values.

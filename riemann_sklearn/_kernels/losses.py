@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .jit import helper
-from .lanes import Lanes, lanes, sqrt, where
+from .compiler.jit import helper
+from .compiler.lanes import Lanes, lanes, sqrt, where
 
 #: Each loss, with the share of Gaussian samples that its automatic threshold leaves outside.
 #: Tukey's gives no weight at all out there, so it must reach far to stay efficient.

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from .compiler.jit import In, Out, helper, kernel
+from .compiler.lanes import WIDTH, Lanes, abs2, conj, exp, lanes, sqrt, total, where
+from .compiler.memory import block, gather, look_up, scatter, scratch
 from .coordinates import from_vector, to_vector
 from .eigen import diagonalize, reflect_back, tridiagonalize
 from .elementary import keep_first
-from .jit import In, Out, helper, kernel
-from .lanes import WIDTH, Lanes, abs2, conj, exp, lanes, sqrt, total, where
 from .logarithm import logarithm, workspace
 from .losses import COINCIDENT, cost_and_weight
-from .memory import block, gather, look_up, scatter, scratch
 from .triangular import load_lower, repeat_lower
 
 #: What `log_sums` appends to each weighted sum of log maps, as negative indices.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from .compiler.jit import In, Out, kernel
+from .compiler.lanes import WIDTH, exp, fabs, lanes, where
+from .compiler.memory import block, gather, scatter, scratch
 from .elementary import TINY, log
-from .jit import In, Out, kernel
-from .lanes import WIDTH, exp, fabs, lanes, where
-from .memory import block, gather, scatter, scratch
 
 
 @kernel

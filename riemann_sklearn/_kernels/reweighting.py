@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from .compiler.jit import In, Out, kernel
+from .compiler.lanes import WIDTH, abs2, conj, lanes, total, where
+from .compiler.memory import block, gather, scatter, scratch
 from .elementary import keep_first
-from .jit import In, Out, kernel
-from .lanes import WIDTH, abs2, conj, lanes, total, where
-from .memory import block, gather, scatter, scratch
 
 
 @kernel

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
+from .compiler.jit import In, Out, helper, kernel
+from .compiler.lanes import WIDTH, Lanes, abs2, conj, lanes, real, sqrt, where
+from .compiler.memory import block, gather, scatter, scratch
 from .elementary import maximum
-from .jit import In, Out, helper, kernel
-from .lanes import WIDTH, Lanes, abs2, conj, lanes, real, sqrt, where
-from .memory import block, gather, scatter, scratch
 
 #: Largest ``|X_ij - conj(X_ji)| / sqrt(X_ii X_jj)`` that single-precision rounding explains.
 ASYMMETRY_TOLERANCE = 1e-5

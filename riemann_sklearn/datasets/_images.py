@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._filterbanks.images import check_image_size
+from .._checks.images import check_image_size
 from .._filterbanks.lighting import LUMA
 
 SUFFIXES = {
@@ -44,9 +44,9 @@ def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
 
     Examples
     --------
-    >>> from skimage.data import data_dir
+    >>> from importlib.resources import files
     >>> from riemann_sklearn.datasets import read_image
-    >>> read_image(f"{data_dir}/brick.png").shape
+    >>> read_image(files("skimage.data") / "brick.png").shape
     (512, 512)
     """
     path = Path(path).expanduser()

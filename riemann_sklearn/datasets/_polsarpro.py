@@ -10,10 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.format import open_memmap
 
-from .._parallel import chunks
-
-#: The largest scene that is read into memory, in bytes.
-MAX_BYTES = 16 * 10**9
+from .._checks.limits import MAX_BYTES
+from .._linalg.chunks import chunks
 
 _ELEMENT = re.compile(r"([tc])([1-9])([1-9])(_real|_imag)?\.bin(\.hdr)?")
 _ENVI_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2"}

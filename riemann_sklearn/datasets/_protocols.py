@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._filterbanks.images import as_images
-from .._parameters import check_choice, check_number
+from .._checks.images import as_images
+from .._checks.parameters import check_choice, check_number
 
 _N_SPLITS = 4
 

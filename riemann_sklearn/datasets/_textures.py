@@ -10,11 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.utils import Bunch
 
-from .._parameters import check_number
+from .._checks.limits import MAX_BYTES
+from .._checks.parameters import check_number
 from ._images import SUFFIXES, read_image
-
-#: The most memory that the patches may take, in bytes.
-MAX_BYTES = 16 * 10**9
 
 _BUNDLED = ("brick", "grass", "gravel")
 #: Folders that archivers and file servers add, which may hold thumbnails.
@@ -109,7 +107,7 @@ def _patch_grid(image: np.ndarray, size: int | None, stride: int, path: Path) ->
 def _bundled_classes() -> tuple[Path, dict[str, list[Path]]]:
     import skimage.data
 
-    root = Path(skimage.data.data_dir)
+    root = Path(skimage.data.__file__).parent  # ``data_dir`` moves when pooch is installed.
     return root, {name: [root / f"{name}.png"] for name in _BUNDLED}
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._validation import Namer, check_batch, check_chunk
+from .._checks.errors import Namer, Place
+from .._checks.matrices import check_batch, check_chunk
 
 
 def common_shape(**operands: np.ndarray) -> tuple[int, ...]:
@@ -25,9 +26,10 @@ def common_shape(**operands: np.ndarray) -> tuple[int, ...]:
 def index_namer(shape: tuple[int, ...], name: str) -> Namer:
     """Name a matrix by its index in an array with the leading shape `shape`."""
 
-    def namer(row: int, band: int) -> str:
+    def namer(row: int, band: int) -> Place:
         index = tuple(int(i) for i in np.unravel_index(row, shape)) if shape else ()
-        return f"Sample {index[0] if len(index) == 1 else index} of {name}" if index else name
+        words = f"Sample {index[0] if len(index) == 1 else index} of {name}" if index else name
+        return Place(row, words)
 
     return namer
 

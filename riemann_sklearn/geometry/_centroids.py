@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._parameters import check_n_jobs, check_number, check_weights
-from .._validation import as_samples, check_batch
+from .._checks.arrays import as_samples
+from .._checks.matrices import check_batch
+from .._checks.parameters import check_n_jobs, check_number, check_weights
 from ._groups import Groups
 from ._robust import MAX_ITER, TOL, check_loss, find_centroids
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._checks.errors import Namer, SampleError
 from .._kernels import coordinates, manifold
-from .._kernels.lanes import WIDTH
-from .._matrices import dimension_of, factors_and_margins
-from .._parallel import chunks, map_in_threads
-from .._validation import Namer
+from .._kernels.compiler.lanes import WIDTH
+from .._linalg.chunks import chunks
+from .._linalg.factors import factors_and_margins
+from .._linalg.matrices import dimension_of
+from .._parallel import map_in_threads
 
 
 def squared_distances(
@@ -76,9 +78,10 @@ def exp_matrices(vectors: np.ndarray, centres: np.ndarray, namer: Namer) -> np.n
     matrices = tangent_matrices(np.broadcast_to(identity.astype(float), vectors.shape), factors)
     margins = factors_and_margins(matrices)[1]
     if not margins.all():
-        raise ValueError(
-            f"{namer(*np.argwhere(margins == 0)[0])} leads so far that the result is not "
-            "positive definite in float64. Take a shorter step."
+        raise SampleError(
+            namer(*np.argwhere(margins == 0)[0]),
+            "leads so far that the result is not "
+            "positive definite in float64. Take a shorter step.",
         )
     return matrices
 

@@ -8,23 +8,22 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.lanes import WIDTH
-from .._matrices import double, with_bands
-from .._parallel import chunks, map_in_threads, map_rows
-from .._parameters import check_n_jobs
-from .._validation import as_matrices, as_samples, check_batch, check_chunk, sample_namer
+from .._checks.arrays import as_matrices, as_samples
+from .._checks.errors import sample_namer
+from .._checks.limits import MAX_BYTES
+from .._checks.matrices import check_batch, check_chunk
+from .._checks.parameters import check_n_jobs
+from .._kernels.compiler.lanes import WIDTH
+from .._linalg.chunks import chunks, map_rows
+from .._linalg.matrices import double_dtype, with_bands
+from .._parallel import map_in_threads
 from ._broadcast import common_shape, factor_reader
 from ._core import paired_squared_distances, summed_squares
 
-#: The most distances in one result: 16 GB.
-MAX_DISTANCES = 2 * 10**9
-
 
 def _check_count(count: int) -> None:
-    if count > MAX_DISTANCES:
-        raise ValueError(
-            f"That makes {count:,} distances; the limit is {MAX_DISTANCES:,}. Work in blocks."
-        )
+    if count > (limit := MAX_BYTES // 8):
+        raise ValueError(f"That makes {count:,} distances; the limit is {limit:,}. Work in blocks.")
 
 
 def distance(
@@ -55,7 +54,7 @@ def distance(
     """
     check_n_jobs(n_jobs)
     A, B = as_matrices(A, "A"), as_matrices(B, "B")
-    shape, dtype = common_shape(A=A, B=B), double(A, B)
+    shape, dtype = common_shape(A=A, B=B), double_dtype(A, B)
     _check_count(math.prod(shape))
     readers = [factor_reader(A, "A", shape, dtype), factor_reader(B, "B", shape, dtype)]
     read_samples, read_centres = readers if A.size >= B.size else readers[::-1]
@@ -132,7 +131,7 @@ def _fill_between(
     many: tuple[np.ndarray, str], few: tuple[np.ndarray, str], out: np.ndarray, n_jobs: int | None
 ) -> None:
     """Fill `out` (few, many) with squared distances, reading the larger set chunk by chunk."""
-    samples, namer, dtype = with_bands(many[0]), sample_namer(*many), double(many[0], few[0])
+    samples, namer, dtype = with_bands(many[0]), sample_namer(*many), double_dtype(many[0], few[0])
     centres = check_batch(few[0], sample_namer(*few), dtype, n_jobs).factors
 
     def fill(rows: slice) -> None:

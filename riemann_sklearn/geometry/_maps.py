@@ -8,10 +8,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._matrices import adjoint, double
-from .._parallel import map_rows
-from .._parameters import check_n_jobs
-from .._validation import as_matrices, as_numbers, check_hermitian, from_row
+from .._checks.arrays import as_matrices, as_numbers
+from .._checks.errors import from_row
+from .._checks.matrices import check_hermitian
+from .._checks.parameters import check_n_jobs
+from .._linalg.chunks import map_rows
+from .._linalg.matrices import adjoint, double_dtype
 from ._broadcast import common_shape, factor_reader, index_namer
 from ._core import exp_matrices, log_vectors, tangent_matrices, tangent_vectors
 
@@ -27,8 +29,8 @@ def _log_reader(
     X: np.ndarray, base: np.ndarray, names: tuple[str, str], shape: tuple[int, ...]
 ) -> Callable[[slice], tuple[np.ndarray, np.ndarray]]:
     """Return a function from rows to the coordinates of their log maps, and the base factors."""
-    read_points = factor_reader(X, names[0], shape, double(X, base))
-    read_bases = factor_reader(base, names[1], shape, double(X, base))
+    read_points = factor_reader(X, names[0], shape, double_dtype(X, base))
+    read_bases = factor_reader(base, names[1], shape, double_dtype(X, base))
 
     def read(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         points, bases = read_points(rows), read_bases(rows)
@@ -91,7 +93,7 @@ def exp_map(V: ArrayLike, base: ArrayLike, *, n_jobs: int | None = None) -> np.n
     array([1.   , 2.718])
     """
     V, base = as_matrices(V, "V"), as_matrices(base, "base")
-    shape, dtype, m = common_shape(V=V, base=base), double(V, base), V.shape[-1]
+    shape, dtype, m = common_shape(V=V, base=base), double_dtype(V, base), V.shape[-1]
     tangents = np.broadcast_to(V, (*shape, m, m)).reshape(-1, 1, m, m)
     read_bases, namer = factor_reader(base, "base", shape, dtype), index_namer(shape, "V")
 

@@ -11,10 +11,11 @@ import numpy as np
 from scipy.special import chdtri
 from sklearn.exceptions import ConvergenceWarning
 
+from .._checks.parameters import check_choice, check_number
 from .._kernels import manifold
 from .._kernels.losses import COINCIDENT, LOSSES
-from .._matrices import Batch, dimension_of, from_factors, hermitian_part
-from .._parameters import check_choice, check_number
+from .._linalg.factors import Batch, from_factors
+from .._linalg.matrices import dimension_of, hermitian_part
 from ._core import squared_distances
 from ._groups import Groups
 from ._solver import Descent, Objective

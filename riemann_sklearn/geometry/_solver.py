@@ -8,8 +8,9 @@ import numpy as np
 
 from .._kernels import descent, manifold
 from .._kernels.losses import LOSSES
-from .._matrices import dimension_of
-from .._parallel import chunk_length, map_in_threads
+from .._linalg.chunks import chunk_length
+from .._linalg.matrices import dimension_of
+from .._parallel import map_in_threads
 from ._core import exp_factors
 from ._groups import Groups
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._matrices import Batch
+from .._linalg.factors import Batch
 from .._parallel import with_progress
 from ._families import Family
 
@@ -69,7 +69,7 @@ class Mixture:
 
 
 @dataclass(frozen=True)
-class Fit:
+class EMResult:
     """The end of an EM run. `objectives` has the penalised log-likelihood per sample, by step."""
 
     mixture: Mixture
@@ -110,7 +110,7 @@ class EM:
             are_identical[band] = (factors[:, band] == factors[0, band]).all()
         return np.where(are_identical, 0.0, divergences @ self.weights / self.weights.sum())
 
-    def run(self, centres: np.ndarray, scores: np.ndarray, label: str | None = None) -> Fit:
+    def run(self, centres: np.ndarray, scores: np.ndarray, label: str | None = None) -> EMResult:
         """Iterate from these centres and the responsibilities that log-scores (K, n) give."""
         objectives: list[float] = []
         previous, log_densities = -math.inf, log_sum_exp(scores)
@@ -124,9 +124,9 @@ class EM:
             log_prior = self.prior_strength * mixture.log_density_at(self.pooled_divergences)
             objectives.append((log_likelihood + log_prior) / self.weights.sum())
             if len(centres) == 1 or abs(objectives[-1] - previous) < self.tol:
-                return Fit(mixture, log_likelihood, objectives, True)
+                return EMResult(mixture, log_likelihood, objectives, True)
             previous = objectives[-1]
-        return Fit(mixture, log_likelihood, objectives, False)
+        return EMResult(mixture, log_likelihood, objectives, False)
 
     def _responsibilities(
         self, scores: np.ndarray, log_densities: np.ndarray

@@ -14,25 +14,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
 
-from .._matrices import (
+from .._checks.limits import MAX_BYTES
+from .._linalg.factors import (
     Batch,
-    adjoint,
-    diagonals,
-    dimension,
     factors_and_margins,
     from_factors,
     rank_tolerance,
     trusted_factors,
 )
+from .._linalg.matrices import adjoint, diagonals, dimension
 from ..geometry._core import squared_distances
 from ..geometry._groups import Groups
 from ..geometry._robust import find_centroids
 from ..geometry._solver import Descent, Objective
 from ._normalizer import log_zeta, solve_sigmas
 from ._sampling import gaussian_roots, wishart_roots
-
-#: The most numbers in one set of draws: 16 GB if real.
-MAX_DRAWN = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -89,7 +85,7 @@ class Family(ABC):
 
     def check_draw_count(self, n: int, n_bands: int) -> None:
         """Refuse more draws than memory is likely to hold."""
-        if n > (limit := MAX_DRAWN // (n_bands * self.m**2)):
+        if n > (limit := MAX_BYTES // (8 * n_bands * self.m**2)):
             raise ValueError(f"{n:,} draws are too many; the limit at this size is {limit:,}.")
 
     def draw(

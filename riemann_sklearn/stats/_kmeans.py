@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._matrices import Batch, trusted_factors
-from .._parallel import map_rows
+from .._linalg.chunks import map_rows
+from .._linalg.factors import Batch, trusted_factors
 from ..geometry._core import summed_squares
 from ..geometry._groups import Groups
 from ..geometry._robust import find_centroids

@@ -15,13 +15,11 @@ from numpy.polynomial import chebyshev as series
 from numpy.typing import ArrayLike
 from scipy.special import erf, gammaln
 
+from .._checks.limits import MAX_SIGMA, MAX_SIZE
+from .._checks.parameters import check_number
 from .._kernels import chebyshev
-from .._matrices import dimension
-from .._parameters import check_number
-from .._validation import MAX_SIZE
+from .._linalg.matrices import dimension
 
-#: Distances in float64 stay below this, so no fit reaches it.
-MAX_SIGMA = 1e6
 _DEGREE = 21
 
 

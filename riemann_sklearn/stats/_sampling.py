@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from .._kernels import metropolis
-from .._matrices import adjoint, dimension
-from .._parallel import chunks
+from .._linalg.chunks import chunks
+from .._linalg.matrices import adjoint, dimension
 from ._normalizer import log_zeta, squared_distance_moments
 
 #: Below this rate of acceptance, rejection costs more than running chains.

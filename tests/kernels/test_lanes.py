@@ -3,10 +3,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
+from riemann_sklearn._kernels.compiler.jit import In, Out, kernel
+from riemann_sklearn._kernels.compiler.lanes import WIDTH, abs2, conj, sqrt, where
+from riemann_sklearn._kernels.compiler.memory import block, gather, scatter
 from riemann_sklearn._kernels.elementary import log
-from riemann_sklearn._kernels.jit import In, Out, kernel
-from riemann_sklearn._kernels.lanes import WIDTH, abs2, conj, sqrt, where
-from riemann_sklearn._kernels.memory import block, gather, scatter
 from tests.oracles import noise
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from riemann_sklearn._kernels import manifold
-from riemann_sklearn._matrices import factors_and_margins
+from riemann_sklearn._linalg.factors import factors_and_margins
 from riemann_sklearn.geometry import _core
 from riemann_sklearn.geometry._groups import Groups
 from riemann_sklearn.geometry._solver import Descent, Objective

@@ -1,0 +1,1 @@
+"""The gate that input passes once, its errors, and every limit."""

@@ -1,0 +1,92 @@
+"""The gate that images pass: one array, or a list of differing sizes."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .arrays import as_numbers
+from .errors import SampleError, sample_at
+from .limits import MAX_PIXELS, MAX_SIDE
+
+_PIXELS_PER_BATCH = 2**21
+
+#: Images (h, w, channels), as an array if they came as one.
+Images = np.ndarray | list[np.ndarray]
+
+
+def check_image_size(height: int, width: int, subject: str) -> None:
+    """Refuse an image that is too large."""
+    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
+        raise ValueError(
+            f"{subject} has {height} x {width} pixels; the limit is {MAX_PIXELS:,} in all and "
+            f"{MAX_SIDE:,} on a side. Cut it into tiles."
+        )
+
+
+def as_images(X: Any) -> Images:
+    """Return images with a channel axis, checked for shape and type. Nothing is copied."""
+    is_list = isinstance(X, Sequence) or (getattr(X, "dtype", None) == np.dtype(object))
+    images = (
+        [as_numbers(image, "X") for image in X] if is_list else np.atleast_1d(as_numbers(X, "X"))
+    )
+    if not len(images):
+        raise ValueError("X is empty; at least 1 sample is required.")
+    for i, image in enumerate(images if is_list else images[:1]):
+        if image.ndim not in (2, 3) or not image.size:
+            raise SampleError(
+                sample_at(i),
+                f"has shape {image.shape}, but an image is (height, width) or "
+                "(height, width, channels). Reshape your data: a single image is X[None].",
+            )
+        if image.dtype.kind == "c":
+            raise SampleError(sample_at(i), "is complex; stack its two parts as channels.")
+        check_image_size(image.shape[0], image.shape[1], f"Sample {i} of X")
+    if isinstance(images, np.ndarray):
+        return images if images.ndim == 4 else images[..., None]
+    return [np.atleast_3d(image) for image in images]
+
+
+def typical_power(images: Images) -> float:
+    """Return the largest mean square among the first few images that are not black, or 0."""
+    powers = (float(np.square(image, dtype=float).mean()) for image in images)
+    return max(itertools.islice((power for power in powers if power > 0), 8), default=0.0)
+
+
+def check_same_range(images: Images, training_dtype: str, training_power: float) -> None:
+    """Refuse images that follow another convention than the training set, such as 0-255 for 0-1."""
+    dtype = images[0].dtype
+    if dtype.name == training_dtype or "u" not in (dtype.kind, np.dtype(training_dtype).kind):
+        return
+    if (ratio := typical_power(images) / training_power) and not 1e-3 < ratio < 1e3:
+        raise ValueError(
+            f"X holds {dtype.name} images with values about {ratio**0.5:.2g} times those of the "
+            f"{training_dtype} training images. Put both on one scale, as datasets.read_image "
+            "does, or set normalize=True. If the scale is right, use one dtype for both."
+        )
+
+
+def batches(images: Images) -> list[list[int]]:
+    """Group the images' indices into batches of one shape and bounded size."""
+    if isinstance(images, np.ndarray):
+        by_shape = {images.shape[1:]: list(range(len(images)))}
+    else:
+        by_shape = defaultdict(list)
+        for i, image in enumerate(images):
+            by_shape[image.shape].append(i)
+    found = []
+    for rows in by_shape.values():
+        length = max(_PIXELS_PER_BATCH // images[rows[0]].size, 1)
+        found += [rows[start : start + length] for start in range(0, len(rows), length)]
+    return found
+
+
+def stack(images: Images, rows: list[int]) -> np.ndarray:
+    """Return one of the `batches` as an array."""
+    if isinstance(images, np.ndarray):
+        return images[rows[0] : rows[-1] + 1]
+    return np.array([images[row] for row in rows])

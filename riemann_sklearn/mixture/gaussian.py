@@ -1,0 +1,78 @@
+"""The mixture of Riemannian Gaussians."""
+
+from __future__ import annotations
+
+from ..stats._families import GaussianFamily
+from ._base import BaseMixture
+
+
+class RiemannianGaussianMixture(BaseMixture):
+    """A mixture of Riemannian Gaussians, fitted by EM from a k-means++ start.
+
+    This is a density and a clustering, and ignores labels. To classify, put it in a
+    :class:`MixtureClassifier`. A sample has one component for all its F matrices; a component
+    has a mean and a σ for each.
+
+    Parameters
+    ----------
+    n_components : int or "bic", default=1
+        The number of components K, or "bic" to choose it.
+    max_components : int, default=10
+        The largest K that "bic" tries.
+    sigma_tol : float, default=1e-10
+        Relative tolerance of the σ solver.
+    tol : float, default=1e-3
+        EM stops when the penalised log-likelihood per sample gains less than this.
+    max_iter : int, default=100
+        The most EM iterations in one run.
+    n_init : int, default=1
+        Number of starts for each K; the best is kept.
+    random_state : int, RandomState or Generator, optional
+        Seeds the starts, and `sample`.
+    n_jobs : int, optional
+        Number of threads.
+    prior_strength : float, default=0.5
+        Pseudo-samples that pull each component's σ towards that of the whole training set.
+        0 gives plain maximum likelihood, under which a component can collapse on a sample.
+    min_support : float, default=4
+        With "bic", a component that holds fewer samples than this is dropped.
+    warm_start : bool, default=False
+        Whether `fit` continues from the last fit, for the K that it had.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (K,)
+        The components' weights.
+    means_ : ndarray of shape (K, m, m) or (K, F, m, m)
+        Their centres of mass.
+    sigmas_ : ndarray of shape (K,) or (K, F)
+        Their dispersions.
+    n_components_ : int
+        K.
+    bic_path_ : ndarray of shape (max_components,), or (K,) if K was given
+        The BIC for K at index K - 1; ``inf`` for a K that was not tried.
+    dispersions_ : ndarray of shape (F,)
+        The training set's mean squared distance to its own mean, which the prior pulls towards.
+    converged_ : bool
+        Whether the chosen run converged.
+    n_iter_ : int
+        Its iterations.
+    lower_bounds_ : ndarray of shape (iterations,)
+        Its penalised log-likelihood per sample at each iteration. `lower_bound_` is the last.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import RiemannianGaussianMixture
+    >>> from riemann_sklearn.stats import RiemannianGaussian
+    >>> X = np.vstack([RiemannianGaussian(c * np.eye(2), 0.2).rvs(100, c) for c in (1, 9)])
+    >>> RiemannianGaussianMixture("bic", random_state=0).fit(X).n_components_
+    2
+    """
+
+    _spreads_name = "sigmas_"
+
+    def _family(self, m: int, hermitian: bool) -> GaussianFamily:
+        return GaussianFamily(m, hermitian, self.sigma_tol, self.n_jobs)

@@ -1,0 +1,228 @@
+"""Images as covariance matrices of their subbands."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.estimator import MatrixOutputMixin, StackEstimator
+from .._checks.arrays import check_finite
+from .._checks.images import Images, as_images, batches, check_same_range, stack, typical_power
+from .._checks.parameters import check_choice, check_n_jobs, check_number
+from .._filterbanks.descriptors import DESCRIPTORS, SubbandSettings
+from .._filterbanks.wavelets import find_decomposition
+from .._linalg.m_estimators import ESTIMATORS
+from .._parallel import map_in_threads
+from ._extraction import Extractor, TooSmallError, cached_extractor, subbands
+
+
+class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None):
+    """Describe each image by covariance matrices of its wavelet or Gabor subbands.
+
+    Images are an array (n, h, w) or (n, h, w, channels), or a list of images of differing
+    sizes. Values count as they are, in any real dtype, so new images must be on the scale of
+    the training ones unless `normalize` is set. The result, (n, F, m, m), is always positive
+    definite: flat images and grey stored as RGB get a floor that scales with the image.
+
+    Parameters
+    ----------
+    wavelet : str or pywt.Wavelet, default="dtcwt"
+        "dtcwt" (dual-tree complex, 6 orientations), "gabor", "cwt" (Lina's complex Daubechies
+        wavelet, 3 orientations), or a discrete wavelet of PyWavelets, such as "db4".
+    n_scales : int, default=2
+        Number of scales. Images need at least ``2 ** n_scales`` pixels on each side.
+    descriptor : {"neighbors", "orientations", "structure"}, default="neighbors"
+        "neighbors" is the papers': a matrix per subband and neighbourhood, Hermitian if the
+        wavelet is complex. "orientations" gives one real matrix per scale, which relates the
+        orientations' energies. "structure", the most accurate, adds derivatives to that.
+    neighborhoods : sequence of (rows, columns), default=((1, 2), (2, 1))
+        For "neighbors": the shapes, all of one area. m is that area times the channels.
+    modulus : bool, default=False
+        For "neighbors": whether to take the coefficients' moduli, which gives real matrices.
+    estimator : {"scm", "tyler", "huber"}, default="scm"
+        The covariance estimator, as in :class:`SignalCovariances`.
+    n_jobs : int, optional
+        Number of threads.
+    n_orientations : int, default=3
+        For "gabor": the number of orientations.
+    normalize : bool, default=False
+        Whether to divide each channel by its local brightness, and then the image by its
+        standard deviation, so that lighting, its colour, and contrast do not matter.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    n_channels_ : int
+        The images' channels; 1 for grey.
+    power_ : float
+        The mean square of the first training images, which lends its scale to all-black images.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import SubbandCovariances
+    >>> images = np.random.default_rng(0).random((5, 64, 64))
+    >>> transformer = SubbandCovariances("db4")
+    >>> transformer.fit_transform(images).shape
+    (5, 12, 2, 2)
+    >>> transformer.get_feature_names_out()[0]
+    'scale1_horizontal_1x2'
+    """
+
+    def __init__(
+        self,
+        wavelet: Any = "dtcwt",
+        n_scales: int = 2,
+        descriptor: str = "neighbors",
+        neighborhoods: ArrayLike = ((1, 2), (2, 1)),
+        modulus: bool = False,
+        estimator: str = "scm",
+        n_jobs: int | None = None,
+        *,
+        n_orientations: int = 3,
+        normalize: bool = False,
+        verbose: bool = False,
+    ) -> None:
+        self.wavelet = wavelet
+        self.n_scales = n_scales
+        self.descriptor = descriptor
+        self.neighborhoods = neighborhoods
+        self.modulus = modulus
+        self.estimator = estimator
+        self.n_jobs = n_jobs
+        self.n_orientations = n_orientations
+        self.normalize = normalize
+        self.verbose = verbose
+
+    def _settings(self) -> SubbandSettings:
+        check_number("n_scales", self.n_scales, 1, integer=True)
+        check_number("n_orientations", self.n_orientations, 1, 64, integer=True)
+        check_choice("descriptor", self.descriptor, DESCRIPTORS)
+        check_choice("estimator", self.estimator, ESTIMATORS)
+        check_choice("modulus", self.modulus, (False, True))
+        check_choice("normalize", self.normalize, (False, True))
+        check_n_jobs(self.n_jobs)
+        find_decomposition(self.wavelet, self.n_orientations)
+        return SubbandSettings(
+            self.wavelet,
+            int(self.n_scales),
+            int(self.n_orientations),
+            self.descriptor,
+            _check_neighborhoods(self.neighborhoods),
+            self.modulus,
+            self.normalize,
+            self.estimator,
+        )
+
+    def _learn(self, images: Images) -> Self:
+        names = _extractor(self._settings(), images, 0, images[0].shape[-1]).names
+        self.power_, self._dtype = typical_power(images) or 1.0, images[0].dtype.name
+        self.n_channels_, self._names = images[0].shape[-1], names
+        return self
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Check the parameters and the images X, and note their channels. `y` is ignored."""
+        images = as_images(X)
+        for rows in batches(images):
+            check_finite(stack(images, rows), rows)
+        return self._learn(images)
+
+    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
+        """Fit and transform, reading the images X only once. `y` is ignored."""
+        return self._learn(as_images(X)).transform(X)
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Compute the matrices.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
+            Images of any size, with the channels seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, F, m, m)
+            Positive definite matrices, in the order of `get_feature_names_out`.
+        """
+        self._check_fitted()
+        images, settings = as_images(X), self._settings()
+        if not self.normalize:
+            check_same_range(images, self._dtype, self.power_)
+        layout = _extractor(settings, images, 0, self.n_channels_)
+        out = np.empty((len(images), *layout.sample_shape), layout.dtype)
+
+        def fill(rows: list[int]) -> None:
+            extractor = _extractor(settings, images, rows[0], self.n_channels_)
+            with np.errstate(all="ignore"):
+                out[rows] = matrices = extractor(stack(images, rows), self.power_)
+            check_finite(matrices, rows)
+
+        map_in_threads(fill, batches(images), self.n_jobs, self._progress_label())
+        return out
+
+    def subbands(self, image: ArrayLike) -> dict[str, dict[str, np.ndarray]]:
+        """Decompose one grey image, as it is: `modulus` and `normalize` are not applied.
+
+        Parameters
+        ----------
+        image : array-like of shape (h, w)
+            The image. The transformer need not be fitted.
+
+        Returns
+        -------
+        dict of dict of ndarray
+            The coefficients by scale and orientation, such as ``["scale1"]["45deg"]``. They
+            equal those of PyWavelets in symmetric mode, and those of the ``dtcwt`` package.
+        """
+        images, settings = as_images([image]), self._settings()
+        if images[0].shape[-1] != 1:
+            raise ValueError(f"image must be grey, with shape (h, w); got {images[0].shape}.")
+        check_finite(images[0][None], [0])
+        _extractor(settings, images, 0, 1)  # Refuses an image that is too small.
+        return subbands(settings, images[0][..., 0])
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Name the F matrices by scale, orientation and neighbourhood."""
+        self._check_fitted()
+        return np.array(self._names, dtype=object)
+
+
+def _extractor(settings: SubbandSettings, images: Images, row: int, n_channels: int) -> Extractor:
+    height, width, found = images[row].shape
+    if found != n_channels:
+        raise ValueError(
+            f"Sample {row} of X has {found} channels, but the first training image has "
+            f"{n_channels}. Make all images grey, or all colour, as "
+            "datasets.read_image does. A single image goes in a list: [image]."
+        )
+    try:
+        return cached_extractor(settings, (height, width, n_channels))
+    except TooSmallError:
+        raise ValueError(
+            f"Sample {row} of X, at {height} x {width} pixels, is too small for n_scales="
+            f"{settings.n_scales} and these neighborhoods. Use larger images or fewer scales, and "
+            "put any channels on the last axis. A single image goes in a list: [image]."
+        ) from None
+
+
+def _check_neighborhoods(neighborhoods: Any) -> tuple[tuple[int, ...], ...]:
+    table = np.array(neighborhoods, dtype=object)
+    if table.shape[1:] != (2,) or not len(table):
+        raise ValueError(
+            f"neighborhoods must list (rows, columns) pairs, like [(2, 2)]; got {neighborhoods!r}."
+        )
+    for side in table.flat:
+        check_number("Each side in neighborhoods", side, 1, 64, integer=True)
+    shapes = tuple(map(tuple, table.tolist()))
+    if len(set(shapes)) < len(shapes):
+        raise ValueError(f"neighborhoods lists a shape twice: {neighborhoods!r}.")
+    if len({rows * columns for rows, columns in shapes}) > 1:
+        raise ValueError(
+            f"neighborhoods {neighborhoods!r} differ in area, so their matrices would differ in "
+            "size. Give each area its own pipeline that ends in TangentSpace, and join those "
+            "with FeatureUnion."
+        )
+    return shapes

@@ -1,0 +1,38 @@
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from riemann_sklearn._cli.compare import main
+
+
+def test_the_table_leads_with_the_best_pipeline(capsys):
+    main(["--stride", "64"])
+    rows = [line.split() for line in capsys.readouterr().out.splitlines() if line.endswith(" s")]
+    assert len(rows) == 6
+    assert rows[0][:3] == ["make_texture_classifier()", "100.00", "100.00"]
+    assert min(float(row[-3]) for row in rows) > 90
+
+
+def test_help(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--help"])
+    assert "FOLDER" in capsys.readouterr().out
+
+
+def test_a_wrong_folder_gets_one_line(tmp_path):
+    command = [sys.executable, "-m", "riemann_sklearn", str(tmp_path / "nowhere")]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert "nowhere is not a folder" in line
+
+
+def test_one_training_image_per_class_costs_only_the_first_row(tmp_path, rng, capsys):
+    for name in ["a/1", "a/2", "b/1", "b/2"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(rng.integers(0, 256, (32, 32), "u1")).save(tmp_path / f"{name}.png")
+    main([str(tmp_path), "--patch-size", "0"])
+    table = capsys.readouterr().out
+    assert (table.count("add images"), table.count(" s\n")) == (1, 5)
