@@ -11,7 +11,7 @@ import numba
 
 from .compiler.jit import Dense, DenseOut, In, Out, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, lanes, sqrt, total
-from .compiler.memory import load, store, transpose_tile
+from .compiler.pixels import load, store, transpose_tile
 from .elementary import TINY, keep_first
 
 READ, COMBINE, COMBINE_TRANSPOSED, MODULUS, ROOT_MODULUS, ONES, RATIO = range(7)
