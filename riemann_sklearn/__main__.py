@@ -1,6 +1,8 @@
-"""``python -m riemann_sklearn [FOLDER]`` compares texture classifiers."""
+"""``python -m riemann_sklearn [FOLDER]`` is ``riemann-sklearn compare [FOLDER]``."""
 
-from ._cli.compare import main
+import sys
+
+from ._cli.main import main
 
 if __name__ == "__main__":
-    main()
+    main(["compare", *sys.argv[1:]])

@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import sys
 import time
-from collections.abc import Sequence
-from typing import Any
 
-from numba.core import event
 from sklearn.utils import Bunch
 from tqdm import tqdm
 
@@ -21,22 +17,8 @@ Papers': random halves of the patches, which may overlap and so flatter every me
 Accuracy and kappa are in percent. Time is for all features, one fit and its predictions."""
 
 
-class _CompilationNotice(event.Listener):
-    """Tells the user why the first run is slow."""
-
-    told = False
-
-    def on_start(self, event: Any) -> None:
-        if not self.told:
-            self.told = True
-            tqdm.write("Compiling kernels; later runs reuse them, and are faster.", sys.stderr)
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
-def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m riemann_sklearn", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     parser.add_argument(
         "folder",
         nargs="?",
@@ -48,7 +30,6 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--stride", type=int, default=32, help="between patches (default: 32)")
     parser.add_argument("--color", action="store_true", help="use colour (default: grey)")
-    return parser.parse_args(arguments)
 
 
 def _table(textures: Bunch) -> str:
@@ -80,14 +61,7 @@ def _table(textures: Bunch) -> str:
     return "\n".join([*lines, "", _LEGEND])
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Print the table, or exit with one line that says what is wrong."""
-    options = _parse(arguments)
-    try:
-        textures = load_textures(
-            options.folder, options.patch_size or None, options.stride, options.color
-        )
-        with event.install_listener("numba:compile", _CompilationNotice()):
-            print(_table(textures))
-    except (OSError, ValueError) as error:
-        sys.exit(f"error: {error}")
+def run(options: argparse.Namespace) -> None:
+    """Print the table."""
+    size = options.patch_size or None
+    print(_table(load_textures(options.folder, size, options.stride, options.color)))

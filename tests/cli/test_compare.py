@@ -4,11 +4,11 @@ import sys
 import pytest
 from PIL import Image
 
-from riemann_sklearn._cli.compare import main
+from riemann_sklearn._cli.main import main
 
 
 def test_the_table_leads_with_the_best_pipeline(capsys):
-    main(["--stride", "64"])
+    main(["compare", "--stride", "64"])
     rows = [line.split() for line in capsys.readouterr().out.splitlines() if line.endswith(" s")]
     assert len(rows) == 6
     assert rows[0][:3] == ["make_texture_classifier()", "100.00", "100.00"]
@@ -17,7 +17,7 @@ def test_the_table_leads_with_the_best_pipeline(capsys):
 
 def test_help(capsys):
     with pytest.raises(SystemExit, match="0"):
-        main(["--help"])
+        main(["compare", "--help"])
     assert "FOLDER" in capsys.readouterr().out
 
 
@@ -33,6 +33,6 @@ def test_one_training_image_per_class_costs_only_the_first_row(tmp_path, rng, ca
     for name in ["a/1", "a/2", "b/1", "b/2"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         Image.fromarray(rng.integers(0, 256, (32, 32), "u1")).save(tmp_path / f"{name}.png")
-    main([str(tmp_path), "--patch-size", "0"])
+    main(["compare", str(tmp_path), "--patch-size", "0"])
     table = capsys.readouterr().out
     assert (table.count("add images"), table.count(" s\n")) == (1, 5)

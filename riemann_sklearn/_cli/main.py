@@ -1,0 +1,65 @@
+"""The ``riemann-sklearn`` command, which hands over to one module per subcommand.
+
+Such a module has ``add_arguments(parser)`` and ``run(options)``. The first line of its docstring
+is its entry in the list of commands, and the whole docstring heads its help. ``run`` reports a
+failure by raising ``OSError``, ``ValueError`` or ``ImportError``, which users see as one line.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+from numba.core import event
+from tqdm import tqdm
+
+from . import compare
+
+COMMANDS: dict[str, ModuleType] = {
+    "compare": compare,
+}
+
+
+class _CompilationNotice(event.Listener):
+    """Tells the user why the first run is slow."""
+
+    told = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.told:
+            self.told = True
+            tqdm.write("Compiling kernels; later runs reuse them, and are faster.", sys.stderr)
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="riemann-sklearn", description="Classify textures and map scenes from your own files."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        description = module.__doc__ or name  # ``python -OO`` drops docstrings.
+        command = commands.add_parser(
+            name,
+            help=description.splitlines()[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, or exit with one line that says what is wrong."""
+    options = _parser().parse_args(arguments)
+    try:
+        with event.install_listener("numba:compile", _CompilationNotice()):
+            options.run(options)
+    except (OSError, ValueError, ImportError) as error:
+        sys.exit(f"error: {error}")
