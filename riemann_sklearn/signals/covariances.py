@@ -8,20 +8,22 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.estimator import MatrixOutputMixin, StackEstimator, band_names
-from .._checks.arrays import as_numbers, check_finite
-from .._checks.limits import MAX_SIZE
+from .._base.estimator import MatrixOutputMixin, band_names
 from .._checks.parameters import check_choice, check_n_jobs, check_number
-from .._linalg.chunks import chunks, map_rows
 from .._linalg.m_estimators import ESTIMATORS, estimate_covariances
 from .._linalg.matrices import double_dtype
+from ._base import TrialEstimator
+from ._centring import centred
+from ._trials import Trials, read_trials
 
 
-class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None):
+class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=None):
     """Estimate the covariance of each trial, real or complex, robustly if asked.
 
-    All three estimators give the true covariance for Gaussian signals. Signals of deficient
-    rank give singular matrices, which a :class:`Regularizer` makes usable.
+    Trials come as an array, as a list whose members may differ in length, or as MNE Epochs.
+    Of Epochs it takes the data channels that are not marked as bad, and finds them again by
+    name. One that has gone bad since `fit` is given as zeros, which a :class:`Regularizer`
+    fills in.
 
     Parameters
     ----------
@@ -29,11 +31,15 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
         "scm" is the mean of xx*. The others weigh an observation by its quadratic form
         t = x*M⁻¹x: "tyler" by m / t, with the scale then set by the median of t; "huber" by 1
         up to a cut-off and in inverse proportion to t beyond it.
+    time_axis : int, optional
+        The axis of X that holds time: 1 for (n, times, channels), and 2 for MOABB's
+        (n, channels, times, bands). By default it is the last, and X is refused if that gives
+        more than four times as many channels as time points.
     quantile : float, default=0.9
         For "huber": the share of Gaussian observations below the cut-off.
-    assume_centered : bool, default=True
-        Whether the signals have zero mean, as band-passed ones do. If not, each channel's mean
-        is removed first; the robust estimators take it over the calmer half of the time points.
+    assume_centered : bool, default=False
+        Whether to take the signals' mean as zero. If not, each channel's mean is removed
+        first; the robust estimators take it over the calmer half of the time points.
     tol : float, default=1e-8
         The relative change at which the robust estimators stop.
     max_iter : int, default=1000
@@ -43,6 +49,19 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
         Number of threads.
     verbose : bool, default=False
         Whether to show a progress bar.
+
+    Attributes
+    ----------
+    trial_shape_ : tuple of int
+        The shape of a trial without its time axis: (channels,) or (F, channels).
+    n_features_in_ : int
+        The first of those numbers.
+    ch_names_ : list of str or None
+        The channels in the order of the matrices' rows, if fitted on Epochs.
+
+    See Also
+    --------
+    Regularizer : Makes the singular matrices of signals of deficient rank usable.
 
     Examples
     --------
@@ -58,14 +77,16 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
         self,
         estimator: str = "scm",
         *,
+        time_axis: int | None = None,
         quantile: float = 0.9,
-        assume_centered: bool = True,
+        assume_centered: bool = False,
         tol: float = 1e-8,
         max_iter: int = 1000,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
+        self.time_axis = time_axis
         self.quantile = quantile
         self.assume_centered = assume_centered
         self.tol = tol
@@ -73,94 +94,103 @@ class SignalCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _check_signals(self, X: ArrayLike) -> np.ndarray:
+    def _migrate_from_format_1(self) -> None:
+        self.time_axis = -1  # Release 0.1.0 took trials however short.
+        if self.__sklearn_is_fitted__():
+            self.trial_shape_ = self.ch_names_ = None
+
+    def _check_parameters(self) -> None:
         check_choice("estimator", self.estimator, ESTIMATORS)
+        check_number("time_axis", self.time_axis, -2, 3, integer=True, also=[None])
         check_choice("assume_centered", self.assume_centered, (False, True))
         check_number("quantile", self.quantile, 0, 0.999999, above=True)
         check_number("tol", self.tol, 0)
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_n_jobs(self.n_jobs)
-        signals = as_numbers(X, "X")
-        if signals.ndim not in (3, 4) or not signals.size:
-            raise ValueError(
-                "X must have shape (n, channels, times) or (n, F, channels, times), with at least "
-                f"1 sample; got {signals.shape}. Reshape your data: a single trial is X[None]."
-            )
-        if signals.shape[-2] > MAX_SIZE:
-            raise ValueError(
-                f"X has {signals.shape[-2]} channels; the limit is {MAX_SIZE}. Is time on the "
-                "last axis?"
-            )
-        return signals
+
+    def _learn(self, X: ArrayLike) -> Trials:
+        self._check_parameters()
+        trials = read_trials(X, self.time_axis)
+        self._note_layout(trials)
+        self._n_bands = math.prod(trials.shape[:-1])
+        return trials
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Check the parameters and the trials X, and note their shape. `y` is ignored."""
-        signals = self._check_signals(X)
-        for rows in chunks(len(signals), signals[0].size):
-            check_finite(signals[rows], range(rows.start, rows.stop))
-        return self._learn(signals)
+        """Check the parameters and the trials, and note their channels.
 
-    def _learn(self, signals: np.ndarray) -> Self:
-        self.n_features_in_, self._n_bands = signals.shape[1], math.prod(signals.shape[1:-2])
+        Parameters
+        ----------
+        X : array-like of shape (n, [F,] channels, times), list of trials, or mne.Epochs
+            The trials.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
+        for _ in self._learn(X).checked_blocks():
+            pass
         return self
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
-        """Fit and transform, reading the trials X only once. `y` is ignored."""
-        return self._learn(self._check_signals(X)).transform(X)
+        """Fit and transform, reading the trials only once.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, [F,] channels, times), list of trials, or mne.Epochs
+            The trials.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n, m, m) or (n, F, m, m)
+            Positive semi-definite matrices.
+        """
+        return self._estimate(self._learn(X))
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Estimate the covariances.
 
         Parameters
         ----------
-        X : array-like of shape (n, channels, times) or (n, F, channels, times)
-            Trials of one length, which need not be that seen in `fit`.
+        X : array-like of shape (n, [F,] channels, times), list of trials, or mne.Epochs
+            Trials with the channels seen in `fit`, of any lengths.
 
         Returns
         -------
-        ndarray of shape (n, channels, channels) or (n, F, channels, channels)
+        ndarray of shape (n, m, m) or (n, F, m, m)
             Positive semi-definite matrices.
         """
-        self._check_fitted()
-        signals = self._check_signals(X)
-        if signals.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {signals.shape[1]} channels or bands on its second axis, but "
-                f"{self.n_features_in_} were seen in fit."
-            )
+        self._check_parameters()
+        return self._estimate(self._read_as_fitted(X, self.time_axis))
 
-        def compute(rows: slice) -> np.ndarray:
-            trials = np.asarray(signals[rows], double_dtype(signals)).reshape(
-                -1, *signals.shape[-2:]
-            )
-            if not self.assume_centered:
-                check_finite(signals[rows], range(rows.start, rows.stop))
-                # Starting from a sample leaves a constant channel exactly zero, not rounding noise.
-                trials = trials - trials[..., :1]
-                trials -= _centres(trials, robust=self.estimator != "scm")
-            found = estimate_covariances(
-                trials, self.estimator, self.quantile, self.tol, self.max_iter
-            )
-            found = found.reshape(-1, *signals.shape[1:-1], signals.shape[-2])
-            check_finite(found, range(rows.start, rows.stop))
-            return found
+    def _estimate(self, trials: Trials) -> np.ndarray:
+        def compute(signals: np.ndarray) -> np.ndarray:
+            flat = signals.reshape(-1, *signals.shape[-2:])
+            if self.assume_centered:
+                flat = np.asarray(flat, double_dtype(flat))
+            else:
+                flat = centred(flat, robust=self.estimator != "scm")
+            options = (self.estimator, self.quantile, self.tol, self.max_iter)
+            return estimate_covariances(flat, *options).reshape(*signals.shape[:-1], -1)
 
-        return map_rows(compute, len(signals), signals[0].size, self.n_jobs, self._progress_label())
+        return trials.map(compute, self.n_jobs, self._progress_label())
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Name the F matrices."""
+        """Name the F matrices of a sample.
+
+        Parameters
+        ----------
+        input_features : array-like, optional
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (F,)
+            The names.
+        """
         self._check_fitted()
         return band_names(None, self._n_bands)
-
-
-def _centres(trials: np.ndarray, robust: bool) -> np.ndarray:
-    if not robust:
-        return trials.mean(axis=-1, keepdims=True)
-    # Channel-wise medians would break linear ties between channels, such as an average
-    # reference, so they only pick the half of the time points that the mean is taken over.
-    parts = np.concatenate([trials.real, trials.imag], axis=1)
-    deviations = np.abs(parts - np.median(parts, axis=-1, keepdims=True))
-    spreads = deviations.mean(axis=-1, keepdims=True)
-    remoteness = (deviations / np.where(spreads > 0, spreads, 1)).sum(axis=1, keepdims=True)
-    calm = remoteness <= np.median(remoteness, axis=-1, keepdims=True)
-    return trials.mean(axis=-1, keepdims=True, where=calm)

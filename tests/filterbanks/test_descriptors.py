@@ -35,7 +35,8 @@ def test_neighbors_are_covariances_of_windows(rng, wavelet, options, n_channels)
         vectors = windows.transpose(0, 3, 4, 1, 2).reshape(len(matrix), -1)
         vectors = np.where(abs(vectors) > 1e-12, vectors, 0)  # Mirrored borders give zeros.
         vectors = abs(vectors) if transformer.modulus else vectors
-        expected = SignalCovariances(transformer.estimator).fit_transform([vectors])[0]
+        oracle = SignalCovariances(transformer.estimator, assume_centered=True, time_axis=-1)
+        expected = oracle.fit_transform([vectors])[0]
         assert_allclose(matrix, expected, atol=1e-7 * abs(expected).max())
 
 

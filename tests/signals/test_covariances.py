@@ -21,7 +21,7 @@ def signals(rng, hermitian, n_times):
 def test_gaussian_signals_give_the_true_covariance(rng, hermitian, estimator):
     X, truth = signals(rng, hermitian, 40_000)
     assert distance(SignalCovariances(estimator).fit_transform(X), truth).max() < 0.05
-    shifted = SignalCovariances(estimator, assume_centered=False).fit_transform(X + 100)
+    shifted = SignalCovariances(estimator).fit_transform(X + 100)
     assert distance(shifted, truth).max() < 0.05
 
 
@@ -29,7 +29,7 @@ def test_gaussian_signals_give_the_true_covariance(rng, hermitian, estimator):
 def test_fixed_point_and_robustness(rng, hermitian, estimator):
     X, truth = signals(rng, hermitian, 1001)
     X[:, :2, :20] *= 1e3
-    M, beta = SignalCovariances(estimator).fit_transform(X), 1 + hermitian
+    M, beta = SignalCovariances(estimator, assume_centered=True).fit_transform(X), 1 + hermitian
     t = (X.conj() * np.linalg.solve(M, X)).sum(axis=1, keepdims=True).real
     if estimator == "tyler":
         weights = 4 / t
@@ -43,7 +43,10 @@ def test_fixed_point_and_robustness(rng, hermitian, estimator):
 
 @pytest.mark.parametrize("estimator", ROBUST)
 def test_units_rank_and_silence(rng, hermitian, estimator):
-    X, transformer = signals(rng, hermitian, 300)[0], SignalCovariances(estimator)
+    X, transformer = (
+        signals(rng, hermitian, 300)[0],
+        SignalCovariances(estimator, assume_centered=True),
+    )
     M = transformer.fit_transform(X)
     mixing = rng.normal(size=(6, 4)) * np.logspace(-13, 0, 6)[:, None]
     padded = np.concatenate([mixing @ X, np.zeros((2, 6, 400))], axis=-1)
@@ -54,7 +57,7 @@ def test_units_rank_and_silence(rng, hermitian, estimator):
 
 def test_bands_errors_and_warnings(rng):
     X = rng.normal(size=(3, 2, 4, 50))
-    assert_allclose(SignalCovariances().fit_transform(X), X @ adjoint(X) / 50)
+    assert_allclose(SignalCovariances(assume_centered=True).fit_transform(X), X @ adjoint(X) / 50)
     with pytest.warns(ConvergenceWarning):
         SignalCovariances("tyler", max_iter=1).fit_transform(X)
     X[2, 1, 0, 7] = np.nan
@@ -75,7 +78,21 @@ def test_clipped_signals_fall_back_on_huber(rng):
 def test_constant_channels_and_overflow(rng, estimator):
     X = rng.normal(size=(3, 4, 99))
     X[:, 2] = rng.normal(size=(3, 1))
-    assert not SignalCovariances(estimator, assume_centered=False).fit_transform(X)[:, 2].any()
+    assert not SignalCovariances(estimator).fit_transform(X)[:, 2].any()
     X[1] *= 1e160
     with pytest.raises(ValueError, match="Sample 1 of X is not finite"):
         SignalCovariances(estimator).fit_transform(X)
+
+
+@pytest.mark.parametrize("estimator", ["scm", *ROBUST])
+def test_offsets_change_nothing(rng, hermitian, estimator):
+    X, transformer = signals(rng, hermitian, 300)[0], SignalCovariances(estimator)
+    offsets = 1e4 * noise(rng, (2, 4, 1), hermitian)
+    assert_allclose(transformer.fit_transform(X + offsets), transformer.fit_transform(X), atol=1e-7)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint8, np.float32, bool])
+def test_the_default_is_numpys_covariance(rng, dtype):
+    X = (rng.integers(0, 3, (5, 3, 40)) * 100).astype(dtype)
+    expected = [np.cov(trial.astype(float), bias=True) for trial in X]
+    assert_allclose(SignalCovariances().fit_transform(X), expected, atol=1e-10)

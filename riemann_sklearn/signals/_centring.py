@@ -1,0 +1,35 @@
+"""Removing each channel's offset."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._linalg.matrices import double_dtype
+
+
+def centred(signals: np.ndarray, robust: bool = False) -> np.ndarray:
+    """Return signals (..., channels, times) less their means, as a copy in double precision."""
+    # Starting from a sample leaves a constant channel exactly zero, not rounding noise.
+    shifted = np.subtract(signals, signals[..., :1], dtype=double_dtype(signals), order="C")
+    shifted -= _calm_means(shifted) if robust else shifted.mean(axis=-1, keepdims=True)
+    return shifted
+
+
+def _calm_means(signals: np.ndarray) -> np.ndarray:
+    """Return the means over the half of the time points that lie nearest to the medians.
+
+    The medians themselves would break linear ties between channels, such as an average reference.
+    """
+    is_complex = np.iscomplexobj(signals)
+    parts = np.concatenate([signals.real, signals.imag], axis=-2) if is_complex else signals
+    deviations = np.abs(parts - _medians(parts))
+    spreads = deviations.mean(axis=-1, keepdims=True)
+    remoteness = (deviations / np.where(spreads > 0, spreads, 1)).sum(axis=-2, keepdims=True)
+    calm = (remoteness <= _medians(remoteness)).swapaxes(-1, -2)
+    return signals @ (calm / calm.sum(axis=-2, keepdims=True))
+
+
+def _medians(values: np.ndarray) -> np.ndarray:
+    # NumPy's vectorised sort is several times faster than its median.
+    ordered, count = np.sort(values, axis=-1), values.shape[-1]
+    return ordered[..., [(count - 1) // 2, count // 2]].mean(axis=-1, keepdims=True)
