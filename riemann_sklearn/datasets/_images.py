@@ -1,46 +1,72 @@
-"""Reading one image file at full depth."""
+"""Reading one image file at full depth, with OpenImageIO."""
 
 from __future__ import annotations
 
+import itertools
 import os
+import re
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .._checks.images import check_image_size
+from .._checks.limits import MAX_BYTES
 from .._filterbanks.lighting import LUMA
 
-SUFFIXES = {
-    ".bmp",
-    ".gif",
-    ".jpeg",
-    ".jpg",
-    ".pbm",
-    ".pgm",
-    ".png",
-    ".pnm",
-    ".ppm",
-    ".tif",
-    ".tiff",
+
+def _suffixes(names: str) -> frozenset[str]:
+    return frozenset(f".{name}" for name in names.split())
+
+
+#: The files of a folder that are read as images.
+SUFFIXES = _suffixes(
+    "bmp dib exr gif j2k jfif jp2 jpe jpeg jpg jxl pbm pfm pgm png pnm ppm psd tga tif tiff webp"
+)
+#: Images that have no reader. They are refused by name, since skipping them would lose data.
+FOREIGN_FORMS = {
+    suffix: form
+    for form, names in {
+        "a HEIF or AVIF photograph": "avif heic heif hif",
+        "a camera's raw file": "arw cr2 cr3 dng nef orf pef raf raw rw2",
+        "a medical image": "dcm dicom nii",
+        "a microscope's own format": "czi dm3 dm4 lif lsm nd2 oib oir",
+        "a Sun raster or PCX file": "pcx ras",
+    }.items()
+    for suffix in _suffixes(names)
 }
 
-_TIFF_WHITE_IS_ZERO, _TIFF_PALETTE = 0, 3
+#: Values of TIFF's PhotometricInterpretation. The others that are read right are grey with black
+#: as zero, RGB, CMYK and YCbCr.
+_WHITE_IS_ZERO, _PALETTE = 0, 3
+_MISREAD_COLOURS = {8: "CIELAB", 9: "ICCLAB", 10: "ITULAB", 32803: "a raw colour mosaic"}
+_EXPORT = "Export it as PNG, or as a grey or RGB TIFF."
 
 
 def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
     """Read one image exactly as :func:`load_textures` does, to classify it with a fitted model.
 
+    The image is turned as its orientation tag says, and alpha is left out. Forms that would come
+    out wrong, such as stacks of slices, animations and CIELAB colour, are refused by name.
+
     Parameters
     ----------
     path : path
-        A PNG, TIFF, JPEG, PPM, BMP or GIF file.
+        A PNG, TIFF, JPEG, WebP, PPM, BMP, GIF, JPEG 2000, JPEG XL, OpenEXR, Photoshop or Targa
+        file. A TIFF may hold any number of channels, also as ImageJ and OME store them.
     color : bool, default=False
-        Whether to return RGB rather than grey.
+        Whether to keep the channels; a grey file then gives three equal ones. Otherwise three
+        channels give their luma, and any other number their mean.
 
     Returns
     -------
-    float32 array of shape (h, w) or (h, w, 3)
-        The image, with integer formats scaled to [0, 1].
+    float32 ndarray of shape (h, w) or (h, w, channels)
+        The image, with integer formats divided by their largest value.
+
+    See Also
+    --------
+    load_textures : Read a folder of images, and cut them into patches.
 
     Examples
     --------
@@ -49,52 +75,126 @@ def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
     >>> read_image(files("skimage.data") / "brick.png").shape
     (512, 512)
     """
-    path = Path(path).expanduser()
+    values = read_channels(Path(path).expanduser())
+    if color:
+        return np.repeat(values, 3, axis=2) if values.shape[2] == 1 else values
+    return to_grey(values)
+
+
+def to_grey(image: np.ndarray) -> np.ndarray:
+    """Return the luma of an image (h, w, 3), or the mean of any other number of channels."""
+    if image.shape[2] != len(LUMA):
+        return image.mean(axis=2)
+    red, green, blue = np.moveaxis(image, 2, 0)
+    # Arranged so that grey stored as RGB comes out unchanged.
+    return green + np.float32(LUMA[0]) * (red - green) + np.float32(LUMA[2]) * (blue - green)
+
+
+def read_channels(path: Path) -> np.ndarray:
+    """Return the upright image (h, w, channels) in float32, without alpha."""
     if (shown := str(path).encode(errors="replace").decode()) != str(path):
         raise ValueError(f"The name of {shown} is not UTF-8, as in some old archives. Rename it.")
-    try:
-        pixels = _decode(path)
-    except OSError as error:
-        reason = str(error).strip().splitlines()[0]
-        raise ValueError(
-            f"{path} is not a readable image ({reason}). Repair or remove it."
-        ) from None
-    values = pixels / (np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1.0)
-    red, green, blue = (values[..., i if values.shape[2] > 2 else 0] for i in range(3))
-    if color:
-        return np.stack([red, green, blue], axis=-1, dtype=np.float32)
-    # Arranged so that grey stored as RGB comes out unchanged.
-    return (green + LUMA[0] * (red - green) + LUMA[2] * (blue - green)).astype(np.float32)
-
-
-def _decode(path: Path) -> np.ndarray:
-    """Return the stored values (h, w, channels), not multiplied by any alpha."""
-    import netpbmfile
-    import OpenImageIO as oiio
-    from PIL import Image
-
-    # OpenImageIO keeps 16-bit colour, which Pillow cuts. Palettes have 8 bits, and go to
-    # Pillow: OpenImageIO shifts those of TIFF by a level, and its NumPy 1 builds lack GIF.
-    if path.suffix.lower() != ".gif":
-        hints = oiio.ImageSpec()
-        hints["oiio:UnassociatedAlpha"] = 1
-        file = oiio.ImageInput.open(str(path), hints)
-        if file is None:
-            raise OSError(oiio.geterror())
-        spec = file.spec()
+    if form := FOREIGN_FORMS.get(path.suffix.lower()):
+        raise ValueError(f"{path} is {form}, which cannot be read. {_EXPORT}")
+    if not path.is_file():
+        raise ValueError(f"{path} is not a file. Check the name, and where any link points.")
+    with _opened(path) as file:
+        pages = _image_pages(file, path)
+    with _opened(path) as file:  # Again, since some readers cannot go back to an earlier page.
+        spec = file.spec(pages[0], 0)
         check_image_size(spec.height, spec.width, str(path))
-        if (meaning := spec.get("tiff:PhotometricInterpretation")) != _TIFF_PALETTE:
-            pixels = file.read_image(oiio.UNKNOWN)
-            # A truncated JPEG comes back padded with grey, and only this tells.
-            if (problem := file.geterror()) or pixels is None:
-                raise OSError(problem or "no pixels")
-            if file.format_name() == "pnm" and pixels.dtype == np.uint16:
-                # Many releases of OpenImageIO read the upper half of these one level low.
-                with netpbmfile.NetpbmFile(path) as deep:
-                    return deep.asarray().reshape(pixels.shape) / deep.maxval
-            # OpenImageIO turns such files the right way round at 8 bits only.
-            is_negative = meaning == _TIFF_WHITE_IS_ZERO and pixels.dtype == np.uint16
-            return ~pixels if is_negative else pixels
-    with Image.open(path) as image:
-        check_image_size(image.height, image.width, str(path))
-        return np.asarray(image.convert("RGB"))
+        if 4 * len(pages) * spec.nchannels * spec.image_pixels() > MAX_BYTES:
+            raise ValueError(f"{path} passes the limit of {MAX_BYTES / 1e9:g} GB. Cut it up.")
+        values = np.dstack([_read_page(file, page, path) for page in pages])
+    return _upright(values, spec.get("Orientation", 1))
+
+
+def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
+    """Apply an Exif orientation. The ``reorient`` of OpenImageIO 3.0 confuses 5 with 7."""
+    if orientation not in range(2, 9):
+        return image
+    is_transposed, flip = divmod(orientation - 1, 4)
+    axes = [(), (1,), (0, 1), (0,)][flip]
+    return np.flip(image.swapaxes(0, 1) if is_transposed else image, axes).copy()
+
+
+def _opened(path: Path) -> closing[Any]:
+    import OpenImageIO as oiio
+
+    hints = oiio.ImageSpec()
+    hints["oiio:UnassociatedAlpha"] = 1  # Or colours would be multiplied by alpha.
+    if (file := oiio.ImageInput.open(str(path), hints)) is None:
+        raise _unreadable(path, oiio.geterror())
+    return closing(file)
+
+
+def _unreadable(path: Path, reason: str) -> ValueError:
+    """Say why decoding failed: no bytes, no decoder in this build, or the decoder's own words."""
+    import OpenImageIO as oiio
+
+    decodable = re.split("[;:,]", oiio.get_string_attribute("extension_list"))
+    if not path.stat().st_size:
+        cause = "the file is empty. Copy it again."
+    elif path.suffix.lower() in SUFFIXES and path.suffix.lower()[1:] not in decodable:
+        cause = (
+            f"OpenImageIO {oiio.VERSION_STRING} has no reader of {path.suffix[1:].upper()} files. "
+            "Upgrade it, or export the image as PNG."
+        )
+    else:
+        words = (reason.strip() or "no pixels").splitlines()[0]
+        cause = f"it is cut short, damaged or in a rare form ({words}). Copy or export it again."
+    return ValueError(f"{path} is not a readable image: {cause}")
+
+
+def _image_pages(file: Any, path: Path) -> list[int]:
+    """Return the pages that hold the image: one, or one for each channel."""
+    if file.format_name() not in ("tiff", "gif", "webp"):
+        return [0]  # Further parts of other formats are layers or passes of the first.
+    numbers = itertools.takewhile(lambda page: file.seek_subimage(page, 0), itertools.count())
+    specs = [file.spec() for _ in numbers]
+    file.geterror()  # Seeking past the last page may leave a message.
+    # Smaller pages are thumbnails, or the levels of a pyramid.
+    if not specs:
+        raise _unreadable(path, "")
+    largest = max(specs, key=lambda spec: spec.image_pixels())
+    size = (largest.height, largest.width)
+    pages = [page for page, spec in enumerate(specs) if (spec.height, spec.width) == size]
+    description = specs[0].get("ImageDescription", "")
+    # ImageJ stores a long stack behind a single page.
+    listed = re.search(r"(?s)^ImageJ=.*\bimages=(\d+)", description)
+    n_images = max(int(listed[1]) if listed else 1, len(pages))
+    # These are the words of ImageJ, OME and tifffile for pages that are channels.
+    declared = rf'\bchannels={n_images}\b|\bSizeC="{n_images}"|"axes": "CYX"'
+    if n_images > 1 and not (n_images == len(pages) and re.search(declared, description)):
+        raise ValueError(
+            f"{path} is a stack or animation of {n_images} images, not one image. Save each as "
+            "its own file or, if they are channels, as one ImageJ or OME image with channels."
+        )
+    return pages
+
+
+def _read_page(file: Any, page: int, path: Path) -> np.ndarray:
+    import OpenImageIO as oiio
+
+    spec = file.spec(page, 0)
+    meaning = spec.get("tiff:PhotometricInterpretation")
+    if meaning in _MISREAD_COLOURS:
+        raise ValueError(f"{path} stores its colours as {_MISREAD_COLOURS[meaning]}. {_EXPORT}")
+    if spec.depth > 1:
+        raise ValueError(f"{path} is a volume of {spec.depth} slices. Save each as its own file.")
+    pixels = file.read_image(page, 0, 0, spec.nchannels, oiio.UNKNOWN)
+    # A truncated JPEG comes back padded with grey, and only the message tells.
+    if (problem := file.geterror()) or pixels is None:
+        raise _unreadable(path, problem)
+    if meaning == _PALETTE and not pixels.any():
+        raise ValueError(f"{path} has a palette that reads as all black. {_EXPORT}")
+    # OpenImageIO turns such files the right way round at 8 bits only.
+    if meaning == _WHITE_IS_ZERO and pixels.itemsize > 1:
+        if pixels.dtype.kind != "u":
+            raise ValueError(f"{path} stores white as zero, but has no value for black. {_EXPORT}")
+        pixels = ~pixels
+    if spec.alpha_channel >= 0 and spec.nchannels > 1:
+        # The GIF reader numbers its alpha one past the end.
+        pixels = np.delete(pixels, min(spec.alpha_channel, spec.nchannels - 1), axis=2)
+    largest = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1
+    return np.divide(pixels, largest, dtype=np.float32)

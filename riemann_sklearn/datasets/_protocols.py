@@ -16,9 +16,10 @@ _N_SPLITS = 4
 def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
     """Split patches so that no training patch shares a pixel with a test patch.
 
-    A class with several images trains on half of them and tests on the others. A class with one
-    image trains on its left, right, top and bottom half in turn, tests on the opposite half, and
-    leaves out the patches that straddle the two.
+    A class with several specimens trains on half of them and tests on the others. A specimen is a
+    subfolder of the class's folder, or an image outside those. A class with one image trains on
+    its left, right, top and bottom half in turn, tests on the opposite half, and leaves out the
+    patches that straddle the two.
 
     Parameters
     ----------
@@ -30,6 +31,10 @@ def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
     list of (train, test)
         Four pairs of index arrays, usable as ``cv=``.
 
+    See Also
+    --------
+    load_textures : Read a folder as patches.
+
     Examples
     --------
     >>> from riemann_sklearn.datasets import disjoint_splits, load_textures
@@ -40,9 +45,8 @@ def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
     sides = np.zeros((_N_SPLITS // 2, len(textures.target)), int)
     for label in np.unique(textures.target):
         rows = np.flatnonzero(textures.target == label)
-        sources, ranks = np.unique(textures.source[rows], return_inverse=True)
-        if len(sources) > 1:
-            sides[:, rows] = np.where([ranks < len(sources) / 2, ranks % 2 == 0], -1, 1)
+        if (ranks := specimen_ranks(textures, rows)).any():
+            sides[:, rows] = np.where([ranks <= ranks.max() / 2, ranks % 2 == 0], -1, 1)
             continue
         size = np.shape(textures.images[rows[0]])
         cuts = [_halves(textures.positions[rows, axis], size[axis]) for axis in (1, 0)]
@@ -57,6 +61,19 @@ def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
         for side in sides
         for train in (-1, 1)
     ]
+
+
+def specimen_ranks(textures: Bunch, rows: np.ndarray) -> np.ndarray:
+    """Number the specimens of one class's patches from 0, in the order of their files."""
+    sources, ranks = np.unique(textures.source[rows], return_inverse=True)
+    if "filenames" not in textures or len(sources) == 1:
+        return ranks
+    # Specimens are the entries at the first level where the paths part. So a class whose files
+    # all lie in one subfolder is split within it.
+    paths = [name.split("/") for name in textures.filenames[sources]]
+    level = next(i for i, names in enumerate(zip(*paths, strict=False)) if len(set(names)) > 1)
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(path[level], len(numbers)) for path in paths])[ranks]
 
 
 def _halves(starts: np.ndarray, size: int) -> np.ndarray:
@@ -82,6 +99,10 @@ def add_luminosity_gradient(
     -------
     ndarray or list
         Floating-point images of the same shapes.
+
+    See Also
+    --------
+    load_textures : Read a folder as patches.
 
     Examples
     --------

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +11,10 @@ from sklearn.utils import Bunch
 
 from .._checks.limits import MAX_BYTES
 from .._checks.parameters import check_number
-from ._images import SUFFIXES, read_image
+from ._folders import find_classes
+from ._images import read_image
 
 _BUNDLED = ("brick", "grass", "gravel")
-#: Folders that archivers and file servers add, which may hold thumbnails.
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir"}
 
 
 def load_textures(
@@ -27,25 +25,27 @@ def load_textures(
 ) -> Bunch:
     """Read a folder of textures and cut them into square patches.
 
-    PNG, TIFF, JPEG, PPM, BMP and GIF files are read at full depth. Alpha is ignored, and so
-    are other files and hidden ones.
+    Images are read by :func:`read_image`, and each counts once, however many links lead to it.
+    Hidden files and files that are no images are ignored. An image or a class that cannot be
+    read is an error, and so is a mask beside its image.
 
     Parameters
     ----------
     folder : path, optional
-        Holds one image per class, named after it, or one subfolder of images per class. By
-        default, the brick, grass and gravel textures of scikit-image.
+        Holds one image per class, named after it, or one subfolder of images per class, in
+        which each specimen may have a subfolder of its own. By default, the brick, grass and
+        gravel textures of scikit-image.
     patch_size : int or None, default=128
         The side of the patches; None keeps whole images.
     stride : int, default=32
         Pixels between the corners of neighbouring patches.
     color : bool, default=False
-        Whether to return RGB rather than grey.
+        Whether to keep the channels rather than return grey.
 
     Returns
     -------
     sklearn.utils.Bunch
-        images : float32 array (n, h, w) or (n, h, w, 3)
+        images : float32 array (n, h, w) or (n, h, w, channels)
             Integer formats are scaled to [0, 1], and floating-point ones kept as they are.
             Whole images that differ in size come as a list.
         target : array (n,)
@@ -59,6 +59,11 @@ def load_textures(
         filenames : array (files,)
             The images' paths within the folder.
 
+    See Also
+    --------
+    disjoint_splits : Split the patches without leaks.
+    read_image : Read one file.
+
     Examples
     --------
     >>> from riemann_sklearn.datasets import load_textures
@@ -68,12 +73,17 @@ def load_textures(
     """
     check_number("patch_size", patch_size, 1, integer=True, also=[None])
     check_number("stride", stride, 1, integer=True)
-    root, classes = _bundled_classes() if folder is None else _find_classes(Path(folder))
+    root, classes = class_files(folder)
     names = sorted(classes)
     files = [(label, path) for label, name in enumerate(names) for path in classes[name]]
     grids, n_bytes = [], 0
     for _, path in files:
         grids.append(_patch_grid(read_image(path, color), patch_size, stride, path))
+        if grids[-1].shape[4:] != grids[0].shape[4:]:
+            raise ValueError(
+                f"{path} has {grids[-1].shape[4]} channels, but {files[0][1]} has "
+                f"{grids[0].shape[4]}. Keep one kind of image in a folder, or read them as grey."
+            )
         if (n_bytes := n_bytes + grids[-1].nbytes) > MAX_BYTES:
             raise ValueError(
                 f"The patches of {root} pass the limit of {MAX_BYTES / 1e9:g} GB at {path.name}. "
@@ -104,49 +114,12 @@ def _patch_grid(image: np.ndarray, size: int | None, stride: int, path: Path) ->
     return np.moveaxis(windows, (-2, -1), (2, 3))
 
 
-def _bundled_classes() -> tuple[Path, dict[str, list[Path]]]:
+def class_files(folder: str | os.PathLike[str] | None) -> tuple[Path, dict[str, list[Path]]]:
+    """Return the folder and each class's images; None stands for the bundled textures."""
+    if folder is not None:
+        root = Path(folder).expanduser()
+        return root, find_classes(root)
     import skimage.data
 
     root = Path(skimage.data.__file__).parent  # ``data_dir`` moves when pooch is installed.
     return root, {name: [root / f"{name}.png"] for name in _BUNDLED}
-
-
-def _name(text: str) -> str:
-    return unicodedata.normalize("NFC", text)  # macOS stores accents as separate characters.
-
-
-def _visible(folder: Path) -> list[Path]:
-    entries = (path for path in folder.iterdir() if path.name not in _SYSTEM_FOLDERS)
-    shown = (path for path in entries if not path.name.startswith("."))
-    return sorted(shown, key=lambda path: _name(path.name).casefold())
-
-
-def _images_in(path: Path) -> list[Path]:
-    if path.is_dir():
-        return [image for entry in _visible(path) for image in _images_in(entry)]
-    return [path] if path.suffix.lower() in SUFFIXES else []
-
-
-def _find_classes(folder: Path) -> tuple[Path, dict[str, list[Path]]]:
-    folder = folder.expanduser()
-    if not folder.is_dir():
-        raise FileNotFoundError(f"{folder} is not a folder. Name one that holds texture images.")
-    found = {entry: images for entry in _visible(folder) if (images := _images_in(entry))}
-    if not found:
-        raise ValueError(f"{folder} holds no images ({', '.join(sorted(SUFFIXES))}).")
-    if len(examples := {entry.is_dir(): entry.name for entry in found}) > 1:
-        raise ValueError(
-            f"{folder} holds both images, like {examples[False]}, and subfolders of images, like "
-            f"{examples[True]}, so its classes are ambiguous. Keep one image per class, or one "
-            "subfolder per class."
-        )
-    classes: dict[str, list[Path]] = {}
-    for entry, images in found.items():
-        name = _name(entry.name if entry.is_dir() else entry.stem)
-        if name in classes:
-            raise ValueError(
-                f"{classes[name][0]} and {entry} both name the class {name!r}. Remove one, or "
-                "put each class's images in a subfolder."
-            )
-        classes[name] = images
-    return folder, classes

@@ -65,10 +65,11 @@ class Extractor:
             self._program = Program(moments, [w.plane for windows in grams for w in windows])
         self._power_entries = np.ravel(self._program.entries[:n_channels])
 
-    def __call__(self, images: np.ndarray, black_power: float) -> np.ndarray:
-        """Return the matrices (n, F, m, m), which are NaN for an image that is not finite.
+    def __call__(self, images: np.ndarray, black_power: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the matrices (n, F, m, m) and the images' mean squares (n,).
 
-        A black image has no scale of its own, and takes `black_power` as its mean square.
+        Both are NaN for an image that is not finite. A black image has no scale of its own, and
+        takes its floors from `black_power`.
         """
         if self._settings.estimator == "scm":
             products = self._program.run(images)[0]
@@ -76,8 +77,8 @@ class Extractor:
         else:
             results = [self._robust_moments(image) for image in images]
             products, means, covariances = (np.array(part) for part in zip(*results, strict=True))
-        powers = products[:, self._power_entries].mean(axis=1)
-        powers[powers == 0] = black_power
+        own_powers = products[:, self._power_entries].mean(axis=1)
+        powers = np.where(own_powers == 0, black_power, own_powers)
         degrees = np.array([feature.degree for feature in self._features])
         variances = diagonals(covariances)
         floors = (_FLAT * powers[:, None, None]) ** degrees
@@ -88,7 +89,7 @@ class Extractor:
             )
             gains = np.maximum(square - mean**2, _FLAT * powers)[:, None, None] ** (-degrees / 2)
             means, covariances = means * gains, covariances * (gains[..., None] * gains[:, :, None])
-        return _definite(self._with_means(means, covariances))
+        return _definite(self._with_means(means, covariances)), own_powers
 
     def _sample_moments(self, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         grams = products.take(self._entries, axis=1)

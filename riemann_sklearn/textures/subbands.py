@@ -9,7 +9,15 @@ from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin, StackEstimator
 from .._checks.arrays import check_finite
-from .._checks.images import Images, as_images, batches, check_same_range, stack, typical_power
+from .._checks.images import (
+    Images,
+    as_images,
+    batches,
+    check_same_scale,
+    stack,
+    typical_power,
+    usual_powers,
+)
 from .._checks.parameters import check_choice, check_n_jobs, check_number
 from .._filterbanks.descriptors import DESCRIPTORS, SubbandSettings
 from .._filterbanks.wavelets import find_decomposition
@@ -22,9 +30,9 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
     """Describe each image by covariance matrices of its wavelet or Gabor subbands.
 
     Images are an array (n, h, w) or (n, h, w, channels), or a list of images of differing
-    sizes. Values count as they are, in any real dtype, so new images must be on the scale of
-    the training ones unless `normalize` is set. The result, (n, F, m, m), is always positive
-    definite: flat images and grey stored as RGB get a floor that scales with the image.
+    sizes. Values count as they are, in any real dtype, so images on another scale than the
+    training ones are refused unless `normalize` is set. The result, (n, F, m, m), is always
+    positive definite: flat images and grey stored as RGB get a floor that scales with the image.
 
     Parameters
     ----------
@@ -59,6 +67,20 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
         The images' channels; 1 for grey.
     power_ : float
         The mean square of the first training images, which lends its scale to all-black images.
+    power_range_ : tuple of float
+        The mean squares beyond which images are refused as being on another scale.
+
+    See Also
+    --------
+    make_texture_classifier : A whole classifier that begins with this transformer.
+    TangentSpace : Turn the matrices into vectors.
+
+    References
+    ----------
+    .. [1] N. Kingsbury, "Complex wavelets for shift invariant analysis and filtering of
+       signals", Applied and Computational Harmonic Analysis 10(3), 2001.
+    .. [2] O. Tuzel, F. Porikli and P. Meer, "Region covariance: a fast descriptor for detection
+       and classification", ECCV, 2006.
 
     Examples
     --------
@@ -117,22 +139,77 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
             self.estimator,
         )
 
-    def _learn(self, images: Images) -> Self:
-        names = _extractor(self._settings(), images, 0, images[0].shape[-1]).names
-        self.power_, self._dtype = typical_power(images) or 1.0, images[0].dtype.name
-        self.n_channels_, self._names = images[0].shape[-1], names
-        return self
+    def _migrate_from_format_1(self) -> None:
+        if vars(self).pop("_dtype", None):
+            # Only the first images' power is known, so the range is wider than a fit's.
+            self.power_range_ = (self.power_ / 1e4, self.power_ * 1e4)
+
+    def _learn_layout(self, images: Images) -> None:
+        self._names = _extractor(self._settings(), images, 0, images[0].shape[-1]).names
+        self.power_, self.n_channels_ = typical_power(images) or 1.0, images[0].shape[-1]
+
+    def _learn_scale(self, powers: np.ndarray) -> None:
+        self.power_range_ = (0.0, np.inf) if self.normalize else usual_powers(powers)
+
+    def _compute(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
+        """Return the matrices, and each image's mean square."""
+        settings = self._settings()
+        layout = _extractor(settings, images, 0, self.n_channels_)
+        out = np.empty((len(images), *layout.sample_shape), layout.dtype)
+        powers = np.empty(len(images))
+
+        def fill(rows: list[int]) -> None:
+            extractor = _extractor(settings, images, rows[0], self.n_channels_)
+            with np.errstate(all="ignore"):
+                matrices, powers[rows] = extractor(stack(images, rows), self.power_)
+            check_finite(matrices, rows)
+            out[rows] = matrices
+
+        map_in_threads(fill, batches(images), self.n_jobs, self._progress_label())
+        return out, powers
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Check the parameters and the images X, and note their channels. `y` is ignored."""
-        images = as_images(X)
+        """Check the parameters and the images, and note their channels and their scale.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
+            The training images.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
+        images, powers = as_images(X), []
         for rows in batches(images):
-            check_finite(stack(images, rows), rows)
-        return self._learn(images)
+            check_finite(batch := stack(images, rows), rows)
+            powers.append(np.square(batch, dtype=float).mean(axis=(1, 2, 3)))
+        self._learn_layout(images)
+        self._learn_scale(np.concatenate(powers))
+        return self
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
-        """Fit and transform, reading the images X only once. `y` is ignored."""
-        return self._learn(as_images(X)).transform(X)
+        """Fit and transform, reading the images only once.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
+            The training images.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n, F, m, m)
+            Positive definite matrices, in the order of `get_feature_names_out`.
+        """
+        self._learn_layout(images := as_images(X))
+        matrices, powers = self._compute(images)
+        self._learn_scale(powers)
+        return matrices
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Compute the matrices.
@@ -148,20 +225,10 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
             Positive definite matrices, in the order of `get_feature_names_out`.
         """
         self._check_fitted()
-        images, settings = as_images(X), self._settings()
+        matrices, powers = self._compute(as_images(X))
         if not self.normalize:
-            check_same_range(images, self._dtype, self.power_)
-        layout = _extractor(settings, images, 0, self.n_channels_)
-        out = np.empty((len(images), *layout.sample_shape), layout.dtype)
-
-        def fill(rows: list[int]) -> None:
-            extractor = _extractor(settings, images, rows[0], self.n_channels_)
-            with np.errstate(all="ignore"):
-                out[rows] = matrices = extractor(stack(images, rows), self.power_)
-            check_finite(matrices, rows)
-
-        map_in_threads(fill, batches(images), self.n_jobs, self._progress_label())
-        return out
+            check_same_scale(powers, self.power_range_)
+        return matrices
 
     def subbands(self, image: ArrayLike) -> dict[str, dict[str, np.ndarray]]:
         """Decompose one grey image, as it is: `modulus` and `normalize` are not applied.
@@ -185,7 +252,18 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
         return subbands(settings, images[0][..., 0])
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Name the F matrices by scale, orientation and neighbourhood."""
+        """Name the F matrices by scale, orientation and neighbourhood.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (F,)
+            The names.
+        """
         self._check_fitted()
         return np.array(self._names, dtype=object)
 

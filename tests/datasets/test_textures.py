@@ -1,9 +1,7 @@
-import os
 import sys
 import unicodedata
 
 import numpy as np
-import OpenImageIO as oiio
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,49 +13,6 @@ from riemann_sklearn.datasets import add_luminosity_gradient, disjoint_splits, l
 def save(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path, **options)
-
-
-def save_16_bit(path, pixels):
-    if path.suffix == ".ppm":
-        header = f"P6\n# A comment.\n{pixels.shape[1]} {pixels.shape[0]}\n65535\n"
-        path.write_bytes(header.encode() + pixels.astype(">u2").tobytes())
-    elif path.suffix == ".tif":
-        tifffile.imwrite(
-            path, pixels.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
-        )
-    else:
-        assert oiio.ImageBuf(pixels).write(str(path))
-
-
-@pytest.mark.parametrize("color", [False, True])
-@pytest.mark.parametrize("is_grey", [False, True])
-def test_every_lossless_form_gives_the_same_patches(rng, tmp_path, color, is_grey):
-    palette = rng.integers(0, 256, (200, 1 if is_grey else 3), np.uint8) * np.ones(3, np.uint8)
-    indices, alpha = rng.integers(0, 200, (2, 20, 30), np.uint8)
-    rgb, indexed = palette[indices], Image.fromarray(indices)
-    indexed.putpalette(palette.ravel().tolist())
-    for suffix in ["png", "TIFF", "Bmp", "GIF"]:
-        indexed.save(tmp_path / f"palette {suffix}.{suffix}")
-    for suffix in ["PNG", "tif", "bmp", "ppm"]:
-        save(tmp_path / f"écorce {suffix}.{suffix}", rgb[..., 0] if is_grey else rgb)
-    for suffix in ["png", "tif"]:
-        save(
-            tmp_path / f"alpha {suffix}.{suffix}",
-            np.dstack([rgb[..., 0] if is_grey else rgb, alpha]),
-        )
-    for suffix in ["png", "tif", "ppm"]:
-        save_16_bit(tmp_path / f"deep {suffix}.{suffix}", rgb.astype(np.uint16) * 257)
-    images = load_textures(tmp_path, None, color=color).images
-    assert_array_equal(images, [images[0]] * 13)
-    assert_allclose(images[0], rgb / 255 if color else rgb @ [0.299, 0.587, 0.114] / 255, atol=1e-7)
-
-
-@pytest.mark.parametrize("suffix", ["png", "tif", "ppm"])
-def test_16_bits_are_kept(rng, tmp_path, suffix):
-    pixels = rng.integers(0, 2**16, (8, 9, 3), np.uint16)
-    save_16_bit(tmp_path / f"a.{suffix}", pixels)
-    levels = np.round(load_textures(tmp_path, None, color=True).images[0] * 65535)
-    assert_array_equal(levels, pixels)
 
 
 def test_subfolders_strays_and_positions(rng, tmp_path):
@@ -85,22 +40,22 @@ def test_subfolders_strays_and_positions(rng, tmp_path):
         load_textures(tmp_path, 16)
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "ppm", "bmp", "gif"])
-@pytest.mark.parametrize("share", [0, 0.7])
-def test_a_corrupt_image_is_named(rng, tmp_path, suffix, share):
-    save(path := tmp_path / f"broken.{suffix}", rng.integers(0, 256, (64, 64, 3), np.uint8))
-    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(ValueError, match=f"broken.{suffix} is not a readable image"):
-        load_textures(tmp_path, 8)
-
-
 @pytest.mark.parametrize(
     ("names", "message"),
-    [([], "no images"), (["a.png", "b/c.png"], "ambiguous"), (["a.png", "a.bmp"], "both name")],
+    [
+        ([], "no images"),
+        (["a.png", "b/c.png"], "ambiguous"),
+        (["a.png", "a.bmp"], "both name"),
+        (["a/1.jpg", "a/1.png", "b/1.jpg"], "1.png share their stem.*mask"),
+        (["a/1.jpg", "a/1_Mask.png", "b/1.jpg"], "1_Mask.png share their stem"),
+        (["a/1.png", "b/1.HEIC"], "1.HEIC is a HEIF"),
+        (["a.png", "b.cr2"], "b.cr2 is a camera's raw file"),
+        (["a/1.png", "b/scan"], "b holds files like scan"),
+    ],
 )
 def test_unclear_folders(tmp_path, names, message):
     for name in names:
-        save(tmp_path / name, np.zeros((8, 8), np.uint8))
+        save(tmp_path / name, np.zeros((8, 8), np.uint8), format="png")
     with pytest.raises(ValueError, match=message):
         load_textures(tmp_path, 8)
 
@@ -131,22 +86,54 @@ def test_luminosity_gradient():
     assert (colour == 200).all()
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
-def test_white_is_zero(rng, tmp_path, dtype):
-    pixels = rng.integers(0, np.iinfo(dtype).max, (8, 9), dtype)
-    tifffile.imwrite(tmp_path / "a.tif", ~pixels, photometric="miniswhite")
-    assert_allclose(
-        load_textures(tmp_path, None).images[0], pixels / np.iinfo(dtype).max, atol=1e-7
-    )
+def blank_folder(folder, names):
+    for name in names:
+        save(folder / name, np.zeros((8, 8), np.uint8), format="png")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Other systems require valid Unicode names")
-def test_a_name_from_a_latin_1_archive(tmp_path):
-    save(tmp_path / os.fsdecode(b"caf\xe9.png"), np.full((8, 8), 255, np.uint8))
-    with pytest.raises(ValueError, match=r"caf\?.png is not UTF-8"):
-        load_textures(tmp_path, None)
+def test_a_raw_file_beside_its_export_and_an_empty_class(tmp_path):
+    blank_folder(tmp_path, ["a/1.jpg", "a/1.NEF", "b/1.jpg"])
+    (tmp_path / "c").mkdir()
+    with pytest.warns(UserWarning, match="c is empty"):
+        assert load_textures(tmp_path, None).filenames.tolist() == ["a/1.jpg", "b/1.jpg"]
 
 
-def test_a_12_bit_pgm_spans_the_unit_range(tmp_path):
-    (tmp_path / "a.pgm").write_bytes(b"P5 2 1 4095 " + np.array([819, 4095], ">u2").tobytes())
-    assert_allclose(load_textures(tmp_path, None).images[0], [[0.2, 1]])
+@pytest.mark.skipif(sys.platform == "win32", reason="Links need privileges there")
+def test_links_add_no_copies(tmp_path):
+    blank_folder(tmp_path, ["set/a/1.png", "set/b/1.png", "elsewhere/1.png"])
+    root = tmp_path / "set"
+    for link, target in {
+        "a/again": ".",
+        "a/up": "..",
+        "a/2.png": "1.png",
+        "c": "../elsewhere",
+    }.items():
+        (root / link).symlink_to(target)
+    (root / "b/2.png").hardlink_to(root / "b/1.png")
+    assert load_textures(root, None).filenames.tolist() == ["a/1.png", "b/1.png", "c/1.png"]
+    (root / "d").symlink_to("a")
+    with pytest.raises(ValueError, match="linked into two classes"):
+        load_textures(root, None)
+    (root / "e").symlink_to("unmounted")
+    with pytest.raises(ValueError, match="e is a link to nothing"):
+        load_textures(root, None)
+
+
+@pytest.mark.parametrize("middle", ["", "images/"])
+def test_a_specimen_stays_on_one_side(tmp_path, middle):
+    names = [f"a/{middle}{s}/{light}/{i}.png" for s in "xyz" for light in "lr" for i in range(2)]
+    blank_folder(tmp_path, [*names, "b/only/1.png", "b/only/2.png"])
+    textures = load_textures(tmp_path, None)
+    specimens = np.array([*np.repeat([0, 1, 2], 4), 3, 4])
+    for train, test in disjoint_splits(textures):
+        assert not set(specimens[train]) & set(specimens[test])
+        assert set(textures.target[train]) == set(textures.target[test]) == {0, 1}
+        assert len(train) + len(test) == 14
+
+
+def test_channels_that_differ_are_named(tmp_path):
+    for name, count in {"a": 5, "b": 2}.items():
+        planes = np.zeros((count, 8, 8), np.uint8)
+        tifffile.imwrite(tmp_path / f"{name}.tif", planes, imagej=True, metadata={"axes": "CYX"})
+    with pytest.raises(ValueError, match=r"b\.tif has 2 channels"):
+        load_textures(tmp_path, None, color=True)

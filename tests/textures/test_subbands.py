@@ -80,3 +80,22 @@ def test_8_bit_images_are_not_taken_for_unit_floats(rng):
             SubbandCovariances().fit(training).transform(new)
         normalizing = SubbandCovariances(normalize=True)
         assert_allclose(normalizing.fit_transform(training), normalizing.transform(new), atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int64, np.float32, np.float64])
+def test_one_dtype_on_two_scales(rng, dtype):
+    low = rng.integers(0, 256, (3, 16, 16)).astype(dtype)
+    with pytest.raises(ValueError, match="Sample 2 of X is on another scale"):
+        SubbandCovariances().fit(low).transform([low[0], low[1], 255 * low[2]])
+    transformer = SubbandCovariances()
+    transformer.fit_transform(255 * low)
+    with pytest.raises(ValueError, match="another scale"):
+        transformer.transform(low)
+
+
+def test_dark_and_bright_images_on_the_same_scale_pass(rng):
+    images = rng.random((12, 16, 16))
+    images[:11] /= 100  # The last class is far brighter than the others.
+    transformer = SubbandCovariances().fit(images)
+    for new in images[11:], images[:1] / 10, 0 * images, [images[0] / 1e4, images[1]]:
+        assert np.isfinite(transformer.transform(new)).all()
