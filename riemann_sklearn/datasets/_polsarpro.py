@@ -1,4 +1,4 @@
-"""PolSARpro folders."""
+"""Folders with a file for each element, as PolSARpro and polsartools write them."""
 
 from __future__ import annotations
 
@@ -12,19 +12,40 @@ from numpy.lib.format import open_memmap
 
 from .._checks.limits import MAX_BYTES
 from .._linalg.chunks import chunks
+from ..scenes._polarimetry import DUAL
+from ._bands import Band, envi_band, read_envi_header
+from ._geotiff import TIFF_SUFFIXES, raster_bands
+from ._products import ELEMENT, Parts, Product, agreed_shape, matrix_product, single_look_product
 
-_ELEMENT = re.compile(r"([tc])([1-9])([1-9])(_real|_imag)?\.bin(\.hdr)?")
-_ENVI_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2"}
-_MASK = "mask_valid_pixels.bin"
+_MASK = "mask_valid_pixels"
+_CHANNELS = ("s11", "s12", "s21", "s22")
+#: Which channels make a dual-pol scene, in their order. PolSARpro calls the first three pp1, pp2
+#: and pp3; polsartools stores any two channels as the first or the last pair.
+_PAIRS = {
+    ("s11", "s21"): DUAL,
+    ("s22", "s12"): "VV-VH",
+    ("s11", "s22"): "HH-VV",
+    ("s11", "s12"): DUAL,
+}
+#: The channels by the PolarType of config.txt, and by the names that polsartools gives to folders.
+_POLARIZATIONS = {
+    **dict.fromkeys(["pp1", "c2hx"], "HH-HV"),
+    **dict.fromkeys(["pp2", "c2vx"], "VV-VH"),
+    **dict.fromkeys(["pp3", "c2hv"], "HH-VV"),
+}
 
 
 def read_polsarpro(
-    folder: str | os.PathLike[str], *, memmap: str | os.PathLike[str] | None = None
+    folder: str | os.PathLike[str],
+    *,
+    memmap: str | os.PathLike[str] | None = None,
+    common_basis: bool = False,
 ) -> np.ndarray:
-    """Read the coherency or covariance matrices of a PolSARpro folder (T3, C3, C2, T4, C4).
+    """Read the matrices of a PolSARpro folder (T3, C3, C2, T2, T4, C4 or S2) into an array.
 
-    The size comes from ``config.txt`` or the ENVI headers, and the byte order from the headers
-    (little-endian without them). Letter case does not matter.
+    The size comes from ``config.txt`` or the ENVI headers. The headers also give the gain,
+    the offset, the no-data value and the byte order, which is little-endian if none states it.
+    Letter case does not matter.
 
     Parameters
     ----------
@@ -32,11 +53,19 @@ def read_polsarpro(
         The folder with ``T11.bin``, ``T12_real.bin`` and so on.
     memmap : path, optional
         A new ``.npy`` file to hold the scene, for one that is too large for memory.
+    common_basis : bool, default=False
+        Whether to convert as :func:`open_scene` does: C3 to T3, C4 to T4 and T2 to C2.
+        Otherwise the matrices are those of the files. S2 gives T3 either way.
 
     Returns
     -------
     complex64 array of shape (rows, cols, m, m)
-        Hermitian matrices, which are NaN where ``mask_valid_pixels.bin`` is zero.
+        Hermitian matrices, which are NaN where a file has no data, or where
+        ``mask_valid_pixels.bin`` is zero.
+
+    See Also
+    --------
+    open_scene : Opens more formats, lazily, and keeps the georeferencing and the polarisation.
 
     Examples
     --------
@@ -50,16 +79,8 @@ def read_polsarpro(
     ...     print(read_polsarpro(folder).shape)
     (4, 5, 2, 2)
     """
-    reader = _Folder(Path(folder).expanduser())
-    letter, m = reader.matrix_kind()
-    parts = {
-        (i, j, part): reader.band(f"{letter}{i + 1}{j + 1}{'_' + part if i < j else ''}.bin")
-        for i in range(m)
-        for j in range(i, m)
-        for part in (("real", "imag") if i < j else ("real",))
-    }
-    mask = reader.band(_MASK) if _MASK in reader.files else None
-    shape = (*reader.shape, m, m)
+    product = Folder(Path(folder).expanduser()).product()
+    shape = (*product.shape, product.size, product.size)
     scene: np.ndarray
     if memmap is not None:
         Path(memmap).touch(exist_ok=False)  # Never overwrite a file.
@@ -67,91 +88,107 @@ def read_polsarpro(
     elif 8 * math.prod(shape) > MAX_BYTES:
         raise ValueError(
             f"The scene in {folder} needs {8 * math.prod(shape) / 1e9:.0f} GB; the limit in memory "
-            f"is {MAX_BYTES / 1e9:g} GB. Pass memmap='scene.npy' to keep it on disk."
+            f"is {MAX_BYTES / 1e9:g} GB. Use open_scene, or pass memmap='scene.npy'."
         )
     else:
-        scene = np.zeros(shape, np.complex64)
+        scene = np.empty(shape, np.complex64)
     for rows in chunks(shape[0], math.prod(shape[1:]), multiple=1):
-        for (i, j, part), band in parts.items():
-            target = getattr(scene[rows], part)
-            target[..., i, j] = band[rows]
-            target[..., j, i] = band[rows] if part == "real" else -band[rows]
-        if mask is not None:
-            scene[rows][~(mask[rows] > 0)] = np.nan
+        scene[rows] = product.read((rows, slice(None)), common_basis)
     return scene
 
 
-class _Folder:
-    """The files of a folder by their lower-case names, and the size that they must all have."""
+class Folder:
+    """The files of a folder by their lower-case names, and what they say of each other."""
 
     def __init__(self, path: Path) -> None:
         if not path.is_dir():
             raise FileNotFoundError(f"{path} is not a folder. Name the one that holds T11.bin.")
-        self.path, self.files = path, {file.name.lower(): file for file in path.iterdir()}
-        config = self._numbers("config.txt", r"(nrow|ncol)\s+(\d+)")
-        self._stated: dict[tuple[int, int], str] = {}
-        if len(config) == 2:
-            self._stated[config["nrow"], config["ncol"]] = "config.txt"
-        for name, file in sorted(self.files.items()):
-            header = self._header(name) if _ELEMENT.fullmatch(name) or name == _MASK else {}
-            if {"lines", "samples"} <= header.keys():
-                self._stated.setdefault(
-                    (header["lines"], header["samples"]), f"the header of {file.name}"
-                )
+        self.path = path.absolute()
+        self.files = {file.name.lower(): file for file in sorted(self.path.iterdir())}
+        config = self.files["config.txt"].read_text("latin-1") if "config.txt" in self.files else ""
+        pattern = r"(nrow|ncol)\s+(\d+)|(polarcase|polartype)\s+(\w+)"
+        self.config = {a or c: b or d for a, b, c, d in re.findall(pattern, config.lower())}
+        #: The bands that any file speaks of, be it only a header.
+        self.names = {
+            stem
+            for stem, _, suffix in (name.partition(".") for name in self.files)
+            if (ELEMENT.fullmatch(stem) or stem in _CHANNELS)
+            and f".{suffix}" in (".bin", ".hdr", ".bin.hdr", *TIFF_SUFFIXES)
+        }
+        self.headers = {name: self._header(name) for name in [*sorted(self.names), _MASK]}
 
-    def _numbers(self, name: str, pattern: str) -> dict[str, int]:
-        text = self.files[name].read_text("latin-1").lower() if name in self.files else ""
-        return {key: int(value) for key, value in re.findall(pattern, text)}
-
-    def _header(self, name: str) -> dict[str, int]:
+    def _header(self, name: str) -> dict[str, float]:
         """Read the ENVI header, which PolSARpro calls T11.bin.hdr and other tools T11.hdr."""
-        pattern = r"(?m)^\s*(samples|lines|header offset|data type|byte order)\s*=\s*(\d+)"
-        for candidate in (f"{name}.hdr", name.removesuffix(".bin") + ".hdr"):
+        fields: dict[str, float] = {}
+        for candidate in (f"{name}.hdr", f"{name}.bin.hdr"):
             if candidate in self.files:
-                if not (fields := self._numbers(candidate, pattern)):
-                    raise ValueError(
-                        f"{self.files[candidate]} is not an ENVI header in plain text, so the byte "
-                        "order is unknown. Copy or export it again."
-                    )
-                return fields
-        return {}
+                fields |= read_envi_header(self.files[candidate])
+        return fields
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        if not self._stated:
+    def _raw_shape(self) -> tuple[int, int]:
+        claims = {}
+        if {"nrow", "ncol"} <= self.config.keys():
+            claims[int(self.config["nrow"]), int(self.config["ncol"])] = "config.txt"
+        for name, header in self.headers.items():
+            if {"lines", "samples"} <= header.keys():
+                shape = (int(header["lines"]), int(header["samples"]))
+                claims.setdefault(shape, f"the header of {name.capitalize()}.bin")
+        if not claims:
             raise FileNotFoundError(
                 f"{self.path} has no config.txt with Nrow and Ncol, and no ENVI header with lines "
                 "and samples, so the size of the scene is unknown."
             )
-        if len(self._stated) > 1:
-            claims = ", ".join(f"{name} says {r} x {c}" for (r, c), name in self._stated.items())
-            raise ValueError(f"The sizes in {self.path} disagree: {claims}. Correct the wrong one.")
-        return next(iter(self._stated))
+        return agreed_shape(self.path, claims)
 
-    def matrix_kind(self) -> tuple[str, int]:
-        """Return "T" or "C", and m. Any file of a row tells that the row should be there."""
-        matches = [match for name in self.files if (match := _ELEMENT.fullmatch(name))]
-        letters = {match[1].upper() for match in matches}
-        if not letters:
-            raise FileNotFoundError(
-                f"{self.path} has no T11.bin or C11.bin. Name the matrix folder itself, such as T3."
-            )
-        if len(letters) > 1:
-            raise ValueError(f"{self.path} holds both T and C files. Give each its own folder.")
-        return letters.pop(), max(2, *(int(match[3]) for match in matches))
-
-    def band(self, name: str) -> np.ndarray:
-        """Map one file (rows, cols)."""
-        if name.lower() not in self.files:
-            raise FileNotFoundError(f"{name} is missing from {self.path}. Copy or export it again.")
-        file, header = self.files[name.lower()], self._header(name.lower())
-        if (code := header.get("data type", 4)) not in _ENVI_TYPES:
-            raise ValueError(f"{file} has ENVI data type {code}. Export it as float32, type 4.")
-        dtype = np.dtype((">" if header.get("byte order") else "<") + _ENVI_TYPES[code])
-        offset, (height, width) = header.get("header offset", 0), self.shape
-        if (size := file.stat().st_size) != (expected := offset + height * width * dtype.itemsize):
+    def _completed_header(self, name: str) -> dict[str, float]:
+        """Fill in what a band's header leaves out, since one program wrote all the bands."""
+        own, others = self.headers[name], [self.headers[other] for other in self.names]
+        orders = {header["byte order"] for header in others if "byte order" in header}
+        is_scaled = any(
+            header.get("data gain values", 1) != 1 or header.get("data offset values", 0) != 0
+            for header in others
+        )
+        if name != _MASK and (
+            (is_scaled and not own) or (len(orders) > 1 and "byte order" not in own)
+        ):
             raise ValueError(
-                f"{file} is {'truncated' if size < expected else 'too long'}: {size:,} bytes, "
-                f"but {height} x {width} pixels take {expected:,}. Copy or export it again."
+                f"No header gives the {'gain' if is_scaled and not own else 'byte order'} of "
+                f"{self.files[f'{name}.bin']}, and the other files' headers do not settle it. "
+                "Copy or export its header again."
             )
-        return np.memmap(file, dtype, "r", offset, (height, width))
+        usual_type = 6 if name in _CHANNELS else 4
+        return {"byte order": max(orders, default=0), "data type": usual_type} | own
+
+    def band(self, name: str) -> Band:
+        """Describe the band with this name, such as T12_real."""
+        key = name.lower()
+        # A band that is there in both forms is read in the one that the first element has.
+        suffixes = sorted(
+            (".bin", *TIFF_SUFFIXES), key=lambda s: min(self.names) + s not in self.files
+        )
+        for suffix in suffixes:
+            if file := self.files.get(key + suffix):
+                if suffix in TIFF_SUFFIXES:
+                    return raster_bands(file)[0]
+                return envi_band(file, self._raw_shape(), self._completed_header(key))
+        raise FileNotFoundError(
+            f"{name}{suffixes[0]} is missing from {self.path}. Copy or export it again."
+        )
+
+    def product(self) -> Product:
+        """Describe the scene."""
+        if not self.names:
+            raise FileNotFoundError(
+                f"{self.path} has no T11.bin, C11.bin or s11.bin, nor such a GeoTIFF. "
+                "Name the matrix folder itself, such as T3."
+            )
+        mask = self.band(_MASK) if f"{_MASK}.bin" in self.files else None
+        by_config = _POLARIZATIONS.get(self.config.get("polartype", ""), DUAL)
+        dual = _POLARIZATIONS.get(self.path.name.lower(), by_config)
+        if not self.names <= set(_CHANNELS):
+            return matrix_product(self.path, self.names, self.band, dual, mask)
+        pairs = [pair for pair in _PAIRS if set(pair) == self.names]
+        channels: list[Parts] = [(self.band(name),) for name in (pairs[0] if pairs else _CHANNELS)]
+        dual = _PAIRS[pairs[0]] if pairs and _PAIRS[pairs[0]] != DUAL else dual
+        is_bistatic = self.config.get("polarcase") == "bistatic"
+        return single_look_product(self.path, channels, dual, mask, is_bistatic)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from .._checks.arrays import as_numbers
-from .._checks.errors import SampleError
+from .._checks.errors import BeyondRepairError, SampleError
 from .._checks.parameters import check_n_jobs
 from .._linalg.chunks import chunks
 from .._parallel import map_in_threads
@@ -38,6 +39,12 @@ def predict_map(
     -------
     masked array of shape (rows, cols)
         The labels, masked where there is no data. A Dask array gives a lazy one.
+
+    Warns
+    -----
+    UserWarning
+        If pixels were masked because a :class:`Regularizer` found them beyond repair. It says
+        how many; for a Dask array, chunk by chunk.
 
     Examples
     --------
@@ -97,22 +104,38 @@ def _label(
         for rows in chunks(height, size * (columns.stop - columns.start), multiple=1)
     ]
 
+    hopeless: list[np.ndarray] = []
+
     def fill(tile: tuple[slice, slice]) -> None:
         pixels = as_numbers(scene[tile], "scene")
         # A matrix's sum of moduli tells both cases, far sooner than any() over its small axes.
         flat = np.abs(pixels).reshape(*pixels.shape[:2], -1, pixels.shape[-1] ** 2)
         sums = np.einsum("...i->...", flat, dtype=float)
         valid = ((sums > 0) & (sums < np.inf)).all(axis=-1)
-        if valid.any():
+        while valid.any():
             try:
                 labels[tile][valid] = estimator.predict(pixels[valid])
+                break
             except SampleError as error:
-                places = np.argwhere(valid) + origin + (tile[0].start, tile[1].start)
-                pixel = "The pixel at (row, column) ({}, {})".format(*places[error.index])
-                raise ValueError(f"{pixel} {error.problem}") from error
+                places, corner = np.argwhere(valid), np.add(origin, (tile[0].start, tile[1].start))
+                if not isinstance(error, BeyondRepairError):
+                    pixel = "The pixel at (row, column) ({}, {})".format(
+                        *places[error.index] + corner
+                    )
+                    raise ValueError(f"{pixel} {error.problem}") from error
+                found = places[np.unique(error.indices)]
+                valid[tuple(found.T)] = False
+                hopeless.append(found + corner)
         no_data[tile] = ~valid
         if bar is not None:
             bar.update(valid.size)
 
     map_in_threads(fill, tiles, n_jobs)
+    if hopeless:
+        count, first = sum(map(len, hopeless)), min(found[0].tolist() for found in hopeless)
+        warnings.warn(
+            f"Masked {count:,} pixel{'s' * (count > 1)} too far from positive definite to be "
+            f"repaired, the first at (row, column) {tuple(first)}.",
+            stacklevel=3,
+        )
     return np.ma.MaskedArray(labels, no_data)

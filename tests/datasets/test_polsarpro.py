@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from riemann_sklearn.datasets import read_polsarpro
 from tests.oracles import definite
@@ -39,6 +39,56 @@ def test_round_trip(rng, tmp_path, letter, m, options):
     scene, mask = definite(rng, (4, 5), m, True).astype(np.complex64), rng.random((4, 5)) > 0.3
     write(tmp_path, scene, letter, mask=mask, **options)
     assert_array_equal(read_polsarpro(tmp_path), np.where(mask[..., None, None], scene, np.nan))
+
+
+def add_to_header(path, text):
+    path.write_text(path.read_text() + text)
+
+
+@pytest.mark.parametrize("no_data", ["-9999", "-3.4028234663852886e+38", "-3.40282347e+38", "0.1"])
+def test_no_data_is_compared_before_the_gain(rng, tmp_path, no_data):
+    scene = definite(rng, (4, 5), 2, True)
+    stored = scene * 1000
+    stored[1, 2, 0, 1] = stored[3, 3, 1, 1] = float(no_data)
+    write(tmp_path, stored, "C")
+    for header in tmp_path.glob("*.hdr"):
+        add_to_header(header, f"Data Ignore Value = {no_data}\ndata gain values = {{\n 1e-3 }}\n")
+    add_to_header(tmp_path / "C11.bin.hdr", "data offset values = {2}\n")
+    scene[..., 0, 0] += 2
+    scene[1, 2] = scene[3, 3] = np.nan
+    assert_allclose(read_polsarpro(tmp_path), scene, rtol=1e-6)
+
+
+def test_zero_means_no_data_only_as_a_power(rng, tmp_path):
+    scene = definite(rng, (4, 5), 2).astype(np.complex64)  # Every imaginary part is zero.
+    scene[0, 0, 1, 1] = 0
+    write(tmp_path, scene, "C")
+    for header in tmp_path.glob("*.hdr"):
+        add_to_header(header, "data ignore value = 0\n")
+    scene[0, 0] = np.nan
+    assert_array_equal(read_polsarpro(tmp_path), scene)
+
+
+@pytest.mark.parametrize("others", ["absent", "silent"])
+@pytest.mark.parametrize("name", ["T11.bin.hdr", "T23_imag.hdr"])
+def test_one_header_gives_the_byte_order_of_all(rng, tmp_path, others, name):
+    scene = definite(rng, (4, 5), 3, True).astype(np.complex64)
+    write(tmp_path, scene, order=">", headers=others == "silent")
+    for header in tmp_path.glob("*.hdr"):
+        header.write_text(header.read_text().replace("byte order = 1", ""))
+    (tmp_path / name).write_text("ENVI\ndescription = {\nlines = 7}\nbyte order = 1\n")
+    assert_array_equal(read_polsarpro(tmp_path), scene)
+
+
+@pytest.mark.parametrize(
+    ("line", "unknown"), [("byte order = 1", "byte order"), ("data gain values = {2}", "gain")]
+)
+def test_a_missing_header_is_not_guessed(rng, tmp_path, line, unknown):
+    write(tmp_path, definite(rng, (4, 5), 3, True))
+    add_to_header(tmp_path / "T11.bin.hdr", line)
+    (tmp_path / "T22.bin.hdr").unlink()
+    with pytest.raises(ValueError, match=f"the {unknown} of .*T22.bin"):
+        read_polsarpro(tmp_path)
 
 
 def test_memmap_never_overwrites(rng, tmp_path):

@@ -38,12 +38,23 @@ def test_pixels_without_data_stay_masked(problem, capsys):
 
 def test_a_bad_pixel_is_named(problem):
     model, scene, _ = problem
-    scene[280, 17] *= -1
-    with pytest.raises(ValueError, match=r"\(280, 17\) is not positive definite"):
+    scene[280, 17, 0, 1] += 50
+    with pytest.raises(ValueError, match=r"\(280, 17\) is not Hermitian"):
         rs.predict_map(model, scene)
     lazy = rs.predict_map(model, da.from_array(scene, chunks=100))
     with pytest.raises(ValueError, match=r"\(280, 17\)"):
         lazy.compute()
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_pixels_beyond_repair_are_masked_and_counted(problem, n_jobs):
+    model, scene, expected = problem
+    scene[20, 17] = [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
+    scene[200:] *= -1
+    expected[20, 17] = expected[200:] = np.ma.masked
+    with pytest.warns(UserWarning, match=r"Masked 25,000 pixels .* \(20, 17\)") as caught:
+        assert rs.predict_map(model, scene, n_jobs=n_jobs).tolist() == expected.tolist()
+    assert len(caught) == 1
 
 
 def test_on_a_cluster_of_processes(problem, rng):

@@ -1,0 +1,111 @@
+"""One band of a radar product on disk, and ENVI's description of it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+#: Rows and columns.
+Tile = tuple[slice, slice]
+
+_ENVI_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 6: "c8", 9: "c16", 12: "u2", 13: "u4"}
+#: ``key = value``, where a value in braces may span lines.
+_ENVI_FIELD = re.compile(r"(?m)^[ \t]*([a-z][a-z ]*?)[ \t]*=[ \t]*(?:\{([^}]*)\}|(.*))")
+_ENVI_NUMBERS = {
+    "samples",
+    "lines",
+    "header offset",
+    "data type",
+    "byte order",
+    "data ignore value",
+    "data gain values",
+    "data offset values",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Band:
+    """A raster whose stored number v stands for ``gain * v + offset``.
+
+    It holds no open file, so it can be sent to other processes, and pages that were read
+    do not stay in memory.
+    """
+
+    path: Path
+    shape: tuple[int, int]
+    dtype: np.dtype
+    gain: float = 1.0
+    offset: float = 0.0
+    no_data: float | None = None
+
+    def stored(self, tile: Tile) -> np.ndarray:
+        """Return the numbers as they are in the file."""
+        raise NotImplementedError
+
+    def read(self, tile: Tile, is_power: bool = False) -> np.ndarray:
+        """Return the values, with NaN where there are none."""
+        values = stored = self.stored(tile)
+        if (self.gain, self.offset) != (1, 0):
+            values = stored * np.float64(self.gain) + self.offset
+        # Writers declare 0 for every band, but only as a power is it no ordinary value.
+        if self.no_data is None or (self.no_data == 0 and not is_power):
+            return values
+        with np.errstate(over="ignore"):  # Headers round the largest float32 upwards.
+            marker = np.float32(self.no_data) if self.dtype.char in "fF" else self.no_data
+        return np.where(stored == marker, np.nan, values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RawBand(Band):
+    """Numbers row after row, from the byte `start` to the end of the file."""
+
+    start: int = 0
+
+    def __post_init__(self) -> None:
+        height, width = self.shape
+        size, expected = self.path.stat().st_size, self.start + height * width * self.dtype.itemsize
+        if size != expected:
+            raise ValueError(
+                f"{self.path} is {'truncated' if size < expected else 'too long'}: {size:,} bytes, "
+                f"but {height} x {width} pixels take {expected:,}. Copy or export it again."
+            )
+
+    def stored(self, tile: Tile) -> np.ndarray:
+        return np.asarray(np.memmap(self.path, self.dtype, "r", self.start, self.shape)[tile])
+
+
+def read_envi_header(path: Path) -> dict[str, float]:
+    """Return the fields that say how to read a single band."""
+    fields = {}
+    for key, listed, plain in _ENVI_FIELD.findall(path.read_text("latin-1").lower()):
+        if key in _ENVI_NUMBERS:
+            try:
+                fields[key] = float(listed or plain)
+            except ValueError:
+                raise ValueError(
+                    f"In {path}, '{key}' is not one number. Export one band to each file."
+                ) from None
+    if not fields:
+        raise ValueError(
+            f"{path} is not an ENVI header in plain text, so the byte order is unknown. "
+            "Copy or export it again."
+        )
+    return fields
+
+
+def envi_band(path: Path, shape: tuple[int, int], header: dict[str, float]) -> RawBand:
+    """Describe the file by its header's fields."""
+    if (code := int(header.get("data type", 4))) not in _ENVI_TYPES:
+        raise ValueError(f"{path} has ENVI data type {code}. Export it as float32, type 4.")
+    return RawBand(
+        path=path,
+        shape=shape,
+        dtype=np.dtype((">" if header.get("byte order") else "<") + _ENVI_TYPES[code]),
+        start=int(header.get("header offset", 0)),
+        gain=header.get("data gain values", 1.0),
+        offset=header.get("data offset values", 0.0),
+        no_data=header.get("data ignore value"),
+    )

@@ -1,0 +1,166 @@
+"""From the bands of a radar product, whoever wrote it, to its matrices."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..scenes._polarimetry import QUAD, change_basis, to_pauli
+from ._bands import Band, Tile
+
+#: The name of a band of a coherency (T) or covariance (C) matrix, in lower case.
+ELEMENT = re.compile(r"([tc])([1-9])([1-9])(_real|_imag)?")
+
+#: One complex band, or a real and an imaginary one.
+Parts = tuple[Band, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Product:
+    """A scene on disk.
+
+    `basis` is "T" for Pauli's, and "C" for that of the channels themselves.
+    """
+
+    shape: tuple[int, int]
+    basis: str
+    polarization: str
+    mask: Band | None = None
+
+    @property
+    def size(self) -> int:
+        """Return m."""
+        raise NotImplementedError
+
+    def _matrices(self, tile: Tile) -> np.ndarray:
+        raise NotImplementedError
+
+    def read(self, tile: Tile, common_basis: bool) -> np.ndarray:
+        """Return the matrices of a tile, all NaN where a band has no value.
+
+        The common basis is Pauli's for quad-pol, and that of the channels for the others.
+        """
+        with np.errstate(invalid="ignore", over="ignore"):
+            matrices = self._matrices(tile)
+            if common_basis and self.basis != (wanted := "T" if self.polarization == QUAD else "C"):
+                pauli = to_pauli(self.size)
+                matrices = change_basis(matrices, pauli if wanted == "T" else pauli.conj().T)
+            numbers = matrices.view(np.float32).reshape(*matrices.shape[:2], -1)
+            has_data = np.isfinite(np.einsum("...i->...", numbers))
+        if self.mask is not None:
+            has_data &= self.mask.read(tile) > 0
+        matrices[~has_data] = np.nan
+        return matrices
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixProduct(Product):
+    """The upper triangle of a Hermitian matrix, by row and column."""
+
+    elements: dict[tuple[int, int], Parts]
+
+    @property
+    def size(self) -> int:
+        return max(self.elements)[0] + 1
+
+    def _matrices(self, tile: Tile) -> np.ndarray:
+        extent = [len(range(length)[part]) for length, part in zip(self.shape, tile, strict=True)]
+        matrices = np.zeros((*extent, self.size, self.size), np.complex64)
+        for (i, j), parts in self.elements.items():
+            matrices.real[..., i, j] = matrices.real[..., j, i] = parts[0].read(tile, i == j)
+            if i != j:
+                matrices.imag[..., i, j] = imaginary = parts[1].read(tile).astype(np.float32)
+                matrices.imag[..., j, i] = -imaginary
+        return matrices
+
+
+@dataclass(frozen=True, kw_only=True)
+class SingleLookProduct(Product):
+    """Complex channels, which `mixing` turns into the vector k of the matrix kk*."""
+
+    channels: list[Parts]
+    mixing: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.mixing)
+
+    def _matrices(self, tile: Tile) -> np.ndarray:
+        channels = [
+            sum(unit * part.read(tile) for unit, part in zip((1, 1j), parts, strict=False))
+            for parts in self.channels
+        ]
+        vectors = np.stack(channels, axis=-1, dtype=complex) @ self.mixing.T
+        matrices = (vectors[..., :, None] * vectors[..., None, :].conj()).astype(np.complex64)
+        np.einsum("...ii->...i", matrices.imag)[...] = 0  # Fused products leave a trace.
+        matrices[~vectors.any(axis=-1)] = np.nan
+        return matrices
+
+
+def matrix_product(
+    source: Path,
+    names: Collection[str],
+    band: Callable[[str], Band],
+    dual_polarization: str,
+    mask: Band | None = None,
+) -> MatrixProduct:
+    """Gather the elements among the lower-case `names`. Any element of a row calls for all."""
+    matches = [match for name in names if (match := ELEMENT.fullmatch(name))]
+    if len(letters := {match[1].upper() for match in matches}) > 1:
+        raise ValueError(f"{source} holds both T and C elements. Give each matrix its own folder.")
+    letter, m = letters.pop(), max(2, *(int(match[3]) for match in matches))
+    elements = {
+        (i, j): tuple(
+            band(f"{letter}{i + 1}{j + 1}{part}")
+            for part in (["_real", "_imag"] if i < j else [""])
+        )
+        for i in range(m)
+        for j in range(i, m)
+    }
+    # Pauli's basis of two channels is made of HH + VV and HH - VV.
+    dual = "HH-VV" if letter == "T" else dual_polarization
+    return MatrixProduct(
+        shape=_common_shape(source, elements.values()),
+        basis=letter,
+        polarization={2: dual, 3: QUAD, 4: QUAD}.get(m, f"{letter}{m}"),
+        mask=mask,
+        elements=elements,
+    )
+
+
+def single_look_product(
+    source: Path,
+    channels: list[Parts],
+    dual_polarization: str,
+    mask: Band | None = None,
+    is_bistatic: bool = False,
+) -> SingleLookProduct:
+    """Combine two channels, or HH, HV, VH and VV. One antenna makes HV and VH the same."""
+    for parts in channels:
+        if len(parts) == 1 and parts[0].dtype.kind != "c":
+            raise ValueError(f"{parts[0].path} is not complex. Export it with its phase.")
+    is_quad = len(channels) == 4
+    return SingleLookProduct(
+        shape=_common_shape(source, channels),
+        basis="T" if is_quad else "C",
+        polarization=QUAD if is_quad else dual_polarization,
+        mask=mask,
+        channels=channels,
+        mixing=to_pauli(4)[: 4 if is_bistatic else 3] if is_quad else np.eye(2),
+    )
+
+
+def _common_shape(source: Path, entries: Collection[Parts]) -> tuple[int, int]:
+    return agreed_shape(source, {band.shape: band.path.name for parts in entries for band in parts})
+
+
+def agreed_shape(source: Path, claims: dict[tuple[int, int], str]) -> tuple[int, int]:
+    """Return the size of the scene, given who claims which."""
+    if len(claims) > 1:
+        listed = ", ".join(f"{name} says {r} x {c}" for (r, c), name in claims.items())
+        raise ValueError(f"The sizes in {source} disagree: {listed}. Correct the wrong one.")
+    return next(iter(claims))
