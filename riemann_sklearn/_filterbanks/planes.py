@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels import filtering
+from .._kernels.filtering import operations
 
 
 @dataclass(frozen=True)
@@ -43,12 +42,16 @@ def mirror(positions: np.ndarray, length: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """A real 2-D array that the operation `kind` of the filter engine makes from `inputs`."""
+    """A real 2-D array that the operation `kind` of the filter engine makes from `inputs`.
+
+    A filter's `taps` number the rows of all inputs in turn. Its result may be `transposed`.
+    """
 
     kind: int
     shape: tuple[int, int]
-    inputs: Sequence[Plane] = ()
-    filters: Sequence[Filter] = ()
+    inputs: tuple[Plane, ...] = ()
+    taps: Filter | None = None
+    transposed: bool = False
     channel: int = 0
 
 
@@ -58,22 +61,24 @@ Signal = tuple[Plane, ...]
 
 def read(height: int, width: int, channel: int) -> Signal:
     """Return one channel of the image."""
-    return (Plane(filtering.READ, (height, width), channel=channel),)
+    return (Plane(operations.READ, (height, width), channel=channel),)
 
 
 def ones(shape: tuple[int, int]) -> Signal:
     """Return a constant, whose products with other planes are their means."""
-    return (Plane(filtering.ONES, shape),)
+    return (Plane(operations.ONES, shape),)
 
 
 def modulus(signal: Signal, root: bool = False) -> Signal:
     """Return the absolute value, or its square root."""
-    return (Plane(filtering.ROOT_MODULUS if root else filtering.MODULUS, signal[0].shape, signal),)
+    return (
+        Plane(operations.ROOT_MODULUS if root else operations.MODULUS, signal[0].shape, signal),
+    )
 
 
 def ratio(dividend: Signal, divisor: Signal) -> Signal:
     """Divide one real signal by another that is not negative; 0 / 0 is 0."""
-    return (Plane(filtering.RATIO, dividend[0].shape, dividend + divisor),)
+    return (Plane(operations.RATIO, dividend[0].shape, dividend + divisor),)
 
 
 def weighted_sum(*terms: tuple[float, Signal]) -> Signal:
@@ -84,20 +89,31 @@ def weighted_sum(*terms: tuple[float, Signal]) -> Signal:
 
 def combine(*terms: tuple[Filter, Signal], transpose: bool = False) -> Signal:
     """Filter the columns of each signal and add the results. Both may be complex."""
-    products: tuple[list[tuple[Plane, Filter]], ...] = ([], [])
+    inputs = tuple(plane for _, signal in terms for plane in signal)
+    rows, weights, n_rows = [], [], 0
     for taps, signal in terms:
         for plane, unit in zip(signal, (1, 1j), strict=False):
-            weights = taps.weights * unit
-            for found, part in zip(products, (weights.real, weights.imag), strict=True):
-                if (used := part.any(axis=0)).any():
-                    found.append((plane, Filter(taps.rows[:, used], part[:, used])))
-    height, width = len(terms[0][0].rows), terms[0][1][0].shape[1]
-    kind = filtering.COMBINE_TRANSPOSED if transpose else filtering.COMBINE
+            rows.append(taps.rows + n_rows)
+            weights.append(taps.weights * unit)
+            n_rows += plane.shape[0]
+    return combine_stacked(Filter(np.hstack(rows), np.hstack(weights)), inputs, transpose)
+
+
+def combine_stacked(taps: Filter, planes: tuple[Plane, ...], transpose: bool = False) -> Signal:
+    """Filter the columns of the plane that these make, each laid below the one before."""
+    height, width = len(taps.rows), planes[0].shape[1]
     shape = (width, height) if transpose else (height, width)
+    parts = [taps.weights.real, taps.weights.imag][: 1 + np.iscomplexobj(taps.weights)]
     return tuple(
-        Plane(kind, shape, [p for p, _ in found], [f for _, f in found])
-        for found in products
-        if found
+        Plane(
+            operations.ONE_FILTER,
+            shape,
+            planes,
+            Filter(taps.rows[:, used], part[:, used]),
+            transpose,
+        )
+        for part in parts
+        if (used := part.any(axis=0)).any()
     )
 
 

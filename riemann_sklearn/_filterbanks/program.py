@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._kernels import filtering
-from .._kernels.compiler.lanes import WIDTH
+from .._kernels.filtering import engine, operations
+from .._kernels.filtering.operations import DTYPES, Operation
+from .passes import Candidate, plan_pass
 from .planes import Plane
-
-_ALIGNMENT = 64
+from .workspace import Workspace, pitch_for
 
 
 @dataclass(frozen=True)
@@ -25,27 +25,24 @@ class Window:
     corner: tuple[int, int] = (0, 0)
 
 
-def _padded(length: int) -> int:
-    return -(-length // WIDTH) * WIDTH
-
-
 class Program:
     """Computes, per image, the mean products within each list of windows of one shape.
 
-    Only the planes that are needed are made, each just before its first use, and in memory
-    that finished planes gave back, so that the work stays in cache. The planes in `kept`
-    outlive the run.
+    The windows of a list lie in planes of one width. Only the planes that are needed are made,
+    each just before its first use, and in memory that finished planes gave back. The planes in
+    `kept` outlive the run.
     """
 
     def __init__(self, grams: Sequence[Sequence[Window]], kept: Sequence[Plane] = ()) -> None:
-        self._offsets: dict[Plane, int] = {}
-        self._operations: list[tuple[int, ...]] = []
+        self._workspace = Workspace()
+        self._operations: list[Operation] = []
         self._sources: list[np.ndarray] = []
         self._weights: list[np.ndarray] = []
-        self._n_operands = self._n_slots = 0
-        self._size = filtering.STRIP_SIZE
-        self._free: dict[int, list[int]] = defaultdict(list)
-        self._uses: dict[Plane, int] = defaultdict(int)
+        self._n_sources = self._n_weights = self._n_slots = 0
+        self._uses: Counter[Plane] = Counter()
+        # By their inputs, the filtered planes that are still to be made.
+        self._candidates: dict[tuple[Plane, ...], dict[Plane, Candidate]] = defaultdict(dict)
+        self._neighbor_slots: dict[tuple[Plane, ...], int] = {}
         for plane in [window.plane for windows in grams for window in windows] + list(kept):
             self._count_use(plane)
         #: Per list of windows, where each entry of its Gram matrix is in a row of products.
@@ -54,83 +51,98 @@ class Program:
             self._make(plane)
         self._tables = (
             np.array(self._operations, np.intp),
-            np.concatenate(self._sources, dtype=np.intp),
+            np.concatenate(self._sources),
             np.concatenate(self._weights),
         )
+        del self._sources, self._weights  # Programs are cached, and these are large.
 
     def _count_use(self, plane: Plane) -> None:
         self._uses[plane] += 1
         if self._uses[plane] == 1:
+            if plane.taps:
+                self._candidates[plane.inputs][plane] = Candidate(plane, plane.taps)
             for source in plane.inputs:
                 self._count_use(source)
-
-    @staticmethod
-    def _footprint(plane: Plane) -> int:
-        return _padded(plane.shape[0]) * _padded(plane.shape[1])
 
     def _release(self, planes: Sequence[Plane]) -> None:
         for plane in planes:
             self._uses[plane] -= 1
             if not self._uses[plane]:
-                self._free[self._footprint(plane)].append(self._offsets[plane])
+                self._workspace.free(plane)
 
-    def _emit(self, head: tuple[int, ...], sources: np.ndarray, weights: np.ndarray) -> None:
-        self._operations.append((*head, self._n_operands, sources.shape[-1]))
+    def _emit(
+        self,
+        kind: int,
+        extent: tuple[int, int],
+        pitch: int,
+        sources: ArrayLike,
+        results: Sequence[int],
+        weights: ArrayLike = (),
+    ) -> None:
+        sources, weights = np.asarray(sources, np.intp), np.ravel(weights)
+        operands = (sources.shape[-1], self._n_sources, self._n_weights)
+        self._operations.append(Operation(kind, *extent, pitch, *operands, *results))
         self._sources.append(sources.ravel())
-        self._weights.append(weights.ravel())
-        self._n_operands += sources.size
+        self._weights.append(weights)
+        self._n_sources += sources.size
+        self._n_weights += weights.size
 
     def _make(self, plane: Plane) -> int:
-        """Emit what computes the plane, unless that is done, and return its offset."""
-        if plane in self._offsets:
-            return self._offsets[plane]
-        origins = [self._make(source) for source in plane.inputs]
-        if free := self._free[self._footprint(plane)]:
-            target = free.pop()
-        else:
-            target, self._size = self._size, self._size + self._footprint(plane)
-        if plane.filters:
-            pitch = _padded(plane.inputs[0].shape[1])
-            pairs = zip(origins, plane.filters, strict=True)
-            sources = np.concatenate([origin + taps.rows * pitch for origin, taps in pairs], axis=1)
-            weights = np.concatenate([taps.weights for taps in plane.filters], axis=1)
-        else:
-            sources = np.array([plane.channel] if plane.kind == filtering.READ else origins, int)
-            weights = np.zeros(len(sources))
-        extent = plane.shape[:: -1 if plane.kind == filtering.COMBINE_TRANSPOSED else 1]
-        self._emit((plane.kind, target, _padded(plane.shape[1]), *extent), sources, weights)
-        self._offsets[plane] = target
-        self._release(plane.inputs)
-        return target
+        """Emit what computes the plane, unless that is done, and return its address."""
+        if plane not in self._workspace.addresses:
+            origins = [self._make(source) for source in plane.inputs]
+            if plane.taps:
+                self._add_pass(plane)
+            else:
+                sources = [plane.channel] if plane.kind == operations.READ else origins
+                target = self._workspace.place(plane)
+                self._emit(plane.kind, plane.shape, pitch_for(plane.shape[1]), sources, [target])
+                self._release(plane.inputs)
+        return self._workspace.addresses[plane]
+
+    def _add_pass(self, plane: Plane) -> None:
+        candidates = self._candidates[plane.inputs]
+        plan = plan_pass(candidates.pop(plane), candidates.values())
+        n_rows, width = len(plan.rows), plane.inputs[0].shape[1]
+        addresses = np.concatenate([self._workspace.row_addresses(p) for p in plane.inputs])
+        results = []
+        for made in plan.planes:
+            candidates.pop(made, None)
+            results += [self._workspace.place(made), pitch_for(n_rows) if made.transposed else 0]
+        sources = addresses[plan.rows]
+        self._emit(plan.kind, (n_rows, width), pitch_for(width), sources, results, plan.weights)
+        self._release(plane.inputs * len(plan.planes))
 
     def _add_gram(self, windows: Sequence[Window]) -> np.ndarray:
-        pitch = _padded(windows[0].plane.shape[1])
+        (width,) = {window.plane.shape[1] for window in windows}
+        pitch = pitch_for(width)
         starts = [self._make(w.plane) + w.corner[0] * pitch + w.corner[1] for w in windows]
-        last = len(windows) - 1
-        twos = [(i, min(i + 1, last)) for i in range(0, len(windows), 2)]
-        entries = np.empty((len(windows), len(windows)), np.intp)
-        # Windows go two against two. A block of four on the diagonal is done in one reading.
-        for i, j in itertools.combinations_with_replacement(range(len(twos)), 2):
-            if i == j and (i ^ 1) < len(twos):
-                continue
-            kind = filtering.ALL_PRODUCTS if j == i ^ 1 else filtering.CROSS_PRODUCTS
-            four = twos[i] + twos[j]
-            head = (kind, self._n_slots, pitch, *windows[0].shape)
-            self._emit(head, np.array([starts[k] for k in four]), np.zeros(4))
-            for first, second in filtering.PAIRS[kind]:
-                row, column = four[first], four[second]
-                entries[row, column] = entries[column, row] = self._n_slots
-                self._n_slots += 1
+        if parts := _paired_with_neighbors(windows):
+            side, is_below = len(windows), windows[-1].corner[0]
+            if parts not in self._neighbor_slots:  # One operation serves both directions.
+                self._neighbor_slots[parts] = slot = self._reserve(2 * side**2)
+                kind = operations.NEIGHBOR_GRAMS
+                self._emit(kind, parts[0].shape, pitch, starts[: len(parts)], [slot])
+            slot = self._neighbor_slots[parts] + is_below * side**2
+        else:
+            if starts[1:] and len(starts) % 2:  # The engine takes one window or an even number.
+                starts.append(starts[-1])
+            side, slot = len(starts), self._reserve(len(starts) ** 2)
+            self._emit(operations.GRAM, windows[0].shape, pitch, starts, [slot])
         self._release([window.plane for window in windows])
-        return entries
+        index = np.arange(len(windows))
+        return slot + np.minimum.outer(index, index) * side + np.maximum.outer(index, index)
+
+    def _reserve(self, n_slots: int) -> int:
+        self._n_slots += n_slots
+        return self._n_slots - n_slots
 
     def run(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the products (n, entries) of images (n, h, w, channels), and the workspace."""
-        buffer = np.empty(self._size + 2 * WIDTH)  # The last window may read past its plane.
-        work = buffer[-buffer.ctypes.data % _ALIGNMENT // buffer.itemsize :]
-        products = np.empty((len(images), self._n_slots))
-        dtype = images.dtype if images.dtype in (np.uint8, np.float32) else float
-        filtering.run(np.ascontiguousarray(images, dtype), *self._tables, work, products)
+        work, products = self._workspace.allocate(), np.zeros((len(images), self._n_slots))
+        number = DTYPES.index(images.dtype) if images.dtype in DTYPES else DTYPES.index(float)
+        pixels = np.ascontiguousarray(images, DTYPES[number]).reshape(len(images), -1)
+        engine.run(pixels.view(np.uint8), images.shape[-1], number, *self._tables, work, products)
         return products, work
 
     def values(self, work: np.ndarray, parts: Sequence[Window]) -> np.ndarray:
@@ -139,6 +151,16 @@ class Program:
         return values.view(complex if parts[1:] else float)[..., 0]
 
     def _view(self, work: np.ndarray, window: Window) -> np.ndarray:
-        plane, (top, left), (height, width) = window.plane, window.corner, window.shape
-        stored = work[self._offsets[plane] :][: self._footprint(plane)]
-        return stored.reshape(-1, _padded(plane.shape[1]))[top : top + height, left : left + width]
+        (top, left), (height, width) = window.corner, window.shape
+        return self._workspace.view(work, window.plane)[top : top + height, left : left + width]
+
+
+def _paired_with_neighbors(windows: Sequence[Window]) -> tuple[Plane, ...]:
+    """Return the one or two planes whose pixels the windows pair with the next ones, if they do."""
+    parts = tuple(window.plane for window in windows[: len(windows) // 2])
+    step, (height, width) = windows[-1].corner, windows[0].plane.shape
+    if len(parts) > 2 or step not in [(0, 1), (1, 0)]:
+        return ()
+    shape = (height - step[0], width - step[1])
+    pairs = [Window(plane, shape, corner) for corner in [(0, 0), step] for plane in parts]
+    return parts if list(windows) == pairs else ()

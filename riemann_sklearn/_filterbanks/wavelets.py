@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pywt
 
-from .planes import Filter, Signal, combine, mirror, separable, weighted_sum
+from .planes import Filter, Signal, combine, combine_stacked, mirror
 
 # Lina's symmetric complex Daubechies low-pass filter.
 _LINA = (np.array([-3, 5, 30, 30, 5, -3]) + np.array([-1, -1, 2, 2, -1, -1]) * 15**0.5 * 1j) / (
@@ -74,16 +74,9 @@ def _single_tree(image: Signal, low_taps: np.ndarray, high_taps: np.ndarray) -> 
         image = combine((low, smooth), transpose=True)
 
 
-def _mirror_pair(down: Signal, across: Filter) -> tuple[Signal, Signal]:
-    """Filter a complex signal and its conjugate.
-
-    These are two orientations that mirror each other, and they share four real filterings.
-    """
-    (a, b), (c, d) = ([(part,) for part in combine((across, (plane,)))] for plane in down)
-    return (
-        weighted_sum((1, a), (-1, d)) + weighted_sum((1, b), (1, c)),
-        weighted_sum((1, a), (1, d)) + weighted_sum((1, b), (-1, c)),
-    )
+def _mirror_pair(down: Signal, across: Filter) -> list[Signal]:
+    """Filter a complex signal and its conjugate, for two orientations that mirror each other."""
+    return [combine((across, down[:1]), (across * unit, down[1:])) for unit in (1j, -1j)]
 
 
 def _trees_as_parts(taps: Filter) -> Filter:
@@ -117,17 +110,21 @@ def _qshift_filters(length: int) -> list[Filter]:
 
 def _dual_tree(image: Signal) -> Iterator[Scale]:
     """Kingsbury's dual-tree complex wavelet transform."""
-    filters = _near_sym_filters
+    down, across = map(_near_sym_filters, image[0].shape)
+    planes = image
     while True:
-        down, across = map(filters, image[0].shape)
-        smooth, rough = (combine((_trees_as_parts(taps), image), transpose=True) for taps in down)
+        smooth, rough = (combine_stacked(_trees_as_parts(f), planes, transpose=True) for f in down)
         low, high = (_trees_as_parts(taps) * 0.5**0.5 for taps in across)
         bands = {}
         for angle, pair in [(15, (rough, low)), (45, (rough, high)), (75, (smooth, high))]:
             bands[angle], bands[180 - angle] = _mirror_pair(*pair)
         lowpass = combine((across[0][::2] * 0.5, smooth[:1]), (across[0][1::2] * 0.5, smooth[1:]))
         yield Scale({f"{angle}deg": bands[angle] for angle in sorted(bands)}, lowpass)
-        image, filters = separable(image, down[0], across[0]), _qshift_filters
+        # The next level's image comes from `smooth`, as a plane of even rows and one of odd rows.
+        planes = tuple(combine((across[0], (tree,)), transpose=True)[0] for tree in smooth)
+        half, width = planes[0].shape
+        down, across = _qshift_filters(2 * half), _qshift_filters(width)
+        down = [Filter(taps.rows // 2 + taps.rows % 2 * half, taps.weights) for taps in down]
 
 
 def _gabor_filter(length: int, level: int, cosine: float, zero_mean: bool) -> Filter:

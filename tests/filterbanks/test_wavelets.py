@@ -57,3 +57,20 @@ def test_orientations_are_named_after_the_stripes(wavelet):
         stripes = np.cos(1.2 * (row * np.cos(angle) + column * np.sin(angle)))
         bands = transformer.subbands(stripes)["scale2"]
         assert max(bands, key=lambda key: np.linalg.norm(bands[key])) == name
+
+
+@pytest.mark.parametrize("wavelet", ["db4", "cwt", "dtcwt", "gabor"])
+@pytest.mark.parametrize(
+    ("dtype", "offset"), [(np.uint8, 250), (np.uint16, 1e4), (np.float32, 1e4), (float, 1e4)]
+)
+def test_faint_texture_on_a_large_offset(rng, wavelet, dtype, offset):
+    """Single precision would keep three digits here. The oracle is subbands, summed by NumPy."""
+    image = (offset + rng.integers(6, size=(50, 70))).astype(dtype)
+    oracle = {
+        "db4": peers.pywt_subbands,
+        "cwt": peers.cwt_subbands,
+        "gabor": peers.gabor_subbands,
+        "dtcwt": lambda image: subbands(image, "dtcwt"),
+    }[wavelet]
+    expected = peers.neighbour_covariances(oracle(image.astype(float)))
+    assert_allclose(SubbandCovariances(wavelet).fit_transform([image])[0], expected, atol=1e-9)

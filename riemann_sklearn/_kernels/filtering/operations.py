@@ -1,0 +1,54 @@
+"""The operations that a program is made of, and how planes lie in the workspace.
+
+A plane is stored row by row, a pitch apart. Its rows are padded to a multiple of `TILE` columns,
+which may hold anything: no operation lets them into a result.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Pixel by pixel.
+READ, MODULUS, ROOT_MODULUS, ONES, RATIO = range(5)
+# Filters. The last two are shortcuts for `TWO_FILTERS` whose weights have a pattern.
+ONE_FILTER, TWO_FILTERS, BUTTERFLY, SYMMETRIC = range(5, 9)
+# Products.
+GRAM, NEIGHBOR_GRAMS = range(9, 11)
+
+#: The length of `SYMMETRIC` filters. Their weights just fit in the registers of AVX2.
+N_SYMMETRIC_TAPS = 7
+
+#: The dtypes that images are read in without a copy.
+DTYPES = tuple(map(np.dtype, (np.float64, np.float32, np.uint8, np.uint16)))
+
+#: The side of the squares in which planes are transposed. A row of one is a cache line.
+TILE = 8
+#: The workspace begins with two strips of `TILE` rows, where results wait to be transposed.
+STRIP_PITCH = 128
+STRIPS_SIZE = 2 * TILE * STRIP_PITCH
+#: How far past the end of a plane an operation may read.
+OVERRUN = 4 * TILE
+
+
+class Operation(NamedTuple):
+    """One row of the table of operations, all integers. Addresses are offsets in the workspace."""
+
+    kind: Any
+    #: The extent of the work, before any transposition, and the pitch of planes that wide.
+    n_rows: Any
+    width: Any
+    pitch: Any
+    #: The operands are `count` addresses, from this index on in the table of sources. A filter
+    #: has that many for each row, and a weight for each address and result.
+    count: Any
+    first_source: Any
+    first_weight: Any
+    #: The address of the result, or the first slot of the products that it fills.
+    target: Any
+    #: The pitch of the result if it is stored transposed, and otherwise 0.
+    transposed_pitch: Any = 0
+    #: The same two for the second result of two filters, or else 0.
+    second_target: Any = 0
+    second_transposed_pitch: Any = 0
