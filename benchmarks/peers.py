@@ -1,6 +1,7 @@
 """What users write today, with NumPy, SciPy, PyWavelets, dtcwt and scikit-image.
 
-The tests use these as oracles too, so they share no code with the package.
+The tests use these as oracles too, so they share no code with the package. Subbands are those of
+one image or of a stack, in single precision if the images are.
 """
 
 import functools
@@ -35,12 +36,16 @@ def cwt_subbands(image, n_scales=2):
 
     bands = []
     for _ in range(n_scales):
-        (image, vertical), (horizontal, diagonal) = (split(half, 1) for half in split(image, 0))
+        (image, vertical), (horizontal, diagonal) = (split(half, -1) for half in split(image, -2))
         bands += [horizontal, vertical, diagonal]
     return bands
 
 
 def dtcwt_subbands(image, n_scales=2):
+    """The ``dtcwt`` package takes one image at a time."""
+    if image.ndim == 3:
+        each = [dtcwt_subbands(one, n_scales) for one in image]
+        return [np.stack(bands) for bands in zip(*each, strict=True)]
     levels = _dual_tree().forward(image, n_scales).highpasses
     return [band for level in levels for band in np.moveaxis(level, 2, 0)]
 
@@ -53,8 +58,8 @@ def _dual_tree():
 
 
 @functools.cache
-def _gabor_bank(shape, n_scales, n_orientations):
-    """Return the margin, and each filter's step and spectrum."""
+def _gabor_bank(shape, dtype, n_scales, n_orientations):
+    """Return the margin, the size of the transforms, and each filter's step and spectrum."""
     filters = []
     for level in range(n_scales):
         frequency = 0.35 / 2**level
@@ -71,36 +76,47 @@ def _gabor_bank(shape, n_scales, n_orientations):
             faster -= faster.sum() * envelope
             filters.append((2 ** (level + 1), x, np.outer(down, across)))
     margin = x[-1]
-    size = [scipy.fft.next_fast_len(n + 2 * margin) for n in shape]
+    coarsest = 2**n_scales
+    size = [coarsest * scipy.fft.next_fast_len(-(-(n + 2 * margin) // coarsest)) for n in shape]
     bank = []
     for step, x, taps in filters:
         kernel = np.zeros(size, complex)
         kernel[np.ix_(x - margin, x - margin)] = taps
-        bank.append((step, scipy.fft.fft2(kernel)))
+        bank.append((step, (scipy.fft.fft2(kernel) / step**2).astype(np.result_type(dtype, 1j))))
     return margin, size, bank
 
 
 def gabor_subbands(image, n_scales=2, n_orientations=3):
-    margin, size, bank = _gabor_bank(image.shape, n_scales, n_orientations)
-    spectrum = scipy.fft.fft2(np.pad(image, margin, "symmetric"), size)
-    height, width = image.shape
-    return [
-        scipy.fft.ifft2(spectrum * response, overwrite_x=True)[:height:step, :width:step]
-        for step, response in bank
-    ]
+    """Convolve by FFT. Adding up a spectrum's aliases decimates it before the inverse transform."""
+    *stack, height, width = image.shape
+    margin, size, bank = _gabor_bank((height, width), image.dtype, n_scales, n_orientations)
+    padded = np.pad(image, [(0, 0)] * len(stack) + [(margin, margin)] * 2, "symmetric")
+    spectrum, bands = scipy.fft.fft2(padded, size), []
+    for step, response in bank:
+        aliases = (spectrum * response).reshape(*stack, step, size[0] // step, step, -1)
+        band = scipy.fft.ifft2(aliases.sum(axis=-4).sum(axis=-2), overwrite_x=True)
+        bands.append(band[..., : -(-height // step), : -(-width // step)])
+    return bands
 
 
 def neighbour_covariances(bands):
-    """Return the covariances of each band's horizontal pairs and vertical pairs."""
-    matrices = []
+    """Return the covariances (..., F, 2, 2) of each band's horizontal pairs and vertical pairs."""
+    entries = []
     for band in bands:
-        for first, second in [(band[:, :-1], band[:, 1:]), (band[:-1], band[1:])]:
-            a, b = first.ravel(), second.ravel()
-            cross = np.vdot(a, b)
-            matrices.append(
-                np.array([[np.vdot(a, a), cross.conj()], [cross, np.vdot(b, b)]]) / len(a)
-            )
-    return np.array(matrices)
+        *stack, height, width = band.shape
+        across = [band[..., :-1].reshape(*stack, -1), band[..., 1:].reshape(*stack, -1)]
+        flat = band.reshape(*stack, height * width)
+        for a, b in [across, (flat[..., :-width], flat[..., width:])]:
+            aa, ab, bb = (_mean_product(*pair) for pair in [(a, a), (a, b), (b, b)])
+            entries.append([[aa, ab.conj()], [ab, bb]])
+    return np.moveaxis(entries, [0, 1, 2], [-3, -2, -1])
+
+
+def _mean_product(a, b):
+    """One BLAS call for each image. NumPy 2 can make those calls itself."""
+    if hasattr(np, "vecdot"):
+        return np.vecdot(a, b) / a.shape[-1]
+    return np.array(np.vdot(a, b) if a.ndim == 1 else list(map(np.vdot, a, b))) / a.shape[-1]
 
 
 def binary_patterns(images):
