@@ -20,7 +20,7 @@ _MOST_TAPS = 4 / 3
 class Pass:
     """One operation that makes one or two planes from their inputs' `rows` (n, taps).
 
-    The `weights` are (n, taps, planes). The `kind` says which shortcut they allow.
+    The `weights` are (planes, n, taps). The `kind` says which shortcut they allow.
     """
 
     kind: int
@@ -60,19 +60,20 @@ def plan_pass(first: Candidate, others: Collection[Candidate]) -> Pass:
     suitable = [c for c in others if 2 * n_taps(c) <= _MOST_TAPS * len(first.taps + c.taps)]
     if suitable:
         return _shared(first, min(suitable, key=fit))
-    return Pass(operations.ONE_FILTER, (first.plane,), first.rows, first.weights[..., None])
+    return Pass(operations.ONE_FILTER, (first.plane,), first.rows, first.weights[None])
 
 
 def _butterfly(first: Candidate, second: Candidate) -> Pass | None:
     """Let taps of equal weights take turns with taps of opposite weights, if all are either."""
-    equal, opposite = (
-        np.flatnonzero((first.weights == sign * second.weights).all(axis=0)) for sign in (1, -1)
-    )
+    weights = np.array([first.weights, second.weights])
+    (equal,) = (weights[0] == weights[1]).all(axis=0).nonzero()
+    (opposite,) = (weights[0] == -weights[1]).all(axis=0).nonzero()
     if len(equal) + len(opposite) < first.rows.shape[1]:
         return None
     # The shorter list is filled up with taps of weight zero.
-    order = np.ravel(list(itertools.zip_longest(equal, opposite, fillvalue=-1)))
-    weights = np.stack([first.weights, second.weights], axis=-1)[:, order] * (order >= 0)[:, None]
+    turns = itertools.zip_longest(equal.tolist(), opposite.tolist(), fillvalue=-1)
+    order = np.array(list(itertools.chain(*turns)))
+    weights = weights.take(order, axis=2) * (order >= 0)
     return Pass(operations.BUTTERFLY, (first.plane, second.plane), first.rows[:, order], weights)
 
 
@@ -88,4 +89,4 @@ def _shared(first: Candidate, second: Candidate) -> Pass:
         np.add.at(own_weights.T, columns, candidate.weights.T)  # Mirrored taps can coincide.
     symmetric = len(places) == operations.N_SYMMETRIC_TAPS and (weights == weights[..., ::-1]).all()
     kind = operations.SYMMETRIC if symmetric else operations.TWO_FILTERS
-    return Pass(kind, (pair[0].plane, pair[1].plane), rows, weights.transpose(1, 2, 0))
+    return Pass(kind, (pair[0].plane, pair[1].plane), rows, weights)

@@ -20,7 +20,7 @@ class Filter:
     def convolution(cls, taps: np.ndarray, length: int, ends: np.ndarray) -> Filter:
         """Convolve `length` rows, mirrored at both borders; the first tap falls on `ends`."""
         rows = mirror(ends[:, None] - np.arange(len(taps)), length)
-        return cls(rows, np.tile(taps, (len(ends), 1)))
+        return cls(rows, taps[None].repeat(len(ends), axis=0))
 
     @classmethod
     def scaling(cls, length: int, factor: float) -> Filter:
@@ -96,25 +96,28 @@ def combine(*terms: tuple[Filter, Signal], transpose: bool = False) -> Signal:
             rows.append(taps.rows + n_rows)
             weights.append(taps.weights * unit)
             n_rows += plane.shape[0]
-    return combine_stacked(Filter(np.hstack(rows), np.hstack(weights)), inputs, transpose)
+    joined = Filter(np.concatenate(rows, axis=1), np.concatenate(weights, axis=1))
+    return combine_stacked(joined, inputs, transpose)
 
 
 def combine_stacked(taps: Filter, planes: tuple[Plane, ...], transpose: bool = False) -> Signal:
     """Filter the columns of the plane that these make, each laid below the one before."""
     height, width = len(taps.rows), planes[0].shape[1]
     shape = (width, height) if transpose else (height, width)
-    parts = [taps.weights.real, taps.weights.imag][: 1 + np.iscomplexobj(taps.weights)]
+    parts = [taps.weights.real, taps.weights.imag][: 1 + (taps.weights.dtype.kind == "c")]
     return tuple(
-        Plane(
-            operations.ONE_FILTER,
-            shape,
-            planes,
-            Filter(taps.rows[:, used], part[:, used]),
-            transpose,
-        )
+        Plane(operations.ONE_FILTER, shape, planes, trimmed, transpose)
         for part in parts
-        if (used := part.any(axis=0)).any()
+        if (trimmed := _without_zeros(taps.rows, part))
     )
+
+
+def _without_zeros(rows: np.ndarray, weights: np.ndarray) -> Filter | None:
+    """Drop the taps that have no weight in any row."""
+    (used,) = weights.any(axis=0).nonzero()
+    if len(used) == rows.shape[1]:
+        return Filter(rows, weights)
+    return Filter(rows.take(used, axis=1), weights.take(used, axis=1)) if len(used) else None
 
 
 def separable(signal: Signal, first: Filter, second: Filter) -> Signal:

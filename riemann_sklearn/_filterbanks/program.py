@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -39,7 +40,7 @@ class Program:
         self._sources: list[np.ndarray] = []
         self._weights: list[np.ndarray] = []
         self._n_sources = self._n_weights = self._n_slots = 0
-        self._uses: Counter[Plane] = Counter()
+        self._uses: dict[Plane, int] = defaultdict(int)
         # By their inputs, the filtered planes that are still to be made.
         self._candidates: dict[tuple[Plane, ...], dict[Plane, Candidate]] = defaultdict(dict)
         self._neighbor_slots: dict[tuple[Plane, ...], int] = {}
@@ -79,11 +80,11 @@ class Program:
         results: Sequence[int],
         weights: ArrayLike = (),
     ) -> None:
-        sources, weights = np.asarray(sources, np.intp), np.ravel(weights)
+        sources, weights = np.asarray(sources, np.intp), np.asarray(weights)
         operands = (sources.shape[-1], self._n_sources, self._n_weights)
         self._operations.append(Operation(kind, *extent, pitch, *operands, *results))
         self._sources.append(sources.ravel())
-        self._weights.append(weights)
+        self._weights.append(weights.ravel())
         self._n_sources += sources.size
         self._n_weights += weights.size
 
@@ -109,8 +110,8 @@ class Program:
         for made in plan.planes:
             candidates.pop(made, None)
             results += [self._workspace.place(made), pitch_for(n_rows) if made.transposed else 0]
-        sources = addresses[plan.rows]
-        self._emit(plan.kind, (n_rows, width), pitch_for(width), sources, results, plan.weights)
+        sources, weights = addresses[plan.rows], plan.weights.transpose(1, 2, 0)
+        self._emit(plan.kind, (n_rows, width), pitch_for(width), sources, results, weights)
         self._release(plane.inputs * len(plan.planes))
 
     def _add_gram(self, windows: Sequence[Window]) -> np.ndarray:
@@ -130,8 +131,7 @@ class Program:
             side, slot = len(starts), self._reserve(len(starts) ** 2)
             self._emit(operations.GRAM, windows[0].shape, pitch, starts, [slot])
         self._release([window.plane for window in windows])
-        index = np.arange(len(windows))
-        return slot + np.minimum.outer(index, index) * side + np.maximum.outer(index, index)
+        return slot + _upper_triangle(side)[: len(windows), : len(windows)]
 
     def _reserve(self, n_slots: int) -> int:
         self._n_slots += n_slots
@@ -155,6 +155,13 @@ class Program:
         return self._workspace.view(work, window.plane)[top : top + height, left : left + width]
 
 
+@functools.lru_cache(maxsize=8)
+def _upper_triangle(side: int) -> np.ndarray:
+    """Return the flat index of each entry of a symmetric matrix, or of its twin above."""
+    index = np.arange(side**2).reshape(side, side)
+    return np.minimum(index, index.T)
+
+
 def _paired_with_neighbors(windows: Sequence[Window]) -> tuple[Plane, ...]:
     """Return the one or two planes whose pixels the windows pair with the next ones, if they do."""
     parts = tuple(window.plane for window in windows[: len(windows) // 2])
@@ -162,5 +169,5 @@ def _paired_with_neighbors(windows: Sequence[Window]) -> tuple[Plane, ...]:
     if len(parts) > 2 or step not in [(0, 1), (1, 0)]:
         return ()
     shape = (height - step[0], width - step[1])
-    pairs = [Window(plane, shape, corner) for corner in [(0, 0), step] for plane in parts]
-    return parts if list(windows) == pairs else ()
+    pairs = [(plane, shape, corner) for corner in [(0, 0), step] for plane in parts]
+    return parts if pairs == [(w.plane, w.shape, w.corner) for w in windows] else ()

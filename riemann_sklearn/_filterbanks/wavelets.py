@@ -82,8 +82,8 @@ def _mirror_pair(down: Signal, across: Filter) -> list[Signal]:
 def _trees_as_parts(taps: Filter) -> Filter:
     """Make one complex filter of two that take turns in the output rows."""
     real, imaginary = taps[::2], taps[1::2]
-    weights = np.hstack([real.weights, 1j * imaginary.weights])
-    return Filter(np.hstack([real.rows, imaginary.rows]), weights)
+    weights = np.concatenate([real.weights, 1j * imaginary.weights], axis=1)
+    return Filter(np.concatenate([real.rows, imaginary.rows], axis=1), weights)
 
 
 def _near_sym_filters(length: int) -> list[Filter]:

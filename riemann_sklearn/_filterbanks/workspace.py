@@ -45,7 +45,8 @@ class Workspace:
 
     def row_addresses(self, plane: Plane) -> np.ndarray:
         """Return the address of each row."""
-        return self.addresses[plane] + pitch_for(plane.shape[1]) * np.arange(plane.shape[0])
+        start, pitch = self.addresses[plane], pitch_for(plane.shape[1])
+        return np.arange(start, start + pitch * plane.shape[0], pitch)
 
     def allocate(self) -> np.ndarray:
         """Return the memory for one run, which begins on a cache line."""

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from riemann_sklearn._filterbanks import planes
 from riemann_sklearn._filterbanks.planes import Filter, combine
 from riemann_sklearn._filterbanks.program import Program, Window
+from riemann_sklearn._filterbanks.wavelets import find_decomposition
 from riemann_sklearn._filterbanks.workspace import Workspace
 from riemann_sklearn._kernels.filtering import operations
 
@@ -92,6 +93,22 @@ def test_every_kind_of_pass_at_every_width(rng, kind, transposed):
             assert_allclose(
                 result.T if transpose else result, filtered(taps, image[..., 0]), 0, 1e-13
             )
+
+
+@pytest.mark.parametrize(
+    ("wavelet", "shortcuts"),
+    [
+        ("db4", {operations.TWO_FILTERS}),
+        ("cwt", {operations.BUTTERFLY}),
+        ("dtcwt", {operations.SYMMETRIC, operations.BUTTERFLY}),
+        ("gabor", {operations.TWO_FILTERS, operations.BUTTERFLY}),
+    ],
+)
+def test_the_wavelets_take_their_shortcuts(rng, wavelet, shortcuts):
+    """Weights that miss their pattern by a rounding error would still be right, but slow."""
+    image = rng.random((40, 33, 1))
+    scale = next(find_decomposition(wavelet, 3)(*channels_of(image)))
+    assert evaluate(scale.bands.values(), image)[1] >= shortcuts
 
 
 @given(st.integers(0, 2**32), st.integers(1, 20), st.sampled_from(WIDTHS))
