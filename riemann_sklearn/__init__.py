@@ -4,7 +4,7 @@ from . import datasets, geometry, scenes, signals, stats, textures
 from .classification import HuberCentroidClassifier, MixtureClassifier
 from .cluster import RiemannianKMeans
 from .mixture import FisherVectors, RiemannianGaussianMixture, WishartMixture
-from .preprocessing import Regularizer, TangentSpace
+from .preprocessing import PairwiseDistances, Recenter, Regularizer, TangentSpace
 from .scenes import *  # noqa: F403
 from .signals import *  # noqa: F403
 from .textures import *  # noqa: F403
@@ -15,6 +15,8 @@ __all__ = [
     "FisherVectors",
     "HuberCentroidClassifier",
     "MixtureClassifier",
+    "PairwiseDistances",
+    "Recenter",
     "Regularizer",
     "RiemannianGaussianMixture",
     "RiemannianKMeans",

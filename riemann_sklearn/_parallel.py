@@ -2,28 +2,69 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import joblib
-from joblib.parallel import get_active_backend
+import sklearn
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: The parallel loop that this thread works for, if any.
+_loop: contextvars.ContextVar[uuid.UUID | None] = contextvars.ContextVar("loop", default=None)
+#: Loops that an error or Ctrl-C has ended. Their threads stop at their next chunk.
+_abandoned: set[uuid.UUID] = set()
 
-def with_progress(items: Sequence[Item], label: str | None) -> Iterable[Item]:
+
+def with_progress(items: Iterable[Item], label: str | None) -> Iterable[Item]:
     """Show a progress bar while `items` are consumed, unless there is no label."""
     return items if label is None else tqdm(items, desc=label)
 
 
+def _joblib_settings() -> dict[str, Any]:
+    with joblib.parallel_config() as settings:
+        return settings
+
+
 def _n_workers(n_jobs: int | None) -> int:
     # Inside another parallel loop, such as a grid search, the cores are already taken.
-    return 1 if get_active_backend()[0].nesting_level else joblib.effective_n_jobs(n_jobs)
+    depth = getattr(_joblib_settings()["backend"], "nesting_level", 0)
+    if depth or _loop.get():
+        return 1
+    return joblib.effective_n_jobs(n_jobs)
+
+
+@contextlib.contextmanager
+def _new_loop() -> Iterator[uuid.UUID]:
+    loop = uuid.uuid4()
+    try:
+        yield loop
+    except BaseException:
+        _abandoned.add(loop)
+        raise
+
+
+def _run_in_loop(loop: uuid.UUID, task: Callable[..., Result], *args: Any) -> Result:
+    outer = _loop.set(loop)
+    try:
+        return task(*args)
+    finally:
+        _loop.reset(outer)
+
+
+def _unless_abandoned(item: Item) -> Item:
+    if _loop.get() in _abandoned:
+        raise CancelledError
+    return item
 
 
 def map_in_threads(
@@ -35,24 +76,31 @@ def map_in_threads(
     """Run tasks that share memory and release the GIL."""
     n_workers = min(_n_workers(n_jobs), os.cpu_count() or 1, len(items)) if items[1:] else 1
     if n_workers == 1:
-        return [task(item) for item in with_progress(items, label)]
+        return [task(_unless_abandoned(item)) for item in with_progress(items, label)]
     # Each thread takes chunks until none is left, which is far cheaper than a job per chunk.
     results: dict[int, Result] = {}
+    errors: dict[int, Exception] = {}
     queue, lock = enumerate(with_progress(items, label)), threading.Lock()
+    settings = sklearn.get_config()
 
     def take() -> tuple[int, Item] | None:
         with lock:
-            return next(queue, None)
+            return None if errors else next(queue, None)
 
     def work() -> None:
-        try:
+        with sklearn.config_context(**settings):
             while entry := take():
-                results[entry[0]] = task(entry[1])
-        finally:
-            while take():  # After an error, leave the other threads nothing to do.
-                pass
+                try:
+                    results[entry[0]] = task(_unless_abandoned(entry[1]))
+                except Exception as error:
+                    errors[entry[0]] = error
 
-    Parallel(n_jobs=n_workers, require="sharedmem")(delayed(work)() for _ in range(n_workers))
+    with ThreadPoolExecutor(n_workers) as pool, _new_loop() as loop:
+        contexts = [contextvars.copy_context() for _ in range(n_workers)]
+        for job in [pool.submit(context.run, _run_in_loop, loop, work) for context in contexts]:
+            job.result()
+    if errors:
+        raise errors[min(errors)]  # The one that a single thread would have met.
     return [results[index] for index in range(len(items))]
 
 
@@ -69,8 +117,10 @@ def map_on_backend(
     """
     if _n_workers(n_jobs) == 1:
         return [task(*arguments(i)) for i in with_progress(range(count), label)]
-    jobs = (delayed(task)(*arguments(i)) for i in range(count))
-    if label is None:
-        return Parallel(n_jobs, prefer="threads")(jobs)
-    results = Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
-    return list(tqdm(results, desc=label, total=count))
+    # Not every backend can hand over results one by one, so the bar counts the jobs sent.
+    hint = {} if _joblib_settings()["prefer"] == "processes" else {"prefer": "threads"}
+    with _new_loop() as loop:
+        return Parallel(_n_workers(n_jobs), **hint)(
+            delayed(_run_in_loop)(loop, task, *arguments(i))
+            for i in with_progress(range(count), label)
+        )

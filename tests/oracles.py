@@ -46,8 +46,8 @@ def distance(A, B):
     return np.linalg.norm(np.log(scipy.linalg.eigvalsh(A, B)))
 
 
-def exact_distance(A, B):
-    with mpmath.workdps(60):
+def exact_distance(A, B, digits=60):
+    with mpmath.workdps(digits):
         inverse = mpmath.cholesky(mpmath.matrix(A.tolist())) ** -1
         W = inverse * mpmath.matrix(B.tolist()) * inverse.H
         values = mpmath.eigh((W + W.H) / 2, eigvals_only=True)

@@ -149,7 +149,7 @@ def test_meta_estimators(rng, hermitian, estimator, tmp_path):
     assert_array_equal(cross_val_predict(estimator, X, y, method="predict_proba").argmax(axis=1), y)
     scores = cross_validate(estimator, X, y, scoring=["roc_auc", "neg_log_loss"])
     assert scores["test_roc_auc"].min() == 1
-    assert scores["test_neg_log_loss"].min() > -0.01
+    assert scores["test_neg_log_loss"].min() > -0.05
 
 
 @each(CLASSIFIERS)

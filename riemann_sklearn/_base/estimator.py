@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+
+from .names import band_names, with_names
+
+__all__ = ["MatrixOutputMixin", "StackEstimator", "band_names"]
 
 #: The number that pickles carry. Those of format 1 carry none.
 PICKLE_FORMAT = 2
@@ -57,26 +63,38 @@ class StackEstimator(BaseEstimator):
 class MatrixOutputMixin(TransformerMixin, auto_wrap_output_keys=None):
     """A transformer that returns matrices, which no data frame can hold."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in {"transform", "fit_transform"} & vars(cls).keys():
+            setattr(cls, name, _passing_names(vars(cls)[name]))
+
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Accept an output container and ignore it, so that whole pipelines can be given one.
+        """Accept an output container, so that whole pipelines can be given one.
 
         Parameters
         ----------
         transform : str, optional
-            Ignored: the output stays an array.
+            The output stays an array. For a data frame's name, it carries the matrices' names
+            on to the step that makes the frame.
 
         Returns
         -------
         self
             The transformer.
         """
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # ``clone`` copies this one.
         return self
 
 
-def band_names(input_features: ArrayLike | None, n_bands: int) -> np.ndarray:
-    """Return the names of a sample's F matrices, as given or by default."""
-    if input_features is None:
-        return np.array([f"matrix{band}" for band in range(n_bands)], dtype=object)
-    if np.shape(input_features) != (n_bands,):
-        raise ValueError(f"input_features must name the {n_bands} matrices of a sample.")
-    return np.asarray(input_features, dtype=object)
+def _passing_names(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def named(self: Any, *args: Any, **options: Any) -> Any:
+        matrices, own = method(self, *args, **options), vars(self).get("_sklearn_output_config")
+        container = own["transform"] if own else get_config()["transform_output"]
+        can_name = isinstance(matrices, np.ndarray) and hasattr(self, "get_feature_names_out")
+        if container == "default" or not can_name:
+            return matrices
+        return with_names(matrices, self.get_feature_names_out())
+
+    return named

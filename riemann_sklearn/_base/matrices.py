@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
-from .._checks.arrays import as_samples
-from .._checks.matrices import check_batch, map_samples
+from .._checks.arrays import as_lazy_samples, as_numbers
+from .._checks.errors import Place
+from .._checks.matrices import check_batch, check_training_samples, map_samples
 from .._checks.parameters import check_n_jobs, check_weights
-from .._linalg.factors import Batch
-from ..geometry._core import summed_squares
+from .._linalg.samples import Batch, Samples
+from ..geometry.metrics import Metric, find_metric
 from .estimator import StackEstimator
+
+#: What was last derived from each estimator's fitted matrices, with a copy to tell if they changed.
+_DERIVED: weakref.WeakKeyDictionary[Any, dict[str, tuple[Any, ...]]] = weakref.WeakKeyDictionary()
 
 
 class MatrixEstimator(StackEstimator):
@@ -21,50 +27,113 @@ class MatrixEstimator(StackEstimator):
 
     n_jobs: int | None
 
-    def _reference(self) -> np.ndarray:
-        """Return a fitted matrix with the shape and dtype of one training sample."""
-        raise NotImplementedError
-
     def _check_training_set(
         self, X: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Batch, np.ndarray, tuple[int, ...]]:
+    ) -> tuple[Samples, np.ndarray, tuple[int, ...]]:
         """Return the samples, their weights, and the shape of one sample."""
         check_n_jobs(self.n_jobs)
-        samples = as_samples(X)
-        weights = check_weights(sample_weight, len(samples))
-        return check_batch(samples, n_jobs=self.n_jobs), weights, samples.shape[1:]
+        given = as_lazy_samples(X)
+        weights = check_weights(sample_weight, len(given))
+        return check_training_samples(given, self.n_jobs), weights, given.shape[1:]
+
+    def _derived(
+        self, name: str, derive: Callable[[Batch], Any], key: Any = None, *, stacked: bool = True
+    ) -> tuple[np.ndarray, Any]:
+        """Return the fitted matrices `name` as a stack, and `derive` of them once validated.
+
+        Users may edit fitted attributes, so they are the only truth. What is derived is kept
+        for as long as the attribute and `key` stay the same.
+        """
+        self._check_fitted()
+        matrices = as_numbers(getattr(self, name), name)
+        matrices = matrices if stacked else matrices[None]
+        memory, content = (
+            _DERIVED.setdefault(self, {}),
+            (key, matrices.shape, matrices.dtype, matrices.tobytes()),
+        )
+        if (entry := memory.get(name)) is None or entry[0] != content:
+            entry = memory[name] = content, derive(check_fitted_matrices(matrices, name))
+        return matrices, entry[1]
 
     def _map_samples(
         self,
         X: ArrayLike,
+        reference: np.ndarray,
         compute: Callable[[Batch], np.ndarray],
         n_centres: int = 1,
         label: str | None = None,
     ) -> np.ndarray:
-        """Validate X against the training set and stack `compute`, chunk by chunk."""
-        return map_samples(X, self._reference(), compute, n_centres, self.n_jobs, label)
+        """Validate X against one fitted sample, and stack `compute`, chunk by chunk."""
+        return map_samples(X, reference, compute, n_centres, self.n_jobs, label)
+
+
+def check_fitted_matrices(matrices: np.ndarray, name: str) -> Batch:
+    """Validate a fitted attribute (K, m, m) or (K, F, m, m)."""
+    if matrices.ndim not in (3, 4) or matrices.shape[-1] != matrices.shape[-2] or not matrices.size:
+        raise ValueError(f"{name} must hold square matrices, as after fit; got {matrices.shape}.")
+    return check_batch(matrices.copy(), lambda row, band: Place(row, f"Matrix {row} of {name}"))
 
 
 class CentroidEstimator(TransformerMixin, MatrixEstimator):
-    """An estimator that compares samples with K centroids, whose factors it keeps."""
+    """An estimator that compares samples with K centroids in its `metric`."""
 
-    _factors: np.ndarray
+    metric: str
+    #: The fitted attribute that holds the centroids.
+    _centroids_name: str
+
+    def _migrate_from_format_1(self) -> None:
+        vars(self).pop("_factors", None)
+
+    def _centroids(self) -> tuple[np.ndarray, Metric, np.ndarray]:
+        """Return the centroids, their metric, and their points."""
+
+        def derive(batch: Batch) -> tuple[Metric, np.ndarray]:
+            metric = find_metric(self.metric, batch.matrices)
+            return metric, metric.points(batch)
+
+        matrices, (metric, points) = self._derived(self._centroids_name, derive, self.metric)
+        return matrices, metric, points
 
     def _map_squares(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Stack `reduce` of the squared distances (K, n)."""
-        self._check_fitted()
-        centres = self._factors
-        return self._map_samples(
-            X, lambda batch: reduce(summed_squares(batch.factors, centres)), len(centres)
-        )
+        matrices, metric, centres = self._centroids()
+
+        def compute(batch: Batch) -> np.ndarray:
+            return reduce(metric.summed_squares(metric.points(batch), centres))
+
+        return self._map_samples(X, matrices[0], compute, len(centres))
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the distances (n, K) to the centroids."""
+        """Compute the distances to the centroids.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+            The distances. Their squares add over the F matrices.
+        """
         return self._map_squares(X, lambda squares: np.sqrt(squares.T))
 
 
-def without_weightless(batch: Batch, weights: np.ndarray) -> tuple[Batch, np.ndarray]:
+def without_weightless(samples: Samples, weights: np.ndarray) -> tuple[Samples, np.ndarray]:
     """Leave out the samples that weigh nothing."""
     if weights.all():
-        return batch, weights
-    return batch.take(np.flatnonzero(weights)), weights[weights > 0]
+        return samples, weights
+    return samples.subset(np.flatnonzero(weights)), weights[weights > 0]
+
+
+def as_counts(weights: np.ndarray) -> np.ndarray:
+    """Return weights that can count as evidence, which shares of 1 cannot."""
+    return weights / min(weights.sum() / np.count_nonzero(weights), 1)
+
+
+def spread_rows(count: int, most: int) -> np.ndarray:
+    """Return all rows, or `most` of them in ascending order, picked the same way each time."""
+    if count <= most:
+        return np.arange(count)
+    # Even steps could fall in with a repeating order of classes. The golden ratio cannot.
+    return np.unique((np.arange(most) * 0.6180339887498949 % 1 * count).astype(np.intp))

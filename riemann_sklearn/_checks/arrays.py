@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._linalg.matrices import double_dtype
+from .._linalg.streams import is_dask
 from .errors import SampleError, sample_at
 from .limits import MAX_SIZE
 
@@ -75,13 +76,28 @@ def as_samples(X: ArrayLike, name: str = "X") -> np.ndarray:
     return as_matrices(array, name)
 
 
-def check_same_space(samples: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Require samples of the shape and field of `reference`. Real ones pass as complex."""
+def as_lazy_samples(X: Any) -> Any:
+    """Do what `as_samples` does, but leave a Dask array uncomputed."""
+    if not is_dask(X):
+        return as_samples(X)
+    if np.isnan(X.shape).any():
+        raise ValueError("The chunks of X have unknown sizes. Call X.compute_chunk_sizes() first.")
+    as_samples(np.broadcast_to(np.zeros((), X.dtype), X.shape))
+    return X
+
+
+def check_sample_shape(samples: np.ndarray, reference: np.ndarray) -> None:
+    """Require samples of the shape of `reference`."""
     if samples.shape[1:] != reference.shape:
         raise ValueError(
             f"The samples of X have shape {samples.shape[1:]}, but the model expects "
             f"{reference.shape}. Compute them as you did those that it was made from."
         )
+
+
+def check_same_space(samples: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Require samples of the shape and field of `reference`. Real ones pass as complex."""
+    check_sample_shape(samples, reference)
     if samples.dtype.kind != "c" or reference.dtype.kind == "c":
         return samples
     if len(rows := np.flatnonzero(samples.imag.any(axis=tuple(range(1, samples.ndim))))):

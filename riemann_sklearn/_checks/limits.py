@@ -11,3 +11,12 @@ MAX_PIXELS, MAX_SIDE = 2**26, 2**14
 
 #: Distances in float64 stay below this, so no fit reaches it.
 MAX_SIGMA = 1e6
+
+#: The largest sample weight. Sums of weights times squared distances must stay finite.
+MAX_WEIGHT = 1e100
+
+
+def check_distance_count(count: int) -> None:
+    """Refuse a result with too many distances."""
+    if count > (limit := MAX_BYTES // 8):
+        raise ValueError(f"That makes {count:,} distances; the limit is {limit:,}. Work in blocks.")

@@ -6,16 +6,27 @@ Behind it, every array of matrices is (n, F, m, m), and factors are in double pr
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels import triangular
 from .._linalg.chunks import map_rows
-from .._linalg.factors import Batch, factors_and_margins, find_doubtful, rank_tolerances
-from .._linalg.matrices import adjoint, double_dtype, hermitian_part, unit_diagonal, with_bands
-from .arrays import as_samples, check_same_space
-from .errors import Namer, Place, SampleError, sample_namer
+from .._linalg.factors import factors_and_margins, find_doubtful, rank_tolerances
+from .._linalg.matrices import (
+    adjoint,
+    diagonals,
+    double_dtype,
+    hermitian_part,
+    is_in_range,
+    unit_diagonal,
+    with_bands,
+)
+from .._linalg.samples import Batch, Samples
+from .._linalg.streams import as_stream, is_dask, map_blocks, release
+from .arrays import as_lazy_samples, as_samples, check_same_space, check_sample_shape
+from .errors import Namer, Place, SampleError, from_row, sample_namer
 
 
 def check_hermitian(matrices: np.ndarray, namer: Namer, scales: np.ndarray | None = None) -> None:
@@ -37,8 +48,30 @@ def check_hermitian(matrices: np.ndarray, namer: Namer, scales: np.ndarray | Non
         )
 
 
+def could_be_polarimetric(matrices: np.ndarray) -> bool:
+    """Tell whether matrices have the field and size of radar pixels."""
+    return matrices.dtype.kind == "c" and 2 <= matrices.shape[-1] <= 4
+
+
+def single_look_error(place: Place) -> SampleError:
+    """Return the error for a radar pixel of rank 1."""
+    return SampleError(
+        place,
+        "is not positive definite: it is singular, with rank 1, as a single-look radar pixel is. "
+        "Average neighbouring pixels with multilook(scene, window), or use SceneClassifier, "
+        "which does. Regularizer cannot stand in for the missing looks.",
+    )
+
+
 def _check_definite(matrix: np.ndarray, has_factor: bool, place: Place) -> None:
     check_hermitian(matrix[None, None], lambda row, band: place)
+    if (variances := diagonals(matrix)).min() > 0 and not is_in_range(variances):
+        raise SampleError(
+            place,
+            f"has variances from {variances.min():.0e} to {variances.max():.0e}, too extreme for "
+            f"float64: they must lie within a factor {triangular.DIAGONAL_RANGE:g} of 1, and "
+            f"{triangular.DIAGONAL_SPREAD:g} of each other. Change the channels' units.",
+        )
     eigenvalues = np.linalg.eigvalsh(hermitian_part(unit_diagonal(matrix)[0]))
     tolerance = float(rank_tolerances(matrix))
     if has_factor and eigenvalues[0] > tolerance:
@@ -52,6 +85,8 @@ def _check_definite(matrix: np.ndarray, has_factor: bool, place: Place) -> None:
             "Regularizer() to the pipeline, just before this step.",
         )
     rank = np.count_nonzero(eigenvalues > max(tolerance, -10 * eigenvalues[0]))
+    if rank == 1 and could_be_polarimetric(matrix):
+        raise single_look_error(place)
     raise SampleError(
         place,
         f"is not positive definite: it is singular, with rank {rank} of {len(matrix)}. "
@@ -88,6 +123,49 @@ def check_batch(
     return Batch(matrices, map_rows(factorize, len(matrices), matrices[0].size, n_jobs))
 
 
+def _check_part(part: Batch, namer: Namer) -> None:
+    check_batch(part.matrices, namer)
+
+
+def check_training_samples(samples: Any, n_jobs: int | None = None) -> Samples:
+    """Validate all of what `as_lazy_samples` returned. What is not in memory stays out of it."""
+    if (stream := as_stream(with_bands(samples), n_jobs)) is None:
+        return check_batch(np.asarray(samples), n_jobs=n_jobs)
+    namer = sample_namer(samples)
+    list(stream.map(_check_part, lambda rows: (from_row(rows.start, namer),)))
+    return stream
+
+
+def map_unchecked(
+    X: ArrayLike,
+    reference: np.ndarray,
+    compute: Callable[[np.ndarray, Namer], np.ndarray],
+    numbers_per_row: int,
+    n_jobs: int | None = None,
+    label: str | None = None,
+) -> Any:
+    """Stack `compute` over chunks of X, checked only for the shape and field of a valid sample.
+
+    A Dask array gives a lazy one.
+    """
+
+    def run(given: Any, first_row: int = 0) -> np.ndarray:
+        samples = check_same_space(as_samples(given), reference)
+        matrices, namer = with_bands(samples), sample_namer(samples)
+
+        def compute_rows(rows: slice) -> np.ndarray:
+            if rows.start:
+                release(matrices)
+            return compute(matrices[rows], from_row(first_row + rows.start, namer))
+
+        return map_rows(compute_rows, len(matrices), numbers_per_row, n_jobs, label)
+
+    if not is_dask(X):
+        return run(X)
+    check_sample_shape(as_lazy_samples(X), reference)
+    return map_blocks(run, X, run(reference[None]))
+
+
 def map_samples(
     X: ArrayLike,
     reference: np.ndarray,
@@ -95,14 +173,11 @@ def map_samples(
     n_centres: int = 1,
     n_jobs: int | None = None,
     label: str | None = None,
-) -> np.ndarray:
-    """Validate X against one sample of a model's space, and stack `compute` chunk by chunk."""
-    samples = check_same_space(as_samples(X), reference)
-    matrices, namer, dtype = with_bands(samples), sample_namer(samples), double_dtype(reference)
-    return map_rows(
-        lambda rows: compute(check_chunk(matrices, rows, namer, dtype)),
-        len(matrices),
-        reference.size + n_centres * matrices.shape[1],
-        n_jobs,
-        label,
-    )
+) -> Any:
+    """Do what `map_unchecked` does, and validate each chunk."""
+    dtype, n_bands = double_dtype(reference), reference.size // reference.shape[-1] ** 2
+
+    def checked(matrices: np.ndarray, namer: Namer) -> np.ndarray:
+        return compute(check_chunk(matrices, slice(0, None), namer, dtype))
+
+    return map_unchecked(X, reference, checked, reference.size + n_centres * n_bands, n_jobs, label)

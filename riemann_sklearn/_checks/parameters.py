@@ -11,6 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from .._kernels.losses import LOSSES
+from .limits import MAX_WEIGHT
+
 RandomStateLike = int | np.random.RandomState | np.random.Generator | None
 
 
@@ -41,6 +44,12 @@ def check_number(
     raise ValueError(f"{name} must be {' or '.join([wanted, *map(repr, also)])}; got {value!r}.")
 
 
+def check_loss(threshold: Any, loss: Any) -> None:
+    """Validate the two parameters that choose a centroid."""
+    check_number("threshold", threshold, 0, also=["auto"])
+    check_choice("loss", loss, LOSSES)
+
+
 def check_n_jobs(n_jobs: Any) -> None:
     """Require what joblib takes."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
@@ -57,6 +66,11 @@ def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray
     if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
         raise ValueError(
             f"sample_weight must be finite and not negative; sample {bad[0]} has {weights[bad[0]]}."
+        )
+    if weights.max() > MAX_WEIGHT:
+        raise ValueError(
+            f"The sample_weight of sample {weights.argmax()} is {weights.max():g}; the limit is "
+            f"{MAX_WEIGHT:g}. Divide all weights by one number."
         )
     if not weights.any():
         raise ValueError("Every sample_weight is zero; give at least one sample a positive weight.")

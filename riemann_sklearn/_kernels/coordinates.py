@@ -12,7 +12,7 @@ import math
 from .compiler.jit import In, Out, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, conj, from_parts, imag, lanes, real
 from .compiler.memory import block, gather, scatter, scratch
-from .triangular import load_lower, solve_lower
+from .triangular import load_rows, solve_lower
 
 _SQRT_2 = math.sqrt(2)
 
@@ -29,6 +29,14 @@ def to_vector(A: Lanes, vector: Lanes) -> None:
             if hermitian:
                 vector[position + 1] = _SQRT_2 * imag(A[i, j])
             position += 1 + hermitian
+
+
+@helper
+def store_vector(A: Lanes, vector: Lanes, out: Out, rows: tuple[int, ...], f: int) -> None:
+    """Set ``out[rows, f]`` to the coordinates of the lower triangle of A, by way of `vector`."""
+    to_vector(A, vector)
+    for i in range(len(vector)):
+        scatter(out, rows, (f, i), vector[i])
 
 
 @helper
@@ -66,6 +74,35 @@ def _congruence(L: Lanes, A: Lanes, product: Lanes) -> None:
             A[i, j] = entry
 
 
+@helper
+def _invert_lower(L: Lanes, identity: Lanes, inverse: Lanes) -> None:
+    """Set `inverse` as `solve_lower` does."""
+    for i in range(len(L)):
+        for j in range(i + 1):
+            identity[i, j] = 1.0 if i == j else 0.0
+    solve_lower(L, identity, inverse)
+
+
+@kernel
+def inverses(factors: In, out: Out) -> None:
+    """Fill `out` (n, F, p) with the coordinates of (LL*)⁻¹."""
+    n, n_bands, m, _ = factors.shape
+    L, A, inverse = scratch(factors, (m, m)), scratch(factors, (m, m)), scratch(factors, (m, m))
+    vector = scratch(out, (out.shape[2],))
+    for start in range(0, n, WIDTH):
+        rows = block(start, n)
+        for f in range(n_bands):
+            load_rows(L, factors, rows, f, False)
+            _invert_lower(L, A, inverse)
+            for i in range(m):
+                for j in range(i + 1):
+                    entry = lanes(0.0)
+                    for k in range(i, m):
+                        entry += conj(inverse[i, k]) * inverse[j, k]
+                    A[i, j] = entry
+            store_vector(A, vector, out, rows, f)
+
+
 @kernel
 def tangent_matrices(centres: In, vectors: In, out: Out) -> None:
     """Fill `out` (n, F, m, m) with the tangent matrices that have coordinates `vectors`."""
@@ -74,7 +111,7 @@ def tangent_matrices(centres: In, vectors: In, out: Out) -> None:
     for start in range(0, n, WIDTH):
         rows = block(start, n)
         for f in range(n_bands):
-            load_lower(L, centres, rows, f)
+            load_rows(L, centres, rows, f, False)
             from_vector(vectors, rows, f, A)
             _congruence(L, A, product)
             for i in range(m):
@@ -93,13 +130,8 @@ def tangent_vectors(centres: In, matrices: In, out: Out) -> None:
     for start in range(0, n, WIDTH):
         rows = block(start, n)
         for f in range(n_bands):
-            load_lower(L, centres, rows, f)
-            for i in range(m):
-                for j in range(i + 1):
-                    A[i, j] = 1.0 if i == j else 0.0
-            solve_lower(L, A, inverse)
-            load_lower(A, matrices, rows, f)
+            load_rows(L, centres, rows, f, False)
+            _invert_lower(L, A, inverse)
+            load_rows(A, matrices, rows, f, False)
             _congruence(inverse, A, L)
-            to_vector(A, vector)
-            for i in range(len(vector)):
-                scatter(out, rows, (f, i), vector[i])
+            store_vector(A, vector, out, rows, f)

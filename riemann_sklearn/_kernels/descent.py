@@ -9,14 +9,12 @@ from __future__ import annotations
 import math
 
 from .compiler.jit import In, Out, helper, kernel
-from .manifold import COINCIDENT_WEIGHT, COST, MASS, STIFFNESS
+from .losses import COINCIDENT_WEIGHT, COST, MASS, STIFFNESS
 
 _SUFFICIENT_DECREASE = 1e-4
 _BACKTRACK = 0.3
 #: Relative changes of the cost below this may be rounding.
 _COST_NOISE = 1e-9
-#: Longer steps could leave the range of float64.
-_LONGEST_STEP = 30.0
 
 
 @helper
@@ -79,6 +77,7 @@ def advance(
     trial_sums: Out,
     m: int,
     tol: float,
+    longest_step: float,
     sums: Out,
     steps: Out,
     history: Out,
@@ -118,9 +117,12 @@ def advance(
             counts[q] += 1
         else:
             counts[q] = 0
+        # The next step will shrink the pull about as the last one did. Allow ten times less.
+        last_pull = math.sqrt(_dot(sums[q, :p], sums[q]))
+        left = free_pull * min(10 * free_pull / last_pull, 1.0) if counts[q] else free_pull
         for i in range(len(trial)):
             sums[q, i] = trial[i]
-        active[q] = free_pull > tol * trial[MASS]
+        active[q] = left > tol * trial[MASS]
         if free_pull == 0.0:
             _combine(step, 0.0, 0.0, step)
             continue
@@ -128,4 +130,4 @@ def advance(
         stride = 2 * math.sqrt(_dot(step, step)) if active[q] and not counts[q] else 0.0
         _direction(step, m, trial, history[q], counts[q])
         length = math.sqrt(_dot(step, step))
-        _combine(step, min(max(length, stride), _LONGEST_STEP) / length, 0.0, step)
+        _combine(step, min(max(length, stride), longest_step) / length, 0.0, step)

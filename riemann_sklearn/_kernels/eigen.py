@@ -116,7 +116,7 @@ def reflect_back(A: Lanes, Z: Lanes, U: Lanes) -> None:
 
 
 @helper
-def orthogonalize(U: Lanes, norms2: Lanes) -> None:
+def orthogonalize(U: Lanes, norms: Lanes) -> None:
     """Rotate the rows of U until they are orthogonal (one-sided Jacobi), then normalise them.
 
     This finds singular values without squaring the matrix, so the small ones stay accurate.
@@ -131,11 +131,12 @@ def orthogonalize(U: Lanes, norms2: Lanes) -> None:
                     first += abs2(U[i, k])
                     second += abs2(U[j, k])
                     overlap += U[i, k] * conj(U[j, k])
-                overlap2 = abs2(overlap)
-                if not any_lane(overlap2 > 1e-29 * first * second):
+                if not any_lane(abs2(overlap / (sqrt(first) * sqrt(second))) > 1e-29):
                     continue
                 settled = False
-                half_gap = 0.5 * (first - second)
+                # As shares of their sum, none of these overflows when squared.
+                overlap, half_gap = overlap / (first + second), 0.5 - second / (first + second)
+                overlap2 = abs2(overlap)
                 reach = fabs(half_gap) + sqrt(half_gap * half_gap + overlap2) + TINY
                 tangent = overlap * (where(half_gap < 0.0, -1.0, 1.0) / reach)
                 c = 1.0 / sqrt(1.0 + abs2(tangent))
@@ -149,7 +150,7 @@ def orthogonalize(U: Lanes, norms2: Lanes) -> None:
         norm2 = lanes(0.0)
         for k in range(m):
             norm2 += abs2(U[i, k])
-        norms2[i] = maximum(norm2, lanes(TINY))
-        inverse = 1.0 / sqrt(norms2[i])
+        norms[i] = sqrt(maximum(norm2, lanes(TINY)))
+        inverse = 1.0 / norms[i]
         for k in range(m):
             U[i, k] *= inverse

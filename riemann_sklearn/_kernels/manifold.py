@@ -3,56 +3,51 @@
 from __future__ import annotations
 
 from .compiler.jit import In, Out, helper, kernel
-from .compiler.lanes import WIDTH, Lanes, abs2, conj, exp, lanes, sqrt, total, where
+from .compiler.lanes import WIDTH, Lanes, abs2, conj, exp, lanes, sqrt, total
 from .compiler.memory import block, gather, look_up, scatter, scratch
-from .coordinates import from_vector, to_vector
+from .coordinates import from_vector, store_vector, to_vector
 from .eigen import diagonalize, reflect_back, tridiagonalize
 from .elementary import keep_first
-from .logarithm import logarithm, workspace
-from .losses import COINCIDENT, cost_and_weight
-from .triangular import load_lower, repeat_lower
-
-#: What `log_sums` appends to each weighted sum of log maps, as negative indices.
-COST, MASS, STIFFNESS, COINCIDENT_WEIGHT = range(-4, 0)
-N_STATISTICS = 4
+from .losses import COINCIDENT_WEIGHT, COST, MASS, N_STATISTICS, STIFFNESS, weigh
+from .spectrum import LOG_OF_QUOTIENT, compare, workspace
+from .triangular import load_rows, repeat_row
 
 
 @kernel
-def squared_distances(samples: In, centres: In, paired: bool, out: Out) -> None:
-    """Fill `out` (n, K, F) with squared distances to K centres, or to each sample's own."""
+def spectral_sums(samples: In, centres: In, way: int, paired: bool, out: Out) -> None:
+    """Fill `out` (n, K, F) with what `compare` returns for K centres, or each sample's own."""
     n, n_bands, m, _ = samples.shape
-    work = workspace(samples, out, m)
+    work, whole = workspace(samples, out, m), way != LOG_OF_QUOTIENT
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
     for start in range(0, n, WIDTH):
         rows = block(start, n)
         for f in range(n_bands):
-            load_lower(sample, samples, rows, f)
+            load_rows(sample, samples, rows, f, False)
             for k in range(out.shape[1]):
                 if paired:
-                    load_lower(centre, centres, rows, f)
+                    load_rows(centre, centres, rows, f, whole)
                 else:
-                    repeat_lower(centre, centres, k, f)
-                scatter(out, rows, (k, f), logarithm(centre, sample, work, False))
+                    repeat_row(centre, centres, k, f, whole)
+                scatter(out, rows, (k, f), compare(centre, sample, work, way, False))
 
 
 @kernel
-def log_maps(samples: In, centres: In, out: Out) -> None:
-    """Fill `out` (n, F, p) with each sample's log map at its own centre, or at the only one."""
+def spectral_vectors(samples: In, centres: In, way: int, out: Out) -> None:
+    """Fill `out` (n, F, p) with the matrices of `compare`, at own centres or the only one."""
     n, n_bands, m, _ = samples.shape
     work, vector = workspace(samples, out, m), scratch(out, (out.shape[2],))
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
+    whole = way != LOG_OF_QUOTIENT
     for start in range(0, n, WIDTH):
         rows = block(start, n)
         for f in range(n_bands):
-            load_lower(sample, samples, rows, f)
+            load_rows(sample, samples, rows, f, False)
             if len(centres) > 1:
-                load_lower(centre, centres, rows, f)
+                load_rows(centre, centres, rows, f, whole)
             else:
-                repeat_lower(centre, centres, len(centres) - 1, f)
-            logarithm(centre, sample, work, True)
-            to_vector(work[0], vector)
-            for i in range(len(vector)):
-                scatter(out, rows, (f, i), vector[i])
+                repeat_row(centre, centres, len(centres) - 1, f, whole)
+            compare(centre, sample, work, way, True)
+            store_vector(work[0], vector, out, rows, f)
 
 
 @kernel
@@ -70,9 +65,7 @@ def log_sums(
     """Fill `out` (pieces, F, p + 4) with weighted sums of log maps, and statistics of the loss.
 
     A row (k, start, stop) of `pieces` sums ``samples[members[start:stop]]`` at ``centres[k]``,
-    in the bands where ``active[k]`` is set. The mass is the sum of the loss's weights, and the
-    stiffness estimates the cost's curvature along directions that keep the determinant. The
-    coincident weight is that of samples which the median's loss leaves out: those at the centre.
+    in the bands where ``active[k]`` is set.
     """
     _, n_bands, m, _ = samples.shape
     p = out.shape[2] - N_STATISTICS
@@ -80,35 +73,31 @@ def log_sums(
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
     pull = scratch(samples, (m, m))
     A, r = work[0], work[1]
-    curved = (p - m) / max(p - 1, 1)  # The share of those directions that is off the diagonal.
     for piece in range(len(pieces)):
         k, first, stop = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
         for f in range(n_bands):
             if not active[k, f]:
                 continue
-            repeat_lower(centre, centres, k, f)
+            repeat_row(centre, centres, k, f, False)
             for i in range(m):
                 for j in range(i + 1):
                     pull[i, j] = 0.0
             cost = mass = stiffness = coincident = lanes(0.0)
             for start in range(first, stop, WIDTH):
                 positions = block(start, stop)
-                load_lower(sample, samples, look_up(members, positions), f)
-                d2 = logarithm(centre, sample, work, True)
+                load_rows(sample, samples, look_up(members, positions), f, False)
+                d2 = compare(centre, sample, work, LOG_OF_QUOTIENT, True)
                 share = keep_first(gather(weights, positions, ()), stop - start)
-                sample_cost, weight = cost_and_weight(loss, thresholds[k, f], d2)
-                weight *= share
                 trace = lanes(0.0)
                 for i in range(m):
                     trace += r[i]
+                shear = d2 - trace * trace * (1 / m)
+                terms = weigh(loss, thresholds[k, f], share, d2, shear, m, p)
+                cost, mass = cost + terms[0], mass + terms[1]
+                stiffness, coincident = stiffness + terms[2], coincident + terms[3]
+                for i in range(m):
                     for j in range(i + 1):
-                        pull[i, j] += weight * A[i, j]
-                # The Hessian of d²/2 has eigenvalues x coth x ≈ √(1 + 2x²/3), x = (rᵢ - rⱼ)/2.
-                curvature = sqrt(1.0 + (d2 - trace * trace * (1 / m)) * (1 / max(3 * m - 3, 1)))
-                cost += share * sample_cost
-                mass += weight
-                stiffness += weight * (1.0 + curved * (curvature - 1.0))
-                coincident += where(d2 < COINCIDENT**2, share - weight, 0.0)
+                        pull[i, j] += terms[1] * A[i, j]
             to_vector(pull, vector)
             for i in range(p):
                 out[piece, f, i] = total(vector[i])
@@ -134,7 +123,7 @@ def exp_maps(centres: In, vectors: In, out: Out) -> None:
                 for i in range(m):
                     B[i, k] = root * U[k, i]
             _triangularize(B, U)
-            load_lower(A, centres, rows, f)
+            load_rows(A, centres, rows, f, False)
             for i in range(m):
                 for j in range(i + 1):
                     entry = lanes(0.0)

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-from scipy.linalg import get_lapack_funcs
-
 from .compiler.jit import In, Out, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, abs2, conj, lanes, real, sqrt, where
 from .compiler.memory import block, gather, scatter, scratch
@@ -12,24 +9,39 @@ from .elementary import maximum
 
 #: Largest ``|X_ij - conj(X_ji)| / sqrt(X_ii X_jj)`` that single-precision rounding explains.
 ASYMMETRY_TOLERANCE = 1e-5
-#: Beyond this size a block of lanes leaves the cache, and LAPACK's Cholesky is as fast.
-LARGEST_IN_LANES = 64
+#: Diagonal entries must lie within this factor of 1, and within the second of each other. Any
+#: two such matrices can be compared without overflow.
+DIAGONAL_RANGE, DIAGONAL_SPREAD = 1e290, 1e250
 
 
 @helper
-def load_lower(target: Lanes, matrices: In, rows: tuple[int, ...], f: int) -> None:
-    """Copy the lower triangles of ``matrices[rows, f]``."""
+def load_rows(target: Lanes, matrices: In, rows: tuple[int, ...], f: int, whole: bool) -> None:
+    """Copy the lower triangles of ``matrices[rows, f]``, or the whole matrices."""
     for i in range(len(target)):
-        for j in range(i + 1):
+        for j in range(len(target) if whole else i + 1):
             target[i, j] = gather(matrices, rows, (f, i, j))
 
 
 @helper
-def repeat_lower(target: Lanes, matrices: In, row: int, f: int) -> None:
-    """Copy the lower triangle of ``matrices[row, f]`` to every lane."""
+def repeat_row(target: Lanes, matrices: In, row: int, f: int, whole: bool) -> None:
+    """Copy the lower triangle of ``matrices[row, f]``, or the whole matrix, to every lane."""
     for i in range(len(target)):
-        for j in range(i + 1):
+        for j in range(len(target) if whole else i + 1):
             target[i, j] = matrices[row, f, i, j]
+
+
+@helper
+def multiply_by_lower(C: Lanes, X: Lanes, G: Lanes) -> None:
+    """Set G to CX, where X is lower triangular."""
+    m = len(G)
+    for j in range(m):
+        for first in range(0, m, 2):  # Two rows share each reading of X.
+            second = min(first + 1, m - 1)
+            a = b = lanes(0.0)
+            for k in range(j, m):
+                x = X[k, j]
+                a, b = a + C[first, k] * x, b + C[second, k] * x
+            G[first, j], G[second, j] = a, b
 
 
 @helper
@@ -52,7 +64,7 @@ def factorize(matrices: In, factors: Out, margins: Out) -> None:
 
     `matrices` and `factors` are (n, F, m, m) and `margins` is (n, F). A margin is a lower
     bound, tight within a factor m, on the smallest eigenvalue at unit diagonal. It is zero
-    for a matrix that is not finite, Hermitian and positive definite.
+    for a matrix that is not finite, Hermitian, positive definite and within range.
     """
     n, n_bands, m, _ = matrices.shape
     L, column = scratch(matrices, (m, m)), scratch(matrices, (m,))
@@ -60,10 +72,11 @@ def factorize(matrices: In, factors: Out, margins: Out) -> None:
     for start in range(0, n, WIDTH):
         rows = block(start, n)
         for f in range(n_bands):
-            asymmetry = lanes(0.0)
+            asymmetry, lowest, highest = lanes(0.0), lanes(DIAGONAL_RANGE), lanes(0.0)
             for i in range(m):
                 diagonal = gather(matrices, rows, (f, i, i))
                 pivot = real(diagonal)
+                lowest, highest = where(pivot < lowest, pivot, lowest), maximum(pivot, highest)
                 scales[i] = sqrt(pivot)
                 skew = abs2((diagonal - conj(diagonal)) * (1.0 / pivot))
                 asymmetry = maximum(skew, asymmetry) + 0.0 * skew  # The product keeps a NaN.
@@ -93,26 +106,7 @@ def factorize(matrices: In, factors: Out, margins: Out) -> None:
                     column[i] = entry * inverse_pivots[i]
                     inverse_trace += abs2(column[i])
             margin = where(asymmetry < ASYMMETRY_TOLERANCE**2, 1.0 / inverse_trace, 0.0)
+            margin = where(highest < DIAGONAL_RANGE, margin, 0.0)
+            least = maximum(highest * (1 / DIAGONAL_SPREAD), lanes(1 / DIAGONAL_RANGE))
+            margin = where(lowest > least, margin, 0.0)
             scatter(margins, rows, (f,), where(margin > 0.0, margin, 0.0))
-
-
-def factorize_one_by_one(matrices: In, factors: Out, margins: Out) -> None:
-    """Do what `factorize` does, with LAPACK: a lone large matrix need not pay for idle lanes."""
-    cholesky, invert = get_lapack_funcs(("potrf", "trtri"), (matrices,))
-    with np.errstate(all="ignore"):
-        for index in np.ndindex(margins.shape):
-            matrix = matrices[index]
-            mirror, scales = matrix.conj().T, np.sqrt(matrix.diagonal().real)
-            is_hermitian = np.array_equal(matrix, mirror)
-            if not is_hermitian:
-                skews = abs(matrix - mirror) / np.outer(scales, scales)
-                is_hermitian = skews.max() < ASYMMETRY_TOLERANCE
-                matrix = 0.5 * matrix + 0.5 * mirror
-            # LAPACK reads by columns, so it is given the transpose, and returns the factor's.
-            upper, failed = cholesky(matrix.T, lower=False)
-            factors[index] = upper.T
-            inverse = invert(upper / scales, overwrite_c=True)[0].ravel("K")
-            margins[index] = (
-                1 / np.vdot(inverse, inverse).real if is_hermitian and not failed else 0
-            )
-    margins[~(margins > 0)] = 0

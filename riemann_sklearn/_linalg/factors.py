@@ -4,40 +4,29 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels import triangular
 from .matrices import (
     adjoint,
-    double_dtype,
+    dimension_of,
     hermitian_part,
     with_bands,
 )
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Valid matrices (n, F, m, m), as given, and their Cholesky factors."""
-
-    matrices: np.ndarray
-    factors: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.factors)
-
-    def take(self, rows: np.ndarray) -> Batch:
-        """Copy the samples with these indices."""
-        # ``take`` is faster than indexing, but would first copy all of a strided array.
-        given = self.matrices
-        matrices = given.take(rows, axis=0) if given.flags.c_contiguous else given[rows]
-        return Batch(matrices, self.factors.take(rows, axis=0))
+from .operations import coloured, factors_and_margins
 
 
 def from_factors(factors: np.ndarray) -> np.ndarray:
     """Return the matrices LL*."""
     return hermitian_part(factors @ adjoint(factors))
+
+
+def from_many_factors(factors: np.ndarray) -> np.ndarray:
+    """Return the matrices LL* of lower triangular factors (n, F, m, m), faster if n is large."""
+    if len(factors) < 64:
+        return from_factors(factors)
+    identity = np.arange(dimension_of(factors)) < factors.shape[-1]
+    return coloured(np.broadcast_to(1.0 * identity, (*factors.shape[:2], len(identity))), factors)
 
 
 @functools.cache
@@ -68,17 +57,17 @@ def find_doubtful(matrices: np.ndarray, margins: np.ndarray, least: float = 0.0)
     return doubtful
 
 
-def factors_and_margins(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return what `triangular.factorize` computes, for matrices (n, F, m, m)."""
-    factors: np.ndarray = np.zeros(matrices.shape, double_dtype(matrices))
-    margins = np.empty(matrices.shape[:2])
-    # Size alone picks the method, so that equal matrices always get equal factors.
-    is_large = matrices.shape[-1] > triangular.LARGEST_IN_LANES
-    factorize = triangular.factorize_one_by_one if is_large else triangular.factorize
-    factorize(np.asarray(matrices, factors.dtype), factors, margins)
-    return factors, margins
-
-
 def trusted_factors(matrices: np.ndarray) -> np.ndarray:
     """Return the factors (n, F, m, m) of matrices that are known to be valid."""
     return factors_and_margins(with_bands(matrices))[0]
+
+
+def symmetric_roots(factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return B and B⁻¹, where BB* = LL* and B is the symmetric root at unit diagonal.
+
+    Whitening by it treats all channels alike, whatever their order and units.
+    """
+    scales = np.linalg.norm(factors, axis=-1, keepdims=True)
+    axes, roots, _ = np.linalg.svd(factors / scales)
+    back, roots = adjoint(axes), roots[..., None, :]
+    return scales * (axes * roots @ back), axes / roots @ back / scales.swapaxes(-1, -2)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._kernels.triangular import DIAGONAL_RANGE, DIAGONAL_SPREAD
+
 
 def dimension(m: int, hermitian: bool) -> int:
     """Return the dimension p of the manifold of m by m matrices."""
@@ -31,6 +33,11 @@ def hermitian_part(matrices: np.ndarray) -> np.ndarray:
     return half + adjoint(half)
 
 
+def congruence(transforms: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Return WXW*."""
+    return hermitian_part(transforms @ matrices @ adjoint(transforms))
+
+
 def diagonals(matrices: np.ndarray) -> np.ndarray:
     """Return a real view of the diagonals."""
     return np.einsum("...ii->...i", matrices).real
@@ -41,12 +48,49 @@ def with_bands(matrices: np.ndarray) -> np.ndarray:
     return matrices[:, None] if matrices.ndim == 3 else matrices
 
 
+def is_in_range(variances: np.ndarray) -> np.ndarray:
+    """Tell which diagonals (..., m) can be compared with any other without overflow."""
+    lowest, highest = variances.min(axis=-1).astype(float), variances.max(axis=-1).astype(float)
+    least = np.maximum(highest / DIAGONAL_SPREAD, 1 / DIAGONAL_RANGE)
+    return (lowest > least) & (highest < DIAGONAL_RANGE)
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the median along the first axis, as if values were repeated as the weights say."""
+    if weights.min() == weights.max():
+        ordered, count = np.sort(values, axis=0), len(values)
+        return 0.5 * ordered[(count - 1) // 2] + 0.5 * ordered[count // 2]
+    order = values.argsort(axis=0)
+    below = np.take_along_axis(np.broadcast_to(weights, values.shape), order, 0).cumsum(axis=0)
+    ranks = np.array(
+        [(below < half * below[-1]).sum(axis=0) for half in (0.5 - 1e-12, 0.5 + 1e-12)]
+    )
+    return np.take_along_axis(values, np.take_along_axis(order, ranks, 0), 0).mean(axis=0)
+
+
 def positive_median(values: np.ndarray) -> np.ndarray:
     """Return the median along the first axis of values >= 0, leaving out zeros unless all are."""
-    ordered, count = np.sort(values, axis=0), len(values)
-    doubled = count + (ordered == 0).sum(axis=0)
-    middles = np.minimum([(doubled - 1) // 2, doubled // 2], count - 1)
-    return np.take_along_axis(ordered, middles, axis=0).mean(axis=0)
+    return weighted_median(values, values > 0)
+
+
+def follow_median(
+    median: np.ndarray, seen: float, values: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return the running median (F,) of positive values (n, F), after others of weight `seen`.
+
+    Each new value pulls its logarithm up or down by its share of all the weight, but the result
+    never passes the new values' own median.
+    """
+    own = weighted_median(values, weights[:, None]) if len(values) > 1 else values[0]
+    pulled = median * np.exp(weights @ np.sign(values - median) / (seen + weights.sum()))
+    bounded = np.minimum(np.maximum(pulled, np.minimum(own, median)), np.maximum(own, median))
+    return np.where(median > 0, bounded, own)
+
+
+def triangular_factors(roots: np.ndarray) -> np.ndarray:
+    """Return the Cholesky factors of BB*. Forming BB* would square the condition number."""
+    lower = adjoint(np.linalg.qr(adjoint(roots), "r"))
+    return lower * np.sign(diagonals(lower))[..., None, :]
 
 
 def unit_diagonal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +104,9 @@ def unit_diagonal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def raise_spectrum(matrices: np.ndarray, floor: float) -> np.ndarray:
     """Raise the eigenvalues that are below `floor` times their mean to that level."""
     values, vectors = np.linalg.eigh(matrices)
-    deficits = np.maximum(floor * values.mean(axis=-1, keepdims=True) - values, 0)
+    # Negative eigenvalues must not cancel the mean.
+    mean = np.maximum(values.mean(axis=-1), values[..., -1] / (10 * values.shape[-1]))
+    deficits = np.maximum(floor * mean[..., None] - values, 0)
     return hermitian_part(matrices + vectors * deficits[..., None, :] @ adjoint(vectors))
 
 

@@ -12,13 +12,28 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._base.matrices import MatrixEstimator
-from ..stats._em import log_posteriors
+from .._checks.parameters import check_number
+from ..stats._mixture import log_posteriors
 
 
 class ScoringClassifier(ClassifierMixin, MatrixEstimator):
     """A classifier that gives each class a log-score, known up to a constant per sample."""
 
     classes_: np.ndarray
+    temperature: float | str
+    temperature_: float
+
+    def _migrate_from_format_1(self) -> None:
+        super()._migrate_from_format_1()
+        if self.__sklearn_is_fitted__():
+            self.temperature_ = 1.0
+
+    def _check_temperature(self) -> None:
+        check_number("temperature", self.temperature, 0, 1e300, above=True, also=["auto"])
+
+    def _log_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        check_number("temperature_", self.temperature_, 0, above=True)
+        return log_posteriors((scores - scores.max(axis=0)) / self.temperature_).T
 
     @abstractmethod
     def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -30,7 +45,7 @@ class ScoringClassifier(ClassifierMixin, MatrixEstimator):
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive definite matrices, shaped as in `fit`.
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
 
         Returns
         -------
@@ -40,16 +55,38 @@ class ScoringClassifier(ClassifierMixin, MatrixEstimator):
         return self._map_scores(X, lambda scores: self.classes_[scores.argmax(axis=0)])
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return the log-probabilities (n, classes), which do not underflow."""
-        return self._map_scores(X, lambda scores: log_posteriors(scores).T)
+        """Compute the logarithms of the probabilities, which do not underflow.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n, classes)
+            The logarithms, in the order of `classes_`.
+        """
+        return self._map_scores(X, self._log_probabilities)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return the probabilities (n, classes), in the order of `classes_`."""
-        return self._map_scores(X, lambda scores: np.exp(log_posteriors(scores)).T)
+        """Compute the probabilities of the classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n, classes)
+            The probabilities, in the order of `classes_`.
+        """
+        return self._map_scores(X, lambda scores: np.exp(self._log_probabilities(scores)))
 
 
-def encode_labels(y: ArrayLike, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes that have any weight, and each sample's index among them."""
+def check_labels(y: ArrayLike, count: int) -> np.ndarray:
+    """Return one valid label for each sample."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
     if np.ma.is_masked(y):
@@ -59,9 +96,15 @@ def encode_labels(y: ArrayLike, weights: np.ndarray) -> tuple[np.ndarray, np.nda
         labels = column_or_1d(y, warn=True)
         assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
-    if len(labels) != len(weights):
+    if len(labels) != count:
         raise ValueError(
-            f"X and y have inconsistent numbers of samples: {len(weights)} and {len(labels)}."
+            f"X and y have inconsistent numbers of samples: {count} and {len(labels)}."
         )
+    return labels
+
+
+def encode_labels(y: ArrayLike, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes that have any weight, and each sample's index among them."""
+    labels = check_labels(y, len(weights))
     classes = np.unique(labels if weights.all() else labels[weights > 0])
     return classes, classes.searchsorted(labels).clip(max=len(classes) - 1)

@@ -8,19 +8,22 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.matrices import CentroidEstimator
-from .._linalg.factors import Batch, trusted_factors
-from .._parallel import map_on_backend
-from ..geometry._groups import Groups
-from ..geometry._robust import check_loss, find_centroids
-from ._base import ScoringClassifier, encode_labels
+from .._base.matrices import CentroidEstimator, as_counts
+from .._base.online import RunningCentroids, by_group, check_forgetting, check_new_samples
+from .._checks.errors import SampleError, sample_at
+from .._checks.parameters import check_loss
+from .._linalg.groups import Partition
+from .._linalg.samples import Batch, Samples
+from ..geometry.metrics import find_metric
+from ._base import ScoringClassifier, check_labels, encode_labels
+from ._calibration import calibration_rows, fit_temperature, leave_one_out
 
 
 class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
     """Give a sample to the class whose Huber centroid is nearest.
 
     Each class has a centroid for each of the F matrices, and squared distances add over them.
-    Probabilities are the softmax of minus the squared distances.
+    Probabilities are the softmax of minus the squared distances over `temperature_`.
 
     Parameters
     ----------
@@ -31,9 +34,17 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
     loss : {"huber", "convex", "tukey"}, default="huber"
         As in :func:`riemann_sklearn.geometry.huber_centroid`.
     n_jobs : int, optional
-        Number of jobs. Classes are fitted on joblib's backend, and predictions use threads.
+        Number of threads.
     verbose : bool, default=False
         Whether to show a progress bar.
+    metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
+        The geometry; see :func:`riemann_sklearn.geometry.distance`.
+    temperature : float or "auto", default="auto"
+        What the scores are divided by before they become probabilities. It changes no label.
+        "auto" makes the mean confidence equal the training set's leave-one-out accuracy.
+    forgetting : float, default=0
+        For `partial_fit`: the share of their weight that earlier samples lose with each new
+        one. The model follows a drift, with a memory of about ``1 / forgetting`` samples.
 
     Attributes
     ----------
@@ -43,6 +54,25 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
         The centroids.
     thresholds_ : ndarray of shape (classes,) or (classes, F)
         The thresholds that they were found with.
+    temperature_ : float
+        The divisor of the scores.
+    n_samples_seen_ : ndarray of shape (classes,)
+        Each class's weight so far, less what was forgotten. A class without any is never chosen.
+    n_features_in_ : int
+        The length of the second axis of X.
+
+    See Also
+    --------
+    MixtureClassifier : For classes with several modes.
+    riemann_sklearn.geometry.huber_centroid : One centroid.
+
+    References
+    ----------
+    .. [1] I. Ilea, H. Hajri, S. Said, L. Bombrun, C. Germain and Y. Berthoumieu, "An M-estimator
+       for robust centroid estimation on the manifold of covariance matrices: performance analysis
+       and application to image classification", EUSIPCO, 2016.
+    .. [2] A. Barachant, S. Bonnet, M. Congedo and C. Jutten, "Multiclass brain-computer interface
+       classification by Riemannian geometry", IEEE Transactions on Biomedical Engineering 59, 2012.
 
     Examples
     --------
@@ -53,6 +83,10 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
     array([0])
     """
 
+    _centroids_name = "centroids_"
+    centroids_: np.ndarray
+    n_samples_seen_: np.ndarray
+
     def __init__(
         self,
         threshold: float | str = "auto",
@@ -60,14 +94,17 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
         n_jobs: int | None = None,
         *,
         verbose: bool = False,
+        metric: str = "riemann",
+        temperature: float | str = "auto",
+        forgetting: float = 0.0,
     ) -> None:
         self.threshold = threshold
         self.loss = loss
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    def _reference(self) -> np.ndarray:
-        return self.centroids_[0]
+        self.metric = metric
+        self.temperature = temperature
+        self.forgetting = forgetting
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find each class's centroids.
@@ -75,7 +112,7 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive definite matrices.
+            Positive definite matrices. A memmap or a Dask array is read part by part.
         y : array-like of shape (n,)
             Labels.
         sample_weight : array-like of shape (n,), optional
@@ -87,27 +124,135 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
             The fitted classifier.
         """
         check_loss(self.threshold, self.loss)
-        batch, weights, shape = self._check_training_set(X, sample_weight)
+        check_forgetting(self.forgetting)
+        self._check_temperature()
+        samples, weights, shape = self._check_training_set(X, sample_weight)
         classes, labels = encode_labels(y, weights)
-        groups = Groups.from_labels(labels, weights)
-
-        def problem(label: int) -> tuple[Batch, Groups, float | str, str]:
-            rows, shares = groups[label]
-            return batch.take(rows), Groups.from_weights(shares[None]), self.threshold, self.loss
-
-        found = map_on_backend(
-            find_centroids, problem, len(classes), self.n_jobs, self._progress_label()
+        metric, partition = (
+            find_metric(self.metric, samples.matrices),
+            Partition.of(labels, weights),
         )
-        self.n_features_in_, self.classes_ = shape[0], classes
-        self.centroids_ = np.array([each.matrices for each in found]).reshape(-1, *shape)
-        self._factors = trusted_factors(self.centroids_)
-        self.thresholds_ = np.array([each.thresholds for each in found]).reshape(-1, *shape[:-2])
+        options = {"n_jobs": self.n_jobs, "label": self._progress_label()}
+        found = metric.centroids(samples, partition, self.threshold, self.loss, **options)
+        state = RunningCentroids(
+            found.matrices, found.thresholds, found.masses, partition.totals, {}
+        )
+        state.store(self, "centroids_", shape)
+        self.classes_ = classes
+        self._calibrate(samples, labels, weights)
         return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Move the centroids towards more samples, in constant memory.
+
+        A class's first 16 samples are kept and fitted exactly. The temperature is found while
+        that lasts, or in `fit`, and then stays.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices.
+        y : array-like of shape (n,)
+            Labels.
+        classes : array-like of shape (classes,), optional
+            All labels that will ever come. The first call needs it, unless `fit` came before.
+        sample_weight : array-like of shape (n,), optional
+            Non-negative weights.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        check_loss(self.threshold, self.loss)
+        if self.__sklearn_is_fitted__():
+            matrices, metric, centres = self._centroids()
+            batch, weights, shape = check_new_samples(self, X, sample_weight, matrices[0])
+            known, state = self.classes_, RunningCentroids.copy_of(self, matrices)
+            if classes is not None and not np.array_equal(np.unique(classes), known):
+                raise ValueError(f"classes={classes!r} is not the same as before: {known!r}.")
+        elif classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        else:
+            self._check_temperature()
+            batch, weights, shape = check_new_samples(self, X, sample_weight, None)
+            known, metric = np.unique(classes), find_metric(self.metric, batch.matrices)
+            state = RunningCentroids.empty(len(known), batch)
+            centres = metric.points(Batch(state.matrices))
+        labels, is_young = _indices(check_labels(y, len(batch)), known), False
+        for k, part, shares in by_group(labels, batch, weights):
+            is_young |= state.is_warming_up(k)
+            state.add(self, metric, k, part, shares, centres[k : k + 1])
+        state.store(self, "centroids_", shape)
+        self.classes_ = known
+        if is_young:
+            owners = np.concatenate([np.full(len(w), k) for k, (_, w) in state.held.items()])
+            if len(owners) > len(labels) or np.setdiff1d(owners, labels).size:
+                held, weights = (
+                    np.concatenate(part) for part in zip(*state.held.values(), strict=True)
+                )
+                batch, labels = Batch(held), owners
+            self._calibrate(batch, labels, weights)
+        return self
+
+    def _calibrate(self, samples: Samples, labels: np.ndarray, weights: np.ndarray) -> None:
+        if self.temperature != "auto":
+            self.temperature_ = float(self.temperature)
+            return
+        rows, counts = calibration_rows(len(labels)), as_counts(weights)
+        (_, metric, centres), own = self._centroids(), labels[rows]
+        squares = metric.summed_squares(metric.kept_points(samples.take(rows)), centres)
+        one_sample = weights.sum() / counts.sum()
+        squares[own, np.arange(len(rows))] *= leave_one_out(one_sample / self.n_samples_seen_[own])
+        squares[self.n_samples_seen_ == 0] = np.inf
+        self.temperature_ = fit_temperature(-squares, own, counts[rows])
+
+    def _map_squares(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        self._check_fitted()
+        if len(self.centroids_) != len(self.classes_):
+            raise ValueError(
+                f"centroids_ must hold one centroid for each of {len(self.classes_)} classes_."
+            )
+        seen = getattr(self, "n_samples_seen_", None)  # Release 0.1.0 did not record it.
+        if seen is None or seen.all():
+            return super()._map_squares(X, reduce)
+        return super()._map_squares(
+            X, lambda squares: reduce(np.where(seen[:, None], squares, np.inf))
+        )
 
     def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return self._map_squares(X, lambda squares: reduce(-squares))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Name the columns of `transform`, one per class."""
+        """Name the columns of `transform`.
+
+        Parameters
+        ----------
+        input_features : array-like, optional
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (classes,)
+            A name for each class.
+        """
         self._check_fitted()
         return np.array([f"distance_to_{label}" for label in self.classes_], dtype=object)
+
+
+def _indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    indices = np.minimum(classes.searchsorted(labels), len(classes) - 1)
+    if (unknown := classes[indices] != labels).any():
+        row = int(unknown.argmax())
+        raise SampleError(
+            sample_at(row, "y"),
+            f"is {labels.tolist()[row]!r}, which is not among the classes {classes.tolist()}. Name "
+            "all classes in the first call to partial_fit.",
+        )
+    return indices

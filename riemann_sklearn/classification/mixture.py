@@ -4,33 +4,40 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from .._base.matrices import as_counts
 from .._checks.arrays import as_numbers
 from .._checks.parameters import RandomStateLike, check_choice
-from .._linalg.factors import Batch, trusted_factors
+from .._linalg.chunks import map_rows
+from .._linalg.matrices import weighted_median
+from .._linalg.samples import Batch, Samples
 from .._parallel import map_on_backend
 from ..mixture._base import BaseMixture
 from ..mixture._nested import DefaultMixtureMixin
 from ..mixture.gaussian import RiemannianGaussianMixture
-from ..stats._em import Mixture, log_sum_exp
+from ..stats._mixture import Mixture, log_posteriors, log_sum_exp
 from ._base import ScoringClassifier, encode_labels
+from ._calibration import calibration_rows, fit_temperature, leave_one_out
+
+#: A class of this many samples can show that it is tighter than the others.
+_CONVINCING = 11
 
 
 def _fit_class(mixture: BaseMixture, *training_set: Any) -> BaseMixture:
-    return mixture._fit_batch(*training_set)
+    return mixture._fit_samples(*training_set)
 
 
 class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
     """Fit a mixture to each class, and give a sample to the class that explains it best.
 
-    A class with fewer samples than `n_components` gets one component per sample. A class of
-    identical samples has no dispersion of its own, and takes the median of the others'.
+    A class with fewer samples than `n_components` gets one component per sample. Identical samples,
+    or a few that happen to be alike, say little about a class's dispersion, so such a class is
+    widened towards the median of the others'.
 
     Parameters
     ----------
@@ -48,6 +55,9 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         Number of jobs. Classes are fitted on joblib's backend, and predictions use threads.
     verbose : bool, default=False
         Whether to show a progress bar.
+    temperature : float or "auto", default="auto"
+        What the scores are divided by before they become probabilities. It changes no label.
+        "auto" makes the mean confidence equal the training set's leave-one-out accuracy.
 
     Attributes
     ----------
@@ -57,6 +67,21 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         The fitted mixture of each class.
     priors_ : ndarray of shape (classes,)
         The classes' probabilities.
+    temperature_ : float
+        The divisor of the scores.
+    n_features_in_ : int
+        The length of the second axis of X.
+
+    See Also
+    --------
+    RiemannianGaussianMixture : The default model of a class.
+    WishartMixture : The radar baseline.
+    HuberCentroidClassifier : One robust centroid for each class.
+
+    References
+    ----------
+    .. [1] H. Hajri, S. Said, L. Bombrun and Y. Berthoumieu, "A geometric learning approach on the
+       space of complex covariance matrices", ICASSP, 2017.
 
     Examples
     --------
@@ -78,6 +103,7 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         n_jobs: int | None = None,
         *,
         verbose: bool = False,
+        temperature: float | str = "auto",
     ) -> None:
         self.mixture = mixture
         self.rule = rule
@@ -85,12 +111,10 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.temperature = temperature
 
     def _default_mixture(self) -> BaseMixture:
         return RiemannianGaussianMixture("bic")
-
-    def _reference(self) -> np.ndarray:
-        return self.mixtures_[0]._reference()
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit each class's mixture.
@@ -98,7 +122,7 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive definite matrices.
+            Positive definite matrices. A memmap or a Dask array is read part by part.
         y : array-like of shape (n,)
             Labels.
         sample_weight : array-like of shape (n,), optional
@@ -110,21 +134,22 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
             The fitted classifier.
         """
         check_choice("rule", self.rule, ("bayes", "closest"))
+        self._check_temperature()
         template = self._given_or_default_mixture()
         if not isinstance(template, BaseMixture):
             raise ValueError(
                 f"mixture must be a RiemannianGaussianMixture or WishartMixture; got {template!r}."
             )
         template._check_parameters()
-        batch, weights, shape = self._check_training_set(X, sample_weight)
+        samples, weights, shape = self._check_training_set(X, sample_weight)
         classes, labels = encode_labels(y, weights)
         priors = self._check_priors(np.bincount(labels, weights))
         # Every class gets the same seed, drawn here, so no result depends on the order of jobs.
         template = clone(template).set_params(random_state=self._draw_seed(template))
 
-        def problem(label: int) -> tuple[BaseMixture, Batch, np.ndarray, tuple[int, ...]]:
+        def problem(label: int) -> tuple[BaseMixture, Samples, np.ndarray, tuple[int, ...]]:
             rows = np.flatnonzero((labels == label) & (weights > 0))
-            return clone(template), batch.take(rows), weights[rows], shape
+            return clone(template), samples.subset(rows), weights[rows], shape
 
         mixtures = map_on_backend(
             _fit_class, problem, len(classes), self.n_jobs, self._progress_label()
@@ -132,6 +157,10 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         _share_dispersions(mixtures)
         self.n_features_in_ = shape[0]
         self.classes_, self.priors_, self.mixtures_ = classes, priors, mixtures
+        is_automatic = self.temperature == "auto"
+        self.temperature_ = (
+            self._calibrated(samples, labels, weights) if is_automatic else float(self.temperature)
+        )
         return self
 
     def _check_priors(self, class_weights: np.ndarray) -> np.ndarray:
@@ -149,37 +178,62 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
             )
         return priors
 
-    def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def _components(self) -> tuple[Mixture, list[slice]]:
+        """Return all classes' components as one mixture, so that a sample is loaded once."""
         self._check_fitted()
         check_choice("rule", self.rule, ("bayes", "closest"))
+        parts = [mixture._mixture() for mixture in self.mixtures_]
+        spaces = {(part.family, part.centres.shape[1:]) for part in parts}
+        if len(spaces) != 1 or not len(parts) == len(self.classes_) == len(self.priors_):
+            raise ValueError("mixtures_ must hold mixtures of one kind, and one for each class.")
+        fields = zip(*((part.weights, part.centres, part.spreads) for part in parts), strict=True)
+        bounds = [0, *itertools.accumulate(len(part.weights) for part in parts)]
+        spans = [slice(*span) for span in itertools.pairwise(bounds)]
+        return Mixture(parts[0].family, *map(np.concatenate, fields)), spans
 
-        def stacked(name: str) -> np.ndarray:
-            return np.concatenate([getattr(mixture, name) for mixture in self.mixtures_])
-
-        # All components go through the kernel together, so each sample is loaded once.
-        first, weights = self.mixtures_[0], stacked("weights_")
-        spreads = stacked(first._spreads_name).reshape(len(weights), -1)
-        family = replace(first._fitted_family(), n_jobs=None)
-        components = Mixture(family, weights, trusted_factors(stacked("means_")), spreads)
-        bounds = [0, *itertools.accumulate(mixture.n_components_ for mixture in self.mixtures_)]
+    def _class_scores(self, scores: np.ndarray, spans: list[slice]) -> np.ndarray:
         pool: Any = log_sum_exp if self.rule == "bayes" else lambda scores: scores.max(axis=0)
         with np.errstate(divide="ignore"):
-            log_priors = np.log(self.priors_)[:, None]
+            return np.log(self.priors_)[:, None] + [pool(scores[span]) for span in spans]
+
+    def _calibrated(self, samples: Samples, labels: np.ndarray, weights: np.ndarray) -> float:
+        (components, spans), rows = self._components(), calibration_rows(len(labels))
+
+        def held_out(part: slice) -> np.ndarray:
+            divergences = components.family.divergences(
+                samples.take(rows[part]), components.centres
+            )
+            scores = components.log_joint_from(divergences)
+            for label, (mixture, span) in enumerate(zip(self.mixtures_, spans, strict=True)):
+                own = np.flatnonzero(labels[rows[part]] == label)
+                supports = mixture.weights_[:, None] * mixture.n_samples_seen_
+                shares = np.exp(log_posteriors(scores[span, own])) / supports
+                divergences[span, :, own] *= leave_one_out(shares)[:, None]
+            return self._class_scores(components.log_joint_from(divergences), spans).T
+
+        scores = map_rows(held_out, len(rows), components.spreads.size // 8 + 1, self.n_jobs).T
+        # The samples stand for classes as frequent as the priors say.
+        counts = as_counts(weights)
+        gains = self.priors_ * counts.sum() / np.bincount(labels, counts)
+        return fit_temperature(scores, labels[rows], counts[rows] * gains[labels[rows]])
+
+    def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        components, spans = self._components()
 
         def compute(batch: Batch) -> np.ndarray:
-            scores = components.log_joint(batch)
-            return reduce(log_priors + [pool(scores[a:b]) for a, b in itertools.pairwise(bounds)])
+            return reduce(self._class_scores(components.log_joint(batch), spans))
 
-        return self._map_samples(X, compute, len(weights))
+        reference = np.asarray(self.mixtures_[0].means_[0])
+        return self._map_samples(X, reference, compute, len(components.weights))
 
 
 def _share_dispersions(mixtures: list[BaseMixture]) -> None:
-    """Lend the median dispersion, band by band, to the classes that have none."""
-    dispersions = np.ma.masked_less_equal(
-        [mixture.dispersions_ for mixture in mixtures],
-        mixtures[0]._fitted_family().least_divergence,
-    )
-    if np.ma.is_masked(dispersions):
-        typical = np.ma.median(dispersions, axis=0).filled(0.0)
-        for mixture, lacking in zip(mixtures, np.ma.getmaskarray(dispersions), strict=True):
-            mixture._borrow_dispersions(typical, lacking)
+    """Widen, band by band, the classes that have too little evidence of being tight."""
+    dispersions = np.array([mixture.dispersions_ for mixture in mixtures])
+    has_any = dispersions > mixtures[0]._mixture().family.least_divergence
+    evidence = has_any * np.array([[mixture.n_samples_seen_ - 1] for mixture in mixtures])
+    trust = np.minimum(evidence / (_CONVINCING - 1), 1)
+    floors = (1 - trust) * weighted_median(dispersions, trust)
+    for mixture, floor, own in zip(mixtures, floors, dispersions, strict=True):
+        if (floor > own).any():
+            mixture._widen(np.where(floor > own, floor, 0.0))

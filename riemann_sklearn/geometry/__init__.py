@@ -1,8 +1,8 @@
-"""The affine-invariant geometry of positive definite matrices, real or Hermitian."""
+"""The geometry of positive definite matrices, real or Hermitian, in five metrics."""
 
 from ._centroids import huber_centroid, mean, median
 from ._distances import distance, pairwise_distances
-from ._maps import exp_map, geodesic, log_map
+from ._maps import exp_map, geodesic, log_map, transport
 
 __all__ = [
     "distance",
@@ -13,4 +13,5 @@ __all__ = [
     "mean",
     "median",
     "pairwise_distances",
+    "transport",
 ]

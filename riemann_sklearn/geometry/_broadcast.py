@@ -1,4 +1,4 @@
-"""Applying a function of factors to arrays of matrices that broadcast against each other."""
+"""Applying a function of points to arrays of matrices that broadcast against each other."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._checks.errors import Namer, Place
-from .._checks.matrices import check_batch, check_chunk
+from .._checks.errors import Namer, Place, from_row
+from .._checks.matrices import check_batch, check_chunk, check_hermitian
+from .._linalg.matrices import adjoint
+from .metrics import Distance
 
 
 def common_shape(**operands: np.ndarray) -> tuple[int, ...]:
@@ -34,19 +36,37 @@ def index_namer(shape: tuple[int, ...], name: str) -> Namer:
     return namer
 
 
-def factor_reader(
-    matrices: np.ndarray, name: str, shape: tuple[int, ...], dtype: type
+def point_reader(
+    metric: Distance, matrices: np.ndarray, name: str, shape: tuple[int, ...]
 ) -> Callable[[slice], np.ndarray]:
-    """Return a function from rows of the flattened `shape` to their validated factors.
+    """Return a function from rows of the flattened `shape` to their validated points.
 
-    A lone matrix stays a single row, which the kernels share among all the others.
+    A lone matrix stays a single row, which is shared among all the others.
     """
     own_shape = matrices.shape[:-2]
     flat, namer = matrices.reshape(-1, 1, *matrices.shape[-2:]), index_namer(own_shape, name)
     if len(flat) == math.prod(shape):
-        return lambda rows: check_chunk(flat, rows, namer, dtype).factors
-    factors = check_batch(flat, namer, dtype).factors
+        return lambda rows: metric.points(check_chunk(flat, rows, namer, metric.dtype))
+    points = metric.kept_points(check_batch(flat, namer, metric.dtype))
     if len(flat) == 1:
-        return lambda rows: factors
+        return lambda rows: points
     sources = np.broadcast_to(np.arange(len(flat)).reshape(own_shape), shape)
-    return lambda rows: factors.take(sources.flat[rows], axis=0)
+    return lambda rows: points.take(sources.flat[rows], axis=0)
+
+
+def tangent_reader(
+    V: np.ndarray, shape: tuple[int, ...], dtype: type
+) -> Callable[[slice], np.ndarray]:
+    """Return a function from rows of the flattened `shape` to validated tangent matrices."""
+    tangents, namer = np.broadcast_to(V, (*shape, *V.shape[-2:])), index_namer(shape, "V")
+    tangents = tangents.reshape(-1, 1, *V.shape[-2:])
+
+    def read(rows: slice) -> np.ndarray:
+        part: np.ndarray = np.asarray(tangents[rows], dtype)
+        if not (np.isfinite(part).all() and np.array_equal(part, adjoint(part))):
+            # A tangent matrix may have a zero diagonal, so its largest entry sets the scale.
+            scales = np.abs(part).max((-1, -2), keepdims=True)
+            check_hermitian(part, from_row(rows.start, namer), scales)
+        return part
+
+    return read

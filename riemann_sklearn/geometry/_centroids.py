@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks.arrays import as_samples
-from .._checks.matrices import check_batch
-from .._checks.parameters import check_n_jobs, check_number, check_weights
-from ._groups import Groups
-from ._robust import MAX_ITER, TOL, check_loss, find_centroids
+from .._checks.arrays import as_lazy_samples
+from .._checks.matrices import check_training_samples
+from .._checks.parameters import check_loss, check_n_jobs, check_number, check_weights
+from .._linalg.groups import Partition
+from ._solver import MAX_ITER, TOL
+from .metrics import find_metric
 
 
 def huber_centroid(
@@ -18,6 +19,7 @@ def huber_centroid(
     loss: str = "huber",
     sample_weight: ArrayLike | None = None,
     *,
+    metric: str = "riemann",
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_jobs: int | None = None,
@@ -29,7 +31,8 @@ def huber_centroid(
     Parameters
     ----------
     X : array-like of shape (n, m, m) or (n, F, m, m)
-        Positive definite matrices. Each of the F bands gets its own centroid.
+        Positive definite matrices. Each of the F bands gets its own centroid. A memmap or a
+        Dask array is read part by part.
     threshold : float or "auto", default="auto"
         The distance T beyond which a sample counts as an outlier. 0 gives the median and
         ``inf`` the mean. "auto" scales the median distance to the median, band by band.
@@ -38,8 +41,11 @@ def huber_centroid(
         beyond. "tukey" is the biweight, which ignores samples beyond T.
     sample_weight : array-like of shape (n,), optional
         Non-negative weights.
+    metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
+        The geometry; see :func:`riemann_sklearn.geometry.distance`.
     tol : float, default=1e-9
-        Stop when the norm of the reweighted mean of the log maps is below this.
+        Stop when the reweighted mean of the log maps is about this short. If the metric's
+        distances have units, it is relative to the matrices' size.
     max_iter : int, default=500
         Passes over the samples, after which a ``ConvergenceWarning`` is given.
     n_jobs : int, optional
@@ -49,6 +55,17 @@ def huber_centroid(
     -------
     ndarray of shape (m, m) or (F, m, m)
         The centroid.
+
+    See Also
+    --------
+    mean : The limit for a large threshold.
+    median : The limit for a small one.
+
+    References
+    ----------
+    .. [1] I. Ilea, H. Hajri, S. Said, L. Bombrun, C. Germain and Y. Berthoumieu, "An M-estimator
+       for robust centroid estimation on the manifold of covariance matrices: performance analysis
+       and application to image classification", EUSIPCO, 2016.
 
     Examples
     --------
@@ -63,19 +80,21 @@ def huber_centroid(
     check_number("tol", tol, 0)
     check_number("max_iter", max_iter, 1, integer=True)
     check_n_jobs(n_jobs)
-    samples = as_samples(X)
-    groups = Groups.from_weights(check_weights(sample_weight, len(samples))[None])
-    batch = check_batch(samples, n_jobs=n_jobs)
-    found = find_centroids(
-        batch, groups, threshold, loss, tol=tol, max_iter=max_iter, n_jobs=n_jobs
+    given = as_lazy_samples(X)
+    geometry = find_metric(metric, given)
+    partition = Partition.whole(check_weights(sample_weight, len(given)))
+    samples = check_training_samples(given, n_jobs)
+    found = geometry.centroids(
+        samples, partition, threshold, loss, tol=tol, max_iter=max_iter, n_jobs=n_jobs
     )
-    return found.matrices.reshape(samples.shape[1:])
+    return found.matrices.reshape(given.shape[1:])
 
 
 def mean(
     X: ArrayLike,
     sample_weight: ArrayLike | None = None,
     *,
+    metric: str = "riemann",
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_jobs: int | None = None,
@@ -85,14 +104,33 @@ def mean(
     Parameters
     ----------
     X : array-like of shape (n, m, m) or (n, F, m, m)
-        Positive definite matrices. Each of the F bands gets its own mean.
-    sample_weight, tol, max_iter, n_jobs
-        As in :func:`huber_centroid`.
+        Positive definite matrices. Each of the F bands gets its own mean. A memmap or a
+        Dask array is read part by part.
+    sample_weight : array-like of shape (n,), optional
+        Non-negative weights.
+    metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
+        The geometry; see :func:`riemann_sklearn.geometry.distance`.
+    tol : float, default=1e-9
+        Stop when the reweighted mean of the log maps is about this short. If the metric's
+        distances have units, it is relative to the matrices' size.
+    max_iter : int, default=500
+        Passes over the samples, after which a ``ConvergenceWarning`` is given.
+    n_jobs : int, optional
+        Number of threads.
 
     Returns
     -------
     ndarray of shape (m, m) or (F, m, m)
         The mean.
+
+    See Also
+    --------
+    huber_centroid : A centroid that outliers barely move.
+
+    References
+    ----------
+    .. [1] M. Moakher, "A differential geometric approach to the geometric mean of symmetric
+       positive-definite matrices", SIAM Journal on Matrix Analysis and Applications 26, 2005.
 
     Examples
     --------
@@ -103,7 +141,13 @@ def mean(
            [0., 3.]])
     """
     return huber_centroid(
-        X, np.inf, sample_weight=sample_weight, tol=tol, max_iter=max_iter, n_jobs=n_jobs
+        X,
+        np.inf,
+        sample_weight=sample_weight,
+        metric=metric,
+        tol=tol,
+        max_iter=max_iter,
+        n_jobs=n_jobs,
     )
 
 
@@ -111,6 +155,7 @@ def median(
     X: ArrayLike,
     sample_weight: ArrayLike | None = None,
     *,
+    metric: str = "riemann",
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_jobs: int | None = None,
@@ -122,14 +167,35 @@ def median(
     Parameters
     ----------
     X : array-like of shape (n, m, m) or (n, F, m, m)
-        Positive definite matrices. Each of the F bands gets its own median.
-    sample_weight, tol, max_iter, n_jobs
-        As in :func:`huber_centroid`.
+        Positive definite matrices. Each of the F bands gets its own median. A memmap or a
+        Dask array is read part by part.
+    sample_weight : array-like of shape (n,), optional
+        Non-negative weights.
+    metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
+        The geometry; see :func:`riemann_sklearn.geometry.distance`.
+    tol : float, default=1e-9
+        Stop when the reweighted mean of the log maps is about this short. If the metric's
+        distances have units, it is relative to the matrices' size.
+    max_iter : int, default=500
+        Passes over the samples, after which a ``ConvergenceWarning`` is given.
+    n_jobs : int, optional
+        Number of threads.
 
     Returns
     -------
     ndarray of shape (m, m) or (F, m, m)
         The median.
+
+    See Also
+    --------
+    huber_centroid : As robust, and more efficient.
+
+    References
+    ----------
+    .. [1] P. T. Fletcher, S. Venkatasubramanian and S. Joshi, "The geometric median on Riemannian
+       manifolds with application to robust atlas estimation", NeuroImage 45, 2009.
+    .. [2] Y. Vardi and C.-H. Zhang, "The multivariate L1-median and associated data depth", PNAS
+       97, 2000.
 
     Examples
     --------
@@ -140,5 +206,11 @@ def median(
            [0., 2.]])
     """
     return huber_centroid(
-        X, 0.0, sample_weight=sample_weight, tol=tol, max_iter=max_iter, n_jobs=n_jobs
+        X,
+        0.0,
+        sample_weight=sample_weight,
+        metric=metric,
+        tol=tol,
+        max_iter=max_iter,
+        n_jobs=n_jobs,
     )

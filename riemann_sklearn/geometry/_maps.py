@@ -1,4 +1,4 @@
-"""Exp and log maps, and geodesics."""
+"""Exp and log maps, geodesics and parallel transport."""
 
 from __future__ import annotations
 
@@ -10,12 +10,11 @@ from numpy.typing import ArrayLike
 
 from .._checks.arrays import as_matrices, as_numbers
 from .._checks.errors import from_row
-from .._checks.matrices import check_hermitian
 from .._checks.parameters import check_n_jobs
 from .._linalg.chunks import map_rows
-from .._linalg.matrices import adjoint, double_dtype
-from ._broadcast import common_shape, factor_reader, index_namer
-from ._core import exp_matrices, log_vectors, tangent_matrices, tangent_vectors
+from ._broadcast import common_shape, index_namer, point_reader, tangent_reader
+from .metrics import Metric, find_metric
+from .metrics.base import check_reached
 
 
 def _map_matrices(
@@ -26,27 +25,33 @@ def _map_matrices(
 
 
 def _log_reader(
-    X: np.ndarray, base: np.ndarray, names: tuple[str, str], shape: tuple[int, ...]
+    metric: Metric, X: np.ndarray, base: np.ndarray, names: tuple[str, str], shape: tuple[int, ...]
 ) -> Callable[[slice], tuple[np.ndarray, np.ndarray]]:
-    """Return a function from rows to the coordinates of their log maps, and the base factors."""
-    read_points = factor_reader(X, names[0], shape, double_dtype(X, base))
-    read_bases = factor_reader(base, names[1], shape, double_dtype(X, base))
+    """Return a function from rows to the coordinates of their log maps, and the base points."""
+    read_points = point_reader(metric, X, names[0], shape)
+    read_bases = point_reader(metric, base, names[1], shape)
 
     def read(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         points, bases = read_points(rows), read_bases(rows)
         points = np.broadcast_to(points, (rows.stop - rows.start, *points.shape[1:]))
-        return log_vectors(points, bases), bases
+        return metric.log(points, bases), bases
 
     return read
 
 
-def log_map(X: ArrayLike, base: ArrayLike, *, n_jobs: int | None = None) -> np.ndarray:
-    """Map matrices to the tangent space at B: B^½ log(B^-½ X B^-½) B^½.
+def log_map(
+    X: ArrayLike, base: ArrayLike, *, metric: str = "riemann", n_jobs: int | None = None
+) -> np.ndarray:
+    """Map matrices to the tangent space at a base B.
+
+    In the affine-invariant metric, this is B^½ log(B^-½ X B^-½) B^½.
 
     Parameters
     ----------
     X, base : array-like of shape (..., m, m)
         Positive definite matrices. The leading axes broadcast.
+    metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
+        The geometry; see :func:`riemann_sklearn.geometry.distance`.
     n_jobs : int, optional
         Number of threads.
 
@@ -54,6 +59,16 @@ def log_map(X: ArrayLike, base: ArrayLike, *, n_jobs: int | None = None) -> np.n
     -------
     ndarray of shape (..., m, m)
         Hermitian matrices: the velocities of the geodesics from `base` to X.
+
+    See Also
+    --------
+    exp_map : The inverse.
+    riemann_sklearn.TangentSpace : Tangent vectors as features.
+
+    References
+    ----------
+    .. [1] X. Pennec, P. Fillard and N. Ayache, "A Riemannian framework for tensor computing",
+       International Journal of Computer Vision 66, 2006.
 
     Examples
     --------
@@ -63,13 +78,19 @@ def log_map(X: ArrayLike, base: ArrayLike, *, n_jobs: int | None = None) -> np.n
     array([1., 2.])
     """
     X, base = as_matrices(X), as_matrices(base, "base")
-    shape = common_shape(X=X, base=base)
-    read = _log_reader(X, base, ("X", "base"), shape)
-    return _map_matrices(lambda rows: tangent_matrices(*read(rows)), shape, X.shape[-1], n_jobs)
+    shape, geometry = common_shape(X=X, base=base), find_metric(metric, X, base)
+    read = _log_reader(geometry, X, base, ("X", "base"), shape)
+    return _map_matrices(
+        lambda rows: geometry.tangent_matrices(*read(rows)), shape, geometry.m, n_jobs
+    )
 
 
-def exp_map(V: ArrayLike, base: ArrayLike, *, n_jobs: int | None = None) -> np.ndarray:
-    """Map tangent matrices at B back to the manifold: B^½ exp(B^-½ V B^-½) B^½.
+def exp_map(
+    V: ArrayLike, base: ArrayLike, *, metric: str = "riemann", n_jobs: int | None = None
+) -> np.ndarray:
+    """Map tangent matrices at a base B back to the manifold.
+
+    In the affine-invariant metric, this is B^½ exp(B^-½ V B^-½) B^½.
 
     Parameters
     ----------
@@ -77,6 +98,8 @@ def exp_map(V: ArrayLike, base: ArrayLike, *, n_jobs: int | None = None) -> np.n
         Hermitian matrices.
     base : array-like of shape (..., m, m)
         Positive definite matrices. The leading axes broadcast against those of V.
+    metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
+        The geometry; see :func:`riemann_sklearn.geometry.distance`.
     n_jobs : int, optional
         Number of threads.
 
@@ -84,6 +107,15 @@ def exp_map(V: ArrayLike, base: ArrayLike, *, n_jobs: int | None = None) -> np.n
     -------
     ndarray of shape (..., m, m)
         Positive definite matrices.
+
+    See Also
+    --------
+    log_map : The inverse.
+
+    References
+    ----------
+    .. [1] X. Pennec, P. Fillard and N. Ayache, "A Riemannian framework for tensor computing",
+       International Journal of Computer Vision 66, 2006.
 
     Examples
     --------
@@ -93,23 +125,25 @@ def exp_map(V: ArrayLike, base: ArrayLike, *, n_jobs: int | None = None) -> np.n
     array([1.   , 2.718])
     """
     V, base = as_matrices(V, "V"), as_matrices(base, "base")
-    shape, dtype, m = common_shape(V=V, base=base), double_dtype(V, base), V.shape[-1]
-    tangents = np.broadcast_to(V, (*shape, m, m)).reshape(-1, 1, m, m)
-    read_bases, namer = factor_reader(base, "base", shape, dtype), index_namer(shape, "V")
+    shape, geometry = common_shape(V=V, base=base), find_metric(metric, V, base)
+    read_tangents, namer = tangent_reader(V, shape, geometry.dtype), index_namer(shape, "V")
+    read_bases = point_reader(geometry, base, "base", shape)
 
     def compute(rows: slice) -> np.ndarray:
-        part, name = np.asarray(tangents[rows], dtype), from_row(rows.start, namer)
-        if not (np.isfinite(part).all() and np.array_equal(part, adjoint(part))):
-            # A tangent matrix may have a zero diagonal, so its largest entry sets the scale.
-            check_hermitian(part, name, np.abs(part).max((-1, -2), keepdims=True))
-        bases = read_bases(rows)
-        return exp_matrices(tangent_vectors(part, bases), bases, name)
+        tangents, bases = read_tangents(rows), read_bases(rows)
+        ends = geometry.exp(geometry.tangent_vectors(tangents, bases), bases)
+        return check_reached(geometry.matrices(ends), from_row(rows.start, namer))
 
-    return _map_matrices(compute, shape, m, n_jobs)
+    return _map_matrices(compute, shape, geometry.m, n_jobs)
 
 
 def geodesic(
-    A: ArrayLike, B: ArrayLike, t: ArrayLike = 0.5, *, n_jobs: int | None = None
+    A: ArrayLike,
+    B: ArrayLike,
+    t: ArrayLike = 0.5,
+    *,
+    metric: str = "riemann",
+    n_jobs: int | None = None,
 ) -> np.ndarray:
     """Find the point at position t on the geodesic from A (t = 0) to B (t = 1).
 
@@ -119,6 +153,8 @@ def geodesic(
         Positive definite matrices.
     t : float or array-like of shape (...), default=0.5
         Positions, which may lie outside [0, 1]. They broadcast with the leading axes.
+    metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
+        The geometry; see :func:`riemann_sklearn.geometry.distance`.
     n_jobs : int, optional
         Number of threads.
 
@@ -126,6 +162,14 @@ def geodesic(
     -------
     ndarray of shape (..., m, m)
         Positive definite matrices.
+
+    See Also
+    --------
+    mean : The midpoint of more than two matrices.
+
+    References
+    ----------
+    .. [1] R. Bhatia, *Positive Definite Matrices*, Princeton University Press, 2007.
 
     Examples
     --------
@@ -139,10 +183,73 @@ def geodesic(
         raise ValueError(f"t must hold finite real numbers; got {t}.")
     shape = np.broadcast_shapes(common_shape(A=A, B=B), t.shape)
     positions = np.broadcast_to(t.astype(float), shape).reshape(-1, 1, 1)
-    read, namer = _log_reader(B, A, ("B", "A"), shape), index_namer(shape, "t")
+    geometry = find_metric(metric, A, B)
+    read, namer = _log_reader(geometry, B, A, ("B", "A"), shape), index_namer(shape, "t")
 
     def compute(rows: slice) -> np.ndarray:
         vectors, bases = read(rows)
-        return exp_matrices(vectors * positions[rows], bases, from_row(rows.start, namer))
+        ends = geometry.exp(vectors * positions[rows], bases)
+        return check_reached(geometry.matrices(ends), from_row(rows.start, namer))
 
     return _map_matrices(compute, shape, A.shape[-1], n_jobs)
+
+
+def transport(
+    V: ArrayLike,
+    start: ArrayLike,
+    end: ArrayLike,
+    *,
+    metric: str = "riemann",
+    n_jobs: int | None = None,
+) -> np.ndarray:
+    """Carry tangent matrices along a geodesic, keeping their lengths and the angles between them.
+
+    In the affine-invariant metric, this is EVE* with E = (end start⁻¹)^½. The Wasserstein metric
+    has no such formula, and is integrated numerically.
+
+    Parameters
+    ----------
+    V : array-like of shape (..., m, m)
+        Hermitian matrices, tangent at `start`.
+    start, end : array-like of shape (..., m, m)
+        Positive definite matrices. The leading axes broadcast against those of V.
+    metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
+        The geometry; see :func:`riemann_sklearn.geometry.distance`.
+    n_jobs : int, optional
+        Number of threads.
+
+    Returns
+    -------
+    ndarray of shape (..., m, m)
+        Hermitian matrices, tangent at `end`.
+
+    See Also
+    --------
+    riemann_sklearn.Recenter : Moves whole groups of matrices to one centre.
+
+    References
+    ----------
+    .. [1] O. Yair, M. Ben-Chen and R. Talmon, "Parallel transport on the cone manifold of SPD
+       matrices for domain adaptation", IEEE Transactions on Signal Processing 67, 2019.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn.geometry import transport
+    >>> transport([[0, 1], [1, 0]], np.eye(2), np.diag([4, 9])).round(9)
+    array([[0., 6.],
+           [6., 0.]])
+    """
+    V, start, end = as_matrices(V, "V"), as_matrices(start, "start"), as_matrices(end, "end")
+    shape, geometry = common_shape(V=V, start=start, end=end), find_metric(metric, V, start, end)
+    readers = [
+        tangent_reader(V, shape, geometry.dtype),
+        point_reader(geometry, start, "start", shape),
+        point_reader(geometry, end, "end", shape),
+    ]
+    return _map_matrices(
+        lambda rows: geometry.transport(*(read(rows) for read in readers)),
+        shape,
+        geometry.m,
+        n_jobs,
+    )

@@ -1,99 +1,138 @@
-"""The one centroid solver: the mean, the median and Huber centroids differ in their loss."""
+"""Centroids of groups for any threshold: where to start, when to stop, which threshold."""
 
 from __future__ import annotations
 
+import functools
+import warnings
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import chdtri
+from sklearn.exceptions import ConvergenceWarning
 
-from .._kernels import descent, manifold
-from .._kernels.losses import LOSSES
-from .._linalg.chunks import chunk_length
-from .._linalg.matrices import dimension_of
-from .._parallel import map_in_threads
-from ._core import exp_factors
-from ._groups import Groups
+from .._kernels.losses import COINCIDENT, COINCIDENT_WEIGHT, LOSSES, N_STATISTICS
+from .._linalg.groups import Partition
+from .._linalg.matrices import hermitian_part, weighted_median
+from .._linalg.samples import Samples
+from ._descent import Descent, Objective
 
-_HISTORY_DEPTH = 6
+if TYPE_CHECKING:
+    from .metrics import Metric
+
+TOL = 1e-9
+MAX_ITER = 500
+
+#: The tolerance of a median that only serves as a start.
+_START_TOL = 1e-6
+#: Passes between two tests of whether a slow median is heading for a sample.
+_PASSES_PER_ROUND = 16
 
 
 @dataclass(frozen=True)
-class Objective:
-    """The cost of K by F centres, for groups of samples given by their Cholesky factors."""
+class Centroids:
+    """Centroids (K, F, m, m), their thresholds (K, F), and the means of their loss's weights."""
 
-    samples: np.ndarray
-    groups: Groups
-    thresholds: np.ndarray | float = np.inf
-    loss: str = "huber"
-    n_jobs: int | None = None
-
-    def rough_centres(self) -> np.ndarray:
-        """Return a cheap start: an average of Cholesky factors is itself one."""
-        count = 32
-        return self.samples[self.groups.representatives(count)].sum(axis=1) / count
+    matrices: np.ndarray
+    thresholds: np.ndarray
+    masses: np.ndarray
 
 
-class Descent:
-    """Minimises an objective from the factors `start` (K, F, m, m), all centres at once."""
+def find_centroids(
+    metric: Metric,
+    samples: Samples,
+    partition: Partition,
+    threshold: float | str = np.inf,
+    loss: str = "huber",
+    *,
+    start: np.ndarray | None = None,
+    tol: float = TOL,
+    max_iter: int = MAX_ITER,
+    n_jobs: int | None = None,
+    label: str | None = None,
+) -> Centroids:
+    """Find each group's centroid in each band, from the points `start` if given."""
+    objective = Objective(metric, samples, partition, loss, n_jobs, label)
+    start = objective.rough_centres() if start is None else start
+    shape, units = start.shape[:2], 1.0 if objective.units is None else objective.units
+    if threshold == np.inf:
+        descent = Descent(objective, start, tol).run(max_iter)
+        _warn_if_active(descent, max_iter)
+        return Centroids(metric.matrices(descent.centres), np.full(shape, np.inf), np.ones(shape))
 
-    def __init__(self, objective: Objective, start: np.ndarray, tol: float) -> None:
-        self._objective, self._tol = objective, float(tol)
-        self._thresholds = np.full(start.shape[:2], objective.thresholds, float)
-        self._length = chunk_length(start[0].size)
-        self._pieces = objective.groups.pieces(self._length)
-        self._accepted_centres, self._trial = start.copy(), start
-        count, p = self._thresholds.size, dimension_of(start)
-        self._sums = np.zeros((count, p + manifold.N_STATISTICS))
-        self._sums[:, manifold.COST] = np.inf
-        self._steps = np.zeros((count, p))
-        self._history = np.empty((count, _HISTORY_DEPTH, 2, p + 1))
-        self._counts = np.zeros(count, np.intp)
-        #: Which centres (K, F) have yet to converge.
-        self.active = np.ones(start.shape[:2], bool)
+    # The paper's loss and Tukey's have local minima; the median lies in the right basin.
+    is_start = threshold == "auto" or np.all(float(threshold) > _START_TOL * units)
+    descent = Descent(objective, start, max(tol, _START_TOL) if is_start else tol, 0.0)
+    samples_hit = _run_to_medians(descent, objective, max_iter)
+    _warn_if_active(descent, max_iter)
+    centres, masses = descent.centres, descent.masses / units
+    if threshold == "auto":
+        thresholds = median_distances(objective, centres) * threshold_ratio(metric.p, loss)
+    else:
+        thresholds = np.full(shape, float(threshold))
+    is_median = thresholds < COINCIDENT * units
+    if not is_median.all():
+        descent = Descent(objective, centres, tol, thresholds)
+        descent.active[is_median] = False
+        _warn_if_active(descent.run(max_iter), max_iter)
+        centres, masses = descent.centres, np.where(is_median, masses, descent.masses)
+    matrices = metric.matrices(centres)
+    if exact := {place: row for place, row in samples_hit.items() if is_median[place]}:
+        given = samples.take(np.array(list(exact.values()))).matrices
+        for (k, band), sample in zip(exact, given, strict=True):
+            matrices[k, band] = hermitian_part(sample[band])
+    return Centroids(matrices, thresholds, masses)
 
-    @property
-    def centres(self) -> np.ndarray:
-        """The best factors so far; none costs more than its start."""
-        return np.where(self.active[..., None, None], self._accepted_centres, self._trial)
 
-    @property
-    def masses(self) -> np.ndarray:
-        """The sums (K, F) of the loss's weights, infinite where a median lies on a sample."""
-        on_sample = self._sums[:, manifold.COINCIDENT_WEIGHT] > 0
-        return np.where(on_sample, np.inf, self._sums[:, manifold.MASS]).reshape(self.active.shape)
+def _warn_if_active(descent: Descent, max_iter: int) -> None:
+    if descent.active.any():
+        warnings.warn(
+            f"A centroid did not converge in {max_iter} iterations. Raise max_iter or tol.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )
 
-    def log_sums(self, centres: np.ndarray, active: np.ndarray) -> np.ndarray:
-        """Return `manifold.log_sums` per group, (K, F, p + 4), where `active` is set."""
-        objective, pieces = self._objective, self._pieces
-        groups, loss = objective.groups, list(LOSSES).index(objective.loss)
-        out = np.zeros((len(pieces), centres.shape[1], self._sums.shape[1]))
-        data = (objective.samples, groups.members, groups.weights)
 
-        def add_up(part: slice) -> None:
-            at = (centres, active, loss, self._thresholds)
-            manifold.log_sums(*data, pieces[part], *at, out[part])
+def _run_to_medians(
+    descent: Descent, objective: Objective, max_iter: int
+) -> dict[tuple[int, int], int]:
+    """Finish the descent. Return the row of each median (group, band) that is a sample.
 
-        if len(groups.members) <= self._length:
-            add_up(slice(None))
-            return out
-        map_in_threads(add_up, [slice(i, i + 1) for i in range(len(pieces))], objective.n_jobs)
-        return np.add.reduceat(out, pieces[:, 0].searchsorted(np.arange(len(groups))))
+    Descent only creeps towards such a median, so the nearest sample is tested outright: it
+    is the median if it outweighs the pull of all the others.
+    """
+    samples_hit: dict[tuple[int, int], int] = {}
+    for done in range(0, max_iter, _PASSES_PER_ROUND):
+        descent.run(min(_PASSES_PER_ROUND, max_iter - done))
+        suspects = descent.active | (descent.masses > 1e3)
+        if suspects.any():
+            nearest, distances = descent.centres, objective.distances(descent.centres)
+            rows, bands = np.zeros(suspects.shape, np.intp), np.arange(suspects.shape[1])
+            for k in np.flatnonzero(suspects.any(axis=1)).tolist():
+                members = objective.partition.groups[k][0]
+                rows[k] = members[distances[members].argmin(axis=0)]
+                nearest[k] = objective.points_at(rows[k])[bands, bands]
+            sums = descent.log_sums(nearest, suspects)
+            pulls = np.linalg.norm(sums[..., :-N_STATISTICS], axis=-1)
+            holds = pulls <= sums[..., COINCIDENT_WEIGHT] * (1 + 1e-12)
+            for k, band in np.argwhere(suspects & holds):
+                descent.settle(k, band, nearest[k, band])
+                samples_hit[k, band] = rows[k, band]
+        if not descent.active.any():
+            break
+    return samples_hit
 
-    def run(self, n_passes: int) -> Descent:
-        """Go on for at most that many passes over the samples."""
-        accepted = np.empty((*self.active.shape, 1, 1), bool)
-        state = (self._sums, self._steps, self._history, self._counts)
-        flags = (self.active.ravel(), accepted.ravel())
-        steps = self._steps.reshape(*self.active.shape, -1)
-        for _ in range(n_passes):
-            if not np.count_nonzero(self.active):
-                break
-            sums = self.log_sums(self._trial, self.active).reshape(self._sums.shape)
-            descent.advance(sums, self._trial.shape[-1], self._tol, *state, *flags)
-            np.copyto(self._accepted_centres, self._trial, where=accepted)
-            self._trial = exp_factors(steps, self._accepted_centres)
-        return self
 
-    def settle(self, k: int, band: int, factor: np.ndarray) -> None:
-        """Declare one centre final."""
-        self._trial[k, band], self.active[k, band] = factor, False
+def median_distances(objective: Objective, centres: np.ndarray) -> np.ndarray:
+    """Return the median distances (K, F) from the groups' samples to their centres."""
+    distances, groups = objective.distances(centres), objective.partition.groups
+    members = (groups[k] for k in range(len(groups)))
+    return np.array(
+        [weighted_median(distances.take(rows, axis=0), shares[:, None]) for rows, shares in members]
+    )
+
+
+@functools.cache
+def threshold_ratio(p: int, loss: str) -> float:
+    """Return the automatic threshold over the median distance, for distances of a χ law."""
+    return float(np.sqrt(chdtri(p, LOSSES[loss]) / chdtri(p, 0.5)))

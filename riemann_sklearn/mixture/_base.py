@@ -1,8 +1,7 @@
-"""What the Gaussian and Wishart mixtures share: restarts, the BIC sweep and scoring."""
+"""What the Gaussian and Wishart mixtures share: fitting, scoring and sampling."""
 
 from __future__ import annotations
 
-import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
@@ -13,7 +12,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from .._base.matrices import MatrixEstimator, without_weightless
+from .._base.matrices import MatrixEstimator, as_counts, without_weightless
+from .._base.online import WARM_UP, Held, check_forgetting, check_new_samples, forget, hold
 from .._checks.parameters import (
     RandomStateLike,
     check_choice,
@@ -21,14 +21,15 @@ from .._checks.parameters import (
     check_number,
     draw_seed,
 )
-from .._linalg.factors import Batch, from_factors, trusted_factors
-from .._parallel import with_progress
-from ..stats._em import EM, EMResult, Mixture, log_posteriors, log_sum_exp
+from .._linalg.factors import from_factors
+from .._linalg.samples import Batch, Samples
+from ..stats._em import EM, update_mixture
 from ..stats._families import Family
-from ..stats._kmeans import KMeans
+from ..stats._mixture import Mixture, log_posteriors, log_sum_exp
+from ..stats._selection import Restarts, select
 
-#: EM refines the start anyway, so k-means gets only a few iterations.
-_KMEANS_ITERATIONS = 5
+#: `partial_fit` holds enough samples for this many components, when it is to choose their number.
+_COMPONENTS_HELD = 16
 
 
 class BaseMixture(DensityMixin, MatrixEstimator):
@@ -36,11 +37,15 @@ class BaseMixture(DensityMixin, MatrixEstimator):
 
     _spreads_name: str
     means_: np.ndarray
+    weights_: np.ndarray
+    n_samples_seen_: float
+    #: All samples so far, while `partial_fit` still fits them exactly.
+    _held: Held | None
 
     def __init__(
         self,
         n_components: int | str = 1,
-        max_components: int = 10,
+        max_components: int | None = None,
         sigma_tol: float = 1e-10,
         tol: float = 1e-3,
         max_iter: int = 100,
@@ -52,6 +57,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         min_support: float = 4.0,
         warm_start: bool = False,
         verbose: bool = False,
+        forgetting: float = 0.0,
     ) -> None:
         self.n_components = n_components
         self.max_components = max_components
@@ -65,21 +71,40 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         self.min_support = min_support
         self.warm_start = warm_start
         self.verbose = verbose
+        self.forgetting = forgetting
 
     @abstractmethod
     def _family(self, m: int, hermitian: bool) -> Family: ...
 
-    def _reference(self) -> np.ndarray:
-        return self.means_[0]
+    def _migrate_from_format_1(self) -> None:
+        vars(self).pop("n_components_", None)
 
-    def _fitted_family(self) -> Family:
+    @property
+    def n_components_(self) -> int:
+        """The number of components K."""
         self._check_fitted()
-        return self._family(self.means_.shape[-1], self.means_.dtype.kind == "c")
+        return len(self.weights_)
 
     def _mixture(self) -> Mixture:
-        family = self._fitted_family()
-        spreads = getattr(self, self._spreads_name).reshape(self.n_components_, -1)
-        return Mixture(family, self.weights_, trusted_factors(self.means_), spreads)
+        """Validate the fitted attributes, which users may have changed, and gather them."""
+        means, centres = self._derived("means_", lambda batch: batch.factors)
+        family = self._family(means.shape[-1], means.dtype.kind == "c")
+        weights = np.asarray(self.weights_, float)
+        spreads = np.asarray(getattr(self, self._spreads_name), float)
+        if weights.shape != means.shape[:1] or spreads.shape != means.shape[:-2]:
+            raise ValueError(
+                f"means_ {means.shape}, weights_ {weights.shape} and {self._spreads_name} "
+                f"{spreads.shape} do not describe the same components. Change them together."
+            )
+        if not 0 <= weights.min() <= weights.max() < np.inf:
+            raise ValueError(f"weights_ must be finite and not negative; got {weights}.")
+        family.check_spreads(spreads)
+        return Mixture(family, weights, centres, spreads.reshape(centres.shape[:2]))
+
+    def _store(self, mixture: Mixture, shape: tuple[int, ...]) -> None:
+        self.n_features_in_, self.weights_ = shape[0], mixture.weights
+        self.means_ = from_factors(mixture.centres).reshape(-1, *shape)
+        setattr(self, self._spreads_name, mixture.spreads.reshape(-1, *shape[:-2]))
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Estimate the mixture by EM.
@@ -87,7 +112,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive definite matrices.
+            Positive definite matrices. A memmap or a Dask array is read part by part.
         y : None
             Ignored. To classify, use :class:`MixtureClassifier`.
         sample_weight : array-like of shape (n,), optional
@@ -100,18 +125,58 @@ class BaseMixture(DensityMixin, MatrixEstimator):
             The fitted mixture.
         """
         self._check_parameters()
-        batch, weights, shape = self._check_training_set(X, sample_weight)
-        batch, weights = without_weightless(batch, weights)
-        if self.n_components != "bic" and int(self.n_components) > len(batch):
+        samples, weights, shape = self._check_training_set(X, sample_weight)
+        samples, weights = without_weightless(samples, weights)
+        if self.n_components != "bic" and int(self.n_components) > len(samples):
             raise ValueError(
-                f"n_components={self.n_components} is more than n_samples={len(batch)}. Lower "
+                f"n_components={self.n_components} is more than n_samples={len(samples)}. Lower "
                 "it, or pass 'bic'."
             )
-        return self._fit_batch(batch, weights, shape)
+        return self._fit_samples(samples, weights, shape)
+
+    def partial_fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Take a step of online EM towards more samples, in constant memory.
+
+        The first 16 samples for each component, or 256 for "bic", are kept and fitted exactly.
+        After those, or after `fit`, the number of components stays.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n,), optional
+            Non-negative weights.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._check_parameters()
+        is_fitted = self.__sklearn_is_fitted__()
+        reference = np.asarray(self.means_[0]) if is_fitted else None
+        batch, weights, shape = check_new_samples(self, X, sample_weight, reference)
+        if is_fitted and self._held is None:
+            seen, weights = forget(self.n_samples_seen_, weights, self.forgetting)
+            self._store(update_mixture(self._mixture(), seen, batch, weights, self.n_jobs), shape)
+            self.n_samples_seen_ = seen + float(weights.sum())
+            return self
+        held = hold(self._held if is_fitted else None, batch, weights, self.forgetting)
+        self._fit_samples(Batch(held[0]), held[1], shape)
+        count = _COMPONENTS_HELD if self.n_components == "bic" else int(self.n_components)
+        self._held = held if len(held[1]) < WARM_UP * count else None
+        self.n_samples_seen_ = float(held[1].sum())
+        return self
 
     def _check_parameters(self) -> None:
         check_number("n_components", self.n_components, 1, integer=True, also=["bic"])
-        for name in ("max_components", "max_iter", "n_init"):
+        check_number("max_components", self.max_components, 1, integer=True, also=[None])
+        check_forgetting(self.forgetting)
+        for name in ("max_iter", "n_init"):
             check_number(name, getattr(self, name), 1, integer=True)
         for name in ("tol", "prior_strength", "min_support"):
             check_number(name, getattr(self, name), 0, 1e12)
@@ -119,119 +184,161 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         check_choice("warm_start", self.warm_start, (False, True))
         check_n_jobs(self.n_jobs)
 
-    def _fit_batch(self, batch: Batch, weights: np.ndarray, shape: tuple[int, ...]) -> Self:
+    def _fit_samples(self, samples: Samples, weights: np.ndarray, shape: tuple[int, ...]) -> Self:
         """Fit validated samples of positive weight. Fewer samples than K get one component each."""
-        weights = weights / min(weights.mean(), 1)  # Shares, not counts, would leave no evidence.
-        family = self._family(shape[-1], batch.factors.dtype.kind == "c")
-        by_bic = self.n_components == "bic"
-        support = self.min_support if by_bic else 0.0
-        em = EM(family, batch, weights, self.prior_strength, support, self.tol, self.max_iter)
-        if by_bic:
-            affordable = max(weights.sum() / support, 1) if support else math.inf
-            counts = range(1, int(min(self.max_components, len(batch), affordable)) + 1)
-        else:
-            count = min(int(self.n_components), len(batch))
-            counts = range(count, count + 1)
-        fits = self._best_fits(em, counts, shape)
-
-        def bic(fit: EMResult, count: int) -> float:
-            return fit.mixture.bic(fit.log_likelihood, weights.sum(), count)
-
-        # A run that dropped components counts for its K, and as a candidate for the K it kept.
-        path, winners = np.full(self.max_components if by_bic else counts[0], np.inf), {}
-        for count, fit in zip(counts, fits, strict=True):
-            for charged in {count, len(fit.mixture.weights)}:
-                if bic(fit, charged) < path[charged - 1]:
-                    path[charged - 1], winners[charged - 1] = bic(fit, charged), fit
-        best = winners[int(path.argmin())]
+        family = self._family(shape[-1], samples.matrices.dtype.kind == "c")
+        support = self.min_support if self.n_components == "bic" else 0.0
+        limits = self.prior_strength, support, self.tol, self.max_iter
+        em = EM(family, samples, as_counts(weights), *limits, self.n_jobs)
+        previous = self._mixture() if self.warm_start and self.__sklearn_is_fitted__() else None
+        if previous and (shape, family.hermitian) != (
+            self.means_.shape[1:],
+            previous.family.hermitian,
+        ):
+            raise ValueError("warm_start needs samples of the shape and field of the last fit.")
+        restarts = Restarts(em, self.n_init, draw_seed(self.random_state), previous)
+        selection = select(restarts, self.n_components, self.max_components, self._progress_label())
+        best = selection.result
         if not best.converged:
             warnings.warn(
                 f"EM did not converge in {self.max_iter} iterations. Raise max_iter or tol.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        self.n_features_in_ = shape[0]
-        self.bic_path_ = path
-        self.n_components_ = len(best.mixture.weights)
-        self.weights_ = best.mixture.weights
-        self.means_ = from_factors(best.mixture.centres).reshape(-1, *shape)
-        setattr(self, self._spreads_name, best.mixture.spreads.reshape(-1, *shape[:-2]))
-        self.dispersions_ = em.pooled_divergences
+        self._store(best.mixture, shape)
+        self.bic_path_, self.dispersions_ = selection.path, em.pooled_divergences
         self.converged_, self.n_iter_ = best.converged, len(best.objectives)
         self.lower_bound_, self.lower_bounds_ = best.objectives[-1], np.array(best.objectives)
+        self.n_samples_seen_ = float(em.weights.sum())
+        self._held = None
         return self
 
-    def _best_fits(self, em: EM, counts: range, shape: tuple[int, ...]) -> list[EMResult]:
-        """Return the best of the restarts for each K."""
-        kmeans = KMeans(em.batch, em.weights, n_jobs=self.n_jobs)
-        n_starts = self.n_init if counts[-1] > 1 else 0
-        starts = kmeans.starts(draw_seed(self.random_state), n_starts, counts[-1])
-        previous = self._mixture() if self.warm_start and hasattr(self, "means_") else None
-        space = (shape, em.batch.factors.dtype)
-        if previous and space != (self.means_.shape[1:], self.means_.dtype):
-            raise ValueError("warm_start needs samples of the shape and field of the last fit.")
-
-        # The bar counts the values of K or, for a single one, the steps of EM.
-        step_label = self._progress_label() if len(counts) == 1 else None
-
-        def fit_from(centres: np.ndarray) -> EMResult:
-            centres = kmeans.run(centres, _KMEANS_ITERATIONS, 0.01, exact=False).centres
-            # Scaled this much, distances assign samples outright, but still rank the runners-up.
-            squares = kmeans.squares(centres).T
-            return em.run(centres, (squares.min(axis=0) - squares) * 1e20, step_label)
-
-        def best_fit(count: int) -> EMResult:
-            if count == 1:
-                return em.run(em.pooled_centre, np.zeros((1, len(em.batch))))
-            if previous and len(previous.weights) == count:
-                return em.run(previous.centres, previous.log_joint(em.batch))
-            runs = (fit_from(centres[:count]) for centres in starts)
-            return max(runs, key=lambda fit: fit.objectives[-1])
-
-        return [
-            best_fit(k)
-            for k in with_progress(counts, None if step_label else self._progress_label())
-        ]
-
-    def _borrow_dispersions(self, dispersions: np.ndarray, lacking: np.ndarray) -> None:
-        """Take the spreads that these mean divergences (F,) give, in the `lacking` bands."""
+    def _widen(self, floors: np.ndarray) -> None:
+        """Give each component at least these mean divergences (F,)."""
         mixture = self._mixture()
-        spreads = np.where(lacking, mixture.family.fit_spreads(dispersions), mixture.spreads)
+        family, spreads = mixture.family, mixture.spreads
+        is_tight = family.mean_divergences(spreads) < floors
+        spreads = np.where(is_tight, family.fit_spreads(floors), spreads)
         setattr(self, self._spreads_name, spreads.reshape(self.means_.shape[:-2]))
 
     def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        mixture = self._mixture()
-        return self._map_samples(X, lambda b: reduce(mixture.log_joint(b)), self.n_components_)
+        mixture, reference = self._mixture(), np.asarray(self.means_[0])
+        return self._map_samples(
+            X, reference, lambda batch: reduce(mixture.log_joint(batch)), len(mixture.weights)
+        )
 
     def fit_predict(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
     ) -> np.ndarray:
-        """Fit, as in `fit`, and return the components (n,) of the training samples."""
+        """Fit the mixture, and find the components of the training samples.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices. A memmap or a Dask array is read part by part.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n,), optional
+            Non-negative weights.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The most probable component of each sample.
+        """
         return self.fit(X, y, sample_weight).predict(X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the most probable component (n,) of each sample."""
+        """Find each sample's most probable component.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Indices of components.
+        """
         return self._map_scores(X, lambda scores: scores.argmax(axis=0))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return the probabilities (n, K) of the components."""
+        """Compute the probabilities of the components.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+            The probabilities.
+        """
         return self._map_scores(X, lambda scores: np.exp(log_posteriors(scores)).T)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """Return the log-densities (n,) against the Riemannian volume."""
+        """Compute the log-density against the Riemannian volume.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The log-density at each sample.
+        """
         return self._map_scores(X, log_sum_exp)
 
     def score(self, X: ArrayLike, y: None = None) -> float:
-        """Return the mean log-density, which a grid search without labels maximises."""
+        """Compute the mean log-density, which a grid search without labels maximises.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            The mean of `score_samples`.
+        """
         return float(self.score_samples(X).mean())
 
     def bic(self, X: ArrayLike) -> float:
-        """Return the Bayesian information criterion on X; lower is better."""
+        """Compute the Bayesian information criterion.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices.
+
+        Returns
+        -------
+        float
+            The criterion; lower is better.
+        """
         scores = self.score_samples(X)
         return self._mixture().bic(float(scores.sum()), len(scores))
 
     def aic(self, X: ArrayLike) -> float:
-        """Return Akaike's information criterion on X; lower is better."""
+        """Compute Akaike's information criterion.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices.
+
+        Returns
+        -------
+        float
+            The criterion; lower is better.
+        """
         return 2 * self._mixture().n_parameters() - 2 * float(self.score_samples(X).sum())
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:

@@ -17,9 +17,11 @@ from .._checks.matrices import check_batch
 from .._checks.parameters import RandomStateLike, check_choice, check_n_jobs, check_number
 from .._linalg.chunks import chunk_length
 from .._linalg.matrices import double_dtype
+from .._linalg.samples import Batch
 from .._parallel import map_in_threads
-from ..geometry._core import log_vectors, squared_distances
-from ..stats._em import Mixture, log_posteriors
+from ..geometry.metrics import find_metric
+from ..geometry.metrics.base import Chart
+from ..stats._mixture import Mixture, log_posteriors
 from ..stats._normalizer import squared_distance_moments
 from ._base import BaseMixture
 from ._nested import DefaultMixtureMixin
@@ -54,6 +56,19 @@ class FisherVectors(DefaultMixtureMixin, TransformerMixin, StackEstimator):
     ----------
     mixture_ : RiemannianGaussianMixture
         The fitted codebook.
+    whitening_ : {"symmetric", "cholesky"}
+        The root that matrices are whitened by. Only models stored by release 0.1.0 have
+        "cholesky", whose vectors depend on the order of the channels.
+
+    See Also
+    --------
+    RiemannianKMeans : A codebook whose words can be counted.
+    TangentSpace : Vectors of single matrices.
+
+    References
+    ----------
+    .. [1] F. Perronnin, J. Sánchez and T. Mensink, "Improving the Fisher kernel for large-scale
+       image classification", ECCV, 2010.
 
     Examples
     --------
@@ -82,11 +97,28 @@ class FisherVectors(DefaultMixtureMixin, TransformerMixin, StackEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    def _migrate_from_format_1(self) -> None:
+        if self.__sklearn_is_fitted__():
+            self.whitening_ = "cholesky"
+
     def _default_mixture(self) -> BaseMixture:
         return RiemannianGaussianMixture(16, tol=1e-2)
 
     def fit(self, X: Any, y: None = None) -> Self:
-        """Fit the codebook to the bags X. `y` is ignored."""
+        """Fit the codebook.
+
+        Parameters
+        ----------
+        X : list of array-like of shape (length, m, m) or (length, F, m, m)
+            Bags of positive definite matrices.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_choice("normalize", self.normalize, (False, True))
         check_number("max_samples", self.max_samples, 1, integer=True)
         check_n_jobs(self.n_jobs)
@@ -102,19 +134,32 @@ class FisherVectors(DefaultMixtureMixin, TransformerMixin, StackEstimator):
             if self.mixture is None:
                 mixture.set_params(n_components=min(int(mixture.n_components), len(rows)))
             mixture.set_params(random_state=seed).fit(pooled[np.sort(rows)])
-        self.mixture_ = mixture
+        self.mixture_, self.whitening_ = mixture, "symmetric"
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return the Fisher vectors (n, K(1 + F(1 + p))) of the bags X."""
+        """Encode bags.
+
+        Parameters
+        ----------
+        X : list of array-like of shape (length, m, m) or (length, F, m, m)
+            Bags of positive definite matrices.
+
+        Returns
+        -------
+        ndarray of shape (n, K(1 + F(1 + p)))
+            The Fisher vectors.
+        """
         self._check_fitted()
         bags, mixture, reference = _as_bags(X), self.mixture_._mixture(), self.mixture_.means_[0]
+        metric = find_metric("riemann", reference)
+        charts = [metric.chart(centre[None], self.whitening_) for centre in mixture.centres]
         count = max(chunk_length(reference.size) * len(bags) // sum(map(len, bags)), 1)
 
         def encode(first: int) -> np.ndarray:
             pooled, bounds, namer = _pool(bags, range(first, min(first + count, len(bags))))
             batch = check_batch(check_same_space(pooled, reference), namer, double_dtype(reference))
-            return _gradients(mixture, batch.factors, bounds)
+            return _gradients(mixture, charts, batch, bounds)
 
         firsts = range(0, len(bags), count)
         vectors = np.vstack(map_in_threads(encode, firsts, self.n_jobs, self._progress_label()))
@@ -123,7 +168,18 @@ class FisherVectors(DefaultMixtureMixin, TransformerMixin, StackEstimator):
         return vectors
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name each feature after its component and parameter."""
+        """Name each feature after its component and parameter.
+
+        Parameters
+        ----------
+        input_features : array-like, optional
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (K(1 + F(1 + p)),)
+            Names such as ``component3_sigma0``.
+        """
         self._check_fitted()
         mixture = self.mixture_._mixture()
         (count, n_bands), p = mixture.spreads.shape, mixture.family.p
@@ -157,15 +213,17 @@ def _pool(bags: list[np.ndarray], indices: Sequence[int]) -> tuple[np.ndarray, n
     return np.concatenate([bags[i] for i in indices]), bounds, namer
 
 
-def _gradients(mixture: Mixture, samples: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+def _gradients(
+    mixture: Mixture, charts: list[Chart], samples: Batch, bounds: np.ndarray
+) -> np.ndarray:
     family, lengths = mixture.family, np.diff(bounds)
-    squares = squared_distances(samples, mixture.centres)
+    squares = family.divergences(samples, mixture.centres)
     shares = np.exp(log_posteriors(mixture.log_joint_from(squares))) / lengths.repeat(lengths)
     means, variances = squared_distance_moments(mixture.spreads, family.m, family.hermitian)
     blocks = []
     for k, weight in enumerate(mixture.weights):
         in_sigma = (squares[k].T - means[k]) / np.sqrt(variances[k])
-        logs = log_vectors(samples, mixture.centres[k : k + 1])
+        logs = charts[k].features(samples.factors)
         in_mean = (logs / np.sqrt(means[k] / family.p)[:, None]).reshape(len(samples), -1)
         scores = np.hstack([np.ones((len(samples), 1)), in_sigma, in_mean])
         sums = csr_array((shares[k], np.arange(len(samples)), bounds)) @ scores

@@ -17,8 +17,9 @@ class RiemannianGaussianMixture(BaseMixture):
     ----------
     n_components : int or "bic", default=1
         The number of components K, or "bic" to choose it.
-    max_components : int, default=10
-        The largest K that "bic" tries.
+    max_components : int, optional
+        "bic" tries every K up to this. By default it goes on, in steps of a quarter from K = 8,
+        until three values in a row bring no better BIC.
     sigma_tol : float, default=1e-10
         Relative tolerance of the σ solver.
     tol : float, default=1e-3
@@ -40,6 +41,9 @@ class RiemannianGaussianMixture(BaseMixture):
         Whether `fit` continues from the last fit, for the K that it had.
     verbose : bool, default=False
         Whether to show a progress bar.
+    forgetting : float, default=0
+        For `partial_fit`: the share of their weight that earlier samples lose with each new
+        one. The model follows a drift, with a memory of about ``1 / forgetting`` samples.
 
     Attributes
     ----------
@@ -51,7 +55,7 @@ class RiemannianGaussianMixture(BaseMixture):
         Their dispersions.
     n_components_ : int
         K.
-    bic_path_ : ndarray of shape (max_components,), or (K,) if K was given
+    bic_path_ : ndarray of shape (max_components,), or up to the largest K tried
         The BIC for K at index K - 1; ``inf`` for a K that was not tried.
     dispersions_ : ndarray of shape (F,)
         The training set's mean squared distance to its own mean, which the prior pulls towards.
@@ -60,7 +64,28 @@ class RiemannianGaussianMixture(BaseMixture):
     n_iter_ : int
         Its iterations.
     lower_bounds_ : ndarray of shape (iterations,)
-        Its penalised log-likelihood per sample at each iteration. `lower_bound_` is the last.
+        Its penalised log-likelihood per sample at each iteration.
+    lower_bound_ : float
+        The last of those.
+    n_samples_seen_ : float
+        The samples' weight so far, less what was forgotten.
+    n_features_in_ : int
+        The length of the second axis of X.
+
+    See Also
+    --------
+    WishartMixture : The same with Wishart laws.
+    MixtureClassifier : A mixture for each class.
+    riemann_sklearn.stats.RiemannianGaussian : One component.
+
+    References
+    ----------
+    .. [1] H. Hajri, S. Said, L. Bombrun and Y. Berthoumieu, "A geometric learning approach on the
+       space of complex covariance matrices", ICASSP, 2017.
+    .. [2] S. Said, L. Bombrun, Y. Berthoumieu and J. Manton, "Riemannian Gaussian distributions on
+       the space of symmetric positive definite matrices", IEEE Transactions on Information Theory
+       63, 2017.
+    .. [3] G. Schwarz, "Estimating the dimension of a model", Annals of Statistics 6, 1978.
 
     Examples
     --------
@@ -75,4 +100,4 @@ class RiemannianGaussianMixture(BaseMixture):
     _spreads_name = "sigmas_"
 
     def _family(self, m: int, hermitian: bool) -> GaussianFamily:
-        return GaussianFamily(m, hermitian, self.sigma_tol, self.n_jobs)
+        return GaussianFamily(m, hermitian, self.sigma_tol)

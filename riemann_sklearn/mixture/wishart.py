@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from .._checks.parameters import RandomStateLike
+from .._checks.parameters import RandomStateLike, check_number
 from ..stats._families import WishartFamily
-from ..stats.distributions import check_dof
 from ._base import BaseMixture
 
 
@@ -13,26 +12,82 @@ class WishartMixture(BaseMixture):
 
     This is a density and a clustering, and ignores labels. To classify, put it in a
     :class:`MixtureClassifier`. Scores and BIC compare directly with those of
-    :class:`RiemannianGaussianMixture`, whose parameters and attributes it shares.
+    :class:`RiemannianGaussianMixture`.
 
     Parameters
     ----------
-    n_components, max_components, tol, max_iter, n_init, random_state, n_jobs
-        As in :class:`RiemannianGaussianMixture`.
+    n_components : int or "bic", default=1
+        The number of components K, or "bic" to choose it.
+    max_components : int, optional
+        "bic" tries every K up to this. By default it goes on, in steps of a quarter from K = 8,
+        until three values in a row bring no better BIC.
     sigma_tol : float, default=1e-10
         Relative tolerance of the solver for the degrees of freedom.
+    tol : float, default=1e-3
+        EM stops when the penalised log-likelihood per sample gains less than this.
+    max_iter : int, default=100
+        The most EM iterations in one run.
+    n_init : int, default=1
+        Number of starts for each K; the best is kept.
+    random_state : int, RandomState or Generator, optional
+        Seeds the starts, and `sample`.
+    n_jobs : int, optional
+        Number of threads.
     dof : float, optional
         The degrees of freedom of all components, above m - 1. By default each component has
         its own for each matrix, estimated.
-    prior_strength, min_support, warm_start, verbose
-        As in :class:`RiemannianGaussianMixture`.
+    prior_strength : float, default=0.5
+        Pseudo-samples that pull each component's ν towards that of the whole training set.
+        0 gives plain maximum likelihood, under which a component can collapse on a sample.
+    min_support : float, default=4
+        With "bic", a component that holds fewer samples than this is dropped.
+    warm_start : bool, default=False
+        Whether `fit` continues from the last fit, for the K that it had.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    forgetting : float, default=0
+        For `partial_fit`: the share of their weight that earlier samples lose with each new
+        one. The model follows a drift, with a memory of about ``1 / forgetting`` samples.
 
     Attributes
     ----------
+    weights_ : ndarray of shape (K,)
+        The components' weights.
     means_ : ndarray of shape (K, m, m) or (K, F, m, m)
-        The components' expected values.
+        Their expected values.
     dofs_ : ndarray of shape (K,) or (K, F)
-        Their degrees of freedom.
+        Their degrees of freedom ν.
+    n_components_ : int
+        K.
+    bic_path_ : ndarray of shape (max_components,), or up to the largest K tried
+        The BIC for K at index K - 1; ``inf`` for a K that was not tried.
+    dispersions_ : ndarray of shape (F,)
+        The training set's mean divergence from its own mean, which the prior pulls towards.
+    converged_ : bool
+        Whether the chosen run converged.
+    n_iter_ : int
+        Its iterations.
+    lower_bounds_ : ndarray of shape (iterations,)
+        Its penalised log-likelihood per sample at each iteration.
+    lower_bound_ : float
+        The last of those.
+    n_samples_seen_ : float
+        The samples' weight so far, less what was forgotten.
+    n_features_in_ : int
+        The length of the second axis of X.
+
+    See Also
+    --------
+    RiemannianGaussianMixture : The same with Riemannian Gaussians.
+    riemann_sklearn.stats.Wishart : One component.
+
+    References
+    ----------
+    .. [1] N. R. Goodman, "Statistical analysis based on a certain multivariate complex Gaussian
+       distribution", Annals of Mathematical Statistics 34, 1963.
+    .. [2] H. Hajri, S. Said, L. Bombrun and Y. Berthoumieu, "A geometric learning approach on the
+       space of complex covariance matrices", ICASSP, 2017.
+    .. [3] G. Schwarz, "Estimating the dimension of a model", Annals of Statistics 6, 1978.
 
     Examples
     --------
@@ -49,7 +104,7 @@ class WishartMixture(BaseMixture):
     def __init__(
         self,
         n_components: int | str = 1,
-        max_components: int = 10,
+        max_components: int | None = None,
         sigma_tol: float = 1e-10,
         tol: float = 1e-3,
         max_iter: int = 100,
@@ -62,6 +117,7 @@ class WishartMixture(BaseMixture):
         min_support: float = 4.0,
         warm_start: bool = False,
         verbose: bool = False,
+        forgetting: float = 0.0,
     ) -> None:
         super().__init__(
             n_components,
@@ -76,10 +132,10 @@ class WishartMixture(BaseMixture):
             min_support=min_support,
             warm_start=warm_start,
             verbose=verbose,
+            forgetting=forgetting,
         )
         self.dof = dof
 
     def _family(self, m: int, hermitian: bool) -> WishartFamily:
-        if self.dof is not None:
-            check_dof(self.dof, m)
-        return WishartFamily(m, hermitian, self.sigma_tol, self.n_jobs, self.dof)
+        check_number("dof", self.dof, m - 1, 1e12, above=True, also=[None])
+        return WishartFamily(m, hermitian, self.sigma_tol, self.dof)

@@ -9,23 +9,26 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import check_array
 
-from .._base.estimator import band_names
 from .._base.matrices import MatrixEstimator
+from .._base.names import input_names, name_table, note_names
+from .._checks.arrays import as_lazy_samples
 from .._checks.errors import from_row, sample_at
+from .._checks.parameters import check_loss
 from .._linalg.chunks import map_rows
-from .._linalg.factors import trusted_factors
-from .._linalg.matrices import dimension_of
-from ..geometry._core import exp_matrices, log_vectors, tangent_basis
-from ..geometry._groups import Groups
-from ..geometry._robust import check_loss, find_centroids
+from .._linalg.coordinates import coordinate_entries
+from .._linalg.groups import Partition
+from .._linalg.samples import Batch, Samples
+from ..geometry.metrics import Metric, find_metric
+from ..geometry.metrics.base import Chart, check_reached
 
 
 class TangentSpace(TransformerMixin, MatrixEstimator):
     """Turn matrices into real vectors for any stock estimator, by the log map at a centroid.
 
-    A vector's norm is the sample's distance to the reference. Matrices are whitened by the
-    reference's Cholesky factor, so the vectors do not depend on the channels' units. Each
-    matrix gives p = m(m + 1)/2 features if real, and m² if complex.
+    A vector's norm is the sample's distance to the reference. Each matrix gives p = m(m + 1)/2
+    features if real, and m² if complex. In the affine-invariant metric, matrices are whitened by
+    the reference's symmetric root at unit diagonal. So the vectors do not depend on the channels'
+    units, and reordering the channels only reorders the features.
 
     Parameters
     ----------
@@ -37,11 +40,32 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         Number of threads.
     verbose : bool, default=False
         Whether `transform` shows a progress bar.
+    metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
+        The geometry; see :func:`riemann_sklearn.geometry.distance`.
 
     Attributes
     ----------
     reference_ : ndarray of shape (m, m) or (F, m, m)
         The point of tangency.
+    whitening_ : {"symmetric", "cholesky"}
+        The root that matrices are whitened by. Only models stored by release 0.1.0 have
+        "cholesky", whose vectors depend on the order of the channels.
+    n_features_in_ : int
+        The length of the second axis of X.
+    feature_names_in_ : ndarray of shape (F,) or (F, 1 + m)
+        The names that X carried, as it does in a pipeline that is set to output data frames.
+
+    See Also
+    --------
+    Recenter : Removes the differences between sessions first.
+    riemann_sklearn.geometry.log_map : Tangent vectors as matrices.
+
+    References
+    ----------
+    .. [1] A. Barachant, S. Bonnet, M. Congedo and C. Jutten, "Multiclass brain-computer interface
+       classification by Riemannian geometry", IEEE Transactions on Biomedical Engineering 59, 2012.
+    .. [2] X. Pennec, P. Fillard and N. Ayache, "A Riemannian framework for tensor computing",
+       International Journal of Computer Vision 66, 2006.
 
     Examples
     --------
@@ -59,18 +83,29 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         n_jobs: int | None = None,
         *,
         verbose: bool = False,
+        metric: str = "riemann",
     ) -> None:
         self.threshold = threshold
         self.loss = loss
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.metric = metric
 
-    def _reference(self) -> np.ndarray:
-        return self.reference_
+    def _migrate_from_format_1(self) -> None:
+        if self.__sklearn_is_fitted__():
+            self.whitening_ = "cholesky"
 
-    def _centre(self) -> np.ndarray:
+    def _chart(self) -> tuple[np.ndarray, Metric, Chart]:
+        """Return the reference, its metric, and the chart around it."""
+
+        def derive(batch: Batch) -> tuple[Metric, Chart]:
+            metric = find_metric(self.metric, batch.matrices)
+            return metric, metric.chart(metric.points(batch), self.whitening_)
+
         self._check_fitted()
-        return trusted_factors(self.reference_[None])
+        key = self.metric, self.whitening_
+        references, (metric, chart) = self._derived("reference_", derive, key, stacked=False)
+        return references[0], metric, chart
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the reference.
@@ -78,7 +113,7 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive definite matrices.
+            Positive definite matrices. A memmap or a Dask array is read part by part.
         y : None
             Ignored.
         sample_weight : array-like of shape (n,), optional
@@ -89,51 +124,125 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         self
             The fitted transformer.
         """
-        check_loss(self.threshold, self.loss)
-        batch, weights, shape = self._check_training_set(X, sample_weight)
-        groups = Groups.from_weights(weights[None])
-        found = find_centroids(batch, groups, self.threshold, self.loss, n_jobs=self.n_jobs)
-        self.n_features_in_, self.reference_ = shape[0], found.matrices.reshape(shape)
+        self._fit(X, sample_weight)
         return self
 
+    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Samples:
+        check_loss(self.threshold, self.loss)
+        samples, weights, shape = self._check_training_set(X, sample_weight)
+        found = find_metric(self.metric, samples.matrices).centroids(
+            samples, Partition.whole(weights), self.threshold, self.loss, n_jobs=self.n_jobs
+        )
+        self.n_features_in_, self.reference_ = shape[0], found.matrices.reshape(shape)
+        self.whitening_ = "symmetric"
+        note_names(self, X)
+        return samples
+
+    def fit_transform(  # type: ignore[override]
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Find the reference, and map the same matrices.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices. A memmap or a Dask array is read part by part.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n,), optional
+            Non-negative weights.
+
+        Returns
+        -------
+        ndarray of shape (n, F * p)
+            The tangent vectors.
+        """
+        if len(as_lazy_samples(X)) == 1:
+            raise ValueError(
+                "X has 1 sample, which would be its own reference and give a vector of zeros. Fit "
+                "on a training set, and call transform on new samples."
+            )
+        if not isinstance(samples := self._fit(X, sample_weight), Batch):
+            return self.transform(X)
+        reference, metric, chart = self._chart()
+        points = metric.kept_points(samples)
+        vectors = map_rows(
+            lambda rows: chart.features(points[rows]),
+            len(points),
+            reference.size,
+            self.n_jobs,
+            self._progress_label(),
+        )
+        return vectors.reshape(len(points), -1)
+
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the tangent vectors (n, F * p) of matrices shaped as in `fit`."""
-        centre = self._centre()
+        """Map matrices to the tangent space.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n, F * p)
+            The tangent vectors, in the order of `get_feature_names_out`.
+        """
+        reference, metric, chart = self._chart()
         return self._map_samples(
             X,
-            lambda b: log_vectors(b.factors, centre).reshape(len(b), -1),
+            reference,
+            lambda batch: chart.features(metric.points(batch)).reshape(len(batch), -1),
             label=self._progress_label(),
         )
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the matrices (n, m, m) or (n, F, m, m) of tangent vectors (n, F * p)."""
-        centre, flat = self._centre(), check_array(X, dtype=np.float64, input_name="X")
-        shape = (centre.shape[1], dimension_of(centre))
+        """Map tangent vectors back to matrices.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, F * p)
+            Tangent vectors.
+
+        Returns
+        -------
+        ndarray of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices.
+        """
+        reference, metric, chart = self._chart()
+        flat = check_array(X, dtype=np.float64, input_name="X")
+        shape = (reference.size // metric.m**2, metric.p)
         if flat.shape[1] != shape[0] * shape[1]:
             raise ValueError(f"X must have {shape[0] * shape[1]} features; got {flat.shape[1]}.")
 
         def compute(rows: slice) -> np.ndarray:
-            namer = from_row(rows.start, lambda row, band: sample_at(row))
-            return exp_matrices(flat[rows].reshape(-1, *shape), centre, namer)
+            with np.errstate(all="ignore"):
+                matrices = chart.matrices(flat[rows].reshape(-1, *shape))
+            return check_reached(matrices, from_row(rows.start, lambda row, band: sample_at(row)))
 
-        matrices = map_rows(compute, len(flat), 2 * centre.size, self.n_jobs)
-        return matrices.reshape(-1, *self.reference_.shape)
+        matrices = map_rows(compute, len(flat), 2 * reference.size, self.n_jobs)
+        return matrices.reshape(-1, *reference.shape)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Name each feature after its matrix, and its row and column there.
+        """Name each feature after its matrix and its two channels.
 
         Parameters
         ----------
-        input_features : array-like of shape (F,), optional
-            Names of the F matrices.
+        input_features : array-like of shape (F,) or (F, 1 + m), optional
+            Names of the F matrices, or a row for each with its name and then its channels'.
+            Channels are numbered by default.
 
         Returns
         -------
         ndarray of shape (F * p,)
             Names such as ``matrix0_2_1``, which end in ``_imag`` for imaginary parts.
         """
-        centre = self._centre()
-        names = band_names(input_features, centre.shape[1])
-        basis = tangent_basis(centre.shape[-1], centre.dtype.kind == "c")
-        entries = [f"{i}_{j}{'_imag' if unit == 1j else ''}" for i, j, unit in basis]
-        return np.array([f"{name}_{entry}" for name in names for entry in entries], dtype=object)
+        reference, metric, _ = self._chart()
+        names = input_names(self, input_features, reference.size // metric.m**2)
+        entries = list(zip(*coordinate_entries(metric.m, metric.hermitian), strict=True))
+        features = [
+            f"{matrix}_{channels[i]}_{channels[j]}{'_imag' if is_imaginary else ''}"
+            for matrix, *channels in name_table(names, metric.m)
+            for i, j, is_imaginary in entries
+        ]
+        return np.array(features, dtype=object)

@@ -1,71 +1,37 @@
-"""Mixtures of any family, and the one EM loop that fits them."""
+"""The one EM loop. Each step is a single sum over the samples, wherever they are stored."""
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .._linalg.factors import Batch
-from .._parallel import with_progress
+from .._linalg.chunks import chunks
+from .._linalg.samples import Batch, Samples
+from .._parallel import map_in_threads, with_progress
 from ._families import Family
+from ._mixture import LOG_FLOOR, Mixture, log_sum_exp
 
-#: Log-ratios are cut here, so that no responsibility underflows and no component is empty.
-_LOG_FLOOR = -300.0
-#: A sample with this share of a component's top weight cannot move its centre.
-_NEGLIGIBLE = 1e-12
-
-
-def log_sum_exp(scores: np.ndarray) -> np.ndarray:
-    """Reduce the first axis. SciPy's takes several times as long, most of all on small arrays."""
-    top = scores.max(axis=0)
-    return top + np.log(np.exp(np.maximum(scores - top, _LOG_FLOOR)).sum(axis=0))
-
-
-def log_posteriors(scores: np.ndarray) -> np.ndarray:
-    """Normalise log-scores over the first axis."""
-    shifted = scores - scores.max(axis=0)  # First, so that huge scores lose no digits.
-    return shifted - log_sum_exp(shifted)
+#: How often a step that lowered the objective is halved.
+_RETRIES = 6
 
 
 @dataclass(frozen=True)
-class Mixture:
-    """Weights (K,), centres as Cholesky factors (K, F, m, m), and spreads (K, F)."""
+class Expectations:
+    """What an E-step adds up. Each sample counts for a component by its responsibility."""
 
-    family: Family
-    weights: np.ndarray
-    centres: np.ndarray
-    spreads: np.ndarray
+    log_likelihood: float
+    #: The components' weights (K,), divergences (K, F) and `Family.centre_sums`.
+    supports: np.ndarray
+    divergences: np.ndarray
+    centre_sums: np.ndarray
 
-    @cached_property
-    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.family.precisions(self.spreads), self.family.log_normalizers(self.spreads)
-
-    def log_joint(self, batch: Batch) -> np.ndarray:
-        """Return the log of each component's weight times its density, (K, n)."""
-        return self.log_joint_from(self.family.divergences(batch, self.centres))
-
-    def log_joint_from(self, divergences: np.ndarray) -> np.ndarray:
-        """Return `log_joint` from the divergences (K, F, n)."""
-        precisions, log_normalizers = self._terms
-        offsets = np.log(self.weights) - log_normalizers.sum(axis=1)
-        return offsets[:, None] - np.einsum("kf,kfn->kn", precisions, divergences)
-
-    def log_density_at(self, divergences: np.ndarray) -> float:
-        """Sum all components' log-densities at a sample with these divergences (F,)."""
-        precisions, log_normalizers = self._terms
-        return -float((precisions * divergences + log_normalizers).sum())
-
-    def n_parameters(self, n_components: int | None = None) -> int:
-        """Count the free parameters, of this mixture or of its like with other K."""
-        count = n_components or len(self.weights)
-        return count - 1 + count * self.spreads.shape[1] * self.family.n_parameters
-
-    def bic(self, log_likelihood: float, n: float, n_components: int | None = None) -> float:
-        """Return the Bayesian information criterion for n samples."""
-        return self.n_parameters(n_components) * math.log(n) - 2 * log_likelihood
+    def __add__(self, other: Expectations) -> Expectations:
+        return Expectations(*map(operator.add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)
@@ -78,6 +44,63 @@ class EMResult:
     converged: bool
 
 
+def _expect(
+    batch: Batch,
+    weights: np.ndarray,
+    family: Family,
+    model: Mixture | np.ndarray,
+    n_jobs: int | None,
+) -> Expectations:
+    """Take the E-step of a mixture. Given only centres, assign each sample to the nearest."""
+    centres = model.centres if isinstance(model, Mixture) else model
+
+    def add_up(rows: slice) -> Expectations:
+        part = batch[rows]
+        divergences = family.divergences(part, centres)
+        if isinstance(model, Mixture):
+            scores = model.log_joint_from(divergences)
+        else:
+            scores = divergences.sum(axis=1)
+            scores = (scores.min(axis=0) - scores) * 1e20
+        log_densities = log_sum_exp(scores)
+        shares = np.exp(np.maximum(scores - log_densities, LOG_FLOOR)) * weights[rows]
+        return Expectations(
+            float(log_densities @ weights[rows]),
+            shares.sum(axis=1),
+            np.einsum("kfn,kn->kf", divergences, shares),
+            family.centre_sums(part, shares, centres),
+        )
+
+    parts = chunks(len(batch), centres[0].size + len(centres) * centres.shape[1])
+    return functools.reduce(operator.add, map_in_threads(add_up, parts, n_jobs))
+
+
+def _maximize(
+    family: Family,
+    centres: np.ndarray,
+    sums: Expectations,
+    prior_strength: float = 0.0,
+    prior_divergences: np.ndarray | float = 0.0,
+    stride: float = 1.0,
+) -> Mixture:
+    """Take the M-step."""
+    centres, fall = family.move_centres(centres, sums.centre_sums, sums.supports, stride)
+    supports = sums.supports[:, None]
+    totals = sums.divergences - supports * fall + prior_strength * prior_divergences
+    spreads = family.fit_spreads(totals / (supports + prior_strength))
+    return Mixture(family, sums.supports / supports.sum(), centres, spreads)
+
+
+def _pooled_sums(
+    batch: Batch, weights: np.ndarray, family: Family, centre: np.ndarray, first: np.ndarray
+) -> np.ndarray:
+    """Return, per band, the weighted divergences, and whether any matrix differs from `first`."""
+    differs = (batch.matrices[-1] != first).any(axis=(1, 2))
+    for band in np.flatnonzero(~differs):
+        differs[band] = (batch.matrices[:, band] != first[band]).any()
+    return np.array([family.divergences(batch, centre)[0] @ weights, differs])
+
+
 @dataclass(frozen=True)
 class EM:
     """Expectation-maximisation on one weighted set of samples.
@@ -87,73 +110,91 @@ class EM:
     """
 
     family: Family
-    batch: Batch
+    samples: Samples
     weights: np.ndarray
     prior_strength: float = 0.0
     min_support: float = 0.0
     tol: float = 1e-3
     max_iter: int = 100
+    n_jobs: int | None = None
 
     @cached_property
     def pooled_centre(self) -> np.ndarray:
         """The centre (1, F, m, m) of all samples."""
-        return self.family.fit_centres(self.batch, self.weights[None])
+        return self.family.fit_centre(self.samples, self.weights, self.n_jobs)
 
     @cached_property
     def pooled_divergences(self) -> np.ndarray:
         """The mean divergences (F,) from the pooled centre."""
-        divergences = self.family.divergences(self.batch, self.pooled_centre)[0]
+        shared = self.family, self.pooled_centre, self.samples.take(np.zeros(1, int)).matrices[0]
+        totals, differs = self.samples.total(
+            _pooled_sums, lambda rows: (self.weights[rows], *shared)
+        )
         # Identical samples have none, though rounding gives ill-conditioned ones some.
-        factors = self.batch.factors
-        are_identical = (factors[-1] == factors[0]).all(axis=(1, 2))
-        for band in np.flatnonzero(are_identical):
-            are_identical[band] = (factors[:, band] == factors[0, band]).all()
-        return np.where(are_identical, 0.0, divergences @ self.weights / self.weights.sum())
+        return np.where(differs, totals / self.weights.sum(), 0.0)
 
-    def run(self, centres: np.ndarray, scores: np.ndarray, label: str | None = None) -> EMResult:
-        """Iterate from these centres and the responsibilities that log-scores (K, n) give."""
+    def single(self) -> EMResult:
+        """Fit one component, which needs no iteration."""
+        spreads = self.family.fit_spreads(self.pooled_divergences[None])
+        mixture = Mixture(self.family, np.ones(1), self.pooled_centre, spreads)
+        log_likelihood = self.weights.sum() * mixture.log_density_at(self.pooled_divergences)
+        return EMResult(mixture, log_likelihood, [self._objective(mixture, log_likelihood)], True)
+
+    def run(self, start: Mixture | np.ndarray, label: str | None = None) -> EMResult:
+        """Iterate from a mixture, or from centres."""
         objectives: list[float] = []
-        previous, log_densities = -math.inf, log_sum_exp(scores)
+        centres = start.centres if isinstance(start, Mixture) else start
+        previous, sums = -math.inf, self._expect(start)
         for _ in with_progress(range(self.max_iter), label):
-            shares, kept = self._responsibilities(scores, log_densities)
-            if len(kept) < len(centres):
-                centres, previous = centres[kept], -math.inf
-            mixture, scores = self._maximize(shares, centres)
-            centres, log_densities = mixture.centres, log_sum_exp(scores)
-            log_likelihood = float(log_densities @ self.weights)
-            log_prior = self.prior_strength * mixture.log_density_at(self.pooled_divergences)
-            objectives.append((log_likelihood + log_prior) / self.weights.sum())
-            if len(centres) == 1 or abs(objectives[-1] - previous) < self.tol:
-                return EMResult(mixture, log_likelihood, objectives, True)
-            previous = objectives[-1]
-        return EMResult(mixture, log_likelihood, objectives, False)
+            if not self._is_supported(sums):
+                # Only the weakest goes, since its samples may lift another over the bar.
+                kept = np.arange(len(centres)) != sums.supports.argmin()
+                arrays = sums.supports, sums.divergences, sums.centre_sums
+                sums, centres = Expectations(0, *(array[kept] for array in arrays)), centres[kept]
+                previous = -math.inf
+            if len(centres) == 1:
+                return self.single()
+            mixture, sums, objective = self._improve(centres, sums, previous)
+            objectives.append(objective)
+            if abs(objective - previous) < self.tol and self._is_supported(sums):
+                return EMResult(mixture, sums.log_likelihood, objectives, True)
+            previous, centres = objective, mixture.centres
+        return EMResult(mixture, sums.log_likelihood, objectives, False)
 
-    def _responsibilities(
-        self, scores: np.ndarray, log_densities: np.ndarray
-    ) -> tuple[np.ndarray, list[int]]:
-        """Return weighted responsibilities, and which components they belong to."""
-        kept = list(range(len(scores)))
-        while True:
-            shares = np.exp(np.maximum(scores - log_densities, _LOG_FLOOR)) * self.weights
-            supports = shares.sum(axis=1)
-            if len(kept) == 1 or supports.min() > self.min_support * (1 - 1e-6):
-                return shares, kept
-            weakest = int(supports.argmin())  # Its samples may lift another over the bar.
-            del kept[weakest]
-            scores = np.delete(scores, weakest, axis=0)
-            log_densities = log_sum_exp(scores)
+    def _objective(self, mixture: Mixture, log_likelihood: float) -> float:
+        log_prior = self.prior_strength * mixture.log_density_at(self.pooled_divergences)
+        return (log_likelihood + log_prior) / self.weights.sum()
 
-    def _maximize(self, shares: np.ndarray, centres: np.ndarray) -> tuple[Mixture, np.ndarray]:
-        """Return the next mixture and its `log_joint`."""
-        family, supports = self.family, shares.sum(axis=1)
-        if len(centres) == 1:
-            centres = self.pooled_centre
-        else:
-            counted = shares * (shares > _NEGLIGIBLE * shares.max(axis=1, keepdims=True))
-            centres = family.fit_centres(self.batch, counted, centres)
-        divergences = family.divergences(self.batch, centres)
-        totals = np.einsum("kfn,kn->kf", divergences, shares)
-        totals += self.prior_strength * self.pooled_divergences
-        spreads = family.fit_spreads(totals / (supports[:, None] + self.prior_strength))
-        mixture = Mixture(family, supports / supports.sum(), centres, spreads)
-        return mixture, mixture.log_joint_from(divergences)
+    def _expect(self, model: Mixture | np.ndarray) -> Expectations:
+        return self.samples.total(
+            _expect, lambda rows: (self.weights[rows], self.family, model, self.n_jobs)
+        )
+
+    def _is_supported(self, sums: Expectations) -> bool:
+        return bool(sums.supports.min() > self.min_support * (1 - 1e-6))
+
+    def _improve(
+        self, centres: np.ndarray, sums: Expectations, previous: float
+    ) -> tuple[Mixture, Expectations, float]:
+        """Take an M-step that does not lower the objective, and the E-step after it."""
+        prior = self.prior_strength, self.pooled_divergences
+        for halvings in range(_RETRIES + 1):
+            stride = 0.5**halvings if halvings < _RETRIES else 0.0
+            mixture = _maximize(self.family, centres, sums, *prior, stride)
+            found = self._expect(mixture)
+            objective = self._objective(mixture, found.log_likelihood)
+            if objective >= previous - 1e-12 * abs(objective):
+                break
+        return mixture, found, objective
+
+
+def update_mixture(
+    mixture: Mixture, seen: float, batch: Batch, weights: np.ndarray, n_jobs: int | None
+) -> Mixture:
+    """Take a step of online EM, where the mixture stands for earlier samples of weight `seen`."""
+    family, supports = mixture.family, seen * mixture.weights
+    divergences = supports[:, None] * family.mean_divergences(mixture.spreads)
+    earlier = Expectations(0, supports, divergences, family.resting_sums(mixture.centres, supports))
+    return _maximize(
+        family, mixture.centres, earlier + _expect(batch, weights, family, mixture, n_jobs)
+    )

@@ -15,20 +15,19 @@ import numpy as np
 from scipy.special import digamma, gammaln, zeta
 
 from .._checks.limits import MAX_BYTES
-from .._linalg.factors import (
-    Batch,
-    factors_and_margins,
-    from_factors,
-    rank_tolerance,
-    trusted_factors,
-)
+from .._checks.parameters import check_number
+from .._kernels.losses import MASS, N_STATISTICS, STIFFNESS
+from .._linalg.factors import factors_and_margins, from_factors, rank_tolerance, trusted_factors
+from .._linalg.groups import Groups, Partition
 from .._linalg.matrices import adjoint, diagonals, dimension
-from ..geometry._core import squared_distances
-from ..geometry._groups import Groups
-from ..geometry._robust import find_centroids
-from ..geometry._solver import Descent, Objective
-from ._normalizer import log_zeta, solve_sigmas
+from .._linalg.samples import Batch, Samples
+from .._linalg.sums import Trial
+from ..geometry.metrics import METRICS, Metric
+from ._normalizer import check_sigma, log_zeta, solve_sigmas, squared_distance_moments
 from ._sampling import gaussian_roots, wishart_roots
+
+#: A sample with this share of a component's top weight is left out of its centre's step.
+_NEGLIGIBLE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,6 @@ class Family(ABC):
     m: int
     hermitian: bool
     tol: float = 1e-10
-    n_jobs: int | None = None
 
     @property
     def p(self) -> int:
@@ -60,10 +58,33 @@ class Family(ABC):
         """Return the divergences (K, F, n)."""
 
     @abstractmethod
-    def fit_centres(
-        self, batch: Batch, weights: np.ndarray, start: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Minimise the divergences under `weights` (K, n), or at least improve on `start`."""
+    def fit_centre(self, samples: Samples, weights: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Return the centre (1, F, m, m) that minimises the weighted divergences."""
+
+    @abstractmethod
+    def centre_sums(self, batch: Batch, shares: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Return what `move_centres` needs from samples with weights (K, n). It adds up."""
+
+    @abstractmethod
+    def resting_sums(self, centres: np.ndarray, supports: np.ndarray) -> np.ndarray:
+        """Return the `centre_sums` of samples, of total weights (K,), that have these centres."""
+
+    @abstractmethod
+    def move_centres(
+        self, centres: np.ndarray, sums: np.ndarray, supports: np.ndarray, stride: float
+    ) -> tuple[np.ndarray, np.ndarray | float]:
+        """Return better centres, and how much the mean divergences (K, F) are known to fall.
+
+        A family that can only step towards the best centres takes the share `stride` of its step.
+        """
+
+    @abstractmethod
+    def check_spreads(self, spreads: np.ndarray) -> None:
+        """Refuse spreads for which there is no density."""
+
+    @abstractmethod
+    def mean_divergences(self, spreads: np.ndarray) -> np.ndarray:
+        """Return the expected divergences, which `fit_spreads` inverts."""
 
     @abstractmethod
     def _solve_spreads(self, mean_divergences: np.ndarray) -> np.ndarray: ...
@@ -112,17 +133,42 @@ class GaussianFamily(Family):
         return self.p * 1e-12
 
     def divergences(self, batch: Batch, centres: np.ndarray) -> np.ndarray:
-        return squared_distances(batch.factors, centres, self.n_jobs)
+        return self.metric.all_squares(batch.factors, centres)
 
-    def fit_centres(
-        self, batch: Batch, weights: np.ndarray, start: np.ndarray | None = None
-    ) -> np.ndarray:
-        groups = Groups.from_weights(weights)
-        if start is None:
-            return trusted_factors(find_centroids(batch, groups, n_jobs=self.n_jobs).matrices)
-        # EM comes back with new weights, so a few warm-started passes are enough.
-        objective = Objective(batch.factors, groups, n_jobs=self.n_jobs)
-        return Descent(objective, start, tol=1e-4).run(6).centres
+    @property
+    def metric(self) -> Metric:
+        """The affine-invariant metric."""
+        return METRICS["riemann"](self.m, self.hermitian)
+
+    def fit_centre(self, samples: Samples, weights: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        found = self.metric.centroids(samples, Partition.whole(weights), n_jobs=n_jobs)
+        return trusted_factors(found.matrices)
+
+    def centre_sums(self, batch: Batch, shares: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        counted = shares * (shares > _NEGLIGIBLE * shares.max(axis=1, keepdims=True))
+        shape = centres.shape[:2]
+        trial = Trial(centres, np.ones(shape, bool), "huber", np.full(shape, np.inf))
+        return self.metric.log_sums(batch, Groups.from_weights(counted), trial)
+
+    def resting_sums(self, centres: np.ndarray, supports: np.ndarray) -> np.ndarray:
+        sums = np.zeros((*centres.shape[:2], self.p + N_STATISTICS))
+        sums[..., MASS] = sums[..., STIFFNESS] = supports[:, None]
+        return sums
+
+    def move_centres(
+        self, centres: np.ndarray, sums: np.ndarray, supports: np.ndarray, stride: float
+    ) -> tuple[np.ndarray, float]:
+        # A Newton step, with the curvature along the identity and the average one across it.
+        steps = sums[..., : self.p] * (stride / sums[..., STIFFNESS, None])
+        scalings = steps[..., : self.m].sum(axis=-1) / self.m
+        steps[..., : self.m] += (scalings * (sums[..., STIFFNESS] / sums[..., MASS] - 1))[..., None]
+        return self.metric.exp(steps, centres), 0.0
+
+    def check_spreads(self, spreads: np.ndarray) -> None:
+        check_sigma(spreads)
+
+    def mean_divergences(self, spreads: np.ndarray) -> np.ndarray:
+        return squared_distance_moments(spreads, self.m, self.hermitian)[0]
 
     def _solve_spreads(self, mean_divergences: np.ndarray) -> np.ndarray:
         return solve_sigmas(mean_divergences, self.m, self.hermitian, self.tol)
@@ -176,13 +222,34 @@ class WishartFamily(Family):
         traces += (log_determinants(centres).T - self.m)[..., None]
         return np.maximum(traces, 0, out=traces).swapaxes(0, 1)
 
-    def fit_centres(
-        self, batch: Batch, weights: np.ndarray, start: np.ndarray | None = None
-    ) -> np.ndarray:
-        means = (
-            weights / weights.sum(axis=1, keepdims=True) @ batch.matrices.reshape(len(batch), -1)
+    def fit_centre(self, samples: Samples, weights: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        shares = weights[None] / weights.sum()
+        return trusted_factors(
+            samples.total(self.centre_sums, lambda rows: (shares[:, rows], None))
         )
-        return trusted_factors(means.reshape(-1, *batch.matrices.shape[1:]))
+
+    def centre_sums(self, batch: Batch, shares: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return (shares @ batch.matrices.reshape(len(batch), -1)).reshape(
+            -1, *batch.matrices.shape[1:]
+        )
+
+    def resting_sums(self, centres: np.ndarray, supports: np.ndarray) -> np.ndarray:
+        return from_factors(centres) * supports[:, None, None, None]
+
+    def move_centres(
+        self, centres: np.ndarray, sums: np.ndarray, supports: np.ndarray, stride: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        means = Batch(sums / supports[:, None, None, None])
+        return means.factors, np.einsum("kfk->kf", self.divergences(means, centres))
+
+    def check_spreads(self, spreads: np.ndarray) -> None:
+        for extreme in (spreads.min(), spreads.max()):
+            check_number("dof", float(extreme), self.m - 1, 1e12, above=True)
+
+    def mean_divergences(self, spreads: np.ndarray) -> np.ndarray:
+        a = self.precisions(spreads)
+        digammas = digamma(a[..., None] - self._half_beta * np.arange(self.m))
+        return self.m * np.log(a) - digammas.sum(axis=-1)
 
     def _solve_spreads(self, mean_divergences: np.ndarray) -> np.ndarray:
         """Solve m log a - Σ ψ(a - βj/2) = mean divergence for a = βν/2, by Newton's method.

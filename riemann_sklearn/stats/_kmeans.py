@@ -1,48 +1,62 @@
-"""k-means in the Riemannian metric: a clustering of its own, and the start of EM."""
+"""k-means in any metric: a clustering of its own, and the start of EM."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._linalg.chunks import map_rows
-from .._linalg.factors import Batch, trusted_factors
-from ..geometry._core import summed_squares
-from ..geometry._groups import Groups
-from ..geometry._robust import find_centroids
-from ..geometry._solver import Descent, Objective
+from .._linalg.groups import Partition
+from .._linalg.samples import Batch, Samples
+from ..geometry.metrics import Centroids, Metric
 
 _CANDIDATES_PER_SEED = 4
+#: Seeds are chosen among at most this many samples.
+_MOST_CANDIDATES = 50_000
 
 
 @dataclass(frozen=True)
 class Clustering:
-    """Centres as Cholesky factors, and each sample's label and squared distance to its centre."""
+    """Centres as points, and each sample's label and squared distance to its centre."""
 
     centres: np.ndarray
     labels: np.ndarray
     squares: np.ndarray
     n_iter: int = 0
     converged: bool = False
+    #: If the centres are exact: them as centroids, and the weights (K,) that they were found from.
+    exact: tuple[Centroids, np.ndarray] | None = None
+
+
+def _squares(
+    batch: Batch, metric: Metric, centres: np.ndarray, nearest: bool, n_jobs: int | None
+) -> np.ndarray:
+    """Return the squared distances (n, K), or the nearest centre and its square (n, 2)."""
+    points = metric.kept_points(batch, n_jobs)
+
+    def compute(rows: slice) -> np.ndarray:
+        squares = metric.summed_squares(points[rows], centres)
+        return (np.array([squares.argmin(axis=0), squares.min(axis=0)]) if nearest else squares).T
+
+    return map_rows(compute, len(points), max(centres.size // 4, points[0].size), n_jobs)
 
 
 @dataclass(frozen=True)
 class KMeans:
     """Lloyd's algorithm on samples of positive weight. A finite `threshold` makes it robust."""
 
-    batch: Batch
+    metric: Metric
+    samples: Samples
     weights: np.ndarray
     threshold: float | str = np.inf
     loss: str = "huber"
     n_jobs: int | None = None
 
-    def squares(self, centres: np.ndarray) -> np.ndarray:
-        """Return the squared distances (n, K)."""
-        samples = self.batch.factors
-        size = max(centres.size // 4, samples[0].size)
-        return map_rows(
-            lambda rows: summed_squares(samples[rows], centres).T, len(samples), size, self.n_jobs
+    def _squares(self, centres: np.ndarray, nearest: bool) -> np.ndarray:
+        return self.samples.stack(
+            _squares, lambda rows: (self.metric, centres, nearest, self.n_jobs)
         )
 
     def costs(self, squares: np.ndarray) -> np.ndarray:
@@ -52,62 +66,68 @@ class KMeans:
         """
         return self.weights * (squares if self.threshold == np.inf else np.sqrt(squares))
 
-    def starts(self, seed: int, n_starts: int, count: int) -> list[np.ndarray]:
-        """Pick sets of centres by greedy k-means++. The first K of a set are its pick for K."""
-        return [self._pick(rng, count) for rng in np.random.default_rng(seed).spawn(n_starts)]
-
-    def _pick(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        rows: list[int] = []
-        costs, odds = np.full(len(self.weights), np.inf), self.weights
-        for _ in range(count):
+    def seeds(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Yield one centre after another without end, by greedy k-means++."""
+        if len(self.samples) > _MOST_CANDIDATES:
+            drawn = rng.choice(
+                len(self.samples), _MOST_CANDIDATES, p=self.weights / self.weights.sum()
+            )
+            rows, counts = np.unique(drawn, return_counts=True)
+            yield from replace(self, samples=self.samples.subset(rows), weights=1.0 * counts).seeds(
+                rng
+            )
+        costs, odds, n_candidates = np.full(len(self.weights), np.inf), self.weights, 1
+        while True:
             levels = odds.cumsum()
-            draws = rng.random(_CANDIDATES_PER_SEED if rows else 1)
-            candidates = levels.searchsorted(draws * levels[-1])
-            trials = np.minimum(costs, self.costs(self.squares(self.batch.factors[candidates]).T))
+            rows = levels.searchsorted(rng.random(n_candidates) * levels[-1])
+            candidates = self.metric.kept_points(self.samples.take(rows))
+            trials = np.minimum(costs, self.costs(self._squares(candidates, nearest=False).T))
             best = trials.sum(axis=1).argmin()
-            rows.append(candidates[best])
-            costs = odds = trials[best]
-        return self.batch.factors[rows]
+            yield candidates[best]
+            costs, odds, n_candidates = trials[best], trials[best], _CANDIDATES_PER_SEED
 
     def assign(self, centres: np.ndarray, n_iter: int = 0) -> Clustering:
         """Give each sample to its nearest centre."""
-        squares = self.squares(centres)
-        labels = squares.argmin(axis=1)
-        nearest = squares.ravel()[labels + np.arange(0, squares.size, len(centres))]
-        return Clustering(centres, labels, nearest, n_iter)
+        labels, squares = self._squares(centres, nearest=True).T
+        narrow = labels.astype(np.min_scalar_type(len(centres)))
+        return Clustering(centres, narrow, squares.copy(), n_iter)
 
-    def update(self, clustering: Clustering, exact: bool) -> np.ndarray:
-        """Return the centroids of the clusters. An empty one takes the worst-served sample."""
+    def partition(self, clustering: Clustering) -> tuple[Partition, np.ndarray]:
+        """Return the clusters and their centres. An empty one takes the worst-served sample."""
         centres, labels = clustering.centres, clustering.labels
         sizes = np.bincount(labels, minlength=len(centres))
         if not sizes.all():
             centres, labels = centres.copy(), labels.copy()
             for k in np.flatnonzero(sizes == 0):
-                row = np.where(sizes[labels] > 1, clustering.squares, -1).argmax()
+                row = np.where(sizes[labels] > 1, clustering.squares, -1).argmax(keepdims=True)
                 sizes[labels[row]] -= 1
-                labels[row], centres[k] = k, self.batch.factors[row]
-        groups = Groups.from_labels(labels, self.weights)
-        if exact or self.threshold != np.inf:
-            found = find_centroids(
-                self.batch, groups, self.threshold, self.loss, start=centres, n_jobs=self.n_jobs
+                labels[row], centres[k] = k, self.metric.kept_points(self.samples.take(row))[0]
+        return Partition.of(labels, self.weights), centres
+
+    def update(self, clustering: Clustering, exact: bool, n_iter: int) -> Clustering:
+        """Move the centres to the centroids of their clusters, and assign the samples again."""
+        partition, centres = self.partition(clustering)
+        if not exact:
+            return self.assign(
+                self.metric.rough_means(self.samples, partition, centres, self.n_jobs), n_iter
             )
-            return trusted_factors(found.matrices)
-        objective = Objective(self.batch.factors, groups, n_jobs=self.n_jobs)
-        return Descent(objective, centres, tol=0.1).run(4).centres
+        found = self.metric.centroids(
+            self.samples, partition, self.threshold, self.loss, start=centres, n_jobs=self.n_jobs
+        )
+        assigned = self.assign(self.metric.points(Batch(found.matrices)), n_iter)
+        return replace(assigned, exact=(found, partition.totals))
 
     def run(self, centres: np.ndarray, max_iter: int, tol: float, exact: bool) -> Clustering:
         """Iterate until at most the share `tol` of the weight changes cluster.
 
-        Centroids are rough while the labels move. With `exact`, the last ones are not.
+        Means are rough while the labels move. With `exact`, the last ones are not.
         """
         clustering, finishing = self.assign(centres), self.threshold != np.inf
         for n_iter in range(1, max_iter + 1):
             finishing |= exact and n_iter == max_iter
-            previous, clustering = (
-                clustering,
-                self.assign(self.update(clustering, finishing), n_iter),
-            )
-            if self.weights @ (clustering.labels != previous.labels) <= tol * self.weights.sum():
+            labels = clustering.labels
+            clustering = self.update(clustering, finishing, n_iter)
+            if self.weights @ (clustering.labels != labels) <= tol * self.weights.sum():
                 if finishing or not exact:
                     return replace(clustering, converged=True)
                 finishing = True

@@ -123,8 +123,8 @@ def solve_sigmas(mean_squares: np.ndarray, m: int, hermitian: bool, tol: float) 
 def check_sigma(sigma: ArrayLike) -> np.ndarray:
     """Return positive dispersions as an array."""
     sigmas = np.asarray(sigma, dtype=float)
-    if not ((sigmas > 0) & (sigmas <= MAX_SIGMA)).all():
-        raise ValueError(f"sigma must be > 0 and <= {MAX_SIGMA:g}; got {sigma!r}.")
+    if not ((sigmas >= 1e-100) & (sigmas <= MAX_SIGMA)).all():
+        raise ValueError(f"sigma must be >= 1e-100 and <= {MAX_SIGMA:g}; got {sigma!r}.")
     return sigmas
 
 
@@ -144,6 +144,18 @@ def log_normalizer(sigma: ArrayLike, m: int, hermitian: bool = False) -> np.ndar
     -------
     float or ndarray of the shape of `sigma`
         The logarithm of the normaliser, from exact formulas.
+
+    See Also
+    --------
+    RiemannianGaussian : The law that it normalises.
+
+    References
+    ----------
+    .. [1] S. Said, L. Bombrun, Y. Berthoumieu and J. Manton, "Riemannian Gaussian distributions on
+       the space of symmetric positive definite matrices", IEEE Transactions on Information Theory
+       63, 2017.
+    .. [2] H. Hajri, S. Said, L. Bombrun and Y. Berthoumieu, "A geometric learning approach on the
+       space of complex covariance matrices", ICASSP, 2017.
 
     Examples
     --------

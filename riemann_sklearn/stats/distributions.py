@@ -5,36 +5,45 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks.arrays import as_matrices, as_samples
+from .._checks.arrays import as_lazy_samples, as_matrices
 from .._checks.errors import Place
-from .._checks.matrices import check_batch, map_samples
+from .._checks.matrices import check_batch, check_training_samples, map_samples
 from .._checks.parameters import RandomStateLike, check_number, check_weights, draw_seed
 from .._linalg.factors import from_factors
 from .._linalg.matrices import hermitian_part
-from ._em import EM, Mixture
+from ._em import EM
 from ._families import Family, GaussianFamily, WishartFamily
-from ._normalizer import check_sigma
+from ._mixture import Mixture
 
 
 class _Distribution:
     """One density of a family; with F matrices per sample, a product of F of them."""
 
-    def __init__(
-        self, mean: ArrayLike, family: type[Family], name: str, spread: np.ndarray
-    ) -> None:
-        mean = as_matrices(mean, "mean")
+    mean: np.ndarray
+    _family_type: type[Family]
+    _spread_name: str
+
+    def __init__(self, mean: ArrayLike, spread: ArrayLike) -> None:
+        self.mean = as_matrices(mean, "mean")
+        setattr(self, self._spread_name, np.asarray(spread, dtype=float)[()])
+        self._law()
+        self.mean = hermitian_part(self.mean)
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
+        return type(self), (self.mean, getattr(self, self._spread_name))
+
+    def _law(self) -> Mixture:
+        """Validate the attributes, which users may have changed, and return them as a mixture."""
+        mean, name = as_matrices(self.mean, "mean"), self._spread_name
+        spread = np.asarray(getattr(self, name), dtype=float)
         if mean.ndim > 3:
             raise ValueError(f"mean must have shape (m, m) or (F, m, m); got {mean.shape}.")
         if spread.shape not in ((), mean.shape[:-2]):
             raise ValueError(f"{name} must be one number, or one per matrix of mean; got {spread}.")
         centre = check_batch(mean[None], lambda row, band: Place(0, "mean")).factors
-        self.mean = hermitian_part(mean)
-        self._mixture = Mixture(
-            family(mean.shape[-1], mean.dtype.kind == "c"),
-            np.ones(1),
-            centre,
-            np.full(centre.shape[:2], spread),
-        )
+        family = self._family_type(mean.shape[-1], mean.dtype.kind == "c")
+        family.check_spreads(spread)
+        return Mixture(family, np.ones(1), centre, np.full(centre.shape[:2], spread))
 
     def logpdf(self, X: ArrayLike) -> np.ndarray:
         """Compute the log-density against the Riemannian volume.
@@ -49,10 +58,10 @@ class _Distribution:
         ndarray of shape (n,), or float
             The log-densities, added over the F matrices.
         """
-        X = as_matrices(X)
+        X, law = as_matrices(X), self._law()
         is_single = X.shape == self.mean.shape
         samples = X[None] if is_single else X
-        scores = map_samples(samples, self.mean, lambda batch: self._mixture.log_joint(batch)[0])
+        scores = map_samples(samples, self.mean, lambda batch: law.log_joint(batch)[0])
         return scores[0] if is_single else scores
 
     def rvs(self, size: int = 1, random_state: RandomStateLike = None) -> np.ndarray:
@@ -71,7 +80,7 @@ class _Distribution:
             The draws, complex if `mean` is.
         """
         check_number("size", size, 1, integer=True)
-        law, rng = self._mixture, np.random.default_rng(draw_seed(random_state))
+        law, rng = self._law(), np.random.default_rng(draw_seed(random_state))
         law.family.check_draw_count(size, law.spreads.size)
         draws = law.family.draw(rng, size, law.centres[0], law.spreads[0])
         return draws.reshape(size, *self.mean.shape)
@@ -81,11 +90,11 @@ def _fit(
     family_type: type[Family], X: ArrayLike, sample_weight: ArrayLike | None, tol: float = 1e-10
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the most likely mean and spread."""
-    samples = as_samples(X)
-    family = family_type(samples.shape[-1], samples.dtype.kind == "c", tol)
-    em = EM(family, check_batch(samples), check_weights(sample_weight, len(samples)))
-    mean = from_factors(em.pooled_centre).reshape(samples.shape[1:])
-    return mean, family.fit_spreads(em.pooled_divergences).reshape(samples.shape[1:-2])
+    given = as_lazy_samples(X)
+    family = family_type(given.shape[-1], given.dtype.kind == "c", tol)
+    em = EM(family, check_training_samples(given), check_weights(sample_weight, len(given)))
+    mean = from_factors(em.pooled_centre).reshape(given.shape[1:])
+    return mean, family.fit_spreads(em.pooled_divergences).reshape(given.shape[1:-2])
 
 
 class RiemannianGaussian(_Distribution):
@@ -98,6 +107,19 @@ class RiemannianGaussian(_Distribution):
     sigma : float or array-like of shape (F,)
         The dispersion σ.
 
+    See Also
+    --------
+    Wishart : The law of sample covariances.
+    log_normalizer : The logarithm of ζ(σ).
+
+    References
+    ----------
+    .. [1] S. Said, L. Bombrun, Y. Berthoumieu and J. Manton, "Riemannian Gaussian distributions on
+       the space of symmetric positive definite matrices", IEEE Transactions on Information Theory
+       63, 2017.
+    .. [2] H. Hajri, S. Said, L. Bombrun and Y. Berthoumieu, "A geometric learning approach on the
+       space of complex covariance matrices", ICASSP, 2017.
+
     Examples
     --------
     >>> import numpy as np
@@ -107,13 +129,10 @@ class RiemannianGaussian(_Distribution):
     0.5
     """
 
-    def __init__(self, mean: ArrayLike, sigma: ArrayLike) -> None:
-        sigmas = check_sigma(sigma)
-        super().__init__(mean, GaussianFamily, "sigma", sigmas)
-        self.sigma = sigmas[()]
+    _family_type, _spread_name = GaussianFamily, "sigma"
 
-    def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
-        return type(self), (self.mean, self.sigma)
+    def __init__(self, mean: ArrayLike, sigma: ArrayLike) -> None:
+        super().__init__(mean, sigma)
 
     @classmethod
     def fit(
@@ -150,6 +169,16 @@ class Wishart(_Distribution):
     dof : float or array-like of shape (F,)
         The degrees of freedom ν (the number of looks, in radar), above m - 1.
 
+    See Also
+    --------
+    RiemannianGaussian : The law whose density depends on the distance alone.
+
+    References
+    ----------
+    .. [1] R. J. Muirhead, *Aspects of Multivariate Statistical Theory*, Wiley, 1982.
+    .. [2] N. R. Goodman, "Statistical analysis based on a certain multivariate complex Gaussian
+       distribution", Annals of Mathematical Statistics 34, 1963.
+
     Examples
     --------
     >>> import numpy as np
@@ -159,15 +188,10 @@ class Wishart(_Distribution):
     9
     """
 
-    def __init__(self, mean: ArrayLike, dof: ArrayLike) -> None:
-        dofs = np.asarray(dof, dtype=float)
-        super().__init__(mean, WishartFamily, "dof", dofs)
-        for value in dofs.ravel().tolist():
-            check_dof(value, self.mean.shape[-1])
-        self.dof = dofs[()]
+    _family_type, _spread_name = WishartFamily, "dof"
 
-    def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
-        return type(self), (self.mean, self.dof)
+    def __init__(self, mean: ArrayLike, dof: ArrayLike) -> None:
+        super().__init__(mean, dof)
 
     @classmethod
     def fit(cls, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Wishart:
@@ -186,8 +210,3 @@ class Wishart(_Distribution):
             A new law.
         """
         return cls(*_fit(WishartFamily, X, sample_weight))
-
-
-def check_dof(dof: float, m: int) -> None:
-    """Require degrees of freedom for which the law has a density."""
-    check_number("dof", dof, m - 1, 1e12, above=True)

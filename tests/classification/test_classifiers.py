@@ -15,7 +15,11 @@ MIXTURES = [rs.RiemannianGaussianMixture, rs.WishartMixture]
 
 def test_the_two_rules(rng, hermitian):
     X, y = definite(rng, (90, 2), 2, hermitian), np.repeat(["b", "a"], [30, 60])
-    model = rs.MixtureClassifier(random_state=0).set_params(mixture__n_components=3).fit(X, y)
+    model = (
+        rs.MixtureClassifier(random_state=0, temperature=1)
+        .set_params(mixture__n_components=3)
+        .fit(X, y)
+    )
     assert_allclose(model.priors_, [2 / 3, 1 / 3])
     scores = np.transpose([mixture.score_samples(X) for mixture in model.mixtures_])
     assert_allclose(
@@ -67,7 +71,7 @@ def test_centroids_thresholds_and_distances(rng, hermitian):
 def test_infinite_threshold_is_mdm(rng, hermitian, pyriemann):
     X, y = definite(rng, 90, 4, hermitian), np.arange(90) % 3
     ours, mdm = (
-        rs.HuberCentroidClassifier(np.inf).fit(X, y),
+        rs.HuberCentroidClassifier(np.inf, temperature=1).fit(X, y),
         pyriemann.classification.MDM().fit(X, y),
     )
     assert_array_equal(ours.predict(X), mdm.predict(X))

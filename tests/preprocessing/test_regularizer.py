@@ -44,6 +44,7 @@ def test_single_samples_are_lifted_whatever_the_units(rng, hermitian, shrinkage)
     assert_allclose(Regularizer(shrinkage).fit_transform(X * UNITS) / UNITS, out, atol=1e-9)
     if not shrinkage:
         assert_array_equal(out[4:], X[4:])
+        out = Regularizer(fill_missing=False).fit_transform(X)
         assert np.linalg.norm(out[:4] - X[:4]) < 0.03 * np.linalg.norm(X[:4])
 
 

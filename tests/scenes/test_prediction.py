@@ -62,9 +62,9 @@ def test_on_a_cluster_of_processes(problem, rng):
     X, y = classes(rng, 30)
 
     class Traced(rs.RiemannianGaussianMixture):
-        def _fit_batch(self, *args):
+        def _fit_samples(self, *args):
             self.process_ = os.getpid()
-            return super()._fit_batch(*args)
+            return super()._fit_samples(*args)
 
     search = GridSearchCV(rs.HuberCentroidClassifier(), {"threshold": [0, "auto"]}, n_jobs=-1)
     mixtures = rs.MixtureClassifier(Traced(2), random_state=0, n_jobs=-1)

@@ -1,20 +1,21 @@
-"""How kernels are compiled and cached."""
+"""The two decorators that mark compiled functions."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
 import threading
-from collections.abc import Callable
-from pathlib import Path
-from types import FunctionType
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numba
 import numpy as np
+from numba.core import event
 
-# A kernel's annotations give its arrays' Numba types, so that read-only or strided
+from .cache import attach_cache
+from .pipelines import HelperPipeline
+
+# A kernel's annotations give its arguments' Numba types, so that read-only or strided
 # input never triggers a second compilation.
 In: TypeAlias = np.ndarray
 Out: TypeAlias = np.ndarray
@@ -26,6 +27,7 @@ _ARRAY_KINDS = {
     "Dense": {"layout": "C", "readonly": True},
     "DenseOut": {"layout": "C", "readonly": False},
 }
+_SCALAR_TYPES = {"bool": numba.boolean, "int": numba.intp, "float": numba.float64}
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _LOCK = threading.Lock()
@@ -33,44 +35,57 @@ _LOCK = threading.Lock()
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function that kernels call. It allocates nothing and is inlined."""
-    return numba.njit(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(function, pipeline_class=HelperPipeline, **options, **_OPTIONS)
+
+
+def allocator(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a function that kernels call to allocate their scratch arrays."""
+    return numba.njit(function, inline="always")
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a function that Python calls. It compiles once per dtype of its first argument."""
-    variants: dict[np.dtype, Callable[..., Any]] = {}
+    """Mark a function that Python calls. It compiles once per combination of array dtypes."""
+    variants: dict[tuple[np.dtype, ...], Callable[..., Any]] = {}
+    kinds = list(function.__annotations__.values())
+    arrays = [position for position, kind in enumerate(kinds) if kind in _ARRAY_KINDS]
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        dtype = args[0].dtype
-        if dtype not in variants:
+        dtypes = tuple([args[position].dtype for position in arrays])
+        if (variant := variants.get(dtypes)) is None:
             with _LOCK:
-                if dtype not in variants:
-                    variants[dtype] = _compile(function, args)
-        return variants[dtype](*args)
+                variant = variants[dtypes] = variants.get(dtypes) or _compile(function, kinds, args)
+        return variant(*args)
 
     return call
 
 
-def _compile(function: Any, args: tuple[Any, ...]) -> Callable[..., Any]:
-    signature = tuple(
-        numba.typeof(arg).copy(**_ARRAY_KINDS[kind]) if kind in _ARRAY_KINDS else numba.typeof(arg)
-        for arg, kind in zip(args, function.__annotations__.values(), strict=False)
-    )
-    # Numba names cache files after the function. With one name per dtype, processes that
-    # start together cannot swap each other's entries; with the digest in the name, a change
-    # to a helper in another file is not missed.
-    variant = FunctionType(function.__code__, function.__globals__)
-    variant.__qualname__ = f"{function.__name__}_{args[0].dtype}_{_source_digest()}"
-    dispatcher = numba.njit(variant, nogil=True, **_OPTIONS)
-    with contextlib.suppress(RuntimeError):  # Raised when no cache folder is writable.
-        dispatcher.enable_caching()
-    dispatcher.compile(signature)
+def _type_of(arg: Any, kind: str) -> Any:
+    if kind in _ARRAY_KINDS:
+        return numba.typeof(np.asarray(arg)).copy(**_ARRAY_KINDS[kind])
+    return _SCALAR_TYPES.get(kind) or numba.typeof(arg)
+
+
+def _compile(function: Any, kinds: list[str], args: tuple[Any, ...]) -> Callable[..., Any]:
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    attach_cache(dispatcher)
+    dispatcher.compile(tuple(map(_type_of, args, kinds)))
     dispatcher.disable_compile()
     return dispatcher
 
 
-@functools.cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
+@contextlib.contextmanager
+def on_first_compilation(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` once if a kernel has to be compiled within this context."""
+    notify_once = functools.cache(notify)
+
+    class Listener(event.Listener):
+        def on_start(self, event: Any) -> None:
+            notify_once()
+
+        def on_end(self, event: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

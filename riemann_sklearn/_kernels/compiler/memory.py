@@ -16,7 +16,8 @@ _LANE_NUMBERS = [ir.IntType(32)(lane) for lane in range(WIDTH)]
 
 
 def _lanes_of(array: Any) -> Any:
-    return COMPLEX if isinstance(array.dtype, types.Complex) else REAL
+    # Any other dtype fails to compile, where it would be read past its end.
+    return {types.float64: REAL, types.complex128: COMPLEX}[array.dtype]
 
 
 @intrinsic

@@ -1,30 +1,31 @@
-"""The logarithm of one matrix seen from another, one pair per lane.
-
-This is the one place where matrix size and conditioning pick the method.
-"""
+"""A function of one matrix as another sees it, one pair per lane."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import numba
-
-from .compiler.jit import In, helper
+from .compiler.jit import In, allocator, helper
 from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, imag, lanes, real, sqrt, where
 from .compiler.memory import scratch
 from .eigen import diagonalize, orthogonalize, reflect_back, tridiagonalize
 from .elementary import TINY, log, maximum
-from .triangular import solve_lower
+from .triangular import multiply_by_lower, solve_lower
+
+#: The ways to compare a centre C with a sample's Cholesky factor M. Each takes a function of GG*:
+#: the logarithm with G = C⁻¹M for a triangular C, or the logarithm or the root with G = CM.
+LOG_OF_QUOTIENT, LOG_OF_PRODUCT, ROOT_OF_PRODUCT = range(3)
 
 #: Eigenvalues lose as many digits as their spread has; beyond this one, use singular values.
-_MAX_SPREAD = 1e7
+MAX_SPREAD = 1e7
 #: Outside this range, the squares that the eigenvalue methods form could leave float64.
 _SMALLEST, _LARGEST = 1e-100, 1e100
+#: Singular values are found at this scale, which leaves the most room for small ones' squares.
+_HIGH_SCALE = 1e140
 
 
-@numba.njit(inline="always")
+@allocator
 def workspace(like: In, like_real: In, m: int) -> tuple[Any, ...]:
-    """Allocate the arrays A, r, G, U, w, Z and e that `logarithm` works in."""
+    """Allocate the arrays A, r, G, U, w, Z and e that `compare` works in."""
     return (
         scratch(like, (m, m)),
         scratch(like_real, (m,)),
@@ -37,22 +38,28 @@ def workspace(like: In, like_real: In, m: int) -> tuple[Any, ...]:
 
 
 @helper
-def logarithm(centre: Lanes, sample: Lanes, work: tuple[Any, ...], with_matrix: bool) -> Lanes:
-    """Return the squared distance between two matrices, given their Cholesky factors.
+def compare(
+    centre: Lanes, sample: Lanes, work: tuple[Any, ...], way: int, with_matrix: bool
+) -> Lanes:
+    """Return the sum of the squared logarithms of the eigenvalues of GG*, or that of their roots.
 
-    With G = centre⁻¹ sample, leaves the log-eigenvalues of GG* in ``work[1]`` and, if
-    asked, the lower triangle of log GG* in ``work[0]``.
+    Leaves those logarithms or roots in ``work[1]`` and, if asked, the lower triangle of the
+    matrix function in ``work[0]``.
     """
     A, r, G, U, w, Z, e = work
-    m = len(r)
-    solve_lower(centre, sample, G)
-    if m == 2:
-        first, cross = abs2(real(G[0, 0])), G[1, 0] * real(G[0, 0])
-        second = abs2(G[1, 0]) + abs2(real(G[1, 1]))
+    m, is_triangular = len(r), way == LOG_OF_QUOTIENT
+    if is_triangular:
+        solve_lower(centre, sample, G)
+    else:
+        multiply_by_lower(centre, sample, G)
+    if m == 2 and way != ROOT_OF_PRODUCT:
+        corner = lanes(0.0) if is_triangular else G[0, 1]
+        first, second = abs2(G[0, 0]) + abs2(corner), abs2(G[1, 0]) + abs2(G[1, 1])
+        cross = G[1, 0] * conj(G[0, 0]) + G[1, 1] * conj(corner)
         half_gap = 0.5 * (first - second)
         radius = sqrt(half_gap * half_gap + abs2(cross))
         largest = 0.5 * (first + second) + radius
-        smallest = first * abs2(real(G[1, 1])) / largest  # From the determinant: no cancellation.
+        smallest = abs2(G[0, 0] * G[1, 1] - G[1, 0] * corner) / largest  # No cancellation.
         if _within(smallest, lanes(_SMALLEST), largest):
             r[0], r[1] = high, low = log(largest), log(smallest)
             if with_matrix:
@@ -60,22 +67,28 @@ def logarithm(centre: Lanes, sample: Lanes, work: tuple[Any, ...], with_matrix: 
                 A[0, 0], A[1, 1] = middle + slope * half_gap, middle - slope * half_gap
                 A[1, 0] = slope * cross
             return high * high + low * low
-    _lower_product(G, G, A, True)
+    _lower_product(G, G, A, is_triangular)
     tridiagonalize(A, r, e, w)
     diagonalize(r, e, Z, with_matrix)
     trace = smallest = r[0]
     for i in range(1, m):
         trace, smallest = trace + r[i], where(smallest < r[i], smallest, r[i])
-    floor = maximum(lanes(_SMALLEST), trace * (1 / _MAX_SPREAD))
-    log_scale = lanes(0.0)
-    if not _within(smallest, floor, trace):
-        log_scale = _singular_pairs(G, U, r)
+    power = 1.0  # What r must be raised to, to give the eigenvalues.
+    # A root loses only half of those digits.
+    floor = trace * (MAX_SPREAD**-1.5 if way == ROOT_OF_PRODUCT else 1 / MAX_SPREAD)
+    if not _within(smallest, maximum(lanes(_SMALLEST), floor), trace):
+        _singular_pairs(G, U, r, is_triangular)
+        power = 2.0
     elif with_matrix:
         reflect_back(A, Z, U)
-    squared_distance = lanes(0.0)
+    result = lanes(0.0)
     for i in range(m):
-        r[i] = log(r[i]) + log_scale
-        squared_distance += r[i] * r[i]
+        if way == ROOT_OF_PRODUCT:
+            r[i] = sqrt(r[i]) if power == 1.0 else r[i]
+            result += r[i]
+        else:
+            r[i] = power * log(r[i])
+            result += r[i] * r[i]
     if with_matrix:
         for i in range(m):
             for k in range(m):
@@ -84,7 +97,7 @@ def logarithm(centre: Lanes, sample: Lanes, work: tuple[Any, ...], with_matrix: 
             for k in range(m):
                 U[i, k] = r[k] * G[i, k]
         _lower_product(U, G, A, False)
-    return squared_distance
+    return result
 
 
 @helper
@@ -102,19 +115,20 @@ def _lower_product(X: Lanes, Y: Lanes, A: Lanes, is_triangular: bool) -> None:
 
 
 @helper
-def _singular_pairs(G: Lanes, U: Lanes, r: Lanes) -> Lanes:
-    """Find the eigenvectors U and scaled eigenvalues r of GG*; return the log of the scale."""
-    m = len(r)
-    scale = real(G[0, 0])
-    for i in range(m):
-        for j in range(i, m):
-            scale = maximum(scale, fabs(real(G[i, j])) + fabs(imag(G[i, j])))
-    inverse = 1.0 / scale
+def _singular_pairs(G: Lanes, U: Lanes, r: Lanes, is_triangular: bool) -> None:
+    """Find the left singular vectors U and the singular values r of G."""
+    m, largest = len(r), lanes(0.0)
     for i in range(m):
         for j in range(m):
-            U[i, j] = G[i, j] * inverse if j >= i else lanes(0.0)
+            U[i, j] = lanes(0.0) if is_triangular and j < i else G[j, i]
+            largest = maximum(largest, fabs(real(U[i, j])) + fabs(imag(U[i, j])))
+    root = sqrt(largest) * _HIGH_SCALE**-0.5  # The whole factor could overflow.
+    for i in range(m):
+        for j in range(m):
+            U[i, j] = U[i, j] / root / root
     orthogonalize(U, r)
-    return 2.0 * log(scale)
+    for i in range(m):
+        r[i] = r[i] * root * root
 
 
 @helper

@@ -1,0 +1,101 @@
+"""Weighted groups of samples, each of which gets a centroid."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Group k is the rows ``members[bounds[k]:bounds[k + 1]]``, with their `weights`.
+
+    Groups may overlap, and may be empty.
+    """
+
+    members: np.ndarray
+    weights: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def from_weights(cls, weights: np.ndarray) -> Groups:
+        """Make a group of the positive entries of each row of `weights` (K, n)."""
+        positions = np.flatnonzero(weights > 0)
+        row_starts = np.arange(len(weights) + 1) * weights.shape[1]
+        bounds = positions.searchsorted(row_starts)
+        members = positions - row_starts[:-1].repeat(bounds[1:] - bounds[:-1])
+        return cls(members, weights.ravel()[positions], bounds)
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __getitem__(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows and weights of group k."""
+        span = slice(self.bounds[k], self.bounds[k + 1])
+        return self.members[span], self.weights[span]
+
+    def pieces(self, length: int) -> np.ndarray:
+        """Cut the groups into rows (group, start, stop) of at most `length` members."""
+        bounds = self.bounds.tolist()
+        rows = [
+            (k, start, min(start + length, bounds[k + 1]))
+            for k in range(len(self))
+            for start in range(bounds[k], bounds[k + 1], length)
+        ]
+        return np.array(rows, np.intp).reshape(-1, 3)
+
+    def representatives(self, count: int) -> np.ndarray:
+        """Return rows (K, count) spread through each group, whose weights must sum to 1."""
+        levels = np.arange(0.5, len(self) * count) / count
+        return self.members[self.weights.cumsum().searchsorted(levels)].reshape(-1, count)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Each sample's group and weight, and each group's total weight, which is positive.
+
+    This is the form that is cheap to cut and to send to workers. `weights` is None if all are 1.
+    """
+
+    labels: np.ndarray
+    weights: np.ndarray | None
+    totals: np.ndarray
+
+    @classmethod
+    def of(cls, labels: np.ndarray, weights: np.ndarray) -> Partition:
+        """Make a group per label 0, 1, ..."""
+        totals = np.bincount(labels, weights)
+        narrow = labels.astype(np.min_scalar_type(len(totals)))
+        return cls(narrow, None if weights.min() == 1 == weights.max() else weights, totals)
+
+    @classmethod
+    def whole(cls, weights: np.ndarray) -> Partition:
+        """Make one group of all samples."""
+        given = None if weights.min() == 1 == weights.max() else weights
+        return cls(np.zeros(len(weights), np.uint8), given, weights.sum(keepdims=True))
+
+    def __len__(self) -> int:
+        return len(self.totals)
+
+    def within(self, rows: slice) -> Partition:
+        """Keep these samples, with their shares of the whole groups."""
+        if rows.stop - rows.start == len(self.labels):
+            return self
+        weights = None if self.weights is None else self.weights[rows]
+        return Partition(self.labels[rows], weights, self.totals)
+
+    @functools.cached_property
+    def groups(self) -> Groups:
+        """The groups without the samples that weigh nothing, and with weights as shares."""
+        count = len(self.labels)
+        # NumPy sorts narrow integers by radix, in linear time.
+        members = self.labels.argsort(kind="stable") if len(self) > 1 else np.arange(count)
+        if self.weights is not None:
+            members = members[self.weights[members] > 0]
+        edges = np.arange(len(self) + 1, dtype=self.labels.dtype)
+        bounds = self.labels.take(members).searchsorted(edges)
+        totals = self.totals.repeat(bounds[1:] - bounds[:-1])
+        weights = 1 if self.weights is None else self.weights[members]
+        return Groups(members, np.divide(weights, totals, out=totals), bounds)

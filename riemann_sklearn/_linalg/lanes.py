@@ -1,0 +1,67 @@
+"""The operations of `operations`, by kernels that work on a block of matrices at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._kernels import coordinates, manifold, triangular
+from .._kernels.compiler.lanes import WIDTH
+from .._kernels.losses import N_STATISTICS
+from .._kernels.spectrum import LOG_OF_QUOTIENT
+from .groups import Groups
+from .matrices import dimension_of
+from .sums import Trial, loss_number
+
+
+def factorize(matrices: np.ndarray, factors: np.ndarray, margins: np.ndarray) -> None:
+    triangular.factorize(matrices, factors, margins)
+
+
+def spectral_sums(
+    samples: np.ndarray, centres: np.ndarray, way: int, paired: bool, out: np.ndarray
+) -> None:
+    if way == LOG_OF_QUOTIENT and not paired and len(samples) < min(len(centres), WIDTH):
+        # The distance is symmetric, and the larger set fills more lanes.
+        samples, centres, out = centres, samples, out.swapaxes(0, 1)
+    manifold.spectral_sums(samples, centres, way, paired, out)
+
+
+def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
+    out = np.empty((*samples.shape[:2], dimension_of(samples)))
+    manifold.spectral_vectors(samples, centres, way, out)
+    return out
+
+
+def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
+    out = np.zeros((len(pieces), samples.shape[1], dimension_of(samples) + N_STATISTICS))
+    at = (trial.centres, trial.active, loss_number(trial.loss), trial.thresholds)
+    manifold.log_sums(samples, groups.members, groups.weights, pieces, *at, out)
+    return out
+
+
+def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(vectors), *centres.shape[1:]), centres.dtype)
+    manifold.exp_maps(_one_per_row(centres, len(out)), vectors, out)
+    return out
+
+
+def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    out = np.empty((len(vectors), *centres.shape[1:]), centres.dtype)
+    coordinates.tangent_matrices(_one_per_row(centres, len(out)), vectors, out)
+    return out
+
+
+def whitened(matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    out = np.empty((*matrices.shape[:2], dimension_of(centres)))
+    coordinates.tangent_vectors(_one_per_row(centres, len(out)), matrices, out)
+    return out
+
+
+def inverses(factors: np.ndarray) -> np.ndarray:
+    out = np.empty((*factors.shape[:2], dimension_of(factors)))
+    coordinates.inverses(factors, out)
+    return out
+
+
+def _one_per_row(centres: np.ndarray, n: int) -> np.ndarray:
+    return centres if len(centres) == n else np.broadcast_to(centres, (n, *centres.shape[1:]))

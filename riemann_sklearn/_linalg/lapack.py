@@ -1,0 +1,140 @@
+"""The operations of `operations`, by BLAS and LAPACK, one matrix after another.
+
+LAPACK reads by columns, so it is handed transposes. A lower triangle here is an upper one there.
+"""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
+
+from .._kernels.spectrum import LOG_OF_QUOTIENT, MAX_SPREAD, ROOT_OF_PRODUCT
+from .._kernels.triangular import ASYMMETRY_TOLERANCE
+from . import lanes
+from .coordinates import from_coordinates, to_coordinates
+from .groups import Groups
+from .matrices import (
+    adjoint,
+    diagonals,
+    dimension_of,
+    hermitian_part,
+    is_in_range,
+    triangular_factors,
+)
+from .sums import Trial, sum_log_maps
+
+
+def factorize(matrices: np.ndarray, factors: np.ndarray, margins: np.ndarray) -> None:
+    cholesky, invert = get_lapack_funcs(("potrf", "trtri"), (matrices,))
+    with np.errstate(all="ignore"):
+        for index in np.ndindex(margins.shape):
+            matrix = matrices[index]
+            mirror, scales = matrix.conj().T, np.sqrt(matrix.diagonal().real)
+            is_hermitian = np.array_equal(matrix, mirror)
+            if not is_hermitian:
+                skews = abs(matrix - mirror) / np.outer(scales, scales)
+                is_hermitian = skews.max() < ASYMMETRY_TOLERANCE
+                matrix = 0.5 * matrix + 0.5 * mirror
+            upper, failed = cholesky(matrix.T, lower=False)
+            factors[index] = upper.T
+            inverse = invert(upper / scales, overwrite_c=True)[0].ravel("K")
+            is_valid = is_hermitian and not failed
+            margins[index] = 1 / np.vdot(inverse, inverse).real if is_valid else 0
+        margins[~((margins > 0) & is_in_range(diagonals(matrices)))] = 0
+
+
+def inverse_factors(factors: np.ndarray) -> np.ndarray:
+    """Invert lower triangular matrices (n, F, m, m)."""
+    (invert,), out = get_lapack_funcs(("trtri",), (factors,)), np.empty_like(factors, order="C")
+    for index in np.ndindex(factors.shape[:2]):
+        out[index] = invert(factors[index].T)[0].T
+    return out
+
+
+def _whiteners(centres: np.ndarray, way: int) -> np.ndarray:
+    return inverse_factors(centres) if way == LOG_OF_QUOTIENT else centres
+
+
+def _spectrum(
+    whitener: np.ndarray, sample: np.ndarray, with_vectors: bool
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the singular values of G = whitener @ sample and, if asked, its left vectors.
+
+    Returns None where they spread so far that only the kernels' Jacobi method is accurate.
+    """
+    G = get_blas_funcs("trmm", (sample,))(1.0, sample.T, whitener.T).T
+    with np.errstate(all="ignore"):
+        gram = G @ G.conj().T
+    if not 1e-200 < gram.diagonal().real.max() < 1e200:
+        return None
+    values, vectors = np.linalg.eigh(gram) if with_vectors else (np.linalg.eigvalsh(gram), G)
+    if values[0] * MAX_SPREAD > values[-1]:
+        return np.sqrt(values), vectors
+    vectors, roots, _ = np.linalg.svd(G)
+    return (roots, vectors) if roots[-1] * MAX_SPREAD > roots[0] else None
+
+
+def spectral_sums(
+    samples: np.ndarray, centres: np.ndarray, way: int, paired: bool, out: np.ndarray
+) -> None:
+    whiteners = _whiteners(centres, way)
+    for row, column, f in np.ndindex(out.shape):
+        k = row if paired else column
+        if way == LOG_OF_QUOTIENT and np.array_equal(samples[row, f], centres[k, f]):
+            out[row, column, f] = 0
+        elif (found := _spectrum(whiteners[k, f], samples[row, f], False)) is None:
+            pair = samples[None, None, row, f], centres[None, None, k, f]
+            lanes.spectral_sums(*pair, way, False, out[row:, column:, f:][:1, :1, :1])
+        else:
+            terms = found[0] if way == ROOT_OF_PRODUCT else 4 * np.log(found[0]) ** 2
+            out[row, column, f] = terms.sum()
+
+
+def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
+    whiteners = _whiteners(centres, way)
+    out = np.empty((*samples.shape[:2], dimension_of(samples)))
+    for row, f in np.ndindex(samples.shape[:2]):
+        k = row % len(centres)
+        if (found := _spectrum(whiteners[k, f], samples[row, f], True)) is None:
+            pair = samples[None, None, row, f], centres[None, None, k, f]
+            out[row, f] = lanes.spectral_vectors(*pair, way)[0, 0]
+        else:
+            roots, vectors = found
+            values = roots if way == ROOT_OF_PRODUCT else 2 * np.log(roots)
+            out[row, f] = to_coordinates(vectors * values @ vectors.conj().T)
+    return out
+
+
+def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
+    log = functools.partial(spectral_vectors, way=LOG_OF_QUOTIENT)
+    shape = samples.shape[-1], dimension_of(samples)
+    return sum_log_maps(log, samples, groups, pieces, trial, shape, curved=True)
+
+
+def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    values, axes = np.linalg.eigh(_matrices(vectors, centres))
+    with np.errstate(all="ignore"):
+        return centres @ triangular_factors(axes * np.exp(values / 2)[..., None, :])
+
+
+def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return hermitian_part(centres @ _matrices(vectors, centres) @ adjoint(centres))
+
+
+def whitened(matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    inverses = inverse_factors(centres)
+    return to_coordinates(inverses @ matrices @ adjoint(inverses))
+
+
+def inverses(factors: np.ndarray) -> np.ndarray:
+    (invert,), out = get_lapack_funcs(("potri",), (factors,)), np.empty_like(factors, order="C")
+    for index in np.ndindex(factors.shape[:2]):
+        out[index] = invert(factors[index].T)[0].T
+    return to_coordinates(out)
+
+
+def _matrices(vectors: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return from_coordinates(vectors, like.shape[-1], like.dtype.kind == "c")

@@ -1,0 +1,126 @@
+"""Operations on stacks of matrices (n, F, m, m): the one place that picks lanes or LAPACK.
+
+Samples are Cholesky factors, and vectors are coordinates (n, F, p). There is a centre for each
+sample, or one for all. Values are not validated, but shapes are, since kernels check no bounds.
+"""
+
+from __future__ import annotations
+
+from types import ModuleType
+
+import numpy as np
+
+from .._kernels.spectrum import LOG_OF_PRODUCT, LOG_OF_QUOTIENT, ROOT_OF_PRODUCT
+from . import lanes, lapack
+from .groups import Groups
+from .matrices import dimension_of, double_dtype
+from .sums import Trial
+
+__all__ = [
+    "LOG_OF_PRODUCT",
+    "LOG_OF_QUOTIENT",
+    "ROOT_OF_PRODUCT",
+    "all_spectral_sums",
+    "coloured",
+    "exp_factors",
+    "factors_and_margins",
+    "inverses",
+    "log_sums",
+    "spectral_sums",
+    "spectral_vectors",
+    "whitened",
+]
+
+#: Per kind of work, the size at which LAPACK wins for one matrix, and for any number of them.
+#: Lanes cost the same whether they are full or idle, and large blocks of them leave the cache.
+_CROSSOVERS = {"values": (32, 200), "vectors": (24, 110), "products": (12, 40)}
+#: Size alone picks the method here, so that equal matrices always get equal factors.
+_LARGEST_FACTORIZED_IN_LANES = 64
+
+
+def _path(work: str, like: np.ndarray, count: float) -> ModuleType:
+    """Return the faster way to do this work on `count` matrices at a time."""
+    lone, full = _CROSSOVERS[work]
+    return lanes if like.shape[-1] <= min(lone * count**0.6, full) else lapack
+
+
+def _require(is_sound: bool) -> None:
+    if not is_sound:
+        raise ValueError("The shapes of the samples and of the centres do not match.")
+
+
+def _require_centres(samples: np.ndarray, centres: np.ndarray) -> None:
+    _require(samples.shape[1:] == centres.shape[1:] and len(centres) in (1, len(samples)))
+
+
+def _require_vectors(vectors: np.ndarray, centres: np.ndarray) -> None:
+    shape = centres.shape[1], dimension_of(centres)
+    _require(vectors.shape[1:] == shape and len(centres) in (1, len(vectors)))
+
+
+def factors_and_margins(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the Cholesky factors, and how far (n, F) each matrix is from singular.
+
+    A margin is a lower bound on the smallest eigenvalue at unit diagonal, tight within a factor
+    m. It is zero for a matrix that is not finite, Hermitian, positive definite and within range.
+    """
+    _require(matrices.shape[-1] == matrices.shape[-2])
+    factors: np.ndarray = np.zeros(matrices.shape, double_dtype(matrices))
+    margins = np.empty(matrices.shape[:2])
+    path = lanes if matrices.shape[-1] <= _LARGEST_FACTORIZED_IN_LANES else lapack
+    path.factorize(np.asarray(matrices, factors.dtype), factors, margins)
+    return factors, margins
+
+
+def spectral_sums(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
+    """Return Σ log²λ or Σ √λ (n, F) over the eigenvalues of GG*, where `way` says what G is."""
+    _require_centres(samples, centres)
+    out = np.empty((len(samples), 1, samples.shape[1]))
+    path = _path("values", samples, len(samples))
+    path.spectral_sums(samples, centres, way, len(centres) > 1, out)
+    return out[:, 0]
+
+
+def all_spectral_sums(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
+    """Return the `spectral_sums` (K, F, n) of n samples at each of K centres."""
+    _require(samples.shape[1:] == centres.shape[1:])
+    out = np.empty((len(centres), samples.shape[1], len(samples)))
+    path = _path("values", samples, max(len(samples), len(centres)))
+    path.spectral_sums(samples, centres, way, False, out.transpose(2, 0, 1))
+    return out
+
+
+def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
+    """Return the coordinates of the logarithm or the root of GG*, as `way` says."""
+    _require_centres(samples, centres)
+    return _path("vectors", samples, len(samples)).spectral_vectors(samples, centres, way)
+
+
+def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
+    """Return `sums.sum_log_maps` in the affine-invariant geometry."""
+    _require(trial.centres.shape == (len(groups), *samples.shape[1:]))
+    count = (pieces[-1, 2] - pieces[0, 1]) / len(pieces)
+    return _path("vectors", samples, count).log_sums(samples, groups, pieces, trial)
+
+
+def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return the Cholesky factors of L exp(V) L*, for the centres' factors L."""
+    _require_vectors(vectors, centres)
+    return _path("vectors", centres, len(vectors)).exp_factors(vectors, centres)
+
+
+def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return the matrices LVL*, for the centres' factors L."""
+    _require_vectors(vectors, centres)
+    return _path("products", centres, len(vectors)).coloured(vectors, centres)
+
+
+def inverses(factors: np.ndarray) -> np.ndarray:
+    """Return the coordinates of (LL*)⁻¹."""
+    return _path("products", factors, len(factors)).inverses(factors)
+
+
+def whitened(matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Invert `coloured`."""
+    _require_centres(matrices, centres)
+    return _path("products", centres, len(matrices)).whitened(matrices, centres)

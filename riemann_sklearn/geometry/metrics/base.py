@@ -1,0 +1,198 @@
+"""What a distance and a metric must provide.
+
+Each works on *points*: whatever form of the matrices suits it, such as Cholesky factors, with
+the leading axes (n, F). *Vectors* (n, F, p) are tangent vectors in an orthonormal frame that
+varies smoothly from point to point. Methods take a centre for each sample, or one for all.
+Nothing is validated.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._checks.errors import Namer, SampleError
+from ..._linalg.chunks import chunk_length, map_rows
+from ..._linalg.coordinates import from_coordinates
+from ..._linalg.factors import factors_and_margins
+from ..._linalg.groups import Groups, Partition
+from ..._linalg.matrices import dimension
+from ..._linalg.samples import Batch, Samples
+from ..._linalg.sums import N_STATISTICS, Trial, sum_log_maps
+from ..._parallel import map_in_threads
+from .._descent import Descent, Objective
+from .._online import Moved, move_centroid
+from .._solver import Centroids, find_centroids, median_distances
+
+
+@dataclass(frozen=True)
+class Distance(ABC):
+    """A distance between m by m matrices."""
+
+    m: int
+    hermitian: bool
+
+    #: The least side of the tiles in which all pairs of a set are compared.
+    tile_side = 16
+
+    @property
+    def p(self) -> int:
+        """The dimension of the manifold."""
+        return dimension(self.m, self.hermitian)
+
+    @property
+    def dtype(self) -> type:
+        """The type of the matrices' entries."""
+        return complex if self.hermitian else float
+
+    def points(self, batch: Batch) -> np.ndarray:
+        """Return the samples as points."""
+        return batch.factors
+
+    def kept_points(self, batch: Batch, n_jobs: int | None = None) -> np.ndarray:
+        """Return `points` of a large batch, which keeps them for the next pass."""
+        if type(self).points is Distance.points:
+            return batch.factors
+        return batch.derived(
+            self,
+            lambda: map_rows(
+                lambda rows: self.points(batch[rows]), len(batch), batch.matrices[0].size, n_jobs
+            ),
+        )
+
+    @abstractmethod
+    def squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Return the squared distances (n, F)."""
+
+    def all_squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Return the squared distances (K, F, n) to each of K centres."""
+        return np.array([self.squares(points, centre[None]).T for centre in centres])
+
+    def summed_squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Return the squared distances (K, n) in the product of the F manifolds."""
+        squares = self.all_squares(points, centres)
+        return squares[:, 0] if squares.shape[1] == 1 else squares.sum(axis=1)
+
+
+class Chart(NamedTuple):
+    """The two directions between points and the features that estimators hand to users."""
+
+    features: Callable[[np.ndarray], np.ndarray]
+    matrices: Callable[[np.ndarray], np.ndarray]
+
+
+class Metric(Distance):
+    """A Riemannian metric: a distance with geodesics, and so with centroids."""
+
+    #: The longest step that the solver may take, in `units`.
+    longest_step = math.inf
+    #: Whether distances depend on the matrices' scale, so that `units` is needed.
+    has_units = False
+
+    @abstractmethod
+    def matrices(self, points: np.ndarray) -> np.ndarray:
+        """Return the points as matrices (n, F, m, m)."""
+
+    @abstractmethod
+    def log(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Return the vectors that lead from the centres to the points."""
+
+    @abstractmethod
+    def exp(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Invert `log`."""
+
+    @abstractmethod
+    def tangent_matrices(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Return the vectors as velocities: Hermitian matrices (n, F, m, m)."""
+
+    @abstractmethod
+    def tangent_vectors(self, matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Invert `tangent_matrices`."""
+
+    @abstractmethod
+    def transport(self, matrices: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Carry tangent matrices along the geodesics, parallel to themselves."""
+
+    def units(self, points: np.ndarray) -> np.ndarray:
+        """Return the length (n, F) that tolerances near these points are relative to."""
+        return np.ones(points.shape[:2])
+
+    def step(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Return `exp`, or anything cheaper that agrees with it on short vectors."""
+        return self.exp(vectors, centres)
+
+    def chart(self, centre: np.ndarray, whitening: str = "symmetric") -> Chart:
+        """Return the log map at one centre, and its inverse. A metric may ignore `whitening`."""
+        return Chart(
+            lambda points: self.log(points, centre),
+            lambda vectors: self.matrices(self.exp(vectors, centre)),
+        )
+
+    def _piece_sums(
+        self, points: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial
+    ) -> np.ndarray:
+        return sum_log_maps(self.log, points, groups, pieces, trial, (self.m, self.p))
+
+    def _hermitian(self, vectors: np.ndarray) -> np.ndarray:
+        return from_coordinates(vectors, self.m, self.hermitian)
+
+    def log_sums(
+        self, batch: Batch, groups: Groups, trial: Trial, n_jobs: int | None = None
+    ) -> np.ndarray:
+        """Return each group's weighted sum of log maps and its statistics, (K, F, p + 4)."""
+        points = self.kept_points(batch, n_jobs)
+        length = chunk_length(points[0].size)
+        pieces = groups.pieces(length)
+        if len(groups.members) <= length and len(pieces) == len(groups):
+            return self._piece_sums(points, groups, pieces, trial)
+        out = np.zeros((len(groups), points.shape[1], self.p + N_STATISTICS))
+        # Small groups share a task, and large ones have several.
+        firsts = np.flatnonzero(np.diff(pieces[:, 1] // length, prepend=-1))
+        tasks = np.split(pieces, firsts[1:]) if len(pieces) else []
+        for first in range(0, len(tasks), 64):  # Their results must not pile up.
+            some = tasks[first : first + 64]
+            found = map_in_threads(
+                lambda t: self._piece_sums(points, groups, t, trial), some, n_jobs
+            )
+            for task, sums in zip(some, found, strict=True):
+                out[task[:, 0]] += sums
+        return out
+
+    def centroids(
+        self, samples: Samples, partition: Partition, *loss: Any, **options: Any
+    ) -> Centroids:
+        """Return each group's centroid in each band; see `find_centroids`."""
+        return find_centroids(self, samples, partition, *loss, **options)
+
+    def median_distances(
+        self, samples: Samples, partition: Partition, centres: np.ndarray, n_jobs: int | None
+    ) -> np.ndarray:
+        """Return the median distances (K, F) from the groups' samples to their centres."""
+        return median_distances(Objective(self, samples, partition, n_jobs=n_jobs), centres)
+
+    def moved_centroid(self, *args: Any) -> Moved:
+        """Return a centroid after new samples; see `move_centroid`."""
+        return move_centroid(self, *args)
+
+    def rough_means(
+        self, samples: Samples, partition: Partition, start: np.ndarray, n_jobs: int | None
+    ) -> np.ndarray:
+        """Move the points `start` most of the way to the groups' means."""
+        return (
+            Descent(Objective(self, samples, partition, n_jobs=n_jobs), start, 0.1).run(4).centres
+        )
+
+
+def check_reached(matrices: np.ndarray, namer: Namer) -> np.ndarray:
+    """Return the ends of geodesics, or refuse one that has left the positive definite matrices."""
+    if not (margins := factors_and_margins(matrices)[1]).all():
+        raise SampleError(
+            namer(*np.argwhere(margins == 0)[0]),
+            "leads so far that the result is not positive definite in float64. Shorten it.",
+        )
+    return matrices

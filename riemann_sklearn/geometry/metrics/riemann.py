@@ -1,0 +1,65 @@
+"""The affine-invariant metric. Points are Cholesky factors L, and vectors are those of L⁻¹VL⁻*."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._linalg import operations
+from ..._linalg.coordinates import to_coordinates
+from ..._linalg.factors import from_factors, from_many_factors, symmetric_roots
+from ..._linalg.groups import Groups
+from ..._linalg.operations import LOG_OF_PRODUCT, LOG_OF_QUOTIENT
+from ..._linalg.sums import Trial
+from .base import Chart, Metric
+
+
+class AffineInvariant(Metric):
+    """d(A, B) is the norm of the log-eigenvalues of A⁻¹B."""
+
+    longest_step = 30.0  # Longer ones could leave the range of float64.
+
+    def squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.spectral_sums(points, centres, LOG_OF_QUOTIENT)
+
+    def all_squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.all_spectral_sums(points, centres, LOG_OF_QUOTIENT)
+
+    def matrices(self, points: np.ndarray) -> np.ndarray:
+        return from_many_factors(points)
+
+    def log(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.spectral_vectors(points, centres, LOG_OF_QUOTIENT)
+
+    def exp(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.exp_factors(vectors, centres)
+
+    def tangent_matrices(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.coloured(vectors, centres)
+
+    def tangent_vectors(self, matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.whitened(matrices, centres)
+
+    def transport(self, matrices: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        # Where the start is the identity, transport is the congruence by the end's root.
+        ends = np.broadcast_to(ends, np.broadcast_shapes(starts.shape, ends.shape))
+        roots = self.matrices(self.exp(self.log(ends, starts) / 2, self._identity(starts)))
+        white = self._hermitian(self.tangent_vectors(matrices, starts))
+        return self.tangent_matrices(to_coordinates(roots @ white @ roots), starts)
+
+    def chart(self, centre: np.ndarray, whitening: str = "symmetric") -> Chart:
+        """Whiten by the symmetric root, or by the Cholesky factor, which favours early channels."""
+        if whitening == "cholesky":
+            return super().chart(centre)
+        (root, whitener), identity = symmetric_roots(centre), self._identity(centre)
+        return Chart(
+            lambda points: operations.spectral_vectors(points, whitener, LOG_OF_PRODUCT),
+            lambda vectors: from_factors(root @ self.exp(vectors, identity)),
+        )
+
+    def _identity(self, like: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(np.eye(self.m, dtype=self.dtype), (1, *like.shape[1:]))
+
+    def _piece_sums(
+        self, points: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial
+    ) -> np.ndarray:
+        return operations.log_sums(points, groups, pieces, trial)

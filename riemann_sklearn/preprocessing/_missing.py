@@ -1,0 +1,168 @@
+"""Channels that are interpolated, dead or at their noise floor: finding them and filling them in.
+
+What a matrix (m, m) lacks is described by *directions* in which its signals cannot be trusted: a
+channel's own axis, or all channels at once for an average reference.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.linalg
+
+from .._linalg.factors import factors_and_margins, rank_tolerances
+from .._linalg.matrices import adjoint, congruence, diagonals, unit_diagonal
+from ._repair import NULL
+
+#: With fewer channels, the others cannot tell a lost one from a weak one, as in radar.
+FEWEST_CHANNELS = 4
+#: An eigenvalue at unit diagonal below this, and this many times below the next, is no signal.
+#: It is what saving an interpolated channel in 16 bits or in single precision leaves.
+NEARLY_NULL, _GAP = 1e-5, 1000
+#: A channel with this share of its usual variance, beside the others, is dead; and below the
+#: second it is suspect.
+_DEAD, _SUSPECT = 1e-10, 1e-2
+#: A channel is predictable if the others leave no more than this share of its variance.
+_PREDICTABLE = 0.25
+#: How exactly a null vector must be constant to be that of an average reference.
+_CONSTANT = 1e-2
+
+
+def unexplained_shares(matrices: np.ndarray) -> np.ndarray:
+    """Return the share (..., m) of each channel's variance that the others do not explain."""
+    correlations = unit_diagonal(matrices)[0]
+    diagonals(correlations)[...] = 1 + NEARLY_NULL
+    return 1 / diagonals(np.linalg.pinv(correlations, hermitian=True))
+
+
+def nullity(values: np.ndarray, level: float) -> int:
+    """Count the ascending eigenvalues at unit diagonal that are no signal."""
+    floored = np.maximum(np.abs(values), level)
+    ends = (values[:-1] <= level) | (
+        (values[:-1] < NEARLY_NULL) & (floored[1:] > _GAP * floored[:-1])
+    )
+    return int(np.flatnonzero(ends).max(initial=-1)) + 1
+
+
+def blame(nulls: np.ndarray, deviations: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Return the channels that orthonormal null vectors (m, k) at unit diagonal are due to.
+
+    Also tell whether the last one only stands in for an average reference.
+    """
+    count = nulls.shape[1]
+    pivots = scipy.linalg.qr(adjoint(nulls), mode="r", pivoting=True, check_finite=False)[1][:count]
+    # These vectors say how each pivot channel follows from the rest, in the channels' own units.
+    vectors = nulls / deviations[:, None]
+    rest = np.delete(vectors @ np.linalg.inv(vectors[pivots]), pivots, axis=0)
+    # The reference was taken after the interpolation, or before.
+    is_referenced = any(np.abs(v - 1).max() < _CONSTANT for v in (rest.sum(axis=1), rest[:, -1]))
+    return pivots, is_referenced
+
+
+def find_missing(
+    matrices: np.ndarray,
+    margins: np.ndarray,
+    scales: np.ndarray,
+    usual_shares: np.ndarray,
+    shared_nulls: np.ndarray,
+) -> np.ndarray:
+    """Tell (n, m + 1) which channels each matrix (n, m, m) lacks, and if it lacks their average.
+
+    `scales` and `usual_shares` describe the training set. Its null vectors (m, k) need no filling.
+    """
+    n, m, _ = matrices.shape
+    missing = np.zeros((n, m + 1), bool)
+    missing[:, :m] = _find_silent(matrices, scales, usual_shares)
+    suspects = np.flatnonzero(margins < NEARLY_NULL)
+    suspects = suspects[~_has_only(shared_nulls, matrices[suspects])]
+    correlations, divisors = unit_diagonal(matrices[suspects])
+    alive = ~missing[suspects, :m]
+    correlations *= alive[:, None] & alive[:, :, None]
+    diagonals(correlations)[...] = 1
+    levels = rank_tolerances(matrices[suspects]).clip(NULL)
+    spectra = zip(*np.linalg.eigh(correlations), np.sqrt(diagonals(divisors)), levels, strict=True)
+    for row, (values, vectors, deviations, level) in zip(suspects, spectra, strict=True):
+        if values[0] < -NEARLY_NULL:
+            continue
+        nulls = _without(
+            vectors[:, : nullity(values, level)],
+            shared_nulls * (deviations * ~missing[row, :m])[:, None],
+        )
+        # More than that are due to a short trial, not to channels.
+        if 0 < nulls.shape[1] <= (m - shared_nulls.shape[1] + 2) // 3:
+            kept = np.flatnonzero(~missing[row, :m])
+            pivots, is_referenced = blame(nulls[kept], deviations[kept])
+            missing[row, kept[pivots[: len(pivots) - is_referenced]]], missing[row, m] = (
+                True,
+                is_referenced,
+            )
+    return missing
+
+
+def _find_silent(matrices: np.ndarray, scales: np.ndarray, usual_shares: np.ndarray) -> np.ndarray:
+    """Tell (n, m) which channels are dead or at their noise floor, now or throughout training."""
+    levels = diagonals(matrices) / scales
+    silent = np.zeros(levels.shape, bool)
+    rows = np.flatnonzero(levels.min(axis=1) <= _SUSPECT * levels.max(axis=1))
+    levels = levels[rows] / np.quantile(
+        levels[rows], 0.5, axis=1, keepdims=True, method="higher"
+    ).clip(1e-300)
+    shares = unexplained_shares(matrices[rows])
+    # A weak signal still follows its neighbours. Noise does not.
+    fell = (levels < _SUSPECT) & (usual_shares < _PREDICTABLE) & (shares > np.sqrt(usual_shares))
+    woke = (
+        (levels > 1 / _SUSPECT)
+        & (shares < _PREDICTABLE)
+        & (usual_shares > np.sqrt(shares).clip(0.5))
+    )
+    silent[rows] = (levels < _DEAD) | fell | woke
+    return silent
+
+
+def _has_only(nulls: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Tell which matrices have these null vectors (m, k), and are sound apart from them."""
+    if not nulls.size or not len(matrices):
+        return np.zeros(len(matrices), bool)
+    correlations, divisors = unit_diagonal(matrices)
+    bases = np.linalg.qr(nulls * np.sqrt(diagonals(divisors))[..., None])[0]
+    leaks = np.einsum("nik,nik->n", bases.conj(), correlations @ bases).real
+    margins = factors_and_margins((correlations + bases @ adjoint(bases))[:, None])[1][:, 0]
+    return (leaks < NEARLY_NULL) & (margins >= NEARLY_NULL)
+
+
+def _without(nulls: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return the part of the orthonormal vectors' span that lies outside that of the others."""
+    others = others[:, others.any(axis=0)]
+    if not nulls.size or not others.size:
+        return nulls
+    turn, cosines, _ = np.linalg.svd(
+        adjoint(nulls) @ scipy.linalg.orth(others / np.linalg.norm(others, axis=0), 1e-8)
+    )
+    return (nulls @ turn)[:, np.count_nonzero(cosines > 1 - NEARLY_NULL) :]
+
+
+def fill(
+    matrices: np.ndarray, missing: np.ndarray, projection: np.ndarray, colouring: np.ndarray
+) -> np.ndarray:
+    """Fill in, in place, what projected matrices (n, r, r) lack. Tell which ones changed.
+
+    The missing signals are regressed on the others as in the reference, whose factor is
+    `colouring`, and get its residual covariance at the sample's own power.
+    """
+    changed, rank = np.zeros(len(matrices), bool), len(colouring)
+    if not len(rows := np.flatnonzero(missing.any(axis=1))):
+        return changed
+    whitening = np.linalg.inv(colouring)
+    directions = np.column_stack([projection, projection.sum(axis=1)])
+    directions[:, np.abs(directions).max(axis=0) < 1e-8] = 0
+    directions = whitening @ directions
+    directions /= np.linalg.norm(directions, axis=0).clip(1e-300)
+    patterns, owners = np.unique(missing[rows], axis=0, return_inverse=True)
+    for number, pattern in enumerate(patterns):
+        lost = scipy.linalg.orth(directions[:, pattern], 1e-8)
+        if 0 < lost.shape[1] < rank:
+            some, onto_lost = rows[owners.ravel() == number], lost @ adjoint(lost)
+            known = congruence(whitening - onto_lost @ whitening, matrices[some])
+            powers = diagonals(known).sum(axis=1) / (rank - lost.shape[1])
+            matrices[some] = congruence(colouring, known + powers[:, None, None] * onto_lost)
+            changed[some] = True
+    return changed

@@ -1,0 +1,91 @@
+"""Finding matrices that are singular or slightly indefinite, and lifting their spectrum."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._checks.errors import BeyondRepairError, Namer, Place
+from .._checks.matrices import check_hermitian
+from .._linalg.factors import factors_and_margins, find_doubtful, rank_tolerances
+from .._linalg.matrices import congruence, diagonals, positive_median, raise_spectrum, unit_diagonal
+
+#: Relative eigenvalues below this count as zero. It is above double precision, because
+#: signals are often referenced in single precision before their covariance is taken.
+NULL = 1e-10
+#: A channel with this share of its usual variance holds only rounding noise.
+FAINT = 1e-20
+#: A negative eigenvalue beyond this share of the largest one is no accident of processing.
+_MOST_NEGATIVE = 0.25
+#: Channels whose typical variances are within this factor can be taken to share a unit.
+_ONE_UNIT = 1e3
+
+
+def typical_variances(variances: np.ndarray, faint: float) -> np.ndarray:
+    """Return each channel's median variance (F, m) where it is not `faint` beside its best.
+
+    A channel that is never alive takes the largest of the others.
+    """
+    sound = np.where(np.isfinite(variances) & (variances > 0), variances, 0.0)
+    best = np.quantile(sound, 0.9, axis=0, method="lower")
+    scales = positive_median(sound * (sound > faint * best))
+    return np.where(scales > 0, scales, scales.max(axis=1, keepdims=True).clip(1e-300))
+
+
+def relative_powers(variances: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Return each matrix's mean variance (n, F), in units of the channels' typical ones."""
+    return np.einsum("nfi,fi->nf", variances, 1 / scales) / scales.shape[-1]
+
+
+def find_singular(
+    matrices: np.ndarray, scales: np.ndarray, namer: Namer, levels: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Tell which matrices (n, F) need lifting, and refuse those beyond it. Also return margins.
+
+    `levels` are the eigenvalues that count as zero, if the matrices no longer show their precision.
+    """
+    variances = diagonals(matrices)
+    # A channel of rounding noise looks sound at unit diagonal.
+    faint = variances < FAINT * scales * relative_powers(variances, scales)[..., None]
+    is_faint = faint.any(axis=-1) if faint.any() else np.zeros(faint.shape[:2], bool)
+    margins = factors_and_margins(matrices)[1]
+    suspects = find_doubtful(matrices, margins, NULL) if levels is None else margins <= levels
+    if not suspects.any():
+        return is_faint, margins
+    places, picked = np.argwhere(suspects), matrices[suspects]
+
+    def name(row: int, band: int) -> Place:
+        return namer(*places[row])
+
+    check_hermitian(picked[:, None], name)
+    lowest = np.linalg.eigvalsh(unit_diagonal(picked)[0])[:, 0]
+    odd = np.flatnonzero((lowest < -1e-5) | ~picked.any(axis=(1, 2)))
+    if len(bad := odd[_is_beyond_repair(picked[odd], scales[places[odd, 1]])].tolist()):
+        cause = "it has a large negative eigenvalue" if picked[bad[0]].any() else "it is all zero"
+        raise BeyondRepairError(
+            name(bad[0], 0),
+            f"is not positive definite, and beyond repair: {cause}. Drop it; in a scene, "
+            "predict_map masks such pixels.",
+            [name(row, 0).row for row in bad],
+        )
+    level = rank_tolerances(picked).clip(NULL) if levels is None else levels[suspects]
+    suspects[suspects] = lowest <= level
+    return suspects | is_faint, margins
+
+
+def _is_beyond_repair(matrices: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    def is_far(matrices: np.ndarray) -> np.ndarray:
+        values = np.linalg.eigvalsh(matrices)
+        return values[:, 0] <= -_MOST_NEGATIVE * values[:, -1]
+
+    # Scaling the channels removes their units, but makes the answer depend on how a tensor is
+    # oriented. So where they share a unit, the matrix is also judged as it is.
+    roots, share_a_unit = np.sqrt(scales), scales.max(axis=1) < _ONE_UNIT * scales.min(axis=1)
+    return is_far(matrices / (roots[..., None] * roots[:, None])) & (
+        is_far(matrices) | ~share_a_unit
+    )
+
+
+def lift(matrices: np.ndarray, colouring: np.ndarray, floor: float) -> np.ndarray:
+    """Raise the eigenvalues to `floor` times their mean, after whitening by these factors."""
+    white = congruence(np.linalg.inv(colouring), matrices)
+    return congruence(colouring, raise_spectrum(white, floor))

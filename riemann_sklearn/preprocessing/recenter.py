@@ -1,0 +1,412 @@
+"""Transfer between sessions, people or scenes."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.estimator import MatrixOutputMixin
+from .._base.matrices import MatrixEstimator
+from .._base.names import input_names, note_names
+from .._base.online import RunningCentroids, by_group, check_forgetting, check_new_samples
+from .._checks.arrays import as_lazy_samples, check_sample_shape
+from .._checks.errors import SampleError, sample_at
+from .._checks.matrices import check_batch
+from .._checks.parameters import check_choice, check_loss, check_number
+from .._linalg.factors import symmetric_roots
+from .._linalg.groups import Partition
+from .._linalg.matrices import congruence, follow_median
+from .._linalg.samples import Batch, Samples
+from ..geometry import mean
+from ..geometry.metrics import Metric, find_metric
+from ._rotations import find_rotations
+
+
+class _Move(NamedTuple):
+    """What is done to a group: a congruence (F, m, m), and then a power (F,), if any."""
+
+    whitener: np.ndarray
+    power: np.ndarray | None
+
+
+class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
+    """Move each group's centroid to the identity, so that a model carries over between groups.
+
+    A group is a session, a person or a scene, and is named by ``groups=``. With scikit-learn's
+    metadata routing enabled, pipelines and cross-validation pass that on without being asked.
+
+    `transform` moves a group that was fitted by its stored centroid. It centres a new group on
+    that group's own samples in X, which is the only way that one sample's result depends on
+    others. Samples without a group, and groups that are too small, are moved by `reference_`.
+
+    Parameters
+    ----------
+    threshold : float or "auto", default="auto"
+        The Huber threshold of the centroids; ``inf`` gives means.
+    loss : {"huber", "convex", "tukey"}, default="huber"
+        As in :func:`riemann_sklearn.geometry.huber_centroid`.
+    rescale : bool, default=False
+        Whether to also stretch each group to the fitted groups' average dispersion.
+    rotate : bool, default=False
+        Whether `fit` also rotates each group so that its class means meet those of the group
+        with the most labels. A group without labels is not rotated.
+    min_samples : int, default=5
+        The fewest samples that a group is centred on, at least 2. Centred on itself, a lone
+        sample would lose all that it says.
+    forgetting : float, default=0
+        For `partial_fit`: the share of their weight that earlier samples lose with each new
+        one. The model follows a drift, with a memory of about ``1 / forgetting`` samples.
+    n_jobs : int, optional
+        Number of threads.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    groups_ : ndarray of shape (groups,)
+        The groups' names, in the order of the next four. Samples without a group form group None.
+    centroids_ : ndarray of shape (groups, m, m) or (groups, F, m, m)
+        Their centroids.
+    thresholds_ : ndarray of shape (groups,) or (groups, F)
+        The thresholds that those were found with.
+    dispersions_ : ndarray of shape (groups,) or (groups, F), or None
+        With `rescale`, the median distances to the centroids.
+    rotations_ : ndarray of shape (groups, m, m) or (groups, F, m, m), or None
+        With `rotate`, the unitary matrices.
+    n_samples_seen_ : ndarray of shape (groups,)
+        Each group's weight so far, less what was forgotten.
+    reference_ : ndarray of shape (m, m) or (F, m, m)
+        The mean of the centroids.
+    n_features_in_ : int
+        The length of the second axis of X.
+    feature_names_in_ : ndarray of shape (F,) or (F, 1 + m)
+        The names that X carried, as it does in a pipeline that is set to output data frames.
+
+    See Also
+    --------
+    TangentSpace : The usual next step.
+    riemann_sklearn.geometry.transport : Moves tangent matrices between centres.
+
+    References
+    ----------
+    .. [1] P. Zanini, M. Congedo, C. Jutten, S. Said and Y. Berthoumieu, "Transfer learning: a
+       Riemannian geometry framework with applications to brain-computer interfaces", IEEE
+       Transactions on Biomedical Engineering 65, 2018.
+    .. [2] P. Rodrigues, C. Jutten and M. Congedo, "Riemannian Procrustes analysis: transfer
+       learning for brain-computer interfaces", IEEE Transactions on Biomedical Engineering 66,
+       2019.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import Recenter
+    >>> day = np.array([0.5, 1, 1, 1, 2])[:, None, None] * np.eye(2)
+    >>> moved = Recenter().fit_transform(np.vstack([day, 9 * day]), groups=[1] * 5 + [2] * 5)
+    >>> moved[:, 0, 0].round(6)
+    array([0.5, 1. , 1. , 1. , 2. , 0.5, 1. , 1. , 1. , 2. ])
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__partial_fit: ClassVar = {"groups": True}
+    __metadata_request__transform: ClassVar = {"groups": True}
+
+    centroids_: np.ndarray
+    thresholds_: np.ndarray
+    n_samples_seen_: np.ndarray
+
+    def __init__(
+        self,
+        threshold: float | str = "auto",
+        loss: str = "huber",
+        *,
+        rescale: bool = False,
+        rotate: bool = False,
+        min_samples: int = 5,
+        forgetting: float = 0.0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.threshold = threshold
+        self.loss = loss
+        self.rescale = rescale
+        self.rotate = rotate
+        self.min_samples = min_samples
+        self.forgetting = forgetting
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        check_loss(self.threshold, self.loss)
+        check_choice("rescale", self.rescale, (False, True))
+        check_choice("rotate", self.rotate, (False, True))
+        check_number("min_samples", self.min_samples, 2, integer=True)
+        check_forgetting(self.forgetting)
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Find each group's centroid.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices. A memmap or a Dask array is read part by part.
+        y : array-like of shape (n,), optional
+            Labels, which only `rotate` needs. A masked array marks the samples without one.
+        groups : array-like of shape (n,), optional
+            Each sample's group. By default, all are in one.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._check_parameters()
+        samples, weights, shape = self._check_training_set(X, None)
+        names, labels = _encode_groups(groups, len(samples))
+        metric, partition = find_metric("riemann", samples.matrices), Partition.of(labels, weights)
+        found, dispersions = self._centre(metric, samples, partition)
+        rotations = None
+        if self.rotate:
+            whiteners = symmetric_roots(Batch(found.matrices).factors)[1]
+            rotations = find_rotations(metric, samples, labels, y, whiteners, self.n_jobs)
+        state = RunningCentroids(
+            found.matrices, found.thresholds, found.masses, partition.totals, {}
+        )
+        self._store(state, names, dispersions, rotations, shape)
+        note_names(self, X)
+        return self
+
+    def _centre(
+        self, metric: Metric, samples: Samples, partition: Partition
+    ) -> tuple[Any, np.ndarray | None]:
+        """Return the groups' centroids and, with `rescale`, their dispersions."""
+        found = metric.centroids(samples, partition, self.threshold, self.loss, n_jobs=self.n_jobs)
+        if not self.rescale:
+            return found, None
+        return found, metric.median_distances(
+            samples, partition, Batch(found.matrices).factors, self.n_jobs
+        )
+
+    def _store(
+        self,
+        state: RunningCentroids,
+        names: list[Any],
+        dispersions: np.ndarray | None,
+        rotations: np.ndarray | None,
+        shape: tuple[int, ...],
+    ) -> None:
+        state.store(self, "centroids_", shape)
+        self.groups_ = np.fromiter(names, object, len(names))
+        self.dispersions_ = None if dispersions is None else dispersions.reshape(-1, *shape[:-2])
+        self.rotations_ = None if rotations is None else rotations.reshape(-1, *shape)
+
+    def partial_fit(self, X: ArrayLike, y: None = None, groups: ArrayLike | None = None) -> Self:
+        """Move the centroids towards more samples, in constant memory. New groups may appear.
+
+        A new group's first 16 samples are kept and fitted exactly. Rotations do not change.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices.
+        y : None
+            Ignored.
+        groups : array-like of shape (n,), optional
+            Each sample's group.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._check_parameters()
+        matrices = (
+            self._derived("centroids_", _factors)[0] if self.__sklearn_is_fitted__() else None
+        )
+        batch, weights, shape = check_new_samples(
+            self, X, None, None if matrices is None else matrices[0]
+        )
+        new_names, labels = _encode_groups(groups, len(batch))
+        metric = find_metric("riemann", batch.factors)
+        if matrices is None:
+            names, state = [], RunningCentroids.empty(0, batch)
+            dispersions, rotations = (
+                np.zeros((0, batch.factors.shape[1])) if self.rescale else None,
+                None,
+            )
+        else:
+            names, state = self.groups_.tolist(), RunningCentroids.copy_of(self, matrices)
+            dispersions, rotations = self._dispersions(), self._rotations()
+        for label, part, shares in by_group(labels, batch, weights):
+            if (name := new_names[label]) not in names:
+                names, state = [*names, name], state.extended(batch)
+                if dispersions is not None:
+                    dispersions = np.vstack([dispersions, np.zeros(dispersions.shape[1])])
+                if rotations is not None:
+                    rotations = np.concatenate([rotations, np.eye(metric.m) + 0 * rotations[:1]])
+            k = names.index(name)
+            is_young, seen = state.is_warming_up(k), state.seen[k]
+            distances = np.sqrt(state.add(self, metric, k, part, shares))
+            if dispersions is not None:
+                earlier = 0 * dispersions[k] if is_young else dispersions[k]
+                dispersions[k] = follow_median(earlier, seen, distances, np.ones(len(distances)))
+        self._store(state, names, dispersions, rotations, shape)
+        return self
+
+    def _dispersions(self) -> np.ndarray | None:
+        given = self.dispersions_
+        return None if given is None else np.array(given, float).reshape(len(given), -1)
+
+    def _rotations(self) -> np.ndarray | None:
+        given = self.rotations_
+        return None if given is None else given.reshape(len(given), -1, *given.shape[-2:])
+
+    def _is_large(self) -> np.ndarray:
+        """Tell which groups have enough samples, or as many as forgetting leaves them."""
+        most = 0.9 / self.forgetting if self.forgetting else np.inf
+        return self.n_samples_seen_ >= min(
+            self.min_samples, most, float(self.n_samples_seen_.max())
+        )
+
+    @property
+    def reference_(self) -> np.ndarray:
+        """The mean of the centroids, without those of groups that are too small."""
+        self._check_fitted()
+        return mean(self.centroids_, self._is_large())
+
+    def fit_transform(  # type: ignore[override]
+        self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Find each group's centroid, and move it to the identity.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices. A memmap or a Dask array is read part by part.
+        y : array-like of shape (n,), optional
+            Labels, which only `rotate` needs. A masked array marks the samples without one.
+        groups : array-like of shape (n,), optional
+            Each sample's group. By default, all are in one.
+
+        Returns
+        -------
+        ndarray of the shape of X
+            The moved matrices.
+        """
+        return self.fit(X, y, groups).transform(X, groups)
+
+    def transform(self, X: ArrayLike, groups: ArrayLike | None = None) -> np.ndarray:
+        """Move each sample as its group is moved.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+        groups : array-like of shape (n,), optional
+            Each sample's group.
+
+        Returns
+        -------
+        ndarray of the shape of X
+            The moved matrices.
+        """
+        matrices, centres = self._derived("centroids_", _factors)
+        if self.n_samples_seen_.sum() <= 1:
+            raise ValueError(
+                "Recenter has seen only 1 sample, which would become the identity. Fit it on more "
+                "samples, and call transform on new ones."
+            )
+        given, metric = as_lazy_samples(X), find_metric("riemann", matrices)
+        names, labels = _encode_groups(groups, len(given))
+        parts, rows_of = [], [np.flatnonzero(labels == label) for label in range(len(names))]
+        # The whole of X is checked first, so that an error names its sample rightly.
+        if len(names) > 1:
+            self._map_samples(given, matrices[0], lambda batch: np.zeros(len(batch), bool))
+        for name, rows in zip(names, rows_of, strict=True):
+            part = given[rows] if len(names) > 1 else given
+            move = self._move(metric, name, part, centres)
+            moved = self._map_samples(
+                part,
+                matrices[0],
+                functools.partial(_apply, metric, move),
+                label=self._progress_label(),
+            )
+            parts.append(moved.reshape(-1, *matrices.shape[1:]))
+        return np.concatenate(parts)[np.concatenate(rows_of).argsort()] if parts[1:] else parts[0]
+
+    def _move(self, metric: Metric, name: Any, samples: Any, centres: np.ndarray) -> _Move:
+        """Return the move of a group with these samples in X."""
+        names, dispersions, rotations = (
+            self.groups_.tolist(),
+            self._dispersions(),
+            self._rotations(),
+        )
+        k = names.index(name) if name in names else None
+        if k is not None and self._is_large()[k] and self.n_samples_seen_[k] > 1:
+            centre, own = centres[k], None if dispersions is None else dispersions[k]
+        elif name is not None and len(samples) >= self.min_samples:
+            check_sample_shape(samples, self.centroids_[0])
+            checked, weights, _ = self._check_training_set(samples, None)
+            found, own = self._centre(
+                find_metric("riemann", samples), checked, Partition.whole(weights)
+            )
+            centre, own, k = Batch(found.matrices).factors[0], None if own is None else own[0], None
+        else:
+            centre, own, k = check_batch(self.reference_[None]).factors[0], None, None
+        whitener = symmetric_roots(centre)[1]
+        if k is not None and rotations is not None:
+            whitener = rotations[k] @ whitener
+        if own is None or dispersions is None:
+            return _Move(whitener, None)
+        usual = dispersions[self._is_large()].mean(axis=0)
+        return _Move(whitener, np.where(own > 0, usual / np.maximum(own, 1e-300), 1.0))
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Pass on the names of the F matrices.
+
+        Parameters
+        ----------
+        input_features : array-like of shape (F,) or (F, 1 + m), optional
+            Names of the F matrices, or a row for each with its name and then its channels'.
+
+        Returns
+        -------
+        ndarray of shape (F,) or (F, 1 + m)
+            The same names.
+        """
+        self._check_fitted()
+        return input_names(self, input_features, self.thresholds_[0].size)
+
+
+def _factors(batch: Batch) -> np.ndarray:
+    return batch.factors
+
+
+def _apply(metric: Metric, move: _Move, batch: Batch) -> np.ndarray:
+    moved = congruence(move.whitener, np.asarray(batch.matrices, metric.dtype))
+    if move.power is None:
+        return moved
+    identity: np.ndarray = np.broadcast_to(
+        np.eye(metric.m, dtype=metric.dtype), (1, *moved.shape[1:])
+    )
+    vectors = metric.log(Batch(moved).factors, identity) * move.power[:, None]
+    return metric.matrices(metric.exp(vectors, identity))
+
+
+def _encode_groups(groups: ArrayLike | None, count: int) -> tuple[list[Any], np.ndarray]:
+    """Return the groups' names, and each sample's index among them."""
+    if groups is None:
+        return [None], np.zeros(count, np.intp)
+    given = np.asarray(groups)
+    if given.shape != (count,):
+        raise ValueError(
+            f"groups must name the group of each of {count} samples; got shape {given.shape}."
+        )
+    if len(missing := np.flatnonzero(np.ma.getmaskarray(groups) | (given != given))):
+        raise SampleError(sample_at(missing[0], "groups"), "is missing. Give it a group.")
+    names, labels = np.unique(given, return_inverse=True)
+    return names.tolist(), labels

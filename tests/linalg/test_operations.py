@@ -1,0 +1,159 @@
+"""Every operation gives the right value on both paths, whichever one its size would pick."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from riemann_sklearn._kernels import losses
+from riemann_sklearn._linalg import lanes, lapack, operations
+from riemann_sklearn._linalg.coordinates import from_coordinates, to_coordinates
+from riemann_sklearn._linalg.groups import Groups
+from riemann_sklearn._linalg.sums import Trial
+from tests import oracles
+from tests.oracles import adjoint, definite, with_spectrum
+
+SIZES = [1, 2, 3, 4, 7, 22, 65]
+QUOTIENT = operations.LOG_OF_QUOTIENT
+
+
+@pytest.fixture(params=[lanes, lapack], ids=["lanes", "lapack"], autouse=True)
+def _path(request, monkeypatch):
+    monkeypatch.setattr(operations, "_path", lambda *args: request.param)
+    monkeypatch.setattr(operations, "_LARGEST_FACTORIZED_IN_LANES", 99 * (request.param is lanes))
+
+
+def basis(m, hermitian):
+    below = [(i, j, unit) for i in range(m) for j in range(i) for unit in (1, 1j)[: 1 + hermitian]]
+    return [(i, i, 1) for i in range(m)] + below
+
+
+def awkward(rng, m, hermitian):
+    """Ordinary matrices, in lanes beside those that stall or split a QL sweep."""
+    repeated = np.where(np.arange(m) < m // 2, 1.0, 3.0)
+    blocks = definite(rng, (), m, hermitian) * np.equal.outer(repeated, repeated)
+    special = [np.eye(m), np.diag(np.arange(m, 0, -1)), blocks, np.eye(m) + 1e-170, np.eye(m) + 1]
+    special += [with_spectrum(rng, s, hermitian) for s in (repeated, 1 + 1e-12 * np.arange(m))]
+    return np.concatenate([special, definite(rng, 12, m, hermitian)])[:, None]
+
+
+@pytest.mark.parametrize("m", SIZES)
+def test_factors_and_margins(rng, m, hermitian):
+    X = awkward(rng, m, hermitian) * np.outer(*[10.0 ** rng.integers(-9, 9, m)] * 2)
+    factors, margins = operations.factors_and_margins(X)
+    scales = np.sqrt(np.einsum("...ii->...i", X).real)[..., None]
+    assert_allclose(factors / scales, np.linalg.cholesky(X) / scales, atol=1e-13)
+    assert_allclose(
+        margins, 1 / (1 / np.linalg.eigvalsh(X / scales / adjoint(scales))).sum(axis=-1)
+    )
+
+
+@pytest.mark.parametrize("m", SIZES)
+@pytest.mark.parametrize("centred", [True, False])
+def test_distances_logs_and_exps(rng, m, hermitian, centred):
+    X = awkward(rng, m, hermitian)
+    base = X[:1] if centred else X[-1:]
+    L, centre = np.linalg.cholesky(X), np.linalg.cholesky(base)
+    inverse = np.linalg.inv(centre)
+    logs = oracles.apply(np.log, inverse @ X @ adjoint(inverse))
+    assert_allclose(
+        operations.all_spectral_sums(L, centre, QUOTIENT)[0].T,
+        (abs(logs) ** 2).sum((2, 3)),
+        atol=1e-11,
+    )
+    vectors = operations.spectral_vectors(L, centre, QUOTIENT)
+    expected = [
+        (logs[..., i, j] / unit).real * (1 if i == j else 2**0.5)
+        for i, j, unit in basis(m, hermitian)
+    ]
+    assert_allclose(vectors, np.stack(expected, axis=-1), atol=1e-12)
+    assert_allclose(operations.exp_factors(vectors, centre), L, atol=1e-11)
+    tangents = operations.coloured(vectors, centre)
+    assert_allclose(tangents, centre @ logs @ adjoint(centre), atol=1e-11)
+    assert_allclose(operations.whitened(tangents, centre), vectors, atol=1e-11)
+
+
+@pytest.mark.parametrize("m", [2, 3, 9])
+@pytest.mark.parametrize("scale", [1.0, 1e-140, 1e140])
+def test_logs_of_ill_conditioned_factors_match_the_svd(rng, m, hermitian, scale):
+    X = np.array([with_spectrum(rng, np.logspace(0, -11, m), hermitian) for _ in range(5)])
+    L = np.linalg.cholesky(X)[:, None]
+    U, singular, _ = np.linalg.svd(L)
+    expected = U * 2 * np.log(scale * singular)[..., None, :] @ adjoint(U)
+    identity = np.eye(m, dtype=X.dtype)[None, None]
+    assert_allclose(
+        operations.coloured(operations.spectral_vectors(scale * L, identity, QUOTIENT), identity),
+        expected,
+        atol=1e-8,
+    )
+
+
+@pytest.mark.parametrize(
+    ("loss", "threshold", "cost"),
+    [
+        ("huber", np.inf, lambda d: d**2 / 2),
+        ("huber", 0.0, lambda d: d),
+        ("huber", 1.0, lambda d: np.where(d > 1, d, d**2) / 2),
+        ("convex", 1.0, lambda d: np.where(d > 1, d - 0.5, d**2 / 2)),
+        ("tukey", 1.5, lambda d: 1.5**2 / 6 * (1 - np.clip(1 - (d / 1.5) ** 2, 0, 1) ** 3)),
+    ],
+)
+def test_log_sums_are_the_gradient_of_the_cost(rng, hermitian, loss, threshold, cost):
+    L, weights = np.linalg.cholesky(definite(rng, (41, 2), 3, hermitian)), rng.random((2, 41))
+    weights[1, ::3] = 0
+    centres = np.linalg.cholesky(definite(rng, (2, 2), 3, hermitian, looks=30))
+    groups = Groups.from_weights(weights / weights.sum(axis=1, keepdims=True))
+    trial = Trial(centres, np.ones((2, 2), bool), loss, np.full((2, 2), threshold))
+    sums = operations.log_sums(L, groups, groups.pieces(99), trial)
+    for k in range(2):
+        logs, shares = (
+            operations.spectral_vectors(L, centres[k : k + 1], QUOTIENT),
+            weights[k] / weights[k].sum(),
+        )
+        d = np.linalg.norm(logs, axis=-1)
+        pulls = logs * ((cost(d + 1e-6) - cost(d - 1e-6)) / 2e-6 / d)[..., None]
+        assert_allclose(sums[k, :, losses.COST], shares @ cost(d))
+        assert_allclose(
+            sums[k, :, : -losses.N_STATISTICS], np.tensordot(shares, pulls, 1), atol=1e-8
+        )
+
+
+@pytest.mark.parametrize("m", SIZES)
+def test_functions_of_products_and_inverses(rng, m, hermitian):
+    X, W = awkward(rng, m, hermitian), oracles.noise(rng, (1, 1, m, m), hermitian) + 3 * np.eye(m)
+    L, seen = np.linalg.cholesky(X), W @ X @ adjoint(W)
+    for way, function in [
+        (operations.LOG_OF_PRODUCT, np.log),
+        (operations.ROOT_OF_PRODUCT, np.sqrt),
+    ]:
+        found = from_coordinates(operations.spectral_vectors(L, W, way), m, hermitian)
+        assert_allclose(found, oracles.apply(function, seen), atol=1e-7)
+    roots = operations.spectral_sums(L, W.repeat(len(L), axis=0), operations.ROOT_OF_PRODUCT)
+    assert_allclose(roots, np.sqrt(np.linalg.eigvalsh(seen)).sum(axis=-1))
+    assert_allclose(operations.inverses(L), to_coordinates(np.linalg.inv(X)), atol=1e-10)
+
+
+@pytest.mark.parametrize("m", [2, 3, 5])
+@pytest.mark.parametrize("extreme", [1e10, 1e100, 1e124])
+def test_extreme_diagonals(rng, m, hermitian, extreme):
+    variances = np.r_[extreme, 1 / extreme, np.ones(m - 2)]
+    A, B = (
+        definite(rng, (), m, hermitian) * np.outer(*[v**0.5] * 2)
+        for v in (variances, 1 / variances)
+    )
+    factors = operations.factors_and_margins(np.array([[A], [B]]))[0]
+    found = operations.spectral_sums(factors[:1], factors[1:], QUOTIENT)
+    assert_allclose(found**0.5, oracles.exact_distance(A, B, digits=700), rtol=1e-9)
+
+
+def test_mismatched_shapes_never_reach_a_kernel():
+    two, three = np.eye(2)[None, None], np.eye(3)[None, None]
+    for call in [
+        lambda: operations.spectral_sums(three, two, QUOTIENT),
+        lambda: operations.all_spectral_sums(three.repeat(2, axis=1), three, QUOTIENT),
+        lambda: operations.spectral_vectors(two.repeat(5, axis=0), two.repeat(2, axis=0), QUOTIENT),
+        lambda: operations.exp_factors(np.zeros((1, 1, 3)), three),
+        lambda: operations.coloured(np.zeros((1, 1, 3)), three),
+        lambda: operations.whitened(two, three),
+    ]:
+        with pytest.raises(ValueError, match="do not match"):
+            call()
