@@ -1,79 +1,139 @@
-"""Accuracy on motor imagery and SSVEP, with an average reference and with artefacts."""
+"""Accuracy and speed of the EEG recipes, beside pyRiemann's pipelines, on one thread."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import scipy.io
 from pyriemann.classification import MDM, TSClassifier
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from pyriemann.estimation import Covariances, TimeDelayCovariances, XdawnCovariances
+from pyriemann.tangentspace import TangentSpace
+from scipy.signal import butter, sosfiltfilt
+from sklearn.base import clone
+from sklearn.metrics import accuracy_score, roc_auc_score
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from threadpoolctl import threadpool_limits
 
 import riemann_sklearn as rs
 
-from .timing import print_table
+from .timing import best_times, print_table
+
+STIMULI = [13, 17, 21]
 
 
-def classifiers():
-    return {
-        "`HuberCentroidClassifier()`": rs.HuberCentroidClassifier(),
-        "`MixtureClassifier()`": rs.MixtureClassifier(random_state=0),
-        "`TangentSpace` + shrinkage LDA": make_pipeline(
-            rs.TangentSpace(), LinearDiscriminantAnalysis("lsqr", "auto")
+def band_pass(X, bands, sfreq):
+    """Filter as pyRiemann's users do, and stack the bands on the channels."""
+    filters = [butter(4, band, "bandpass", fs=sfreq, output="sos") for band in bands]
+    return np.concatenate([sosfiltfilt(sos, X) for sos in filters], axis=1)
+
+
+def filtering(bands, sfreq):
+    return FunctionTransformer(partial(band_pass, bands=bands, sfreq=sfreq))
+
+
+def leave_out(groups, within=None):
+    """Leave each group out in turn, within each part of the data."""
+    within = np.zeros(len(groups)) if within is None else within
+    parts = [np.flatnonzero(within == part) for part in np.unique(within)]
+    return [
+        (rows[train], rows[test])
+        for rows in parts
+        for train, test in LeaveOneGroupOut().split(rows, groups=groups[rows])
+    ]
+
+
+def ssvep_tasks(folder):
+    data = np.load(folder / "ssvep-six-subjects.npz")
+    X, y, sfreq = data["X"][..., 512:], data["y"], 256
+    bank = filtering([(f * h - 0.5, f * h + 0.5) for h in (1, 2) for f in STIMULI], sfreq)
+    ridge = rs.CalibratedRidgeClassifier()
+    models = {
+        "ours": rs.make_eeg_classifier("ssvep", sfreq, STIMULI),
+        "six bands, MDM": make_pipeline(bank, Covariances("lwf"), MDM()),
+        "six bands, tangent space, our ridge": make_pipeline(
+            bank, Covariances("lwf"), TangentSpace(), ridge
         ),
-        "`TangentSpace` + logistic regression": make_pipeline(
-            rs.TangentSpace(), LogisticRegression()
-        ),
-        "pyRiemann's MDM": MDM(),
-        "pyRiemann's TSClassifier": TSClassifier(),
     }
+    yield "SSVEP, a new session", X, y, leave_out(data["session"], data["subject"]), models
+    yield "SSVEP, a new person", X, y, leave_out(data["subject"]), models
 
 
-def rows(folder):
-    data = scipy.io.loadmat(folder / "motor-imagery-covariances.mat", simplify_cells=True)["data"]
-    X, y = np.moveaxis(data["data"], -1, 0), data["labels"]
-    train, test = data["idxTraining"] - 1, data["idxTest"] - 1
-    reference = np.eye(X.shape[-1]) - 1 / X.shape[-1]
-    referenced = reference @ X @ reference
-    gains = np.ones((10, len(train), 1, 1))
-    for seed, gain in enumerate(gains):
-        gain[np.random.default_rng(seed).choice(len(train), round(0.15 * len(train)), False)] = 100
+def p300_tasks(folder):
+    data = np.load(folder / "p300.npz")
+    X, y = data["X"].astype(float), data["y"]
+    models = {
+        "ours": rs.make_eeg_classifier("erp", 128),
+        "Xdawn, TSClassifier": make_pipeline(XdawnCovariances(2), TSClassifier()),
+        "our Decimator, Xdawn, tangent space, our ridge": make_pipeline(
+            rs.Decimator(128), XdawnCovariances(2), TangentSpace(), rs.CalibratedRidgeClassifier()
+        ),
+    }
+    folds = list(StratifiedKFold(5).split(X, y))
+    yield "P300, AUC", X, y, folds, models
+    yield "P300, AUC, trained on one fifth", X, y, [fold[::-1] for fold in folds], models
 
-    ssvep = np.load(folder / "ssvep-trials.npz")
-    by_band = ssvep["X"].reshape(len(ssvep["X"]), 3, 8, -1)
-    trials = ssvep["X"], (by_band - by_band.mean(axis=2, keepdims=True)).reshape(ssvep["X"].shape)
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
 
-    for name, classifier in classifiers().items():
-        model = make_pipeline(rs.Regularizer(), classifier)
+def imagery_tasks(folder):
+    data = np.load(folder / "motor-imagery-runs.npz")
+    X, y, sfreq = data["X"][..., 80:], data["y"], 160
+    splits = leave_out(data["run"], (data["run"] - 3) % 4)
+    band, ridge = filtering([(8, 35)], sfreq), rs.CalibratedRidgeClassifier()
+    models = {
+        "ours": rs.make_eeg_classifier("imagery", sfreq),
+        "TSClassifier": make_pipeline(band, Covariances("oas"), TSClassifier()),
+        "tangent space, our ridge": make_pipeline(band, Covariances("oas"), TangentSpace(), ridge),
+    }
+    delays = TimeDelayCovariances([4, 8], "oas")
+    with_delays = {
+        "delays, TSClassifier": make_pipeline(band, delays, TSClassifier()),
+        "delays, tangent space, our ridge": make_pipeline(band, delays, TangentSpace(), ridge),
+    }
+    yield "Imagery, 21 channels", X[:, :21], y, splits, models | with_delays
+    yield "Imagery, 64 channels", X, y, splits, models
 
-        def score(training, tested, model=model):
-            return model.fit(training, y[train]).score(tested[test], y[test])
 
-        from_trials = make_pipeline(rs.SignalCovariances(), model)
-        scores = [
-            score(X[train], X),
-            score(referenced[train], referenced),
-            np.mean([score(X[train] * gain, X) for gain in gains]),
-            *(cross_val_score(from_trials, each, ssvep["y"], cv=folds).mean() for each in trials),
+def fit_and_predict(model, training, labels, tested):
+    fitted = clone(model).fit(training, labels)
+    return fitted.classes_, fitted.predict_proba(tested)
+
+
+def rows(task, X, y, splits, models):
+    train, test = splits[0]
+    first = X[train], y[train], X[test]
+    calls = [partial(fit_and_predict, model, *first) for model in models.values()]
+    calls[0]()  # Load the kernels.
+    times = best_times(*calls, seconds=2)
+    for (name, model), seconds in zip(models.items(), times, strict=True):
+        scores, overconfidence = [], []
+        for train, test in splits:
+            classes, probabilities = fit_and_predict(model, X[train], y[train], X[test])
+            accuracy = accuracy_score(y[test], classes[probabilities.argmax(axis=1)])
+            scores.append(
+                roc_auc_score(y[test], probabilities[:, 1]) if "AUC" in task else accuracy
+            )
+            overconfidence.append(probabilities.max(axis=1).mean() - accuracy)
+        yield [
+            *([task, "**ours**"] if name == "ours" else ["", name]),
+            f"{100 * np.mean(scores):.1f}",
+            f"{100 * np.mean(overconfidence):+.0f}",
+            f"{1000 * seconds:.0f}",
+            "" if name == "ours" else f"{seconds / times[0]:.1f}",
         ]
-        yield [name, *(f"{100 * score:.1f}" for score in scores)]
 
 
 def main():
+    paradigms = {"ssvep": ssvep_tasks, "erp": p300_tasks, "imagery": imagery_tasks}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="see docs/eeg.md for its two files")
-    header = [
-        "Classifier",
-        "Motor imagery",
-        "average reference",
-        "15% × 100",
-        "SSVEP",
-        "average reference",
-    ]
-    print_table("Accuracy, %", header, rows(parser.parse_args().folder))
+    parser.add_argument("folder", type=Path, help="see docs/eeg.md for its three files")
+    parser.add_argument("--only", choices=paradigms, help="run one paradigm")
+    options = parser.parse_args()
+    chosen = [paradigms[options.only]] if options.only else paradigms.values()
+    header = ["Task", "Pipeline", "Score, %", "Overconfidence", "ms", "Our speed-up"]
+    with threadpool_limits(1):
+        found = (row for tasks in chosen for task in tasks(options.folder) for row in rows(*task))
+        print_table("EEG recipes", header, found)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,20 @@
-"""What the transformers of trials share."""
+"""What the estimators of this package share."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
 from .._base.estimator import StackEstimator
+from .._checks.errors import SampleError, sample_at
+from ..classification._base import check_labels
+from ._settings import check_plain
 from ._trials import Trials, read_trials
 
 
@@ -33,3 +43,134 @@ class TrialEstimator(StackEstimator):
 
 def _describe(shape: tuple[int, ...]) -> str:
     return " bands of ".join(map(str, shape)) + " channels"
+
+
+class TimeLockedEstimator(TrialEstimator):
+    """An estimator that compares waveforms, so all its trials must cover one stretch of time."""
+
+    n_times_: int
+    window_: tuple[float, float] | None
+
+    def _read_first(self, X: Any) -> Trials:
+        trials = read_trials(X)
+        self._check_timing(trials, int(trials.lengths[0]), trials.windows[:1])
+        return trials
+
+    def _note_layout(self, trials: Trials) -> None:
+        super()._note_layout(trials)
+        self.n_times_ = int(trials.lengths[0])
+        self.window_ = trials.windows[0] if trials.windows else None
+
+    def _read_as_fitted(self, X: Any, time_axis: int | None = None) -> Trials:
+        trials = super()._read_as_fitted(X, time_axis)
+        self._check_timing(trials, self.n_times_, (self.window_,) if self.window_ else ())
+        return trials
+
+    def _check_timing(
+        self, trials: Trials, n_times: int, known: tuple[tuple[float, float], ...]
+    ) -> None:
+        check_plain(trials, type(self).__name__)
+        for window in trials.windows:
+            if known and not np.allclose(window, known[0], rtol=0, atol=1e-3):
+                raise ValueError(
+                    "Some Epochs run from {:g} to {:g} s, but the model's from {:g} to {:g} s. "
+                    "Cut them all with one tmin and tmax.".format(*window, *known[0])
+                )
+        if len(odd := np.flatnonzero(trials.lengths != n_times)):
+            raise SampleError(
+                sample_at(odd[0]),
+                f"has {trials.lengths[odd[0]]} time points, but the model's trials have {n_times}. "
+                "Evoked responses are compared point by point, so cut all trials alike.",
+            )
+
+
+class LogitClassifier(ClassifierMixin, StackEstimator):
+    """A classifier that gives log-probabilities up to a constant for each sample."""
+
+    classes_: np.ndarray
+
+    @abstractmethod
+    def _logits(self, X: ArrayLike) -> np.ndarray:
+        """Return an array (n, classes)."""
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Score samples.
+
+        Parameters
+        ----------
+        X : array-like
+            Samples, in the form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n,) or (n, classes)
+            With two classes, the log-odds of the second. Otherwise the log-probabilities, less
+            their mean over the classes.
+        """
+        logits = self._logits(X)
+        if len(self.classes_) == 2:
+            return logits[:, 1] - logits[:, 0]
+        return logits - logits.mean(axis=1, keepdims=True)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Classify samples.
+
+        Parameters
+        ----------
+        X : array-like
+            Samples, in the form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from `classes_`.
+        """
+        winners = self._logits(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like
+            Samples, in the form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n, classes)
+            Probabilities, in the order of `classes_`.
+        """
+        return softmax(self._logits(X), axis=1)
+
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        """Give the log-probability of each class, which does not underflow.
+
+        Parameters
+        ----------
+        X : array-like
+            Samples, in the form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n, classes)
+            Log-probabilities, in the order of `classes_`.
+        """
+        return log_softmax(self._logits(X), axis=1)
+
+
+class NeedsLabelsMixin:
+    """Tells scikit-learn that a transformer's fit needs y."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.target_tags.required = True
+        return tags
+
+
+def encode_classes(y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes, of which there must be two or more, and each sample's index in them."""
+    classes, labels = np.unique(check_labels(y, n_samples), return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"y has 1 class, {classes[0]}; at least 2 are needed.")
+    return classes, labels

@@ -11,12 +11,13 @@ def centred(signals: np.ndarray, robust: bool = False) -> np.ndarray:
     """Return signals (..., channels, times) less their means, as a copy in double precision."""
     # Starting from a sample leaves a constant channel exactly zero, not rounding noise.
     shifted = np.subtract(signals, signals[..., :1], dtype=double_dtype(signals), order="C")
-    shifted -= _calm_means(shifted) if robust else shifted.mean(axis=-1, keepdims=True)
+    n_times = shifted.shape[-1]
+    shifted -= shifted @ (_calm_weights(shifted) if robust else np.full((n_times, 1), 1 / n_times))
     return shifted
 
 
-def _calm_means(signals: np.ndarray) -> np.ndarray:
-    """Return the means over the half of the time points that lie nearest to the medians.
+def _calm_weights(signals: np.ndarray) -> np.ndarray:
+    """Return weights (..., times, 1) for a mean over the half of the times nearest the medians.
 
     The medians themselves would break linear ties between channels, such as an average reference.
     """
@@ -26,7 +27,7 @@ def _calm_means(signals: np.ndarray) -> np.ndarray:
     spreads = deviations.mean(axis=-1, keepdims=True)
     remoteness = (deviations / np.where(spreads > 0, spreads, 1)).sum(axis=-2, keepdims=True)
     calm = (remoteness <= _medians(remoteness)).swapaxes(-1, -2)
-    return signals @ (calm / calm.sum(axis=-2, keepdims=True))
+    return calm / calm.sum(axis=-2, keepdims=True)
 
 
 def _medians(values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from .._checks.arrays import as_numbers, check_finite
 from .._checks.errors import SampleError, sample_at
-from .._checks.limits import MAX_SIZE
+from .._checks.limits import MAX_BYTES, MAX_SIZE
 from .._linalg.chunks import chunks
 from .._parallel import map_in_threads
 
@@ -30,16 +30,22 @@ class Trials:
     lengths: np.ndarray
     #: Maps the rows of one block to an array (rows, *shape, times), which must not be changed.
     read: Callable[[np.ndarray], np.ndarray]
+    is_complex: bool
+    # The rest is known of Epochs only.
     ch_names: list[str] | None = None
     sfreq: float | None = None
+    #: The distinct pairs of a first and a last time, in seconds from the event.
+    windows: tuple[tuple[float, float], ...] = ()
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def blocks(self) -> list[np.ndarray]:
         """Group the rows into blocks of one length, each small enough for the cache."""
-        order = np.argsort(self.lengths, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1)
+        groups = [np.arange(len(self))]
+        if (self.lengths != self.lengths[0]).any():
+            order = np.argsort(self.lengths, kind="stable")
+            groups = np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1)
         # A block is copied a few times over, so it gets a quarter of the usual size.
         numbers_per_time = 4 * math.prod(self.shape)
         return [
@@ -48,12 +54,10 @@ class Trials:
             for part in chunks(len(rows), numbers_per_time * int(self.lengths[rows[0]]), 1)
         ]
 
-    def checked_blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the rows and the signals of each block, and refuse any that are not finite."""
+    def check_finite(self) -> None:
+        """Refuse a trial with NaN or inf."""
         for rows in self.blocks():
-            signals = self.read(rows)
-            check_finite(signals, rows.tolist())
-            yield rows, signals
+            check_finite(self.read(rows), rows.tolist())
 
     def map(
         self,
@@ -71,6 +75,13 @@ class Trials:
 
         blocks = self.blocks()
         first = checked(blocks[0])
+        if len(blocks) == 1 and label is None:
+            return np.ascontiguousarray(first)
+        if (size := len(self) * first[0].nbytes) > MAX_BYTES:
+            raise ValueError(
+                f"The result would take {size / 1e9:.0f} GB; the limit is {MAX_BYTES / 1e9:.0f}. "
+                "Pass fewer trials at a time, or use fewer channels, bands or delays."
+            )
         out = np.empty((len(self), *first.shape[1:]), first.dtype)
 
         def fill(rows: np.ndarray) -> None:
@@ -130,8 +141,12 @@ def _axis_order(shape: tuple[int, ...], time_axis: int | None) -> list[int]:
 
 def _from_array(array: np.ndarray, time_axis: int | None) -> Trials:
     signals = array.transpose(_axis_order(array.shape, time_axis))
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        return signals[rows[0] : rows[-1] + 1]
+
     lengths = np.full(len(signals), signals.shape[-1])
-    return Trials(signals.shape[1:-1], lengths, lambda rows: signals[rows[0] : rows[-1] + 1])
+    return Trials(signals.shape[1:-1], lengths, read, signals.dtype.kind == "c")
 
 
 def _from_list(arrays: list[np.ndarray], time_axis: int | None) -> Trials:
@@ -153,7 +168,8 @@ def _from_list(arrays: list[np.ndarray], time_axis: int | None) -> Trials:
     def read(rows: np.ndarray) -> np.ndarray:
         return np.array([arrays[row].transpose(order) for row in rows], dtype)
 
-    return Trials(shapes[0][:-1], np.array([shape[-1] for shape in shapes]), read)
+    lengths = np.array([shape[-1] for shape in shapes])
+    return Trials(shapes[0][:-1], lengths, read, dtype.kind == "c")
 
 
 def _is_epochs(X: Any) -> bool:
@@ -215,4 +231,6 @@ def _from_epochs(parts: list[Any], names: Sequence[str] | None, n_channels: int 
         )
 
     lengths = np.repeat([len(part.times) for part in parts], counts)
-    return Trials((len(ch_names),), lengths, read, ch_names, rates[0])
+    windows = tuple(dict.fromkeys((float(part.tmin), float(part.tmax)) for part in parts))
+    is_complex = np.iscomplexobj(read(np.arange(1)))  # As after apply_hilbert.
+    return Trials((len(ch_names),), lengths, read, is_complex, ch_names, rates[0], windows)

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.estimator import MatrixOutputMixin, band_names
+from .._base.estimator import MatrixOutputMixin
+from .._base.names import band_names, name_table
 from .._checks.parameters import check_choice, check_n_jobs, check_number
-from .._linalg.m_estimators import ESTIMATORS, estimate_covariances
-from .._linalg.matrices import double_dtype
 from ._base import TrialEstimator
-from ._centring import centred
+from ._estimation import ESTIMATORS, Estimation
+from ._settings import check_bands, check_lengths, find_lags, find_sfreq, require_sfreq
 from ._trials import Trials, read_trials
 
 
 class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=None):
-    """Estimate the covariance of each trial, real or complex, robustly if asked.
+    """Estimate the covariance of each trial, real or complex, in bands and with delays if asked.
 
     Trials come as an array, as a list whose members may differ in length, or as MNE Epochs.
     Of Epochs it takes the data channels that are not marked as bad, and finds them again by
@@ -27,10 +29,30 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
 
     Parameters
     ----------
-    estimator : {"scm", "tyler", "huber"}, default="scm"
-        "scm" is the mean of xx*. The others weigh an observation by its quadratic form
-        t = x*M⁻¹x: "tyler" by m / t, with the scale then set by the median of t; "huber" by 1
-        up to a cut-off and in inverse proportion to t beyond it.
+    estimator : {"scm", "oas", "lwf", "tyler", "huber"}, default="scm"
+        "scm" is the mean of xx*. "oas" and "lwf" shrink its correlations towards zero by as
+        much as the trial is short, and keep its variances, so units do not matter. The robust
+        ones weigh an observation by its quadratic form t = x*M⁻¹x: "tyler" by m / t, with the
+        scale then set by the median of t; "huber" by 1 up to a cut-off and in inverse
+        proportion to t beyond it.
+    bands : list of (low, high), optional
+        Frequency bands in Hz, which give a sample one matrix each. They are cut from the
+        Fourier transform of the real trial, after it has lost its linear trend and been faded
+        in and out over 0.1 s.
+    sfreq : float, optional
+        The sampling rate in Hz, which `bands` need. Epochs state their own.
+    delays : int, list of int or "auto", optional
+        Stack delayed copies on the channels, which gives block-Toeplitz matrices that hold the
+        signals' spectra too. A list gives the lags in samples, besides 0. An integer k stands
+        for the lags 0 to k - 1. "auto" takes up to three copies, 25 ms apart, while they have
+        at most 72 rows in all. Without `bands`, the copies wrap around.
+    transition : float, default=0
+        From 0 to 1: the width of the slope at each edge of a band, as a share of that edge's
+        frequency. Half of the power passes at the edge itself. 0 is as sharp as the trial's
+        length allows.
+    cross_spectra : bool, default=False
+        Whether `bands` give Hermitian matrices. Their real part is the band's covariance, and
+        their imaginary part holds the phase lags between the channels.
     time_axis : int, optional
         The axis of X that holds time: 1 for (n, times, channels), and 2 for MOABB's
         (n, channels, times, bands). By default it is the last, and X is refused if that gives
@@ -39,7 +61,8 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         For "huber": the share of Gaussian observations below the cut-off.
     assume_centered : bool, default=False
         Whether to take the signals' mean as zero. If not, each channel's mean is removed
-        first; the robust estimators take it over the calmer half of the time points.
+        first; the robust estimators take it over the calmer half of the time points. `bands`
+        always remove it.
     tol : float, default=1e-8
         The relative change at which the robust estimators stop.
     max_iter : int, default=1000
@@ -58,10 +81,31 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         The first of those numbers.
     ch_names_ : list of str or None
         The channels in the order of the matrices' rows, if fitted on Epochs.
+    sfreq_ : float or None
+        The sampling rate, if `bands` or `delays` depend on it.
+    lags_ : list of int
+        The lag in samples of each block of rows. The matrices' size m is their number times
+        that of the channels.
 
     See Also
     --------
     Regularizer : Makes the singular matrices of signals of deficient rank usable.
+    ERPCovariances : For evoked responses.
+    SSVEPCovariances : For responses to flicker.
+
+    References
+    ----------
+    Y. Chen, A. Wiesel, Y. C. Eldar and A. O. Hero, "Shrinkage algorithms for MMSE covariance
+    estimation", IEEE Transactions on Signal Processing 58(10), 2010.
+
+    O. Ledoit and M. Wolf, "A well-conditioned estimator for large-dimensional covariance
+    matrices", Journal of Multivariate Analysis 88(2), 2004.
+
+    D. E. Tyler, "A distribution-free M-estimator of multivariate scatter", The Annals of
+    Statistics 15(1), 1987.
+
+    R. A. Maronna, "Robust M-estimators of multivariate location and scatter", The Annals of
+    Statistics 4(1), 1976.
 
     Examples
     --------
@@ -71,12 +115,23 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     >>> trials[..., :10] *= 1000
     >>> SignalCovariances("tyler").fit_transform(trials)[0].diagonal().round(1)
     array([1., 1.])
+    >>> bank = SignalCovariances(bands=[(8, 13), (13, 30)], sfreq=250, delays=3)
+    >>> bank.fit_transform(trials).shape
+    (1, 2, 6, 6)
     """
+
+    sfreq_: float | None
+    lags_: list[int]
 
     def __init__(
         self,
         estimator: str = "scm",
+        bands: ArrayLike | None = None,
+        sfreq: float | None = None,
+        delays: int | Sequence[int] | str | None = None,
         *,
+        transition: float = 0.0,
+        cross_spectra: bool = False,
         time_axis: int | None = None,
         quantile: float = 0.9,
         assume_centered: bool = False,
@@ -86,6 +141,11 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
+        self.bands = bands
+        self.sfreq = sfreq
+        self.delays = delays
+        self.transition = transition
+        self.cross_spectra = cross_spectra
         self.time_axis = time_axis
         self.quantile = quantile
         self.assume_centered = assume_centered
@@ -97,11 +157,16 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     def _migrate_from_format_1(self) -> None:
         self.time_axis = -1  # Release 0.1.0 took trials however short.
         if self.__sklearn_is_fitted__():
-            self.trial_shape_ = self.ch_names_ = None
+            self.trial_shape_ = self.ch_names_ = self.sfreq_ = None
+            self.lags_ = [0]
 
     def _check_parameters(self) -> None:
         check_choice("estimator", self.estimator, ESTIMATORS)
         check_number("time_axis", self.time_axis, -2, 3, integer=True, also=[None])
+        check_number("transition", self.transition, 0, 1)
+        check_choice("cross_spectra", self.cross_spectra, (False, True))
+        if self.cross_spectra and self.bands is None:
+            raise ValueError("cross_spectra needs bands, such as [(8, 13), (13, 30)].")
         check_choice("assume_centered", self.assume_centered, (False, True))
         check_number("quantile", self.quantile, 0, 0.999999, above=True)
         check_number("tol", self.tol, 0)
@@ -111,7 +176,13 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     def _learn(self, X: ArrayLike) -> Trials:
         self._check_parameters()
         trials = read_trials(X, self.time_axis)
+        sfreq = find_sfreq(self.sfreq, trials)
+        lags = find_lags(self.delays, trials, sfreq)
+        if self.bands is not None:
+            check_bands(self.bands, sfreq, trials)
         self._note_layout(trials)
+        self.sfreq_ = None if self.bands is None and lags == [0] else sfreq
+        self.lags_ = lags
         self._n_bands = math.prod(trials.shape[:-1])
         return trials
 
@@ -130,8 +201,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         self
             The fitted transformer.
         """
-        for _ in self._learn(X).checked_blocks():
-            pass
+        self._learn(X).check_finite()
         return self
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
@@ -168,19 +238,26 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         return self._estimate(self._read_as_fitted(X, self.time_axis))
 
     def _estimate(self, trials: Trials) -> np.ndarray:
-        def compute(signals: np.ndarray) -> np.ndarray:
-            flat = signals.reshape(-1, *signals.shape[-2:])
-            if self.assume_centered:
-                flat = np.asarray(flat, double_dtype(flat))
-            else:
-                flat = centred(flat, robust=self.estimator != "scm")
-            options = (self.estimator, self.quantile, self.tol, self.max_iter)
-            return estimate_covariances(flat, *options).reshape(*signals.shape[:-1], -1)
-
+        find_sfreq(self.sfreq_, trials)
+        check_lengths(trials, max(self.lags_) + 1, f"a delay of {max(self.lags_)} samples")
+        estimation = Estimation(self.estimator, self.quantile, self.tol, self.max_iter)
+        if self.bands is None:
+            compute = partial(
+                estimation.of_signals, lags=self.lags_, centre=not self.assume_centered
+            )
+        else:
+            compute = partial(
+                estimation.of_bands,
+                lags=self.lags_,
+                bands=check_bands(self.bands, self.sfreq_, trials),
+                sfreq=require_sfreq(self.sfreq_, trials),
+                transition=self.transition,
+                analytic=self.cross_spectra,
+            )
         return trials.map(compute, self.n_jobs, self._progress_label())
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Name the F matrices of a sample.
+        """Name the F matrices of a sample and, after Epochs or with delays, their rows.
 
         Parameters
         ----------
@@ -189,8 +266,17 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
 
         Returns
         -------
-        ndarray of shape (F,)
-            The names.
+        ndarray of shape (F,) or (F, 1 + m)
+            Names such as ``8-13Hz`` for `bands`, and ``matrix0`` otherwise. Those of the rows,
+            such as ``C3`` and ``C3-lag4``, follow each matrix's name.
         """
         self._check_fitted()
-        return band_names(None, self._n_bands)
+        names = band_names(None, self._n_bands)
+        if self.bands is not None:
+            edges = np.array(self.bands, dtype=float, ndmin=2)
+            names = np.array([f"{low:g}-{high:g}Hz" for low, high in edges], dtype=object)
+        if self.trial_shape_ is None or (self.ch_names_ is None and self.lags_ == [0]):
+            return names
+        channels = self.ch_names_ or name_table(names, self.trial_shape_[-1])[0, 1:]
+        rows = [f"{name}-lag{lag}" if lag else name for lag in self.lags_ for name in channels]
+        return np.array([[name, *rows] for name in names], dtype=object)

@@ -1,0 +1,102 @@
+"""How the channels vary together: whitening, loud trials and flat channels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._linalg.chunks import chunks
+from .._linalg.matrices import adjoint, diagonals, positive_median, unit_diagonal
+
+#: At unit diagonal, a direction with less variance than this holds only rounding noise.
+_NULL = 1e-7
+#: A trial with more than this many times the median power holds an artefact.
+LOUD = 4.0
+#: A channel below this share of its usual variance has dropped out.
+_FLAT = 1e-4
+
+
+def whitener(covariance: np.ndarray, null: float = _NULL) -> np.ndarray:
+    """Return rows W (rank, m) with W C W* = I, the strongest direction at unit diagonal first."""
+    correlations, divisors = unit_diagonal(covariance)
+    values, vectors = np.linalg.eigh(correlations)
+    if not (kept := np.flatnonzero(values > null)[::-1]).size:
+        raise ValueError("Every channel of X is flat.")
+    rows = adjoint(vectors[:, kept] / np.sqrt(values[kept])) / np.sqrt(diagonals(divisors))
+    return rows * (diagonals(covariance) > 0)
+
+
+def parts(signals: np.ndarray) -> list[slice]:
+    """Cut signals (n, channels, times) so that a part's copies and products stay in the cache."""
+    _, m, n_times = signals.shape
+    return chunks(len(signals), 4 * m * (m + n_times), 1)
+
+
+def scatter(signals: np.ndarray, gains: np.ndarray | None = None) -> np.ndarray:
+    """Sum xx* over the trials and times of signals (n, channels, times), each times its gain."""
+    weights = np.ones(len(signals)) if gains is None else gains.ravel() ** 2
+    total = np.zeros((signals.shape[1],) * 2, signals.dtype)
+    for rows in parts(signals):
+        total += np.einsum("n,nij->ij", weights[rows], signals[rows] @ adjoint(signals[rows]))
+    return total
+
+
+def whitened_powers(signals: np.ndarray, white: np.ndarray) -> np.ndarray:
+    """Return each trial's mean square after whitening."""
+    return np.concatenate([mean_squares(white @ signals[k]).mean(axis=1) for k in parts(signals)])
+
+
+def mean_squares(signals: np.ndarray) -> np.ndarray:
+    """Return the mean squares (n, channels) of real signals (n, channels, times)."""
+    return np.einsum("nct,nct->nc", signals, signals) / signals.shape[-1]
+
+
+def damping(powers: np.ndarray, most: float) -> np.ndarray:
+    """Return gains (n, 1, 1): 1 up to the `most` power. Beyond it, louder trials end quieter."""
+    gains = np.divide(most, powers, out=np.ones(len(powers)), where=powers > most)
+    return gains[:, None, None]
+
+
+def artefact_damping(variances: np.ndarray) -> np.ndarray:
+    """Return the `damping` of loud trials, from their variances (n, channels) in any units."""
+    usual = positive_median(variances)
+    powers = variances @ (1 / np.where(usual > 0, usual, np.inf))
+    return damping(powers, float(LOUD * positive_median(powers)))
+
+
+def fill_flat_channels(signals: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Replace, in place, each flat channel of centred signals by its regression on the others.
+
+    A spatial filter cancels noise between channels, so one that is missing would let it through.
+    """
+    usual = diagonals(covariance)
+    alive = np.flatnonzero(usual)
+    levels = mean_squares(signals)[:, alive] / usual[alive]
+    if not (levels < _FLAT).any():
+        return signals
+    flat = levels < _FLAT * np.median(levels, axis=1, keepdims=True).clip(max=1)
+    for pattern in np.unique(flat[flat.any(axis=1)], axis=0):
+        rows, lost, good = np.flatnonzero((flat == pattern).all(1)), alive[pattern], alive[~pattern]
+        white = whitener(covariance[np.ix_(good, good)])
+        regression = covariance[np.ix_(lost, good)] @ white.T @ white
+        signals[np.ix_(rows, lost)] = regression @ signals[np.ix_(rows, good)]
+    return signals
+
+
+def matrix_power(matrices: np.ndarray, exponent: float) -> np.ndarray:
+    """Raise positive definite matrices to a power."""
+    values, vectors = np.linalg.eigh(matrices)
+    return vectors * values[..., None, :] ** exponent @ adjoint(vectors)
+
+
+def leading_axes(matrix: np.ndarray, count: int) -> np.ndarray:
+    """Return as rows the conjugates of the eigenvectors with the largest eigenvalues."""
+    return adjoint(np.linalg.eigh(matrix)[1])[::-1][:count]
+
+
+def orient(filters: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return filters of unit variance and their patterns, each with its largest entry positive."""
+    patterns = filters.conj() @ covariance.T
+    scaled = patterns / np.sqrt(diagonals(unit_diagonal(covariance)[1]))
+    peaks = np.take_along_axis(scaled, np.abs(scaled).argmax(axis=1)[:, None], axis=1)
+    signs = peaks / np.abs(peaks)
+    return filters * signs, patterns / signs

@@ -1,0 +1,81 @@
+"""Spatial filters whose power differs between groups of matrices: CSP and SPoC."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._linalg.matrices import adjoint, diagonals, hermitian_part
+from ._channels import leading_axes, whitener
+
+#: Whole numbers count as measurements, not labels, if they take more values than this and
+#: some value comes only once.
+_MOST_LONE_CLASSES = 10
+_MAX_ROTATIONS, _ROTATION_TOL = 1000, 1e-10
+
+
+def guess_method(y: ArrayLike | None) -> str:
+    """Return "spoc" for a continuous target, and "csp" for classes."""
+    if (target := np.asarray(y)).dtype.kind not in "iuf":
+        return "csp"
+    counts = np.unique(target, return_counts=True)[1]
+    is_varied = len(counts) > _MOST_LONE_CLASSES and counts.min() == 1
+    return "spoc" if is_varied or (target != target.round()).any() else "csp"
+
+
+def check_measurements(y: ArrayLike | None, count: int) -> np.ndarray:
+    """Return one finite number for each sample."""
+    target = np.atleast_1d(np.squeeze(y))  # type: ignore[arg-type]
+    is_valid = target.dtype.kind in "biuf" and target.shape == (count,) and not np.ma.is_masked(y)
+    if not (is_valid and np.isfinite(target).all()):
+        raise ValueError(
+            f"SPoC requires y to be {count} finite numbers, one for each sample. Leave out the "
+            "samples whose target is unknown."
+        )
+    return target.astype(float)
+
+
+def sides(target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return weights (2, n): how far each value lies above the mean, and how far below.
+
+    The difference of the two weighted means is the matrices' covariance with the target, which
+    SPoC diagonalises. In this form it can use robust centroids, as CSP does.
+    """
+    if (target == target[0]).all():
+        raise ValueError("SPoC needs a y that varies, and so more than 1 sample.")
+    deviations = target - np.average(target, weights=weights / weights.max())
+    return np.array([deviations, -deviations]).clip(0) / np.abs(deviations).max()
+
+
+def contrast_filters(centroids: np.ndarray, centre: np.ndarray, count: int) -> np.ndarray:
+    """Return the filters (count, m) along which the centroids (K, m, m) lie farthest apart.
+
+    `centre` is their geometric mean, which the filters whiten. Two centroids are diagonalised
+    exactly, and more as nearly as a rotation can.
+    """
+    white = whitener(centre, null=0)
+    values, vectors = np.linalg.eigh(white @ centroids @ adjoint(white))
+    logs = hermitian_part(vectors * np.log(values)[:, None] @ adjoint(vectors))
+    if len(logs) == 2:
+        # Their logarithms are opposite, and squaring would confuse equal gains and losses.
+        values, vectors = np.linalg.eigh(logs[0] - logs[1])
+        return adjoint(vectors)[np.argsort(-np.abs(values))[:count]] @ white
+    axes = leading_axes((logs @ logs).sum(axis=0), count)
+    return _diagonalise_jointly(axes @ logs @ adjoint(axes)) @ axes @ white
+
+
+def _diagonalise_jointly(matrices: np.ndarray) -> np.ndarray:
+    """Return the rotation that maximises the squared diagonals, its strongest row first."""
+    identity = np.eye(matrices.shape[-1])
+    # Made semi-definite, the matrices give a convex objective, so each polar step raises it.
+    shifted = matrices - np.linalg.eigvalsh(matrices)[:, :1, None] * identity
+    rotation = identity
+    for _ in range(_MAX_ROTATIONS):
+        turned = rotation @ shifted
+        ascent = (diagonals(turned @ adjoint(rotation))[..., None] * turned).sum(axis=0)
+        left, _, right = np.linalg.svd(ascent + 1e-12 * rotation)
+        previous, rotation = rotation, left @ right
+        if np.abs(rotation - previous).max() < _ROTATION_TOL:
+            break
+    contrasts = (diagonals(rotation @ matrices @ adjoint(rotation)) ** 2).sum(axis=0)
+    return rotation[np.argsort(-contrasts)]

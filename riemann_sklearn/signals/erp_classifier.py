@@ -1,0 +1,150 @@
+"""Classifying evoked responses by their waveforms."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks.parameters import check_n_jobs
+from .._linalg.matrices import positive_median
+from ._base import LogitClassifier, TimeLockedEstimator, encode_classes
+from ._calibration import calibrate
+from ._centring import centred
+from ._channels import (
+    LOUD,
+    artefact_damping,
+    damping,
+    fill_flat_channels,
+    mean_squares,
+    scatter,
+    whitened_powers,
+    whitener,
+)
+from ._matched_filter import fit_matched_filter
+from ._settings import check_lengths, require_sfreq
+
+#: The longest trial. Fitting takes eigendecompositions of this size.
+MAX_ERP_TIMES = 2048
+
+
+class ERPClassifier(LogitClassifier, TimeLockedEstimator):
+    """Classify evoked responses, such as the P300, by a matched filter in space and time.
+
+    This is linear discriminant analysis on the waveforms, made to work with few trials. The
+    background is taken as stationary, so that its covariance is block-Toeplitz. The class
+    averages are denoised, by learning at which times, frequencies and places they differ.
+    Probabilities are calibrated on five held-out folds.
+
+    A flat channel is filled in from the others. A trial with over four times the median power
+    is damped: the louder it is, the less it counts. Epochs are read as by
+    :class:`SignalCovariances`.
+
+    Parameters
+    ----------
+    sfreq : float, optional
+        The sampling rate in Hz. Epochs state their own. About 40 Hz is best, and quickest: put
+        a :class:`Decimator` first.
+    n_jobs : int, optional
+        Number of threads for prediction.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        The labels.
+    coef_ : ndarray of shape (classes, channels, times)
+        Each class's weights on the centred trial.
+    intercept_ : ndarray of shape (classes,)
+        Each class's constant.
+    covariance_ : ndarray of shape (channels, channels)
+        The covariance of the training trials.
+    max_power_ : float
+        The mean square, after whitening by `covariance_`, above which trials are damped.
+    n_times_ : int
+        The length of the trials, at most 2,048.
+    window_ : tuple of float or None
+        Their first and last time in seconds, if fitted on Epochs.
+    trial_shape_ : tuple of int
+        (channels,).
+    n_features_in_ : int
+        The number of channels.
+    ch_names_ : list of str or None
+        The channels' names, if fitted on Epochs.
+
+    See Also
+    --------
+    make_eeg_classifier : The whole pipeline, from raw trials.
+    ERPCovariances : Turns the same trials into matrices.
+
+    References
+    ----------
+    J. Sosulski and M. Tangermann, "Introducing block-Toeplitz covariance matrices to remaster
+    linear discriminant analysis for event-related potential brain-computer interfaces",
+    Journal of Neural Engineering 19(6), 2022.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import ERPClassifier
+    >>> y = np.arange(200) % 5 == 0
+    >>> trials = np.random.default_rng(0).normal(size=(200, 8, 32))
+    >>> trials[y, :4, 10:18] += 3 * np.hanning(8)
+    >>> ERPClassifier(sfreq=40).fit(trials[:150], y[:150]).score(trials[150:], y[150:])
+    1.0
+    """
+
+    def __init__(self, sfreq: float | None = None, *, n_jobs: int | None = None) -> None:
+        self.sfreq = sfreq
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the filter and its temperature.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, channels, times), or mne.Epochs
+            Real trials, cut alike around their stimuli.
+        y : array-like of shape (n,)
+            Labels of two or more classes.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        check_n_jobs(self.n_jobs)
+        trials = self._read_first(X)
+        sfreq = require_sfreq(self.sfreq, trials)
+        check_lengths(trials, 2, "a waveform")
+        if trials.lengths[0] > MAX_ERP_TIMES:
+            raise ValueError(
+                f"The trials have {trials.lengths[0]} time points; the limit is {MAX_ERP_TIMES}. "
+                "Put a Decimator first, or cut them shorter."
+            )
+        classes, labels = encode_classes(y, len(trials))
+        if len(classes) == len(labels):
+            raise ValueError("Each class has 1 sample, which leaves nothing to tell noise by.")
+        waves = trials.map(centred)
+        gains = artefact_damping(mean_squares(waves))
+        covariance = scatter(waves, gains) / trials.lengths.sum()
+        powers = whitened_powers(fill_flat_channels(waves, covariance), whitener(covariance))
+        max_power = float(LOUD * positive_median(powers))
+        waves *= damping(powers, max_power)
+        model = fit_matched_filter(waves, labels, sfreq)
+        (weight,), intercepts = calibrate(model.held_out[None], labels)
+        self._note_layout(trials)
+        self.classes_, self.covariance_, self.max_power_ = classes, covariance, max_power
+        self.coef_ = weight * model.coef.reshape(-1, *waves.shape[1:])
+        self.intercept_ = weight * model.intercept + intercepts
+        return self
+
+    def _logits(self, X: ArrayLike) -> np.ndarray:
+        trials, white = self._read_as_fitted(X), whitener(self.covariance_)
+
+        def compute(signals: np.ndarray) -> np.ndarray:
+            waves = fill_flat_channels(centred(signals), self.covariance_)
+            waves *= damping(whitened_powers(waves, white), self.max_power_)
+            return np.tensordot(waves, self.coef_, ((1, 2), (1, 2))) + self.intercept_
+
+        return trials.map(compute, self.n_jobs)

@@ -1,0 +1,143 @@
+"""Where on the sensors a fitted model finds its evidence."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Bunch
+
+from .._checks.parameters import check_number
+from .._linalg.matrices import with_bands
+from ..preprocessing import TangentSpace
+from ._sources import changed_sources
+from .covariances import SignalCovariances
+from .spatial_filter import SpatialFilter
+
+
+def spatial_patterns(model: Pipeline, X: ArrayLike, n_components: int = 4) -> Bunch:
+    """Find the sources whose power a fitted tangent-space model responds to.
+
+    A model's weights mix signal with the cancelling of noise, so they are no picture of the
+    sources. This takes the change in the tangent vectors that goes with each of the model's
+    outputs, carries it back to the sensors through the steps' ``inverse_transform``, and splits
+    it into sources.
+
+    Parameters
+    ----------
+    model : sklearn.pipeline.Pipeline
+        A fitted pipeline that ends in a classifier or a regressor, and holds a
+        :class:`TangentSpace` or a :class:`SpatialFilter` with ``log=True``. It starts from
+        matrices or with :class:`SignalCovariances`.
+    X : array-like, or mne.Epochs
+        Samples as the pipeline takes them, usually the training set.
+    n_components : int, default=4
+        The most sources for each output and band.
+
+    Returns
+    -------
+    sklearn.utils.Bunch
+        With several classes or targets, each array has a first axis for those; with several
+        bands, it has one for them next.
+
+        patterns : ndarray of shape ([outputs,] [F,] sources, channels)
+            Each source's amplitude on the channels, in their units, the strongest effect first.
+            A row is what ``mne.viz.plot_topomap`` takes.
+        effects : ndarray of shape ([outputs,] [F,] sources)
+            How much each source's log-power rises for one standard deviation of the output.
+            With two classes, the output speaks for the second.
+        ch_names : list of str or None
+            The channels' names, if the model was fitted on Epochs.
+
+    See Also
+    --------
+    SpatialFilter : Has ``patterns_`` of its own.
+    ERPCovariances : Has ``patterns_`` for evoked responses.
+
+    References
+    ----------
+    S. Haufe and others, "On the interpretation of weight vectors of linear models in
+    multivariate neuroimaging", NeuroImage 87, 2014.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import make_eeg_classifier, spatial_patterns
+    >>> y = np.arange(40) % 2
+    >>> trials = np.random.default_rng(0).normal(size=(40, 4, 500))
+    >>> trials[y == 1, 2] *= 0.5
+    >>> found = spatial_patterns(make_eeg_classifier("imagery", 250).fit(trials, y), trials)
+    >>> int(found.patterns[0].argmax()), bool(found.effects[0] < 0)
+    (2, True)
+    """
+    check_number("n_components", n_components, 1, integer=True)
+    steps = _flatten(model)
+    ends = [k + 1 for k, step in enumerate(steps[:-1]) if _gives_vectors(step)]
+    if not ends or not hasattr(steps[-1], "predict"):
+        raise ValueError(
+            "model must be a Pipeline with a TangentSpace, or a SpatialFilter(log=True), and then "
+            'a classifier or regressor. Of a search, pass best_estimator_. For "erp" and "ssvep" '
+            "trials, see the patterns_ of ERPCovariances and SSVEPCovariances."
+        )
+    front = steps[0] if isinstance(steps[0], SignalCovariances) else None
+    undone = steps[front is not None : ends[0]]
+    if stuck := [type(step).__name__ for step in undone if not hasattr(step, "inverse_transform")]:
+        raise ValueError(f"{stuck[0]} has no inverse_transform, so it hides the sensors.")
+
+    vectors = _apply(steps[: ends[0]], "transform", X)
+    features = _apply(steps[ends[0] : -1], "transform", vectors)
+    scores = _outputs(steps[-1], features)
+    vectors, spreads = np.asarray(vectors), scores.std(axis=0)
+    if not (spreads > 0).all():
+        raise ValueError("The model's output does not vary over X. Pass the training set.")
+    centre = vectors.mean(axis=0)
+    changes = ((scores - scores.mean(axis=0)) / spreads).T @ (vectors - centre) / len(vectors)
+    points = with_bands(
+        _apply(undone[::-1], "inverse_transform", np.vstack([centre, centre + changes]))
+    )
+
+    n_copies = len(front.lags_) if front else 1
+    found = [
+        [
+            changed_sources(*pair, n_copies, n_components)
+            for pair in zip(points[0], moved, strict=True)
+        ]
+        for moved in points[1:]
+    ]
+    count = min(len(effects) for by_band in found for _, effects in by_band)
+    patterns, effects = (
+        np.array([[pair[k][:count] for pair in by_band] for by_band in found]) for k in (0, 1)
+    )
+    lone = tuple(axis for axis in (0, 1) if effects.shape[axis] == 1)
+    names = front.ch_names_ if front else None
+    return Bunch(patterns=patterns.squeeze(lone), effects=effects.squeeze(lone), ch_names=names)
+
+
+def _flatten(model: Any) -> list[Any]:
+    if isinstance(model, Pipeline):
+        return [inner for _, step in model.steps for inner in _flatten(step)]
+    return [] if model in (None, "passthrough") else [model]
+
+
+def _gives_vectors(step: Any) -> bool:
+    return isinstance(step, TangentSpace) or (isinstance(step, SpatialFilter) and step.log)
+
+
+def _apply(steps: list[Any], method: str, data: Any) -> Any:
+    for step in steps:
+        data = getattr(step, method)(data)
+    return data
+
+
+def _outputs(predictor: Any, features: Any) -> np.ndarray:
+    """Return the predictor's most nearly linear outputs (n, outputs)."""
+    if hasattr(predictor, "decision_function"):
+        scores = predictor.decision_function(features)
+    elif hasattr(predictor, "predict_proba"):
+        scores = predictor.predict_proba(features)
+        scores = scores[:, 1] if scores.shape[1] == 2 else scores
+    else:
+        scores = predictor.predict(features)
+    return np.asarray(scores, float).reshape(len(scores), -1)

@@ -1,0 +1,92 @@
+"""Ready-made pipelines."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from .._checks.parameters import check_choice, check_number
+from ..preprocessing import Regularizer, TangentSpace
+from .covariances import SignalCovariances
+from .decimation import Decimator
+from .erp_classifier import ERPClassifier
+from .ridge import CalibratedRidgeClassifier
+from .ssvep_classifier import SSVEPClassifier
+from .ssvep_covariances import SSVEPCovariances
+
+
+def make_eeg_classifier(
+    paradigm: str,
+    sfreq: float | None = None,
+    frequencies: ArrayLike | None = None,
+    *,
+    n_jobs: int | None = None,
+) -> Pipeline:
+    """Build a decoder that goes from raw EEG trials to calibrated probabilities.
+
+    It takes an array (n, channels, times), a list of trials or MNE Epochs, in any units and
+    with any reference, filtered or not. Each trial is classified on its own.
+
+    Parameters
+    ----------
+    paradigm : {"imagery", "erp", "ssvep"}
+        "imagery" reads the power of the mu and beta rhythms, for imagined or real movement.
+        "erp" reads the waveform below 20 Hz, for the P300 and other evoked responses; its trials
+        must all be cut alike. "ssvep" reads the responses to flickering stimuli.
+    sfreq : float, optional
+        The sampling rate in Hz. Epochs state their own.
+    frequencies : array-like, optional
+        For "ssvep", which needs them: the rates of flicker in Hz, in any order. A rest class
+        has none.
+    n_jobs : int, optional
+        Number of threads.
+
+    Returns
+    -------
+    sklearn.pipeline.Pipeline
+        An unfitted pipeline, to inspect and tune like any other.
+
+    See Also
+    --------
+    SignalCovariances : The first step for "imagery".
+    ERPClassifier : The last step for "erp".
+    SSVEPClassifier : The last step for "ssvep".
+    spatial_patterns : Shows what an "imagery" decoder has learnt.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import make_eeg_classifier
+    >>> y = np.arange(40) % 2
+    >>> trials = np.random.default_rng(0).normal(size=(40, 8, 500))
+    >>> trials[y == 1, 0] *= 0.5
+    >>> model = make_eeg_classifier("imagery", sfreq=250).fit(trials[:30], y[:30])
+    >>> model.score(trials[30:], y[30:])
+    1.0
+    """
+    check_choice("paradigm", paradigm, ("imagery", "erp", "ssvep"))
+    check_number("sfreq", sfreq, 20, 1e12, also=[None])
+    if (frequencies is None) == (paradigm == "ssvep"):
+        raise ValueError(
+            'frequencies, the rates of flicker in Hz, must be given for "ssvep" and for no other '
+            f"paradigm; got {frequencies!r} for {paradigm!r}."
+        )
+    if paradigm == "imagery":
+        # This passes 7 to 40 Hz, and slopes like the customary Butterworth filter of 8 to 35 Hz.
+        bands = [(9.0, min(32.0, (sfreq or np.inf) / 2))]
+        return make_pipeline(
+            SignalCovariances("scm", bands, sfreq, "auto", transition=0.5, n_jobs=n_jobs),
+            Regularizer(shrinkage=0.002, n_jobs=n_jobs),
+            TangentSpace(n_jobs=n_jobs),
+            CalibratedRidgeClassifier(),
+        )
+    if paradigm == "erp":
+        rate = min(40.0, sfreq or np.inf)
+        return make_pipeline(
+            Decimator(sfreq, rate, n_jobs=n_jobs), ERPClassifier(rate, n_jobs=n_jobs)
+        )
+    return make_pipeline(
+        SSVEPCovariances(frequencies, sfreq, n_jobs=n_jobs),
+        SSVEPClassifier(frequencies, n_jobs=n_jobs),
+    )
