@@ -89,24 +89,54 @@ def _fixed_point(
     """
     count, m, n_times = signals.shape
     identity = np.eye(m, dtype=signals.dtype)
-    factors, forms = np.tile(identity, (count, 1, 1)), np.zeros((count, n_times))
+    whiteners, forms = np.tile(identity, (count, 1, 1)), np.zeros((count, n_times))
     by_time, failed = signals.transpose(2, 0, 1), spanned.any(axis=1)
     active = np.flatnonzero(failed)
     for _ in range(max_iter):
         if not len(active):
             break
-        # The update is the next estimate, whitened by the current one.
-        whiteners, inside = np.linalg.inv(factors[active]), spanned[active]
-        update = np.empty_like(whiteners)
-        reweighting.reweighted_scatter(by_time, active, whiteners, cutoffs[active], forms.T, update)
-        gain = (
-            inside.sum(axis=1) / diagonals(update).sum(axis=1) if gains is None else gains[active]
+        current, inside = whiteners[active], spanned[active]
+        update, n_clipped = np.empty_like(current), np.empty(len(active))
+        reweighting.reweighted_scatter(
+            by_time, active, current, cutoffs[active], forms.T, update, n_clipped
         )
-        update = update * gain[:, None, None] + identity * ~inside[:, None]
-        factors[active] = factors[active] @ np.linalg.cholesky(update)
-        pivots = diagonals(factors[active])
+        # The next estimate, whitened by the current one, is size * (I + change).
+        ranks = inside.sum(axis=1)
+        sizes = diagonals(update).sum(axis=1) / ranks
+        change = update / sizes[:, None, None]
+        diagonals(change)[...] -= inside
+        if gains is None:
+            sizes = clipped = np.ones(len(active))
+        else:
+            sizes, clipped = (
+                gains[active] * sizes,
+                gains[active] * cutoffs[active] * n_clipped / ranks,
+            )
+        largest = np.abs(change).max(axis=(1, 2))
+        is_settled = largest + np.abs(sizes - 1) <= tol
+        sizes, steps = _accelerate(sizes, clipped, largest, ranks, signals.dtype.kind == "c")
+        change *= (sizes * steps)[:, None, None]
+        diagonals(change)[...] += np.where(inside, sizes[:, None], 1)
+        reweighting.whiten_further(change, current)
+        whiteners[active] = current
+        pivots = 1 / diagonals(current)
         is_whole = pivots.min(axis=1) > _COLLAPSED * (pivots * inside).max(axis=1)
-        is_settled = np.abs(update - identity).max(axis=(1, 2)) <= tol
         failed[active[is_whole & is_settled]] = False
+        whiteners[active[~is_whole]] = identity
         active = active[is_whole & ~is_settled]
-    return factors, forms, failed
+    return np.linalg.inv(whiteners), forms, failed
+
+
+def _accelerate(
+    sizes: np.ndarray, clipped: np.ndarray, largest: np.ndarray, ranks: np.ndarray, is_complex: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return Newton's next size, and the multiple of the change of shape to take.
+
+    The observations beyond the cut-off, whose part of the size is `clipped`, grow with the
+    estimate, so a plain step goes only part of the way. The slope in the shape is that of
+    elliptical data; a step below twice the plain one converges for any other too.
+    """
+    slopes = np.minimum(clipped, 0.8 * np.minimum(sizes, 1))
+    steps = 1 / (1 - 2 * clipped.clip(max=1) / ((1 + is_complex) * ranks + 2)).clip(0.55)
+    # Far from the answer, a longer step could leave the positive definite matrices.
+    return (sizes - slopes) / (1 - slopes), np.where(largest * ranks < 0.5, steps, 1)

@@ -55,6 +55,19 @@ def test_units_rank_and_silence(rng, hermitian, estimator):
     assert np.linalg.matrix_rank(transformer.fit_transform(X[:1, :, :2])[0], 1e-10) == 2
 
 
+@pytest.mark.parametrize("estimator", ROBUST)
+@pytest.mark.parametrize(("m", "n_times"), [(1, 63), (2, 64), (3, 65), (9, 200)])
+@pytest.mark.parametrize("quantile", [0.1, 0.9])
+def test_heavy_tails_reach_the_fixed_point(rng, estimator, m, n_times, quantile):
+    X = rng.standard_cauchy((5, m, n_times))
+    M = SignalCovariances(estimator, quantile=quantile, assume_centered=True).fit_transform(X)
+    t, cutoff = (X * np.linalg.solve(M, X)).sum(axis=1, keepdims=True), chi2.ppf(quantile, m)
+    weights = m / t
+    if estimator == "huber":
+        weights = np.minimum(1, cutoff / t) * m / chi2.expect(lambda x: min(x, cutoff), (m,))
+    assert distance(weights * X @ adjoint(X) / n_times, M).max() < 1e-5
+
+
 def test_bands_errors_and_warnings(rng):
     X = rng.normal(size=(3, 2, 4, 50))
     assert_allclose(SignalCovariances(assume_centered=True).fit_transform(X), X @ adjoint(X) / 50)
