@@ -17,8 +17,10 @@ from numba.core import event
 from tqdm import tqdm
 
 from . import compare
+from . import map as map_command
 
 COMMANDS: dict[str, ModuleType] = {
+    "map": map_command,
     "compare": compare,
 }
 

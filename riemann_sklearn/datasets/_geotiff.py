@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,13 +28,42 @@ def require(module: str) -> Any:
 
 
 @contextlib.contextmanager
-def open_raster(path: Path, *args: Any, **options: Any) -> Iterator[Any]:
+def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
     """Open a raster, which need not be georeferenced."""
     rasterio = require("rasterio")
-    # ``catch_warnings`` is not safe among threads, so this one message stays off.
-    warnings.filterwarnings("ignore", "Dataset has no geotransform", module="rasterio")
+    # ``catch_warnings`` is not safe among threads, so this one kind stays off.
+    warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
     with rasterio.open(path, *args, **options) as file:
         yield file
+
+
+class Grid(NamedTuple):
+    """A coordinate system, if known, and the affine map from pixels to its coordinates."""
+
+    crs: Any
+    transform: Any
+
+
+def read_grid(path: Path, driver: str | None = None) -> Grid | None:
+    """Return a raster's georeferencing, if it has any."""
+    with open_raster(path, driver=driver) as file:
+        # PolSARpro writes pixels of 1 m from the origin of a UTM zone when it knows no better.
+        if tuple(map(abs, file.transform[:6])) == (1, 0, 0, 0, 1, 0):
+            return None
+        return Grid(file.crs, file.transform)
+
+
+def _window(tile: Tile, shape: tuple[int, int]) -> tuple[tuple[int, int], ...]:
+    return tuple(part.indices(length)[:2] for part, length in zip(tile, shape, strict=True))
+
+
+@contextlib.contextmanager
+def _open_pixels(path: Path) -> Iterator[Any]:
+    with open_raster(path, driver="GTiff") as file:
+        try:
+            yield file
+        except OSError as error:
+            raise OSError(f"{path} is damaged. Copy or export it again.") from error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,17 +74,13 @@ class RasterBand(Band):
     description: str
 
     def stored(self, tile: Tile) -> np.ndarray:
-        window = [part.indices(length)[:2] for part, length in zip(tile, self.shape, strict=True)]
-        with open_raster(self.path) as file:
-            try:
-                return file.read(self.index, window=window)
-            except OSError as error:
-                raise OSError(f"{self.path} is damaged. Copy or export it again.") from error
+        with _open_pixels(self.path) as file:
+            return file.read(self.index, window=_window(tile, self.shape))
 
 
 def raster_bands(path: Path) -> list[RasterBand]:
     """Describe the bands of a file."""
-    with open_raster(path) as file:
+    with open_raster(path, driver="GTiff") as file:
         return [
             RasterBand(
                 path=path,
@@ -69,3 +94,31 @@ def raster_bands(path: Path) -> list[RasterBand]:
             )
             for i in range(file.count)
         ]
+
+
+class RasterImage:
+    """The bands of a GeoTIFF as an image, without any alpha band."""
+
+    def __init__(self, path: Path) -> None:
+        with open_raster(path, driver="GTiff") as file:
+            kinds = [kind.name for kind in file.colorinterp]
+            if "palette" in kinds or len(file.subdatasets) > 1:
+                form = "a palette" if "palette" in kinds else "several pages"
+                raise ValueError(f"{path} has {form}, not plain bands. Use read_image for it.")
+        self.path = path
+        self.bands = [b for b, k in zip(raster_bands(path), kinds, strict=True) if k != "alpha"]
+        self.shape = (*self.bands[0].shape, len(self.bands))
+        self.dtype = np.dtype(np.complex64 if self.bands[0].dtype.kind == "c" else np.float32)
+
+    def read(self, tile: Tile) -> np.ndarray:
+        """Return the pixels (rows, cols, bands), with NaN where there are none."""
+        window, indices = _window(tile, self.shape[:2]), [band.index for band in self.bands]
+        with _open_pixels(self.path) as file:
+            stored = np.moveaxis(file.read(indices, window=window), 0, -1)
+            present = file.read_masks(indices, window=window) > 0
+        gains, offsets = np.array([(band.gain, band.offset) for band in self.bands], np.float32).T
+        pixels = (stored * gains + offsets).astype(self.dtype, order="C")
+        # One band alone may well be black or saturated.
+        is_ordinary = stored.dtype == np.uint8 or self.bands[0].no_data == 0
+        pixels[~(present.any(axis=0) if is_ordinary else present.all(axis=0))] = np.nan
+        return pixels

@@ -14,7 +14,7 @@ from .._checks.limits import MAX_BYTES
 from .._linalg.chunks import chunks
 from ..scenes._polarimetry import DUAL
 from ._bands import Band, envi_band, read_envi_header
-from ._geotiff import TIFF_SUFFIXES, raster_bands
+from ._geotiff import TIFF_SUFFIXES, Grid, raster_bands, read_grid
 from ._products import ELEMENT, Parts, Product, agreed_shape, matrix_product, single_look_product
 
 _MASK = "mask_valid_pixels"
@@ -97,6 +97,15 @@ def read_polsarpro(
     return scene
 
 
+def band_of(filename: str) -> str | None:
+    """Return the band, in lower case, that a file holds or describes."""
+    stem, _, suffix = filename.lower().partition(".")
+    is_band = ELEMENT.fullmatch(stem) or stem in _CHANNELS
+    return (
+        stem if is_band and f".{suffix}" in (".bin", ".hdr", ".bin.hdr", *TIFF_SUFFIXES) else None
+    )
+
+
 class Folder:
     """The files of a folder by their lower-case names, and what they say of each other."""
 
@@ -109,12 +118,7 @@ class Folder:
         pattern = r"(nrow|ncol)\s+(\d+)|(polarcase|polartype)\s+(\w+)"
         self.config = {a or c: b or d for a, b, c, d in re.findall(pattern, config.lower())}
         #: The bands that any file speaks of, be it only a header.
-        self.names = {
-            stem
-            for stem, _, suffix in (name.partition(".") for name in self.files)
-            if (ELEMENT.fullmatch(stem) or stem in _CHANNELS)
-            and f".{suffix}" in (".bin", ".hdr", ".bin.hdr", *TIFF_SUFFIXES)
-        }
+        self.names = set(filter(None, map(band_of, self.files)))
         self.headers = {name: self._header(name) for name in [*sorted(self.names), _MASK]}
 
     def _header(self, name: str) -> dict[str, float]:
@@ -192,3 +196,16 @@ class Folder:
         dual = _PAIRS[pairs[0]] if pairs and _PAIRS[pairs[0]] != DUAL else dual
         is_bistatic = self.config.get("polarcase") == "bistatic"
         return single_look_product(self.path, channels, dual, mask, is_bistatic)
+
+    def grid(self) -> Grid | None:
+        """Return the georeferencing, which often only the first element's header holds."""
+        for name in sorted(self.names):
+            band = self.band(name)
+            headers = (self.files.get(name + suffix) for suffix in (".hdr", ".bin.hdr"))
+            is_located = any(h and "map info" in h.read_text("latin-1").lower() for h in headers)
+            is_tiff = band.path.suffix.lower() in TIFF_SUFFIXES
+            if (is_tiff or is_located) and (
+                grid := read_grid(band.path, "GTiff" if is_tiff else "ENVI")
+            ):
+                return grid
+        return None

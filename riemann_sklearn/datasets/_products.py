@@ -9,11 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ..scenes._polarimetry import QUAD, change_basis, to_pauli
+from ..scenes._polarimetry import DUAL, POLARIZATIONS, QUAD, change_basis, to_pauli
 from ._bands import Band, Tile
 
 #: The name of a band of a coherency (T) or covariance (C) matrix, in lower case.
 ELEMENT = re.compile(r"([tc])([1-9])([1-9])(_real|_imag)?")
+
+#: SNAP's names of bands: an element, or the i or q of a channel. Around that may stand a
+#: subswath, as in i_IW1_VV, or the date in a stack, as in C11_mst_02Jan2020.
+_SNAP_BAND = re.compile(
+    rf"(?P<element>{ELEMENT.pattern})(_.*)?|(?P<part>[iq])_(.*_)?(?P<channel>([hv]|[rl]c?)[hv])(_.*)?"
+)
 
 #: One complex band, or a real and an imaginary one.
 Parts = tuple[Band, ...]
@@ -152,6 +158,51 @@ def single_look_product(
         channels=channels,
         mixing=to_pauli(4)[: 4 if is_bistatic else 3] if is_quad else np.eye(2),
     )
+
+
+def polarization_of(channels: Collection[str]) -> str:
+    """Name the pair among these channels, such as "VH" and "VV"."""
+    known = {name.replace("C", "") for name in channels if re.fullmatch("([HV]|[RL]C?)[HV]", name)}
+    return next((name for name in POLARIZATIONS if set(name.split("-")) == known), DUAL)
+
+
+def is_radar_band(name: str) -> bool:
+    """Tell whether `named_product` has a use for a band with this name."""
+    return bool(_SNAP_BAND.fullmatch(name.lower()))
+
+
+def named_product(
+    source: Path, names: Collection[str], band: Callable[[str], Band], dual_polarization: str
+) -> Product:
+    """Describe a product whose bands are named as SNAP names them."""
+    found: dict[str, str] = {}
+    for name in names:
+        if match := _SNAP_BAND.fullmatch(name.lower()):
+            key = match["element"] or f"{match['part']}_{match['channel'].replace('c', '')}"
+            if found.setdefault(key, name) != name:
+                raise ValueError(
+                    f"{source} holds several dates or subswaths: {found[key]} and {name}. "
+                    "Export one scene to each product."
+                )
+
+    def named_band(key: str) -> Band:
+        if key.lower() not in found:
+            raise ValueError(f"{source} lacks the band {key}. Export it with all its bands.")
+        return band(found[key.lower()])
+
+    if any(map(ELEMENT.fullmatch, found)):
+        return matrix_product(source, found, named_band, dual_polarization)
+    channels = {key[2:].upper() for key in found}
+    polarization = polarization_of(channels)
+    if polarization == DUAL and len(channels) < 3:
+        raise ValueError(
+            f"{source} holds neither a matrix (T11, C11, ...) nor two complex channels (i_VV, "
+            f"...), but {', '.join(list(names)[:6]) or 'no band'}. Export a polarimetric matrix "
+            "from complex data, or export intensities as a GeoTIFF, which opens as an image."
+        )
+    order = ["HH", "HV", "VH", "VV"] if polarization == DUAL else polarization.split("-")
+    parts: list[Parts] = [(named_band(f"i_{name}"), named_band(f"q_{name}")) for name in order]
+    return single_look_product(source, parts, polarization)
 
 
 def _common_shape(source: Path, entries: Collection[Parts]) -> tuple[int, int]:

@@ -1,0 +1,122 @@
+"""Rasters of labels, and drawing pixels from them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._linalg.chunks import chunks
+from ._inputs import Scene, check_same_grid, is_data_array, no_data_value, rows_first
+
+#: The most classes in a map.
+MAX_CLASSES = 255
+
+
+def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:
+    """Return a plain raster (rows, cols) in which zero, or the empty string, is unlabelled."""
+    frame, gap = None, None
+    if is_data_array(labels):
+        frame = rows_first(labels)
+        labels, gap = frame.data, no_data_value(frame)
+    labels = np.asanyarray(labels.compute() if hasattr(labels, "compute") else labels)
+    labels = labels[..., 0] if labels.shape[2:] == (1,) else labels
+    if labels.ndim != 2 or (scene is not None and labels.shape != scene.shape):
+        raise ValueError(
+            f"labels must have one value for each pixel, shape "
+            f"{'(rows, cols)' if scene is None else scene.shape}; got {labels.shape}."
+        )
+    if frame is not None and scene is not None and scene.frame is not None:
+        check_same_grid(scene.frame, frame, "The scene and the labels")
+    if labels.dtype.kind not in "biufU":
+        raise ValueError(f"labels must be whole numbers or strings; got dtype {labels.dtype}.")
+    blank = np.zeros((), labels.dtype)
+    labels = np.ma.filled(labels, blank.item())
+    if gap is not None and gap != 0:
+        labels = np.where(labels == gap, blank, labels)
+    if labels.dtype.kind == "f":
+        labels = np.where(np.isnan(labels), blank, labels)
+        if not (abs(labels) < 2**31).all() or (labels != labels.round()).any():
+            raise ValueError(
+                "labels must be whole numbers. If they were resampled, do it by nearest neighbour; "
+                "if they were read as an image, keep the stored values."
+            )
+        return labels.astype(np.int32)
+    return labels
+
+
+def is_labelled(labels: np.ndarray) -> np.ndarray:
+    """Tell which pixels of what `as_labels` returned have a label."""
+    return labels != np.zeros((), labels.dtype)
+
+
+def smallest_dtype(labels: np.ndarray) -> np.dtype:
+    """Return the narrowest type that holds these integers: few programs read 64-bit rasters."""
+    low, high = int(labels.min()), int(labels.max())
+    # GeoTIFFs of signed bytes are not widely read either.
+    kinds = ("u1", "u2", "u4", "u8") if low >= 0 else ("i2", "i4", "i8")
+    return next(np.dtype(k) for k in kinds if np.iinfo(k).min <= low and high <= np.iinfo(k).max)
+
+
+class Points(NamedTuple):
+    """Pixels by their scene's index, their row and column, and their class's index."""
+
+    scenes: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    classes: np.ndarray
+
+    def take(self, which: np.ndarray) -> Points:
+        """Return some of the points."""
+        return Points(*(values[which] for values in self))
+
+
+def fair_shares(counts: np.ndarray, total: int) -> np.ndarray:
+    """Share out `total` evenly, but give no class more than it has."""
+    ordered = np.sort(counts)
+    levels = (total - np.cumsum(ordered) + ordered) // np.arange(len(counts), 0, -1)
+    return np.minimum(counts, levels.max())
+
+
+def draw_labelled(
+    rasters: list[np.ndarray], total: int, rng: np.random.Generator
+) -> tuple[np.ndarray, Points]:
+    """Return the classes, and up to `total` labelled pixels. Small classes keep all of theirs."""
+    strips = [
+        (index, rows.start, raster[rows])
+        for index, raster in enumerate(rasters)
+        for rows in chunks(len(raster), raster.shape[1], multiple=1)
+    ]
+    found = [np.unique(strip[is_labelled(strip)], return_counts=True) for *_, strip in strips]
+    classes = np.unique(np.concatenate([values for values, _ in found]))
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise ValueError(
+            f"labels must hold 2 to {MAX_CLASSES} classes, and hold {len(classes):,}. Zero means "
+            "unlabelled, so number the classes from 1. To find clusters, pass no labels."
+        )
+    counts = np.zeros((len(classes), len(strips)), int)
+    for column, (values, numbers) in zip(counts.T, found, strict=True):
+        column[classes.searchsorted(values)] = numbers
+    points = []
+    for k, share in enumerate(fair_shares(counts.sum(axis=1), total)):
+        ends = counts[k].cumsum()
+        ranks = np.sort(rng.choice(ends[-1], share, replace=False))
+        for (index, top, strip), own, end in zip(
+            strips, np.split(ranks, ranks.searchsorted(ends)), ends, strict=False
+        ):
+            if len(own):
+                rows, columns = np.divmod(
+                    np.flatnonzero(strip == classes[k])[own - end], strip.shape[1]
+                )
+                points.append(np.broadcast_arrays(index, rows + top, columns, k))
+    return classes, Points(*np.hstack(points))
+
+
+def draw_anywhere(scenes: list[Scene], total: int, rng: np.random.Generator) -> Points:
+    """Return up to `total` pixels, each as likely as any other, and all of one class."""
+    heights, widths = np.array([scene.shape for scene in scenes]).T
+    starts = np.cumsum([0, *heights * widths])
+    ranks = np.sort(rng.choice(starts[-1], min(total, starts[-1]), replace=False))
+    index = starts.searchsorted(ranks, "right") - 1
+    rows, columns = np.divmod(ranks - starts[index], widths[index])
+    return Points(index, rows, columns, np.zeros_like(index))

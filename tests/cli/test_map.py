@@ -1,0 +1,108 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+
+from benchmarks.simulated import draw_labels, farmland
+from riemann_sklearn._cli.main import main
+from tests.datasets.test_scenes import GRID, elements, write_tiff, write_tiffs
+
+
+@pytest.fixture
+def truth(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scene, truth = farmland(128, (20, 40), 0.6, n_classes=3)
+    scene[:6] = truth[:6] = 0
+    write_tiffs(tmp_path / "T3", elements(scene, "T"), nodata=0)
+    Image.fromarray(draw_labels(truth, 100)).save("labels.png")
+    decibels = np.log(np.einsum("...ii->...i", scene).real + 1e-3)
+    Image.fromarray((160 + 20 * decibels).astype(np.uint8)).save("photo.png")
+    return truth
+
+
+def run(*extra, scene="T3", labels="labels.png", output="map.tif"):
+    main(["map", scene, "--labels", labels, "-o", output, *extra])
+
+
+def test_a_geotiff_and_a_report(truth, capsys):
+    run()
+    with rasterio.open("map.tif") as file:
+        assert (file.crs, file.transform, file.nodata) == (*GRID.values(), 0)
+        assert (file.read(1) == truth).mean() > 0.98
+    out, err = capsys.readouterr()
+    assert float(re.search(r"Accuracy ([\d.]+)%, class average", out)[1]) > 95
+    assert "Mapping: 100%" in err
+    assert {path.name for path in Path().iterdir()} == {"T3", "labels.png", "photo.png", "map.tif"}
+
+
+def test_the_report_is_held_out(truth, rng, capsys):
+    Image.fromarray(draw_labels(rng.integers(1, 3, truth.shape, np.uint8), 200)).save("labels.png")
+    run()
+    assert float(re.search(r"Accuracy ([\d.]+)%", capsys.readouterr().out)[1]) < 62
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P"])
+def test_an_image_with_painted_labels(truth, mode):
+    colours = np.array([[0, 0, 0], [200, 0, 0], [0, 90, 0], [9, 9, 250]], np.uint8)
+    painted = Image.fromarray(colours[draw_labels(truth, 100)])
+    (painted.quantize(4) if mode == "P" else painted.convert(mode)).save("labels.png")
+    run("--block-size", "0", scene="photo.png", output="map.PNG")
+    found = np.asarray(Image.open("map.PNG").convert("RGB"))
+    assert (found == colours[truth]).all(axis=-1)[truth > 0].mean() > 0.9
+
+
+def test_labels_on_another_grid_are_resampled(truth, capsys):
+    coarse = np.where(truth > 0, 300 + truth.astype("i2"), -1)[20::2, 40::2]
+    shifted = rasterio.Affine(20, 0, 5e5 + 400, 0, -20, 4e6 - 200)
+    write_tiff("labels.tif", [coarse], transform=shifted, nodata=-1)
+    run("--block-size", "999", labels="labels.tif")
+    with rasterio.open("map.tif") as file:
+        assert (file.read(1)[6:] - 300 == truth[6:]).mean() > 0.95
+    assert "No held-out accuracy" in capsys.readouterr().out
+
+
+def test_nothing_is_overwritten_unasked(truth):
+    Path("map.tif").write_text("mine")
+    with pytest.raises(SystemExit, match="exists"):
+        run()
+    for output in ("labels.png", "T3/T11.tif"):
+        with pytest.raises(SystemExit, match="an input"):
+            run("--overwrite", output=output)
+    assert Path("map.tif").read_text() == "mine"
+    run("--overwrite", "--block-size", "0")
+    assert Path("map.tif").read_bytes()[:2] == b"II"
+
+
+def test_a_failed_write_leaves_what_was_there(truth, monkeypatch):
+    def fill_the_disk(path, content):
+        path.write_text("half")
+        raise OSError("No space left on device")
+
+    Path("map.tif").write_text("mine")
+    before = set(Path().iterdir())
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    with pytest.raises(SystemExit, match="No space"):
+        run("--overwrite", "--block-size", "0")
+    assert (set(Path().iterdir()), Path("map.tif").read_text()) == (before, "mine")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"output": "map.jpg"}, r"end in \.tif or \.png"),
+        ({"output": "nowhere/map.tif"}, "cannot be written"),
+        ({"scene": "C3"}, "C3 does not exist"),
+        ({"labels": "small.png"}, "9 x 9 pixels, but the scene has 128 x 128"),
+        ({"labels": "labels.jpg"}, "blurs labels"),
+        ({"labels": "photo.png"}, "colours; the limit is 255"),
+    ],
+)
+def test_mistakes_get_one_line(truth, options, message):
+    Image.new("L", (9, 9)).save("small.png")
+    Image.open("labels.png").save("labels.jpg")
+    with pytest.raises(SystemExit, match=f"error: .*{message}"):
+        run(**options)
+    assert not Path("map.tif").exists()
