@@ -25,24 +25,14 @@ def whitener(covariance: np.ndarray, null: float = _NULL) -> np.ndarray:
     return rows * (diagonals(covariance) > 0)
 
 
-def parts(signals: np.ndarray) -> list[slice]:
-    """Cut signals (n, channels, times) so that a part's copies and products stay in the cache."""
-    _, m, n_times = signals.shape
-    return chunks(len(signals), 4 * m * (m + n_times), 1)
-
-
 def scatter(signals: np.ndarray, gains: np.ndarray | None = None) -> np.ndarray:
     """Sum xx* over the trials and times of signals (n, channels, times), each times its gain."""
-    weights = np.ones(len(signals)) if gains is None else gains.ravel() ** 2
-    total = np.zeros((signals.shape[1],) * 2, signals.dtype)
-    for rows in parts(signals):
+    n, m, n_times = signals.shape
+    weights = np.ones(n) if gains is None else gains.ravel() ** 2
+    total = np.zeros((m, m), signals.dtype)
+    for rows in chunks(n, 4 * m * (m + n_times), 1):
         total += np.einsum("n,nij->ij", weights[rows], signals[rows] @ adjoint(signals[rows]))
     return total
-
-
-def whitened_powers(signals: np.ndarray, white: np.ndarray) -> np.ndarray:
-    """Return each trial's mean square after whitening."""
-    return np.concatenate([mean_squares(white @ signals[k]).mean(axis=1) for k in parts(signals)])
 
 
 def mean_squares(signals: np.ndarray) -> np.ndarray:

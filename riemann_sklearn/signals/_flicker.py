@@ -17,7 +17,7 @@ _BELOW_MAINS = 48.0
 #: "auto" takes up to this many harmonics, and none above the frequency where responses fade out.
 _MOST_HARMONICS, _HIGHEST_RESPONSE = 3, 90.0
 #: The most stimuli. The largest spellers have 160.
-MAX_FREQUENCIES = 1000
+MAX_FREQUENCIES = 256
 
 
 def check_frequencies(frequencies: Any) -> np.ndarray:

@@ -15,7 +15,7 @@ from scipy import fft
 from .._linalg.chunks import chunks
 from .._linalg.matrices import adjoint
 from ._calibration import memberships
-from ._channels import matrix_power, parts, scatter, whitener
+from ._channels import matrix_power, scatter, whitener
 from ._ridge import Discriminants
 
 _N_FOLDS = 5
@@ -54,37 +54,36 @@ class _Whitening:
 
 
 def _fit_whitening(noise: np.ndarray) -> _Whitening:
-    n, _, n_times = noise.shape
-    spatial = whitener(scatter(noise) / (n * n_times))
+    n, m, n_times = noise.shape
     # Drift and the trials' edges are not stationary. One matrix for all channels removes them.
-    in_time = np.zeros((n_times, n_times))
-    for rows in parts(noise):
-        waves = (spatial @ noise[rows]).reshape(-1, n_times)
-        in_time += waves.T @ waves
-    values, vectors = np.linalg.eigh(in_time / (n * len(spatial)))
-    floor = 3 * np.median(values) * n_times / (n * len(spatial)) + 1e-6 * values.mean()
+    rows = noise.reshape(n * m, n_times)
+    values, vectors = np.linalg.eigh(rows.T @ rows / len(rows))
+    floor = 3 * np.median(values).clip(0) * n_times / len(rows) + 1e-6 * values.mean() + 1e-12
     temporal = vectors / np.sqrt(values + floor) @ vectors.T
 
-    lagged = spatial @ _lagged_covariances(noise, temporal) @ spatial.T
-    again = whitener(lagged[0])
+    lagged = _lagged_covariances(noise, temporal)
+    spatial = whitener(lagged[0] + 1e-5 * np.eye(m))
     # Long lags rest on few products, so a triangular window tapers them.
     window = np.abs(np.arange(-n_times, n_times)) / n_times
-    spectra = fft.rfft(again @ lagged @ again.T * window[:, None, None], axis=0)
-    shrinkage = len(again) / (len(again) + n) * np.eye(len(again))
-    return _Whitening(again @ spatial, temporal, matrix_power(spectra + shrinkage, -0.5))
+    spectra = fft.rfft(spatial @ lagged @ spatial.T * window[:, None, None], axis=0)
+    shrinkage = m / (m + n) * np.eye(m)
+    return _Whitening(spatial, temporal, matrix_power(spectra + shrinkage, -0.5))
 
 
 def _lagged_covariances(waves: np.ndarray, temporal: np.ndarray) -> np.ndarray:
     """Return the covariances (2 * times, m, m) of ``waves @ temporal``, negative lags last."""
     n, m, n_times = waves.shape
     # One product applies `temporal` and a padded Fourier transform, and puts frequency first.
-    transform = fft.rfft(temporal, 2 * n_times).view(float).T
-    spectra = np.zeros((n_times + 1, m, m), complex)
-    for rows in chunks(n, 2 * waves[0].size):
-        halves = (transform @ waves[rows].reshape(-1, n_times).T).reshape(n_times + 1, 2, -1, m)
-        both, cross = halves.reshape(n_times + 1, -1, m), adjoint(halves[:, 1]) @ halves[:, 0]
-        spectra.real += adjoint(both) @ both
-        spectra.imag += cross - adjoint(cross)
+    # Whitened waves need no more than single precision, which is twice as fast.
+    transform = fft.rfft(temporal, 2 * n_times).view(float).T.astype(np.float32)
+    real, imaginary = np.zeros((2, n_times + 1, m, m))
+    for rows in chunks(n, waves[0].size):
+        columns = waves[rows].astype(np.float32).reshape(-1, n_times).T
+        halves = (transform @ columns).reshape(n_times + 1, 2, -1, m)
+        both = halves.reshape(n_times + 1, -1, m)
+        real += adjoint(both) @ both
+        imaginary += adjoint(halves[:, 1]) @ halves[:, 0]
+    spectra = real + 1j * (imaginary - adjoint(imaginary))
     return fft.irfft(spectra, 2 * n_times, axis=0) / (n * n_times)
 
 
@@ -119,7 +118,7 @@ def _denoise(responses: np.ndarray, sfreq: float) -> np.ndarray:
 
 
 def fit_matched_filter(waves: np.ndarray, labels: np.ndarray, sfreq: float) -> Discriminants:
-    """Fit trials (n, channels, times). The weights are those of the flattened trials."""
+    """Fit spatially whitened trials (n, m, times). The weights are for flattened trials."""
     members, flat = memberships(labels), waves.reshape(len(waves), -1)
     # Neighbouring trials overlap in time, so each fold is one stretch of each class.
     ranks = ((members.cumsum(axis=0) - 0.5) / members.sum(axis=0))[np.arange(len(flat)), labels]

@@ -95,17 +95,14 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
 
     References
     ----------
-    Y. Chen, A. Wiesel, Y. C. Eldar and A. O. Hero, "Shrinkage algorithms for MMSE covariance
-    estimation", IEEE Transactions on Signal Processing 58(10), 2010.
-
-    O. Ledoit and M. Wolf, "A well-conditioned estimator for large-dimensional covariance
-    matrices", Journal of Multivariate Analysis 88(2), 2004.
-
-    D. E. Tyler, "A distribution-free M-estimator of multivariate scatter", The Annals of
-    Statistics 15(1), 1987.
-
-    R. A. Maronna, "Robust M-estimators of multivariate location and scatter", The Annals of
-    Statistics 4(1), 1976.
+    .. [1] Y. Chen, A. Wiesel, Y. C. Eldar and A. O. Hero, "Shrinkage algorithms for MMSE covariance
+       estimation", IEEE Transactions on Signal Processing 58(10), 2010.
+    .. [2] O. Ledoit and M. Wolf, "A well-conditioned estimator for large-dimensional covariance
+       matrices", Journal of Multivariate Analysis 88(2), 2004.
+    .. [3] D. E. Tyler, "A distribution-free M-estimator of multivariate scatter", The Annals of
+       Statistics 15(1), 1987.
+    .. [4] R. A. Maronna, "Robust M-estimators of multivariate location and scatter", The Annals of
+       Statistics 4(1), 1976.
 
     Examples
     --------

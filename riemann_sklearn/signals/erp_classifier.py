@@ -19,7 +19,6 @@ from ._channels import (
     fill_flat_channels,
     mean_squares,
     scatter,
-    whitened_powers,
     whitener,
 )
 from ._matched_filter import fit_matched_filter
@@ -79,9 +78,9 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
 
     References
     ----------
-    J. Sosulski and M. Tangermann, "Introducing block-Toeplitz covariance matrices to remaster
-    linear discriminant analysis for event-related potential brain-computer interfaces",
-    Journal of Neural Engineering 19(6), 2022.
+    .. [1] J. Sosulski and M. Tangermann, "Introducing block-Toeplitz covariance matrices to
+       remaster linear discriminant analysis for event-related potential brain-computer interfaces",
+       Journal of Neural Engineering 19(6), 2022.
 
     Examples
     --------
@@ -128,14 +127,16 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
         waves = trials.map(centred)
         gains = artefact_damping(mean_squares(waves))
         covariance = scatter(waves, gains) / trials.lengths.sum()
-        powers = whitened_powers(fill_flat_channels(waves, covariance), whitener(covariance))
+        white = whitener(covariance)
+        waves = white @ fill_flat_channels(waves, covariance)
+        powers = mean_squares(waves).mean(axis=1)
         max_power = float(LOUD * positive_median(powers))
         waves *= damping(powers, max_power)
         model = fit_matched_filter(waves, labels, sfreq)
         (weight,), intercepts = calibrate(model.held_out[None], labels)
         self._note_layout(trials)
         self.classes_, self.covariance_, self.max_power_ = classes, covariance, max_power
-        self.coef_ = weight * model.coef.reshape(-1, *waves.shape[1:])
+        self.coef_ = weight * white.T @ model.coef.reshape(-1, *waves.shape[1:])
         self.intercept_ = weight * model.intercept + intercepts
         return self
 
@@ -144,7 +145,7 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
 
         def compute(signals: np.ndarray) -> np.ndarray:
             waves = fill_flat_channels(centred(signals), self.covariance_)
-            waves *= damping(whitened_powers(waves, white), self.max_power_)
+            waves *= damping(mean_squares(white @ waves).mean(axis=1), self.max_power_)
             return np.tensordot(waves, self.coef_, ((1, 2), (1, 2))) + self.intercept_
 
         return trials.map(compute, self.n_jobs)

@@ -70,12 +70,11 @@ class ERPCovariances(
 
     References
     ----------
-    B. Rivet, A. Souloumiac, V. Attina and G. Gibert, "xDAWN algorithm to enhance evoked
-    potentials: application to brain-computer interface", IEEE Transactions on Biomedical
-    Engineering 56(8), 2009.
-
-    A. Barachant and M. Congedo, "A plug&play P300 BCI using information geometry",
-    arXiv:1409.0107, 2014.
+    .. [1] B. Rivet, A. Souloumiac, V. Attina and G. Gibert, "xDAWN algorithm to enhance evoked
+       potentials: application to brain-computer interface", IEEE Transactions on Biomedical
+       Engineering 56(8), 2009.
+    .. [2] A. Barachant and M. Congedo, "A plug&play P300 BCI using information geometry",
+       arXiv:1409.0107, 2014.
 
     Examples
     --------

@@ -58,8 +58,8 @@ def spatial_patterns(model: Pipeline, X: ArrayLike, n_components: int = 4) -> Bu
 
     References
     ----------
-    S. Haufe and others, "On the interpretation of weight vectors of linear models in
-    multivariate neuroimaging", NeuroImage 87, 2014.
+    .. [1] S. Haufe and others, "On the interpretation of weight vectors of linear models in
+       multivariate neuroimaging", NeuroImage 87, 2014.
 
     Examples
     --------

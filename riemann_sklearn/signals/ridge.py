@@ -42,8 +42,8 @@ class CalibratedRidgeClassifier(LogitClassifier):
 
     References
     ----------
-    J. Platt, "Probabilistic outputs for support vector machines and comparisons to regularized
-    likelihood methods", Advances in Large Margin Classifiers, 1999.
+    .. [1] J. Platt, "Probabilistic outputs for support vector machines and comparisons to
+       regularized likelihood methods", Advances in Large Margin Classifiers, 1999.
 
     Examples
     --------

@@ -75,12 +75,11 @@ class SpatialFilter(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=Non
 
     References
     ----------
-    H. Ramoser, J. Müller-Gerking and G. Pfurtscheller, "Optimal spatial filtering of single
-    trial EEG during imagined hand movement", IEEE Transactions on Rehabilitation Engineering
-    8(4), 2000.
-
-    S. Dähne and others, "SPoC: a novel framework for relating the amplitude of neuronal
-    oscillations to behaviorally relevant parameters", NeuroImage 86, 2014.
+    .. [1] H. Ramoser, J. Müller-Gerking and G. Pfurtscheller, "Optimal spatial filtering of single
+       trial EEG during imagined hand movement", IEEE Transactions on Rehabilitation Engineering
+       8(4), 2000.
+    .. [2] S. Dähne and others, "SPoC: a novel framework for relating the amplitude of neuronal
+       oscillations to behaviorally relevant parameters", NeuroImage 86, 2014.
 
     Examples
     --------

@@ -67,8 +67,8 @@ class SSVEPClassifier(LogitClassifier):
 
     References
     ----------
-    Z. Lin, C. Zhang, W. Wu and X. Gao, "Frequency recognition based on canonical correlation
-    analysis for SSVEP-based BCIs", IEEE Transactions on Biomedical Engineering 53(12), 2006.
+    .. [1] Z. Lin, C. Zhang, W. Wu and X. Gao, "Frequency recognition based on canonical correlation
+       analysis for SSVEP-based BCIs", IEEE Transactions on Biomedical Engineering 53(12), 2006.
 
     Examples
     --------

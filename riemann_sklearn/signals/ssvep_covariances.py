@@ -37,8 +37,8 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
     sfreq : float, optional
         The sampling rate in Hz. Epochs state their own.
     n_harmonics : int or "auto", default="auto"
-        How many multiples of each frequency to use, itself included. "auto" takes up to three,
-        while all stay below 90 Hz and half of `sfreq`.
+        How many multiples of each frequency to use, itself included; at most 10. "auto" takes up
+        to three, while all stay below 90 Hz and half of `sfreq`.
     n_components : int or "auto", default="auto"
         The most spatial components, r. "auto" keeps up to 16 channels, and reduces more to 6.
     n_jobs : int, optional
@@ -107,7 +107,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         self
             The fitted transformer.
         """
-        check_number("n_harmonics", self.n_harmonics, 1, 100, integer=True, also=["auto"])
+        check_number("n_harmonics", self.n_harmonics, 1, 10, integer=True, also=["auto"])
         check_number("n_components", self.n_components, 1, integer=True, also=["auto"])
         check_n_jobs(self.n_jobs)
         trials = read_trials(X)
