@@ -101,6 +101,11 @@ def read_trials(
     is_list = isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object)
     if _is_epochs(X):
         trials = _from_epochs([X], ch_names, n_channels)
+    elif hasattr(X, "ch_names"):
+        raise TypeError(
+            f"X is an MNE {type(X).__name__}, not Epochs. Cut trials with mne.Epochs, or with "
+            "mne.make_fixed_length_epochs if there are no events."
+        )
     elif is_list and len(X) and all(map(_is_epochs, X)):
         # scikit-learn's cross-validation cuts Epochs into such lists.
         trials = _from_epochs(list(X), ch_names, n_channels)

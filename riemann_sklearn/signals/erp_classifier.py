@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._checks.arrays import check_finite
 from .._checks.parameters import check_n_jobs
 from .._linalg.matrices import positive_median
 from ._base import LogitClassifier, TimeLockedEstimator, encode_classes
@@ -122,10 +123,13 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
                 "Put a Decimator first, or cut them shorter."
             )
         classes, labels = encode_classes(y, len(trials))
-        if len(classes) == len(labels):
-            raise ValueError("Each class has 1 sample, which leaves nothing to tell noise by.")
+        if np.count_nonzero(np.bincount(labels) > 1) < 2:
+            raise ValueError(
+                "At least two classes need more than 1 sample, to tell their responses from noise."
+            )
         waves = trials.map(centred)
-        gains = artefact_damping(mean_squares(waves))
+        check_finite(variances := mean_squares(waves), range(len(waves)))
+        gains = artefact_damping(variances)
         covariance = scatter(waves, gains) / trials.lengths.sum()
         white = whitener(covariance)
         waves = white @ fill_flat_channels(waves, covariance)

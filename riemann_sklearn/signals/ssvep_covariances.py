@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin
+from .._checks.errors import SampleError, sample_at
 from .._checks.parameters import check_n_jobs, check_number
 from ._base import TrialEstimator, encode_classes
 from ._centring import centred
@@ -144,7 +145,10 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
             filled = fill_flat_channels(centred(signals), self.covariance_)
             return covariances(self.filters_ @ filled)
 
-        return trials.map(compute, self.n_jobs)
+        matrices = trials.map(compute, self.n_jobs)
+        if len(flat := np.flatnonzero(matrices[:, 0, 0, 0] == 0)):
+            raise SampleError(sample_at(flat[0]), "is flat on every channel. Drop it.")
+        return matrices
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name a sample's matrices after their stimulus and harmonic.

@@ -94,7 +94,9 @@ def test_trials_must_be_cut_alike(model):
 def test_hopeless_training_sets(rng):
     with pytest.raises(ValueError, match="Every channel of X is flat"):
         rs.ERPCovariances().fit(np.ones((4, 2, 9)), [0, 1, 0, 1])
-    with pytest.raises(ValueError, match="Each class has 1 sample"):
-        rs.ERPClassifier(40).fit(rng.normal(size=(2, 2, 9)), [0, 1])
+    with pytest.raises(ValueError, match="more than 1 sample"):
+        rs.ERPClassifier(40).fit(rng.normal(size=(3, 2, 9)), [0, 1, 1])
+    with pytest.raises(ValueError, match="too large to square"):
+        rs.ERPClassifier(40).fit(1e200 * rng.normal(size=(4, 2, 9)), [0, 1, 0, 1])
     with pytest.raises(ValueError, match="limit is 2048"):
         rs.ERPClassifier(40).fit(rng.normal(size=(4, 2, 3000)), [0, 1, 0, 1])

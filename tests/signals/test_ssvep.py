@@ -95,3 +95,6 @@ def test_short_trials_and_other_matrices_are_refused():
         decoder().fit(X[..., :9], y)
     with pytest.raises(ValueError, match="must come from SSVEPCovariances"):
         rs.SSVEPClassifier(STIMULI).fit(rs.SignalCovariances().fit_transform(X), y)
+    X[5] = 3
+    with pytest.raises(ValueError, match="Sample 5 of X is flat"):
+        decoder().fit(X, y)

@@ -116,6 +116,8 @@ def test_lazy_epochs(rng, tmp_path):
     recording = rng.normal(size=(6, 20_000))
     recording[0, 4010] = 1e3
     raw = mne.io.RawArray(recording, mne.create_info(NAMES, 100, KINDS), verbose="error")
+    with pytest.raises(TypeError, match="RawArray, not Epochs"):
+        covariances(raw)
     events = mne.make_fixed_length_events(raw, duration=40)
     options = {"tmin": 0, "tmax": 39.99, "baseline": None, "verbose": "error"}
     lazy = mne.Epochs(raw, events, reject={"eeg": 100}, **options)
