@@ -22,7 +22,7 @@ def calibrate(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nd
 
     members = memberships(labels)
     n, n_classes = members.shape
-    log_priors = np.log(members.mean(axis=0))
+    log_priors = np.log(_priors(members.sum(axis=0)))
     thresholds = _class_means((scores * members).sum(axis=2), members) / 2
     # Samples go last, where NumPy's loops are fast.
     shifted = np.ascontiguousarray((scores - thresholds[:, None]).swapaxes(1, 2))
@@ -43,12 +43,26 @@ def calibrate(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nd
     return weights, log_priors - weights @ thresholds
 
 
+def _priors(counts: np.ndarray) -> np.ndarray:
+    """Return the classes' shares, evened out as far as they differ by chance (James-Stein).
+
+    Most experiments present their classes equally often, and a few trials fall short of that.
+    """
+    even = counts.mean()
+    excess = ((counts - even) ** 2).sum() / even / (len(counts) - 1)
+    return (even + (counts - even) * (1 - 1 / max(excess, 1))) / counts.sum()
+
+
 def _class_means(values: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Average values (models, n) by class, and pool the classes as far as they differ by chance."""
     counts = members.sum(axis=0)
     means = values @ members / counts
     within = ((values - means @ members.T) ** 2).sum(axis=1) / max(len(members) - len(counts), 1)
     errors = within[:, None] / counts
-    between = (means.var(axis=1, ddof=1) - errors.mean(axis=1)).clip(0)[:, None]
-    pooled = means.mean(axis=1, keepdims=True)
+    # A rare class lies farther from the overall mean. This is by how much, if all are equidistant.
+    shares = counts / counts.sum()
+    reaches = 1 - 2 * shares + shares @ shares
+    pooled = means.sum(axis=1, keepdims=True) * reaches / reaches.sum()
+    spread = ((means - pooled) ** 2).sum(axis=1) / (len(counts) - 1)
+    between = (spread - errors.mean(axis=1)).clip(0)[:, None]
     return pooled + (means - pooled) * between / (between + errors).clip(np.finfo(float).tiny)

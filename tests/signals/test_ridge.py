@@ -49,8 +49,11 @@ def test_few_samples_of_many_features_are_not_overconfident(rng, shift):
     assert -0.15 < np.mean(gaps) < 0.08
 
 
-def test_the_unit_does_not_matter_and_constant_features_give_the_priors(rng):
+def test_the_unit_does_not_matter_and_constant_features_give_the_shares(rng):
     X, y = rng.normal(size=(40, 9)), np.arange(40) % 4 == 0
     found = [CalibratedRidgeClassifier().fit(X * c, y).predict_proba(X * c) for c in (1, 1e-20, 0)]
     assert_allclose(found[0], found[1], atol=1e-6)
-    assert_allclose(found[2], np.tile([0.75, 0.25], (40, 1)))
+    # χ² is 10, so a tenth of the imbalance is put down to chance.
+    assert_allclose(found[2], np.tile([0.725, 0.275], (40, 1)))
+    nearly_even = CalibratedRidgeClassifier().fit(0 * X, np.arange(40) < 18)
+    assert_allclose(nearly_even.predict_proba(X), 0.5)
