@@ -117,7 +117,7 @@ def rows(task, X, y, splits, models):
         yield [
             *([task, "**ours**"] if name == "ours" else ["", name]),
             f"{100 * np.mean(scores):.1f}",
-            f"{100 * np.mean(overconfidence):+.0f}",
+            round(100 * np.mean(overconfidence)),
             f"{1000 * seconds:.0f}",
             "" if name == "ours" else f"{seconds / times[0]:.1f}",
         ]
