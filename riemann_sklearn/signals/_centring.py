@@ -7,13 +7,19 @@ import numpy as np
 from .._linalg.matrices import double_dtype
 
 
+def shifted(signals: np.ndarray) -> np.ndarray:
+    """Return signals (..., times) less their first values, as a copy in double precision.
+
+    Unlike removing the mean, this leaves a constant channel exactly zero, not rounding noise.
+    """
+    return np.subtract(signals, signals[..., :1], dtype=double_dtype(signals), order="C")
+
+
 def centred(signals: np.ndarray, robust: bool = False) -> np.ndarray:
-    """Return signals (..., channels, times) less their means, as a copy in double precision."""
-    # Starting from a sample leaves a constant channel exactly zero, not rounding noise.
-    shifted = np.subtract(signals, signals[..., :1], dtype=double_dtype(signals), order="C")
-    n_times = shifted.shape[-1]
-    shifted -= shifted @ (_calm_weights(shifted) if robust else np.full((n_times, 1), 1 / n_times))
-    return shifted
+    """Return `shifted` signals (..., channels, times) less their means."""
+    copy, n_times = shifted(signals), signals.shape[-1]
+    copy -= copy @ (_calm_weights(copy) if robust else np.full((n_times, 1), 1 / n_times))
+    return copy
 
 
 def _calm_weights(signals: np.ndarray) -> np.ndarray:

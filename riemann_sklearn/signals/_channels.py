@@ -54,7 +54,7 @@ def artefact_damping(variances: np.ndarray) -> np.ndarray:
 
 
 def fill_flat_channels(signals: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """Replace, in place, each flat channel of centred signals by its regression on the others.
+    """Replace, in place, each flat channel by its regression on the others. Offsets must be gone.
 
     A spatial filter cancels noise between channels, so one that is missing would let it through.
     """

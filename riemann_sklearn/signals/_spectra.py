@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from ._centring import centred
+from ._centring import centred, shifted
 
 #: The seconds over which a trial fades in and out. Cut off sharply, it would leak mains hum
 #: and slow waves into every band.
@@ -92,5 +92,4 @@ def decimation_matrix(n_times: int, count: int, sfreq: float) -> np.ndarray:
 
 def decimate(signals: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Apply a `decimation_matrix` to real signals (..., times). Constant ones give exact zeros."""
-    shifted = np.subtract(signals, signals[..., :1], dtype=float, order="C")
-    return (shifted.reshape(-1, len(matrix)) @ matrix).reshape(*signals.shape[:-1], -1)
+    return (shifted(signals).reshape(-1, len(matrix)) @ matrix).reshape(*signals.shape[:-1], -1)

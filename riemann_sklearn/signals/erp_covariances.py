@@ -12,7 +12,7 @@ from .._base.names import band_names
 from .._checks.limits import MAX_SIZE
 from .._checks.parameters import check_choice, check_n_jobs, check_number
 from ._base import NeedsLabelsMixin, TimeLockedEstimator, encode_classes
-from ._centring import centred
+from ._centring import centred, shifted
 from ._channels import fill_flat_channels
 from ._estimation import ESTIMATORS, Estimation
 from ._xdawn import class_averages, xdawn
@@ -139,7 +139,9 @@ class ERPCovariances(
         """
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            filtered = self.filters_ @ fill_flat_channels(centred(signals), self.covariance_)
+            filtered = centred(
+                self.filters_ @ fill_flat_channels(shifted(signals), self.covariance_)
+            )
             prototypes = np.broadcast_to(self.prototypes_, (len(signals), *self.prototypes_.shape))
             stacked = np.concatenate([prototypes, filtered], axis=1)
             return Estimation(self.estimator).of_observations(stacked)

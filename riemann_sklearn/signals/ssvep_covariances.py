@@ -12,7 +12,7 @@ from .._base.estimator import MatrixOutputMixin
 from .._checks.errors import SampleError, sample_at
 from .._checks.parameters import check_n_jobs, check_number
 from ._base import TrialEstimator, encode_classes
-from ._centring import centred
+from ._centring import shifted
 from ._channels import fill_flat_channels
 from ._flicker import LineCovariances, find_lines
 from ._flicker_filters import fit_flicker_filters
@@ -142,7 +142,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         covariances = LineCovariances(self.lines_, self.sfreq_)
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            filled = fill_flat_channels(centred(signals), self.covariance_)
+            filled = fill_flat_channels(shifted(signals), self.covariance_)
             return covariances(self.filters_ @ filled)
 
         matrices = trials.map(compute, self.n_jobs)
