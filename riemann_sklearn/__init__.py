@@ -4,6 +4,7 @@ from . import datasets, geometry, scenes, signals, stats, textures
 from .classification import HuberCentroidClassifier, MixtureClassifier
 from .cluster import RiemannianKMeans
 from .mixture import FisherVectors, RiemannianGaussianMixture, WishartMixture
+from .outliers import OutlierDetector
 from .preprocessing import PairwiseDistances, Recenter, Regularizer, TangentSpace
 from .scenes import *  # noqa: F403
 from .signals import *  # noqa: F403
@@ -15,6 +16,7 @@ __all__ = [
     "FisherVectors",
     "HuberCentroidClassifier",
     "MixtureClassifier",
+    "OutlierDetector",
     "PairwiseDistances",
     "Recenter",
     "Regularizer",

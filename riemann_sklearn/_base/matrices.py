@@ -55,6 +55,18 @@ class MatrixEstimator(StackEstimator):
             entry = memory[name] = content, derive(check_fitted_matrices(matrices, name))
         return matrices, entry[1]
 
+    def _fitted_points(
+        self, name: str, metric_name: str, *, stacked: bool = True
+    ) -> tuple[np.ndarray, Metric, np.ndarray]:
+        """Return the fitted matrices `name` as a stack, their metric, and their points."""
+
+        def derive(batch: Batch) -> tuple[Metric, np.ndarray]:
+            metric = find_metric(metric_name, batch.matrices)
+            return metric, metric.points(batch)
+
+        matrices, (metric, points) = self._derived(name, derive, metric_name, stacked=stacked)
+        return matrices, metric, points
+
     def _map_samples(
         self,
         X: ArrayLike,
@@ -85,14 +97,7 @@ class CentroidEstimator(TransformerMixin, MatrixEstimator):
         vars(self).pop("_factors", None)
 
     def _centroids(self) -> tuple[np.ndarray, Metric, np.ndarray]:
-        """Return the centroids, their metric, and their points."""
-
-        def derive(batch: Batch) -> tuple[Metric, np.ndarray]:
-            metric = find_metric(self.metric, batch.matrices)
-            return metric, metric.points(batch)
-
-        matrices, (metric, points) = self._derived(self._centroids_name, derive, self.metric)
-        return matrices, metric, points
+        return self._fitted_points(self._centroids_name, self.metric)
 
     def _map_squares(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Stack `reduce` of the squared distances (K, n)."""

@@ -53,13 +53,13 @@ def could_be_polarimetric(matrices: np.ndarray) -> bool:
     return matrices.dtype.kind == "c" and 2 <= matrices.shape[-1] <= 4
 
 
-def single_look_error(place: Place) -> SampleError:
+def single_look_error(place: Place, m: int) -> SampleError:
     """Return the error for a radar pixel of rank 1."""
     return SampleError(
         place,
-        "is not positive definite: it is singular, with rank 1, as a single-look radar pixel is. "
-        "Average neighbouring pixels with multilook(scene, window), or use SceneClassifier, "
-        "which does. Regularizer cannot stand in for the missing looks.",
+        f"is not positive definite: it is singular, with rank 1 of {m}, as a single-look radar "
+        "pixel is. Average neighbouring pixels with multilook(scene, window), or use "
+        "SceneClassifier, which does. Regularizer cannot stand in for the missing looks.",
     )
 
 
@@ -86,7 +86,7 @@ def _check_definite(matrix: np.ndarray, has_factor: bool, place: Place) -> None:
         )
     rank = np.count_nonzero(eigenvalues > max(tolerance, -10 * eigenvalues[0]))
     if rank == 1 and could_be_polarimetric(matrix):
-        raise single_look_error(place)
+        raise single_look_error(place, len(matrix))
     raise SampleError(
         place,
         f"is not positive definite: it is singular, with rank {rank} of {len(matrix)}. "

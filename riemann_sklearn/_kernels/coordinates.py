@@ -98,7 +98,7 @@ def inverses(factors: In, out: Out) -> None:
                 for j in range(i + 1):
                     entry = lanes(0.0)
                     for k in range(i, m):
-                        entry += conj(inverse[i, k]) * inverse[j, k]
+                        entry += conj(inverse[k, i]) * inverse[k, j]
                     A[i, j] = entry
             store_vector(A, vector, out, rows, f)
 

@@ -7,51 +7,11 @@ Eigenvectors are stored as rows.
 from __future__ import annotations
 
 from .compiler.jit import helper
-from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, lanes, real, sqrt, where
+from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, lanes, sqrt, where
 from .elementary import TINY, maximum
 
 _EPSILON = 2.0**-53
 _MAX_SWEEPS = 60
-
-
-@helper
-def tridiagonalize(A: Lanes, diagonal: Lanes, beside: Lanes, w: Lanes) -> None:
-    """Reduce the lower triangle of A to a real tridiagonal matrix by reflections.
-
-    Row i of A is left holding a reflection I - τvv*: v before the diagonal, τ on it.
-    """
-    for i in range(len(A) - 1, 0, -1):
-        diagonal[i] = real(A[i, i])
-        norm2 = lanes(0.0)
-        for j in range(i):
-            norm2 += abs2(A[i, j])
-        alpha = conj(A[i, i - 1])
-        beta = where(real(alpha) > 0.0, -1.0, 1.0) * sqrt(norm2)
-        beside[i - 1] = beta
-        gap = alpha - beta
-        A[i, i] = tau = where(norm2 > TINY, gap * (-1.0 / beta), 0.0)
-        scale = where(norm2 > TINY, conj(gap) * (1.0 / abs2(gap)), 0.0)
-        for j in range(i - 1):
-            A[i, j] = conj(A[i, j]) * scale
-        A[i, i - 1] = 1.0
-        for j in range(i):
-            v = A[i, j]
-            product = real(A[j, j]) * v
-            for k in range(j):
-                entry = A[j, k]
-                product += entry * A[i, k]
-                w[k] += conj(entry) * v
-            w[j] = product
-        overlap = lanes(0.0)
-        for j in range(i):
-            overlap += real(conj(w[j]) * A[i, j])
-        overlap *= 0.5 * abs2(tau)
-        for j in range(i):
-            v = A[i, j]
-            w[j] = update = tau * w[j] - overlap * v
-            for k in range(j + 1):
-                A[j, k] = A[j, k] - v * conj(w[k]) - update * conj(A[i, k])
-    diagonal[0] = real(A[0, 0])
 
 
 @helper

@@ -1,53 +1,93 @@
-"""Distances, log maps and exp maps on Cholesky factors of shape (n, F, m, m)."""
+"""Distances, log maps and exp maps on Cholesky factors of shape (n, F, m, m).
+
+`rules` is None for 2 by 2 matrices, which need none. Their kernels are then small and unrolled.
+"""
 
 from __future__ import annotations
 
-from .compiler.jit import In, Out, helper, kernel
-from .compiler.lanes import WIDTH, Lanes, abs2, conj, exp, lanes, sqrt, total
+from .compiler.jit import Dense, In, Out, helper, kernel
+from .compiler.lanes import WIDTH, Lanes, abs2, conj, exp, lanes, real, sqrt, total
 from .compiler.memory import block, gather, look_up, scatter, scratch
 from .coordinates import from_vector, store_vector, to_vector
-from .eigen import diagonalize, reflect_back, tridiagonalize
+from .eigen import diagonalize, reflect_back
 from .elementary import keep_first
 from .losses import COINCIDENT_WEIGHT, COST, MASS, N_STATISTICS, STIFFNESS, weigh
-from .spectrum import LOG_OF_QUOTIENT, compare, workspace
+from .spectrum import compare_by_log, compare_by_root, workspace
 from .triangular import load_rows, repeat_row
+from .tridiagonal import tridiagonalize
+
+
+@helper
+def _load_centre(
+    centre: Lanes, centres: In, rows: tuple[int, ...], k: int, f: int, whole: bool
+) -> None:
+    """Copy centre k to every lane, or each row's own centre if k is negative."""
+    if k < 0:
+        load_rows(centre, centres, rows, f, whole)
+    else:
+        repeat_row(centre, centres, k, f, whole)
 
 
 @kernel
-def spectral_sums(samples: In, centres: In, way: int, paired: bool, out: Out) -> None:
-    """Fill `out` (n, K, F) with what `compare` returns for K centres, or each sample's own."""
-    n, n_bands, m, _ = samples.shape
-    work, whole = workspace(samples, out, m), way != LOG_OF_QUOTIENT
+def squared_distances(
+    samples: In, centres: In, paired: bool, rules: Dense | None, out: Out
+) -> float:
+    """Fill `out` (n, K, F) with squared distances to K centres, or to each sample's own.
+
+    Returns NaN if any of them is.
+    """
+    n, n_bands, m = len(samples), samples.shape[1], 2 if rules is None else samples.shape[2]
+    work = workspace(samples, out, m)
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
+    checksum = lanes(0.0)
     for start in range(0, n, WIDTH):
         rows = block(start, n)
         for f in range(n_bands):
             load_rows(sample, samples, rows, f, False)
             for k in range(out.shape[1]):
-                if paired:
-                    load_rows(centre, centres, rows, f, whole)
-                else:
-                    repeat_row(centre, centres, k, f, whole)
-                scatter(out, rows, (k, f), compare(centre, sample, work, way, False))
+                if paired or start == 0 or n_bands * out.shape[1] > 1:
+                    _load_centre(centre, centres, rows, -1 if paired else k, f, False)
+                d2 = compare_by_log(centre, sample, work, rules, True, False)
+                scatter(out, rows, (k, f), d2)
+                checksum += d2
+    return total(checksum)
 
 
 @kernel
-def spectral_vectors(samples: In, centres: In, way: int, out: Out) -> None:
-    """Fill `out` (n, F, p) with the matrices of `compare`, at own centres or the only one."""
-    n, n_bands, m, _ = samples.shape
+def log_maps(samples: In, centres: In, is_quotient: bool, rules: Dense | None, out: Out) -> None:
+    """Fill `out` (n, F, p) with the coordinates of log GG*, at own centres or at the only one."""
+    n, n_bands, m = len(samples), samples.shape[1], 2 if rules is None else samples.shape[2]
     work, vector = workspace(samples, out, m), scratch(out, (out.shape[2],))
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
-    whole = way != LOG_OF_QUOTIENT
     for start in range(0, n, WIDTH):
         rows = block(start, n)
         for f in range(n_bands):
             load_rows(sample, samples, rows, f, False)
-            if len(centres) > 1:
-                load_rows(centre, centres, rows, f, whole)
-            else:
-                repeat_row(centre, centres, len(centres) - 1, f, whole)
-            compare(centre, sample, work, way, True)
+            _load_centre(centre, centres, rows, -(len(centres) > 1), f, not is_quotient)
+            compare_by_log(centre, sample, work, rules, is_quotient, True)
             store_vector(work[0], vector, out, rows, f)
+
+
+@kernel
+def roots(samples: In, centres: In, with_matrix: bool, out: Out) -> None:
+    """Do what `log_maps` does for the root of GG*, or fill `out` (n, F, 1) with its trace."""
+    n, n_bands, m, _ = samples.shape
+    work, vector, Z = (
+        workspace(samples, out, m),
+        scratch(out, (out.shape[2],)),
+        scratch(out, (m, m)),
+    )
+    centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
+    for start in range(0, n, WIDTH):
+        rows = block(start, n)
+        for f in range(n_bands):
+            load_rows(sample, samples, rows, f, False)
+            _load_centre(centre, centres, rows, -(len(centres) > 1), f, True)
+            trace = compare_by_root(centre, sample, work, Z, with_matrix)
+            if with_matrix:
+                store_vector(work[0], vector, out, rows, f)
+            else:
+                scatter(out, rows, (f, 0), trace)
 
 
 @kernel
@@ -60,6 +100,7 @@ def log_sums(
     active: In,
     loss: int,
     thresholds: In,
+    rules: Dense | None,
     out: Out,
 ) -> None:
     """Fill `out` (pieces, F, p + 4) with weighted sums of log maps, and statistics of the loss.
@@ -67,12 +108,12 @@ def log_sums(
     A row (k, start, stop) of `pieces` sums ``samples[members[start:stop]]`` at ``centres[k]``,
     in the bands where ``active[k]`` is set.
     """
-    _, n_bands, m, _ = samples.shape
+    n_bands, m = samples.shape[1], 2 if rules is None else samples.shape[2]
     p = out.shape[2] - N_STATISTICS
     work, vector = workspace(samples, out, m), scratch(out, (p,))
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
     pull = scratch(samples, (m, m))
-    A, r = work[0], work[1]
+    A = work[0]
     for piece in range(len(pieces)):
         k, first, stop = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
         for f in range(n_bands):
@@ -86,11 +127,11 @@ def log_sums(
             for start in range(first, stop, WIDTH):
                 positions = block(start, stop)
                 load_rows(sample, samples, look_up(members, positions), f, False)
-                d2 = compare(centre, sample, work, LOG_OF_QUOTIENT, True)
+                d2 = compare_by_log(centre, sample, work, rules, True, True)
                 share = keep_first(gather(weights, positions, ()), stop - start)
                 trace = lanes(0.0)
                 for i in range(m):
-                    trace += r[i]
+                    trace += real(A[i, i])
                 shear = d2 - trace * trace * (1 / m)
                 terms = weigh(loss, thresholds[k, f], share, d2, shear, m, p)
                 cost, mass = cost + terms[0], mass + terms[1]
@@ -110,12 +151,13 @@ def log_sums(
 def exp_maps(centres: In, vectors: In, out: Out) -> None:
     """Fill `out` (n, F, m, m) with the factors of the exp maps of `vectors` (n, F, p)."""
     n, n_bands, m, _ = centres.shape
-    A, r, B, U, w, Z, e = workspace(centres, vectors, m)
+    A, B, U, r, e, v, w, _, _ = workspace(centres, vectors, m)
+    Z = scratch(vectors, (m, m))
     for start in range(0, n, WIDTH):
         rows = block(start, n)
         for f in range(n_bands):
             from_vector(vectors, rows, f, A)
-            tridiagonalize(A, r, e, w)
+            tridiagonalize(A, r, e, v, w)
             diagonalize(r, e, Z, True)
             reflect_back(A, Z, U)
             for k in range(m):

@@ -1,117 +1,194 @@
-"""A function of one matrix as another sees it, one pair per lane."""
+"""The logarithm or the root of one matrix as another sees it, one pair per lane.
+
+A centre C sees a sample with the Cholesky factor M as GG*, where G is C⁻¹M or CM.
+"""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
-from .compiler.jit import In, allocator, helper
-from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, imag, lanes, real, sqrt, where
+from .compiler.jit import Dense, In, allocator, helper
+from .compiler.lanes import Lanes, abs2, conj, fabs, imag, lanes, real, sqrt, where
 from .compiler.memory import scratch
-from .eigen import diagonalize, orthogonalize, reflect_back, tridiagonalize
+from .eigen import diagonalize, orthogonalize, reflect_back
 from .elementary import TINY, log, maximum
 from .triangular import multiply_by_lower, solve_lower
+from .tridiagonal import (
+    N_RULES,
+    is_within,
+    logarithm,
+    n_fractions,
+    reflect_out,
+    spectral_bounds,
+    tridiagonalize,
+)
 
-#: The ways to compare a centre C with a sample's Cholesky factor M. Each takes a function of GG*:
-#: the logarithm with G = C⁻¹M for a triangular C, or the logarithm or the root with G = CM.
+#: The ways to compare: the logarithm with G = C⁻¹M for a triangular C, or the logarithm or the
+#: root with G = CM for any C.
 LOG_OF_QUOTIENT, LOG_OF_PRODUCT, ROOT_OF_PRODUCT = range(3)
 
 #: Eigenvalues lose as many digits as their spread has; beyond this one, use singular values.
-MAX_SPREAD = 1e7
-#: Outside this range, the squares that the eigenvalue methods form could leave float64.
-_SMALLEST, _LARGEST = 1e-100, 1e100
+MAX_SPREAD = 4.0**N_RULES
 #: Singular values are found at this scale, which leaves the most room for small ones' squares.
 _HIGH_SCALE = 1e140
+#: Down to this share of the largest singular value, the others keep a few digits in any case.
+_SURELY_KEPT = 1e-14
+_MOST_FRACTIONS = n_fractions(N_RULES - 1)
 
 
 @allocator
 def workspace(like: In, like_real: In, m: int) -> tuple[Any, ...]:
-    """Allocate the arrays A, r, G, U, w, Z and e that `compare` works in."""
+    """Allocate the arrays F, G, A, d, e, v, w and two tables that the comparisons work in."""
     return (
         scratch(like, (m, m)),
+        scratch(like, (m, m)),
+        scratch(like, (m, m)),
         scratch(like_real, (m,)),
-        scratch(like, (m, m)),
-        scratch(like, (m, m)),
+        scratch(like_real, (m,)),
         scratch(like, (m,)),
-        scratch(like_real, (m, m)),
-        scratch(like_real, (m,)),
+        scratch(like, (m,)),
+        scratch(like_real, (m + 1, _MOST_FRACTIONS)),
+        scratch(like_real, (m + 1, _MOST_FRACTIONS)),
     )
 
 
 @helper
-def compare(
-    centre: Lanes, sample: Lanes, work: tuple[Any, ...], way: int, with_matrix: bool
+def compare_by_log(
+    centre: Lanes,
+    sample: Lanes,
+    work: tuple[Any, ...],
+    rules: Dense | None,
+    is_quotient: bool,
+    with_matrix: bool,
 ) -> Lanes:
-    """Return the sum of the squared logarithms of the eigenvalues of GG*, or that of their roots.
-
-    Leaves those logarithms or roots in ``work[1]`` and, if asked, the lower triangle of the
-    matrix function in ``work[0]``.
-    """
-    A, r, G, U, w, Z, e = work
-    m, is_triangular = len(r), way == LOG_OF_QUOTIENT
-    if is_triangular:
+    """Return the squared norm of log GG* and, if asked, leave its lower triangle in ``work[0]``."""
+    F, G, A, d, e, v, w, links, terms = work
+    m = len(d)
+    if is_quotient:
         solve_lower(centre, sample, G)
     else:
         multiply_by_lower(centre, sample, G)
-    if m == 2 and way != ROOT_OF_PRODUCT:
-        corner = lanes(0.0) if is_triangular else G[0, 1]
+    if rules is None:
+        corner = lanes(0.0) if is_quotient else G[0, 1]
         first, second = abs2(G[0, 0]) + abs2(corner), abs2(G[1, 0]) + abs2(G[1, 1])
         cross = G[1, 0] * conj(G[0, 0]) + G[1, 1] * conj(corner)
         half_gap = 0.5 * (first - second)
         radius = sqrt(half_gap * half_gap + abs2(cross))
         largest = 0.5 * (first + second) + radius
-        smallest = abs2(G[0, 0] * G[1, 1] - G[1, 0] * corner) / largest  # No cancellation.
-        if _within(smallest, lanes(_SMALLEST), largest):
-            r[0], r[1] = high, low = log(largest), log(smallest)
+        determinant = abs2(G[0, 0] * G[1, 1] - G[1, 0] * corner)  # It spares a cancellation.
+        if is_within(determinant, largest * largest, 1e100):
+            high = log(largest)
+            low = log(determinant) - high
             if with_matrix:
                 middle, slope = 0.5 * (high + low), 0.5 * (high - low) / (radius + TINY)
-                A[0, 0], A[1, 1] = middle + slope * half_gap, middle - slope * half_gap
-                A[1, 0] = slope * cross
+                F[0, 0], F[1, 1] = middle + slope * half_gap, middle - slope * half_gap
+                F[1, 0] = slope * cross
             return high * high + low * low
-    _lower_product(G, G, A, is_triangular)
-    tridiagonalize(A, r, e, w)
-    diagonalize(r, e, Z, with_matrix)
-    trace = smallest = r[0]
-    for i in range(1, m):
-        trace, smallest = trace + r[i], where(smallest < r[i], smallest, r[i])
-    power = 1.0  # What r must be raised to, to give the eigenvalues.
-    # A root loses only half of those digits.
-    floor = trace * (MAX_SPREAD**-1.5 if way == ROOT_OF_PRODUCT else 1 / MAX_SPREAD)
-    if not _within(smallest, maximum(lanes(_SMALLEST), floor), trace):
-        _singular_pairs(G, U, r, is_triangular)
-        power = 2.0
-    elif with_matrix:
-        reflect_back(A, Z, U)
-    result = lanes(0.0)
+    else:
+        _lower_gram(G, A, is_quotient)
+        tridiagonalize(A, d, e, v, w)
+        lowest, highest = spectral_bounds(d, e, terms)
+        if is_within(lowest, highest, MAX_SPREAD):
+            squared_norm = logarithm(d, e, lowest, highest, rules, F, links, terms)
+            if with_matrix:
+                reflect_out(A, F, v, w)
+            return squared_norm
+    _singular_pairs(G, A, d, is_quotient)
+    squared_norm, doubt = lanes(0.0), _doubt(centre, sample, G, d, is_quotient)
     for i in range(m):
-        if way == ROOT_OF_PRODUCT:
-            r[i] = sqrt(r[i]) if power == 1.0 else r[i]
-            result += r[i]
-        else:
-            r[i] = power * log(r[i])
-            result += r[i] * r[i]
+        d[i] = 2.0 * log(d[i]) + doubt
+        squared_norm += d[i] * d[i]
     if with_matrix:
-        for i in range(m):
-            for k in range(m):
-                G[i, k] = U[k, i]
-        for i in range(m):
-            for k in range(m):
-                U[i, k] = r[k] * G[i, k]
-        _lower_product(U, G, A, False)
-    return result
+        _recompose(A, d, F, v)
+    return squared_norm
 
 
 @helper
-def _lower_product(X: Lanes, Y: Lanes, A: Lanes, is_triangular: bool) -> None:
-    """Set the lower triangle of A to that of XY*, two rows per reading of Y. The upper is junk."""
+def _doubt(centre: Lanes, sample: Lanes, G: Lanes, values: Lanes, is_quotient: bool) -> Lanes:
+    """Return NaN where forming G has rounded its small singular values away, and else zero."""
+    m, smallest, largest = len(values), values[0], values[0]
+    for i in range(m):
+        smallest, largest = (
+            where(values[i] < smallest, values[i], smallest),
+            maximum(values[i], largest),
+        )
+    error = lanes(1.0)
+    if is_quotient:  # They are the large ones of the inverse, which can be formed on its own.
+        solve_lower(sample, centre, G)
+        error = lanes(0.0)
+        for i in range(m):
+            error -= abs2(smallest / values[i])
+            for j in range(i + 1):
+                error += abs2(G[i, j] * smallest)
+    is_sure = where(smallest > largest * _SURELY_KEPT, 0.0, fabs(error)) < 1e-6
+    return where(is_sure, 0.0, math.nan)
+
+
+@helper
+def compare_by_root(
+    centre: Lanes, sample: Lanes, work: tuple[Any, ...], Z: Lanes, with_matrix: bool
+) -> Lanes:
+    """Do what `compare_by_log` does for the root of GG*, and return its trace."""
+    F, G, A, d, e, v, w, _, terms = work
+    multiply_by_lower(centre, sample, G)
+    _lower_gram(G, A, False)
+    tridiagonalize(A, d, e, v, w)
+    lowest, highest = spectral_bounds(d, e, terms)
+    if is_within(lowest, highest, MAX_SPREAD**1.5):  # A root loses only half as many digits.
+        diagonalize(d, e, Z, with_matrix)
+        for i in range(len(d)):
+            d[i] = sqrt(d[i])
+        if with_matrix:
+            reflect_back(A, Z, G)
+        U = G
+    else:
+        _singular_pairs(G, A, d, False)
+        U = A
+    if with_matrix:
+        _recompose(U, d, F, v)
+    trace = lanes(0.0)
+    for i in range(len(d)):
+        trace += d[i]
+    return trace
+
+
+@helper
+def _lower_gram(G: Lanes, A: Lanes, is_triangular: bool) -> None:
+    """Set the lower triangle of A to that of GG*, two rows by two. The upper is junk."""
     m = len(A)
-    for first in range(0, m, 2):
-        second = min(first + 1, m - 1)
-        for j in range(second + 1):
+    for i in range(0, m, 2):
+        second = min(i + 1, m - 1)
+        for j in range(0, i + 1, 2):
+            other = min(j + 1, m - 1)
+            a = b = c = d = lanes(0.0)
+            for k in range(other + 1 if is_triangular else m):
+                x, y = conj(G[j, k]), conj(G[other, k])
+                a, b, c, d = (
+                    a + G[i, k] * x,
+                    b + G[i, k] * y,
+                    c + G[second, k] * x,
+                    d + G[second, k] * y,
+                )
+            A[i, j], A[i, other], A[second, j], A[second, other] = a, b, c, d
+
+
+@helper
+def _recompose(U: Lanes, values: Lanes, F: Lanes, column: Lanes) -> None:
+    """Set the lower triangle of F to the matrix with these eigenvalues and eigenvectors (rows)."""
+    m = len(F)
+    for i in range(m):
+        for j in range(i):
+            U[i, j], U[j, i] = U[j, i], U[i, j]
+    for j in range(m):
+        for k in range(m):
+            column[k] = values[k] * conj(U[j, k])
+        for first in range(j, m, 2):
+            second = min(first + 1, m - 1)
             a = b = lanes(0.0)
-            for k in range(j + 1 if is_triangular else m):
-                y = conj(Y[j, k])
-                a, b = a + X[first, k] * y, b + X[second, k] * y
-            A[first, j], A[second, j] = a, b
+            for k in range(m):
+                a, b = a + U[first, k] * column[k], b + U[second, k] * column[k]
+            F[first, j], F[second, j] = a, b
 
 
 @helper
@@ -129,9 +206,3 @@ def _singular_pairs(G: Lanes, U: Lanes, r: Lanes, is_triangular: bool) -> None:
     orthogonalize(U, r)
     for i in range(m):
         r[i] = r[i] * root * root
-
-
-@helper
-def _within(smallest: Lanes, floor: Lanes, largest: Lanes) -> bool:
-    """Tell whether all eigenvalues are between the floor and `_LARGEST`; a NaN is not."""
-    return not any_lane(where(largest < _LARGEST, where(smallest > floor, 1.0, 0.0), 0.0) < 1.0)

@@ -49,7 +49,11 @@ class Groups:
     def representatives(self, count: int) -> np.ndarray:
         """Return rows (K, count) spread through each group, whose weights must sum to 1."""
         levels = np.arange(0.5, len(self) * count) / count
-        return self.members[self.weights.cumsum().searchsorted(levels)].reshape(-1, count)
+        return self.members[self._cumulative_weights.searchsorted(levels)].reshape(-1, count)
+
+    @functools.cached_property
+    def _cumulative_weights(self) -> np.ndarray:
+        return self.weights.cumsum()
 
 
 @dataclass(frozen=True)
@@ -90,8 +94,10 @@ class Partition:
     def groups(self) -> Groups:
         """The groups without the samples that weigh nothing, and with weights as shares."""
         count = len(self.labels)
-        # NumPy sorts narrow integers by radix, in linear time.
-        members = self.labels.argsort(kind="stable") if len(self) > 1 else np.arange(count)
+        if len(self) == 1 and self.weights is None:
+            shares = np.broadcast_to(1 / self.totals, count)
+            return Groups(np.arange(count), shares, np.array([0, count]))
+        members = self.labels.argsort(kind="stable")  # Narrow integers sort in linear time.
         if self.weights is not None:
             members = members[self.weights[members] > 0]
         edges = np.arange(len(self) + 1, dtype=self.labels.dtype)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .._kernels import coordinates, manifold, triangular
 from .._kernels.compiler.lanes import WIDTH
 from .._kernels.losses import N_STATISTICS
-from .._kernels.spectrum import LOG_OF_QUOTIENT
+from .._kernels.spectrum import LOG_OF_QUOTIENT, ROOT_OF_PRODUCT
 from .groups import Groups
 from .matrices import dimension_of
+from .rational import log_rules
 from .sums import Trial, loss_number
 
 
@@ -20,22 +23,30 @@ def factorize(matrices: np.ndarray, factors: np.ndarray, margins: np.ndarray) ->
 def spectral_sums(
     samples: np.ndarray, centres: np.ndarray, way: int, paired: bool, out: np.ndarray
 ) -> None:
-    if way == LOG_OF_QUOTIENT and not paired and len(samples) < min(len(centres), WIDTH):
+    if way == ROOT_OF_PRODUCT:
+        manifold.roots(samples, centres, False, out[:, 0, :, None])
+        return
+    if not paired and len(samples) < min(len(centres), WIDTH):
         # The distance is symmetric, and the larger set fills more lanes.
         samples, centres, out = centres, samples, out.swapaxes(0, 1)
-    manifold.spectral_sums(samples, centres, way, paired, out)
+    _check_resolved(manifold.squared_distances(samples, centres, paired, _rules(samples), out))
 
 
 def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
     out = np.empty((*samples.shape[:2], dimension_of(samples)))
-    manifold.spectral_vectors(samples, centres, way, out)
+    if way == ROOT_OF_PRODUCT:
+        manifold.roots(samples, centres, True, out)
+    else:
+        manifold.log_maps(samples, centres, way == LOG_OF_QUOTIENT, _rules(samples), out)
+        _check_resolved(out[..., 0].sum())
     return out
 
 
 def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
     out = np.zeros((len(pieces), samples.shape[1], dimension_of(samples) + N_STATISTICS))
     at = (trial.centres, trial.active, loss_number(trial.loss), trial.thresholds)
-    manifold.log_sums(samples, groups.members, groups.weights, pieces, *at, out)
+    manifold.log_sums(samples, groups.members, groups.weights, pieces, *at, _rules(samples), out)
+    _check_resolved(out[..., 0].sum())
     return out
 
 
@@ -61,6 +72,19 @@ def inverses(factors: np.ndarray) -> np.ndarray:
     out = np.empty((*factors.shape[:2], dimension_of(factors)))
     coordinates.inverses(factors, out)
     return out
+
+
+def _rules(samples: np.ndarray) -> np.ndarray | None:
+    return None if samples.shape[-1] == 2 else log_rules()
+
+
+def _check_resolved(checksum: float) -> None:
+    if math.isnan(checksum):
+        raise ValueError(
+            "Two of the matrices are too far apart for float64: from one to the other, some "
+            "channels change over 1e28 times as much as others. Check the channels' units; if one "
+            "is dead, add Regularizer() to the pipeline."
+        )
 
 
 def _one_per_row(centres: np.ndarray, n: int) -> np.ndarray:

@@ -119,6 +119,12 @@ def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return centres @ triangular_factors(axes * np.exp(values / 2)[..., None, :])
 
 
+def short_step_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Take I + V + V²/2, which is always positive definite, for exp(V)."""
+    V = _matrices(vectors, centres)
+    return centres @ np.linalg.cholesky(np.eye(V.shape[-1]) + V + 0.5 * (V @ V))
+
+
 def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         return hermitian_part(centres @ _matrices(vectors, centres) @ adjoint(centres))

@@ -6,10 +6,12 @@ sample, or one for all. Values are not validated, but shapes are, since kernels 
 
 from __future__ import annotations
 
+import math
 from types import ModuleType
 
 import numpy as np
 
+from .._kernels.compiler.lanes import WIDTH
 from .._kernels.spectrum import LOG_OF_PRODUCT, LOG_OF_QUOTIENT, ROOT_OF_PRODUCT
 from . import lanes, lapack
 from .groups import Groups
@@ -20,7 +22,6 @@ __all__ = [
     "LOG_OF_PRODUCT",
     "LOG_OF_QUOTIENT",
     "ROOT_OF_PRODUCT",
-    "all_spectral_sums",
     "coloured",
     "exp_factors",
     "factors_and_margins",
@@ -28,20 +29,27 @@ __all__ = [
     "log_sums",
     "spectral_sums",
     "spectral_vectors",
+    "squared_distances",
+    "step_factors",
     "whitened",
 ]
 
-#: Per kind of work, the size at which LAPACK wins for one matrix, and for any number of them.
-#: Lanes cost the same whether they are full or idle, and large blocks of them leave the cache.
-_CROSSOVERS = {"values": (32, 200), "vectors": (24, 110), "products": (12, 40)}
+#: Per kind of work, the largest real size at which a full block of lanes beats LAPACK.
+_CROSSOVERS = {"norms": 500, "logarithms": 420, "eigenvectors": 200, "products": 100}
+#: Beyond this size, a block's scratch arrays would take over 100 MB.
+_LARGEST_IN_LANES = 340
 #: Size alone picks the method here, so that equal matrices always get equal factors.
 _LARGEST_FACTORIZED_IN_LANES = 64
 
 
 def _path(work: str, like: np.ndarray, count: float) -> ModuleType:
-    """Return the faster way to do this work on `count` matrices at a time."""
-    lone, full = _CROSSOVERS[work]
-    return lanes if like.shape[-1] <= min(lone * count**0.6, full) else lapack
+    """Return the faster way to do this work on `count` matrices at a time.
+
+    Lanes cost the same whether they are full or idle, and large blocks of them leave the cache.
+    """
+    size = like.shape[-1] * (1.5 if like.dtype.kind == "c" else 1)
+    fullness = count / (math.ceil(count / WIDTH) * WIDTH)
+    return lanes if size <= min(_CROSSOVERS[work] * fullness, _LARGEST_IN_LANES) else lapack
 
 
 def _require(is_sound: bool) -> None:
@@ -73,40 +81,50 @@ def factors_and_margins(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def spectral_sums(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
-    """Return Σ log²λ or Σ √λ (n, F) over the eigenvalues of GG*, where `way` says what G is."""
+    """Return Σ log²λ of a quotient, or Σ √λ of a product, over the eigenvalues (n, F) of GG*."""
     _require_centres(samples, centres)
     out = np.empty((len(samples), 1, samples.shape[1]))
-    path = _path("values", samples, len(samples))
+    path = _path("norms" if way == LOG_OF_QUOTIENT else "logarithms", samples, len(samples))
     path.spectral_sums(samples, centres, way, len(centres) > 1, out)
     return out[:, 0]
 
 
-def all_spectral_sums(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
-    """Return the `spectral_sums` (K, F, n) of n samples at each of K centres."""
+def squared_distances(samples: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return the squared affine-invariant distances (K, F, n) from K centres to n samples."""
     _require(samples.shape[1:] == centres.shape[1:])
     out = np.empty((len(centres), samples.shape[1], len(samples)))
-    path = _path("values", samples, max(len(samples), len(centres)))
-    path.spectral_sums(samples, centres, way, False, out.transpose(2, 0, 1))
+    path = _path("norms", samples, max(len(samples), len(centres)))
+    path.spectral_sums(samples, centres, LOG_OF_QUOTIENT, False, out.transpose(2, 0, 1))
     return out
 
 
 def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
     """Return the coordinates of the logarithm or the root of GG*, as `way` says."""
     _require_centres(samples, centres)
-    return _path("vectors", samples, len(samples)).spectral_vectors(samples, centres, way)
+    work = "eigenvectors" if way == ROOT_OF_PRODUCT else "logarithms"
+    return _path(work, samples, len(samples)).spectral_vectors(samples, centres, way)
 
 
 def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
     """Return `sums.sum_log_maps` in the affine-invariant geometry."""
     _require(trial.centres.shape == (len(groups), *samples.shape[1:]))
     count = (pieces[-1, 2] - pieces[0, 1]) / len(pieces)
-    return _path("vectors", samples, count).log_sums(samples, groups, pieces, trial)
+    return _path("logarithms", samples, count).log_sums(samples, groups, pieces, trial)
 
 
 def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Return the Cholesky factors of L exp(V) L*, for the centres' factors L."""
     _require_vectors(vectors, centres)
-    return _path("vectors", centres, len(vectors)).exp_factors(vectors, centres)
+    return _path("eigenvectors", centres, len(vectors)).exp_factors(vectors, centres)
+
+
+def step_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return `exp_factors`, or for short vectors its second order, where that is faster."""
+    _require_vectors(vectors, centres)
+    path, m = _path("eigenvectors", centres, len(vectors) / 2), centres.shape[-1]
+    if path is lapack and np.vdot(vectors, vectors) < min(m / 16, 9):
+        return lapack.short_step_factors(vectors, centres)
+    return exp_factors(vectors, centres)
 
 
 def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +25,8 @@ MAX_ITER = 500
 
 #: The tolerance of a median that only serves as a start.
 _START_TOL = 1e-6
+#: The most numbers in the selection of samples that a start is found from.
+_MOST_SELECTED = 2**19
 #: Passes between two tests of whether a slow median is heading for a sample.
 _PASSES_PER_ROUND = 16
 
@@ -53,7 +55,9 @@ def find_centroids(
 ) -> Centroids:
     """Find each group's centroid in each band, from the points `start` if given."""
     objective = Objective(metric, samples, partition, loss, n_jobs, label)
-    start = objective.rough_centres() if start is None else start
+    start = (
+        _warm_start(objective, np.inf if threshold == np.inf else 0.0) if start is None else start
+    )
     shape, units = start.shape[:2], 1.0 if objective.units is None else objective.units
     if threshold == np.inf:
         descent = Descent(objective, start, tol).run(max_iter)
@@ -82,6 +86,29 @@ def find_centroids(
         for (k, band), sample in zip(exact, given, strict=True):
             matrices[k, band] = hermitian_part(sample[band])
     return Centroids(matrices, thresholds, masses)
+
+
+def _warm_start(objective: Objective, threshold: float) -> np.ndarray:
+    """Return rough centres. With many samples, those of a selection save a pass over all."""
+    start, samples, n_groups = (
+        objective.rough_centres(),
+        objective.samples,
+        len(objective.partition),
+    )
+    count = min(len(samples) // 16, _MOST_SELECTED // start[0].size) // n_groups
+    if count < 128:
+        return start
+    rows, owners = (
+        objective.partition.groups.representatives(count),
+        np.arange(n_groups).repeat(count),
+    )
+    some = replace(
+        objective,
+        samples=samples.take(rows.ravel()),
+        partition=Partition.of(owners, np.ones(rows.size)),
+        label=None,
+    )
+    return Descent(some, start, 1e-2, threshold).run(3).centres
 
 
 def _warn_if_active(descent: Descent, max_iter: int) -> None:

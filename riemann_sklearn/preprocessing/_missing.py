@@ -1,8 +1,4 @@
-"""Channels that are interpolated, dead or at their noise floor: finding them and filling them in.
-
-What a matrix (m, m) lacks is described by *directions* in which its signals cannot be trusted: a
-channel's own axis, or all channels at once for an average reference.
-"""
+"""Channels that are interpolated, dead or at their noise floor: finding them."""
 
 from __future__ import annotations
 
@@ -10,7 +6,8 @@ import numpy as np
 import scipy.linalg
 
 from .._linalg.factors import factors_and_margins, rank_tolerances
-from .._linalg.matrices import adjoint, congruence, diagonals, unit_diagonal
+from .._linalg.matrices import adjoint, diagonals, unit_diagonal, weighted_median
+from .._linalg.operations import inverses
 from ._repair import NULL
 
 #: With fewer channels, the others cannot tell a lost one from a weak one, as in radar.
@@ -22,16 +19,18 @@ NEARLY_NULL, _GAP = 1e-5, 1000
 #: second it is suspect.
 _DEAD, _SUSPECT = 1e-10, 1e-2
 #: A channel is predictable if the others leave no more than this share of its variance.
-_PREDICTABLE = 0.25
+PREDICTABLE = 0.25
 #: How exactly a null vector must be constant to be that of an average reference.
 _CONSTANT = 1e-2
 
 
 def unexplained_shares(matrices: np.ndarray) -> np.ndarray:
-    """Return the share (..., m) of each channel's variance that the others do not explain."""
+    """Return the share (n, m) of each channel's variance that the others do not explain."""
     correlations = unit_diagonal(matrices)[0]
     diagonals(correlations)[...] = 1 + NEARLY_NULL
-    return 1 / diagonals(np.linalg.pinv(correlations, hermitian=True))
+    factors, margins = factors_and_margins(correlations[:, None])
+    factors[margins == 0] = np.eye(matrices.shape[-1])  # An indefinite matrix explains nothing.
+    return 1 / inverses(factors)[:, 0, : matrices.shape[-1]]
 
 
 def nullity(values: np.ndarray, level: float) -> int:
@@ -106,12 +105,14 @@ def _find_silent(matrices: np.ndarray, scales: np.ndarray, usual_shares: np.ndar
     levels = levels[rows] / np.quantile(
         levels[rows], 0.5, axis=1, keepdims=True, method="higher"
     ).clip(1e-300)
+    if not len(rows):
+        return silent
     shares = unexplained_shares(matrices[rows])
     # A weak signal still follows its neighbours. Noise does not.
-    fell = (levels < _SUSPECT) & (usual_shares < _PREDICTABLE) & (shares > np.sqrt(usual_shares))
+    fell = (levels < _SUSPECT) & (usual_shares < PREDICTABLE) & (shares > np.sqrt(usual_shares))
     woke = (
         (levels > 1 / _SUSPECT)
-        & (shares < _PREDICTABLE)
+        & (shares < PREDICTABLE)
         & (usual_shares > np.sqrt(shares).clip(0.5))
     )
     silent[rows] = (levels < _DEAD) | fell | woke
@@ -140,29 +141,10 @@ def _without(nulls: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (nulls @ turn)[:, np.count_nonzero(cosines > 1 - NEARLY_NULL) :]
 
 
-def fill(
-    matrices: np.ndarray, missing: np.ndarray, projection: np.ndarray, colouring: np.ndarray
-) -> np.ndarray:
-    """Fill in, in place, what projected matrices (n, r, r) lack. Tell which ones changed.
-
-    The missing signals are regressed on the others as in the reference, whose factor is
-    `colouring`, and get its residual covariance at the sample's own power.
-    """
-    changed, rank = np.zeros(len(matrices), bool), len(colouring)
-    if not len(rows := np.flatnonzero(missing.any(axis=1))):
-        return changed
-    whitening = np.linalg.inv(colouring)
-    directions = np.column_stack([projection, projection.sum(axis=1)])
-    directions[:, np.abs(directions).max(axis=0) < 1e-8] = 0
-    directions = whitening @ directions
-    directions /= np.linalg.norm(directions, axis=0).clip(1e-300)
-    patterns, owners = np.unique(missing[rows], axis=0, return_inverse=True)
-    for number, pattern in enumerate(patterns):
-        lost = scipy.linalg.orth(directions[:, pattern], 1e-8)
-        if 0 < lost.shape[1] < rank:
-            some, onto_lost = rows[owners.ravel() == number], lost @ adjoint(lost)
-            known = congruence(whitening - onto_lost @ whitening, matrices[some])
-            powers = diagonals(known).sum(axis=1) / (rank - lost.shape[1])
-            matrices[some] = congruence(colouring, known + powers[:, None, None] * onto_lost)
-            changed[some] = True
-    return changed
+def usual_unexplained_shares(matrices: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Return each channel's median `unexplained_shares` over the matrices in which it is alive."""
+    levels = diagonals(matrices) / scales
+    is_alive = levels > _SUSPECT * np.median(levels, axis=1, keepdims=True)
+    return np.where(
+        is_alive.any(axis=0), weighted_median(unexplained_shares(matrices), is_alive), 1
+    )

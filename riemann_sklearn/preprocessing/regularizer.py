@@ -20,7 +20,7 @@ from .._checks.matrices import (
 )
 from .._checks.parameters import check_choice, check_n_jobs, check_number
 from .._linalg.chunks import chunks
-from .._linalg.factors import rank_tolerances, trusted_factors
+from .._linalg.factors import rank_tolerances
 from .._linalg.matrices import (
     adjoint,
     congruence,
@@ -32,12 +32,14 @@ from .._linalg.matrices import (
     with_bands,
 )
 from .._linalg.streams import as_stream
-from ._missing import FEWEST_CHANNELS, fill, find_missing, unexplained_shares
+from ..geometry import mean
+from ._filling import Filler
+from ._missing import FEWEST_CHANNELS, find_missing, usual_unexplained_shares
 from ._repair import FAINT, NULL, find_singular, lift, relative_powers, typical_variances
 from ._subspace import find_projection
 
 #: The reference is refined on at most this many samples, in this many rounds.
-_MOST_REFINED, _ROUNDS = 512, 3
+_MOST_REFINED, _ROUNDS = 256, 5
 #: Of a memmap or a Dask array, this many numbers are enough to learn from.
 _MOST_READ = 2**22
 #: In a sensor array, a channel this far below its best is left out of its typical variance.
@@ -191,7 +193,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
                 "ends in TangentSpace, and join those with FeatureUnion."
             )
         self.n_features_in_, self.scales_ = shape[0], scales.reshape(shape[:-1])
-        self.unexplained_ = unexplained_shares(average).reshape(shape[:-1]) if fills else None
+        self.unexplained_ = None
         self.channels_, self.projection_, self.expansion_ = np.indices(shape[:-1])[-1], None, None
         if len(set(ranks)) == 1 and ranks[0] < shape[-1]:
             channels, projection = map(np.array, zip(*found, strict=True))
@@ -212,14 +214,27 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
 
     def _refine_average(self, matrices: np.ndarray, namer: Namer) -> None:
         """Take the average again with the missing channels filled in from it, as EM would."""
-        missing = self._find_missing(
-            matrices, find_singular(matrices, self._input_scales(), namer)[1]
-        )
-        for _ in range(_ROUNDS if missing.any() else 0):
-            filled = self._project(matrices)
-            self._fill(filled, missing, trusted_factors(self.average_[None])[0])
-            weights = 1 / relative_powers(diagonals(filled).clip(0), self._output_scales())
-            self._set_average(np.einsum("nf,nfij->fij", weights / len(filled), filled))
+        scales = self._input_scales()
+        shares = [usual_unexplained_shares(matrices[:, f], scales[f]) for f in range(len(scales))]
+        self.unexplained_ = np.reshape(shares, self.scales_.shape)
+        missing = self._find_missing(matrices, find_singular(matrices, scales, namer)[1])
+        for step in range(_ROUNDS):
+            filled, fillers = self._project(matrices), self._fillers()
+            changed = _fill(fillers, filled, missing).any()
+            filled /= relative_powers(diagonals(filled).clip(0), self._output_scales())[
+                ..., None, None
+            ]
+            if step == 0 and any(filler.seeks_misfits for filler in fillers):
+                # Misfits would inflate an arithmetic mean so much that they could hide in it.
+                self._set_average(mean(lift(filled, self._colouring(), self.floor), tol=0.1))
+                continue
+            if changed or step:
+                self._set_average(filled.mean(axis=0))
+            if not changed:
+                break
+
+    def _colouring(self) -> np.ndarray:
+        return check_fitted_matrices(self.average_[None], "average_").factors[0]
 
     def _input_scales(self) -> np.ndarray:
         return self.scales_.reshape(-1, self.scales_.shape[-1])
@@ -260,18 +275,11 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             found.append(find_missing(matrices[:, f], margins[:, f], scales[f], shares, nulls))
         return np.array(found)
 
-    def _fill(
-        self, projected: np.ndarray, missing: np.ndarray, colouring: np.ndarray
-    ) -> np.ndarray:
-        n_bands, m = self._input_scales().shape
-        given = np.eye(m) if self.projection_ is None else self.projection_
-        projections = np.broadcast_to(given, (n_bands, self.rank_, m))
-        return np.transpose(
-            [
-                fill(projected[:, f], missing[f], projections[f], colouring[f])
-                for f in range(n_bands)
-            ]
-        )
+    def _fillers(self) -> list[Filler]:
+        scales = self._input_scales()
+        given = np.eye(self.rank_) if self.projection_ is None else self.projection_
+        projections = np.broadcast_to(given, (len(scales), self.rank_, scales.shape[1]))
+        return list(map(Filler, projections, self._colouring(), scales))
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Repair matrices.
@@ -287,13 +295,15 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             Positive definite matrices.
         """
         self._check_fitted()
-        colouring = check_fitted_matrices(self.average_[None], "average_").factors[0]
+        colouring = self._colouring()
 
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
             singular, margins = find_singular(matrices, self._input_scales(), namer)
             out, filled = self._project(matrices), np.zeros(singular.shape, bool)
             if self.unexplained_ is not None:
-                filled = self._fill(out, self._find_missing(matrices, margins), colouring)
+                missing = self._find_missing(matrices, margins)
+                if missing.any() or self.projection_ is not None:
+                    filled = _fill(self._fillers(), out, missing)
             out = self._shrink(out)
             if self.projection_ is not None or self.shrinkage:
                 levels = rank_tolerances(matrices).clip(NULL)
@@ -362,6 +372,11 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         return np.take_along_axis(table, columns, axis=1)
 
 
+def _fill(fillers: list[Filler], matrices: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Fill in each band in place, and tell which matrices (n, F) changed."""
+    return np.transpose([each.fill(matrices[:, f], missing[f]) for f, each in enumerate(fillers)])
+
+
 def _training_matrices(samples: Any) -> tuple[np.ndarray, Namer, tuple[int, ...]]:
     """Return the matrices (n, F, m, m) to learn from, their namer, and the shape of a sample."""
     matrices, namer, shape = with_bands(samples), sample_namer(samples), samples.shape[1:]
@@ -376,4 +391,4 @@ def _refuse_single_looks(matrices: np.ndarray, namer: Namer) -> None:
         rows = spread_rows(len(matrices), _MOST_REFINED)
         values = np.linalg.eigvalsh(unit_diagonal(matrices[rows, 0])[0])
         if (is_single := values[:, -2] < 1e-5).mean() > 0.5:
-            raise single_look_error(namer(rows[is_single.argmax()], 0))
+            raise single_look_error(namer(rows[is_single.argmax()], 0), matrices.shape[-1])

@@ -147,8 +147,9 @@ class EM:
         previous, sums = -math.inf, self._expect(start)
         for _ in with_progress(range(self.max_iter), label):
             if not self._is_supported(sums):
-                # Only the weakest goes, since its samples may lift another over the bar.
-                kept = np.arange(len(centres)) != sums.supports.argmin()
+                # Only the weaker half of the weak go: their samples may lift the others.
+                weak = np.count_nonzero(sums.supports < self.min_support)
+                kept = np.sort(sums.supports.argsort()[max((weak + 1) // 2, 1) :])
                 arrays = sums.supports, sums.divergences, sums.centre_sums
                 sums, centres = Expectations(0, *(array[kept] for array in arrays)), centres[kept]
                 previous = -math.inf

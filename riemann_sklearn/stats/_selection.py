@@ -16,9 +16,9 @@ from ._kmeans import KMeans
 from ._mixture import Mixture
 
 #: EM refines the start anyway, so k-means gets only a few iterations.
-_KMEANS_ITERATIONS = 5
+_KMEANS_ITERATIONS = 2
 #: An open sweep ends after this many values of K in a row that bring no better BIC.
-_PATIENCE = 3
+_PATIENCE = 2
 
 
 class Restarts:

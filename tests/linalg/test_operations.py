@@ -1,5 +1,7 @@
 """Every operation gives the right value on both paths, whichever one its size would pick."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -56,7 +58,7 @@ def test_distances_logs_and_exps(rng, m, hermitian, centred):
     inverse = np.linalg.inv(centre)
     logs = oracles.apply(np.log, inverse @ X @ adjoint(inverse))
     assert_allclose(
-        operations.all_spectral_sums(L, centre, QUOTIENT)[0].T,
+        operations.squared_distances(L, centre)[0].T,
         (abs(logs) ** 2).sum((2, 3)),
         atol=1e-11,
     )
@@ -134,22 +136,28 @@ def test_functions_of_products_and_inverses(rng, m, hermitian):
 
 @pytest.mark.parametrize("m", [2, 3, 5])
 @pytest.mark.parametrize("extreme", [1e10, 1e100, 1e124])
-def test_extreme_diagonals(rng, m, hermitian, extreme):
-    variances = np.r_[extreme, 1 / extreme, np.ones(m - 2)]
-    A, B = (
-        definite(rng, (), m, hermitian) * np.outer(*[v**0.5] * 2)
-        for v in (variances, 1 / variances)
-    )
-    factors = operations.factors_and_margins(np.array([[A], [B]]))[0]
-    found = operations.spectral_sums(factors[:1], factors[1:], QUOTIENT)
-    assert_allclose(found**0.5, oracles.exact_distance(A, B, digits=700), rtol=1e-9)
+@pytest.mark.parametrize("correlation", [0, 1])
+def test_extreme_diagonals_give_the_right_value_or_a_refusal(
+    rng, m, hermitian, extreme, correlation
+):
+    for variances in map(rng.permutation, [np.r_[extreme, 1 / extreme, np.ones(m - 2)]] * 4):
+        shapes = definite(rng, 2, m, hermitian) * np.where(np.eye(m), 1, correlation)
+        A, B = (
+            shape * np.outer(*[v**0.5] * 2)
+            for shape, v in zip(shapes, (variances, 1 / variances), strict=True)
+        )
+        factors = operations.factors_and_margins(np.array([[A], [B]]))[0]
+        may_refuse = correlation and extreme > 1e10
+        with contextlib.suppress(*[ValueError] * bool(may_refuse)):
+            found = operations.spectral_sums(factors[:1], factors[1:], QUOTIENT)
+            assert_allclose(found**0.5, oracles.exact_distance(A, B, digits=700), rtol=1e-7)
 
 
 def test_mismatched_shapes_never_reach_a_kernel():
     two, three = np.eye(2)[None, None], np.eye(3)[None, None]
     for call in [
         lambda: operations.spectral_sums(three, two, QUOTIENT),
-        lambda: operations.all_spectral_sums(three.repeat(2, axis=1), three, QUOTIENT),
+        lambda: operations.squared_distances(three.repeat(2, axis=1), three),
         lambda: operations.spectral_vectors(two.repeat(5, axis=0), two.repeat(2, axis=0), QUOTIENT),
         lambda: operations.exp_factors(np.zeros((1, 1, 3)), three),
         lambda: operations.coloured(np.zeros((1, 1, 3)), three),

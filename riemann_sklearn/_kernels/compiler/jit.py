@@ -45,14 +45,17 @@ def allocator(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a function that Python calls. It compiles once per combination of array dtypes."""
-    variants: dict[tuple[np.dtype, ...], Callable[..., Any]] = {}
-    kinds = list(function.__annotations__.values())
+    """Mark a function that Python calls. It compiles once per combination of array dtypes.
+
+    An array that is None counts as a dtype, and the code that needs it is then left out.
+    """
+    variants: dict[tuple[Any, ...], Callable[..., Any]] = {}
+    kinds = [kind.removesuffix(" | None") for kind in function.__annotations__.values()]
     arrays = [position for position, kind in enumerate(kinds) if kind in _ARRAY_KINDS]
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        dtypes = tuple([args[position].dtype for position in arrays])
+        dtypes = tuple([getattr(args[position], "dtype", None) for position in arrays])
         if (variant := variants.get(dtypes)) is None:
             with _LOCK:
                 variant = variants[dtypes] = variants.get(dtypes) or _compile(function, kinds, args)
@@ -62,7 +65,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _type_of(arg: Any, kind: str) -> Any:
-    if kind in _ARRAY_KINDS:
+    if kind in _ARRAY_KINDS and arg is not None:
         return numba.typeof(np.asarray(arg)).copy(**_ARRAY_KINDS[kind])
     return _SCALAR_TYPES.get(kind) or numba.typeof(arg)
 

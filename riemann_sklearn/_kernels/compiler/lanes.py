@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.core.typeconv import Conversion
 from numba.extending import (
     intrinsic,
@@ -27,7 +27,14 @@ from numba.extending import (
     type_callable,
 )
 
-WIDTH = 16
+
+def _has_avx512() -> bool:
+    chosen = config.CPU_FEATURES  # Users may compile for another CPU than their own.
+    return "+avx512f" in (codegen.get_host_cpu_features() if chosen is None else chosen)
+
+
+#: Two registers. One would wait on its own results, and more would spill and fill the cache.
+WIDTH = 16 if _has_avx512() else 8
 
 #: Lanes, or an array of them, in annotations. Neither exists outside compiled code.
 Lanes: TypeAlias = Any

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from .lanes import COMPLEX, REAL, VECTOR, WIDTH, join, split
 
@@ -20,14 +21,45 @@ def _lanes_of(array: Any) -> Any:
     return {types.float64: REAL, types.complex128: COMPLEX}[array.dtype]
 
 
+class _Scratch(types.Array):
+    """An array of lanes. It has no negative indices, which spares their tests and compile time."""
+
+
+register_model(_Scratch)(models.ArrayModel)
+
+
+def _entry(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    if isinstance(signature.args[1], types.Integer):
+        return builder.gep(array.data, [args[1]], inbounds=True)
+    row, column = cgutils.unpack_tuple(builder, args[1])
+    start = builder.mul(row, builder.extract_value(array.shape, 1), flags=["nsw"])
+    return builder.gep(builder.gep(array.data, [start], inbounds=True), [column], inbounds=True)
+
+
+@lower_builtin(operator.getitem, _Scratch, types.Integer)
+@lower_builtin(operator.getitem, _Scratch, types.BaseTuple)
+def _get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_entry(context, builder, signature, args))
+
+
+@lower_builtin(operator.setitem, _Scratch, types.Integer, types.Any)
+@lower_builtin(operator.setitem, _Scratch, types.BaseTuple, types.Any)
+def _set(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    value = context.cast(builder, args[2], signature.args[2], signature.args[0].dtype)
+    builder.store(value, _entry(context, builder, signature, args))
+
+
 @intrinsic
 def scratch(typing_context: Any, like: Any, shape: Any) -> Any:
     """Allocate an array of lanes, complex if the NumPy array `like` is, else real."""
-    kind = types.Array(_lanes_of(like), len(shape), "C")
+    kind = _Scratch(_lanes_of(like), len(shape), "C", name=f"scratch({like.dtype}, {len(shape)})")
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lengths = cgutils.unpack_tuple(builder, args[1])
         item_size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+        # An odd pitch keeps the entries of a column out of each other's cache sets.
+        lengths[1:] = [builder.or_(length, length.type(1)) for length in lengths[1:]]
         sizes = [context.get_constant(types.intp, item_size)]
         for length in reversed(lengths):
             sizes.insert(0, builder.mul(sizes[0], length))

@@ -22,7 +22,7 @@ class AffineInvariant(Metric):
         return operations.spectral_sums(points, centres, LOG_OF_QUOTIENT)
 
     def all_squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        return operations.all_spectral_sums(points, centres, LOG_OF_QUOTIENT)
+        return operations.squared_distances(points, centres)
 
     def matrices(self, points: np.ndarray) -> np.ndarray:
         return from_many_factors(points)
@@ -32,6 +32,9 @@ class AffineInvariant(Metric):
 
     def exp(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return operations.exp_factors(vectors, centres)
+
+    def step(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.step_factors(vectors, centres)
 
     def tangent_matrices(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return operations.coloured(vectors, centres)

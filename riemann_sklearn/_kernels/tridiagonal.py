@@ -1,0 +1,179 @@
+"""Functions of a Hermitian matrix by way of a real tridiagonal one, one matrix per lane."""
+
+from __future__ import annotations
+
+from .compiler.jit import Dense, helper
+from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, lanes, real, sqrt, where
+from .elementary import TINY, log, maximum
+
+#: Rule i serves eigenvalues that spread over a factor of up to 4 ** (i + 1).
+N_RULES = 12
+#: Outside this range, the squares of the entries could leave float64.
+SMALLEST, LARGEST = 1e-100, 1e100
+#: Added to decaying products, it keeps them from becoming denormal, which is slow. Its square is 0.
+_TRICKLE = 1e-170
+
+
+def n_fractions(rule: int) -> int:
+    """Return how many fractions keep a rule's error below that of rounding the eigenvalues."""
+    return 2 * rule + 8
+
+
+_n_fractions = helper(n_fractions)
+
+
+@helper
+def _reflect_corner(A: Lanes, size: int, v: Lanes, tau: Lanes, w: Lanes) -> None:
+    """Replace the leading block of the lower triangle of A by H*AH, where H = I - τvv*."""
+    odd = size % 2  # Rows go in pairs, which share their readings of v and w.
+    w[0] = real(A[0, 0]) * v[0]
+    for j in range(odd, size, 2):
+        a, b, corner = v[j], v[j + 1], A[j + 1, j]
+        first, second = real(A[j, j]) * a + conj(corner) * b, corner * a + real(A[j + 1, j + 1]) * b
+        for k in range(j):
+            x, y = A[j, k], A[j + 1, k]
+            first, second = first + x * v[k], second + y * v[k]
+            w[k] = w[k] + conj(x) * a + conj(y) * b
+        w[j], w[j + 1] = first, second
+    overlap = lanes(0.0)
+    for j in range(size):
+        overlap += real(conj(w[j]) * v[j])
+    overlap *= 0.5 * abs2(tau)
+    for j in range(size):
+        w[j] = tau * w[j] - overlap * v[j]
+    if odd:
+        A[0, 0] -= 2.0 * real(v[0] * conj(w[0]))
+    for j in range(odd, size, 2):
+        a, b, c, d = v[j], w[j], v[j + 1], w[j + 1]
+        for k in range(j + 1):
+            x, y = conj(w[k]), conj(v[k])
+            A[j, k], A[j + 1, k] = A[j, k] - a * x - b * y, A[j + 1, k] - c * x - d * y
+        A[j + 1, j + 1] -= 2.0 * real(c * conj(d))
+
+
+@helper
+def tridiagonalize(A: Lanes, diagonal: Lanes, beside: Lanes, v: Lanes, w: Lanes) -> None:
+    """Reduce the lower triangle of A to a real tridiagonal matrix by reflections.
+
+    Row i of A is left holding a reflection I - τvv*: v before the diagonal, τ on it.
+    """
+    for i in range(len(A) - 1, 0, -1):
+        diagonal[i] = real(A[i, i])
+        norm2 = lanes(0.0)
+        for j in range(i):
+            norm2 += abs2(A[i, j])
+        alpha = conj(A[i, i - 1])
+        beta = where(real(alpha) > 0.0, -1.0, 1.0) * sqrt(norm2)
+        beside[i - 1] = beta
+        gap = alpha - beta
+        A[i, i] = tau = where(norm2 > TINY, gap * (-1.0 / beta), 0.0)
+        A[i, i - 1] = v[i - 1] = lanes(1.0)
+        if i > 1:  # The last reflection only turns a phase.
+            scale = where(norm2 > TINY, conj(gap) * (1.0 / abs2(gap)), 0.0)
+            for j in range(i - 1):
+                A[i, j] = v[j] = conj(A[i, j]) * scale
+            _reflect_corner(A, i, v, tau, w)
+    diagonal[0] = real(A[0, 0])
+
+
+@helper
+def reflect_out(A: Lanes, F: Lanes, v: Lanes, w: Lanes) -> None:
+    """Turn F, a function of the tridiagonal matrix, into that of the matrix that A was."""
+    m = len(A)
+    for i in range(1, m):
+        tau = conj(A[i, i])
+        for j in range(i):
+            v[j] = A[i, j]
+        if i > 1:
+            _reflect_corner(F, i, v, tau, w)
+        for first in range(i, m, 2):  # An odd last row is done twice over.
+            second = min(first + 1, m - 1)
+            a = b = lanes(0.0)
+            for j in range(i):
+                a, b = a + F[first, j] * v[j], b + F[second, j] * v[j]
+            a, b = a * tau, b * tau
+            for j in range(i):
+                x = conj(v[j])
+                F[first, j], F[second, j] = F[first, j] - a * x, F[second, j] - b * x
+
+
+@helper
+def spectral_bounds(d: Lanes, e: Lanes, room: Lanes) -> tuple[Lanes, Lanes]:
+    """Return bounds on the eigenvalues of a tridiagonal matrix; the lower is 0 unless definite.
+
+    They are the largest row sums of the matrix and of its inverse, in absolute values.
+    """
+    m = len(d)
+    e[m - 1] = 0.0
+    highest = link = inverse = carried = lanes(0.0)
+    is_definite = lanes(1.0)
+    for i in range(m):
+        ratio = link * inverse
+        pivot, carried = d[i] - link * ratio, 1.0 + ratio * carried
+        is_definite = where(pivot > 0.0, is_definite, 0.0)
+        highest = maximum(d[i] + link + fabs(e[i]), highest)
+        link, inverse = fabs(e[i]), 1.0 / pivot
+        room[i, 0], room[i, 1] = carried * inverse, link * inverse
+    largest_sum = row_sum = lanes(0.0)
+    for i in range(m - 1, -1, -1):
+        row_sum = room[i, 0] + room[i, 1] * row_sum
+        largest_sum = maximum(row_sum, largest_sum)
+    return is_definite / largest_sum, highest
+
+
+@helper
+def is_within(lowest: Lanes, highest: Lanes, spread: float) -> bool:
+    """Tell whether all lanes' eigenvalues are within range and within this factor; NaN is not."""
+    floor = maximum(lanes(SMALLEST), highest * (1 / spread))
+    return not any_lane(where(highest < LARGEST, where(lowest > floor, 1.0, 0.0), 0.0) < 1.0)
+
+
+@helper
+def logarithm(
+    d: Lanes,
+    e: Lanes,
+    lowest: Lanes,
+    highest: Lanes,
+    rules: Dense,
+    F: Lanes,
+    links: Lanes,
+    terms: Lanes,
+) -> Lanes:
+    """Set the lower triangle of F to the logarithm of a tridiagonal T. Return its squared norm.
+
+    A rule holds shifts s, weights w and w / (1 + s), with log λ = Σ w / (1 + s) - w / (λ + s).
+    Each entry of the inverse of T + s is its neighbour times a ratio of pivots, so the whole
+    costs less than the eigenvalues alone would.
+    """
+    m, rule, spread = len(d), 0, highest / lowest
+    while rule < N_RULES - 1 and any_lane(spread > float(4 << 2 * rule)):
+        rule += 1
+    count, centre = _n_fractions(rule), sqrt(lowest * highest)
+    scale, before = 1.0 / centre, lanes(0.0)
+    for k in range(count):
+        links[0, k] = terms[m, k] = 0.0
+    for i in range(m):
+        entry, after = d[i] * scale, e[i] * (0.0 - scale)
+        for k in range(count):
+            inverse = 1.0 / (entry + rules[rule, 0, k] - before * links[i, k])
+            terms[i, k], links[i + 1, k] = rules[rule, 1, k] * inverse, after * inverse
+        before = after
+    offset, on_diagonal, below = log(centre), lanes(0.0), lanes(0.0)
+    for i in range(m - 1, -1, -1):
+        entry = lanes(0.0)
+        for k in range(count):
+            terms[i, k] = term = terms[i, k] + links[i + 1, k] * links[i + 1, k] * terms[i + 1, k]
+            entry += rules[rule, 2, k] - term
+        F[i, i] = entry = entry + offset
+        on_diagonal += entry * entry
+    for i in range(1, m):
+        for j in range(i, 0, -2):  # Two entries at a time. Past the first column, links are 0.
+            first = second = lanes(0.0)
+            for k in range(count):
+                term = terms[i, k] * links[j, k] + _TRICKLE
+                terms[i, k] = further = term * links[j - 1, k]
+                first, second = first - term, second - further
+            F[i, max(j - 2, 0)] = second
+            F[i, j - 1] = first
+            below += first * first + second * second
+    return on_diagonal + 2.0 * below

@@ -1,0 +1,46 @@
+"""The logarithm as a short sum of fractions, which a kernel can apply without eigenvalues.
+
+log λ is the integral of 1/(1 + s) - 1/(λ + s) over s > 0. Gauss quadrature that is made exact at
+Zolotarev's points of an interval has nearly the least error that any rational function has there.
+"""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+from scipy.special import ellipj, ellipkm1
+
+from .._kernels.tridiagonal import N_RULES, n_fractions
+
+
+def _shifts(spread: float, count: int) -> np.ndarray:
+    """Return the nodes s for eigenvalues from ``spread ** -0.5`` to ``spread ** 0.5``."""
+    angles = (np.arange(count) + 0.5) * ellipkm1(spread**-2) / (2 * count)
+    points = np.sqrt(spread) * ellipj(angles, 1 - spread**-2)[2]
+    points, logs = np.r_[points, 1 / points], np.arange(-40, 40.1, 0.125)
+    s, t = np.exp(logs)[:, None], np.tanh(logs / 2)
+    density = np.prod((1 + s) * np.sqrt(points) / (s + points), axis=1) / np.cosh(logs / 2) ** 2
+    # Lanczos's method gives the orthogonal polynomials in t, whose roots are the nodes.
+    basis, vector = np.zeros((count, len(t))), np.sqrt(density)
+    for k in range(count):
+        for _ in range(2):
+            vector = vector - basis @ vector @ basis
+        basis[k] = vector / np.linalg.norm(vector)
+        vector = basis[k] * t
+    roots = np.linalg.eigvalsh(basis * t @ basis.T)
+    return (1 + roots) / (1 - roots)
+
+
+@functools.cache
+def log_rules() -> np.ndarray:
+    """Return the table that `tridiagonal.logarithm` reads."""
+    rules = np.zeros((N_RULES, 3, n_fractions(N_RULES - 1)))
+    for index, rule in enumerate(rules):
+        spread, count = 4.0 ** (index + 1), n_fractions(index)
+        s = _shifts(spread, count)
+        values = spread ** (np.cos(np.linspace(0, np.pi, 8 * count)) / 2)[:, None]
+        terms = (values - 1) * s / ((values + s) * (1 + s))
+        weights = s * np.linalg.lstsq(terms, np.log(values[:, 0]), rcond=1e-17)[0]
+        rule[:, :count] = s, weights, weights * (1 / (1 + s))
+    return rules
