@@ -43,7 +43,7 @@ class StackEstimator(BaseEstimator):
         """Change an estimator of release 0.1.0, fitted or not, so that it answers as it did."""
 
     def __sklearn_is_fitted__(self) -> bool:
-        return any(name.endswith("_") for name in vars(self))
+        return any(name.endswith("_") for name in reversed(vars(self)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -17,6 +17,8 @@ from .limits import MAX_SIZE
 
 def as_numbers(X: Any, name: str) -> np.ndarray:
     """Return an array of numbers, without a copy if X is one. Masked entries become NaN."""
+    if type(X) is np.ndarray and X.dtype.char in "dDfF":  # The usual case, spared all the tests.
+        return X
     if sparse.issparse(X):
         raise TypeError(f"{name} is sparse, but dense data is required: use {name}.toarray().")
     if np.ma.is_masked(X):

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from .._kernels import triangular
 from .._linalg.chunks import map_rows
-from .._linalg.factors import factors_and_margins, find_doubtful, rank_tolerances
+from .._linalg.factors import factors_and_margins, find_doubtful, rank_tolerances, sure_margin
 from .._linalg.matrices import (
     adjoint,
     diagonals,
@@ -102,8 +102,8 @@ def check_chunk(
     """Validate ``matrices[rows]``. `dtype` may widen real matrices to complex."""
     part = matrices[rows]
     factors, margins = factors_and_margins(np.asarray(part, dtype or double_dtype(part)))
-    if (doubtful := find_doubtful(part, margins)).any():
-        for row, band in np.argwhere(doubtful):
+    if np.count_nonzero(margins <= sure_margin(part.dtype, part.shape[-1])):
+        for row, band in np.argwhere(find_doubtful(part, margins)):
             _check_definite(part[row, band], margins[row, band] > 0, namer(rows.start + row, band))
     return Batch(part, factors)
 

@@ -19,7 +19,7 @@ RandomStateLike = int | np.random.RandomState | np.random.Generator | None
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Require one of a few values."""
-    if not (np.isscalar(value) and value in choices):
+    if not ((isinstance(value, str) or np.isscalar(value)) and value in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
@@ -34,9 +34,11 @@ def check_number(
     also: Collection[str | None] = (),
 ) -> None:
     """Require a number from `low` (or `above` it) to `high`, or one of the values in `also`."""
-    if isinstance(value, str | None) and value in also:
+    if (value is None or isinstance(value, str)) and value in also:
         return
-    is_number = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)
+    # The built-in types come first, because a test of an abstract one is slow.
+    kinds = (int, Integral) if integer else (float, int, Real)
+    is_number = isinstance(value, kinds) and not isinstance(value, bool)
     if is_number and (value > low if above else value >= low) and value <= high:
         return
     wanted = f"{'an integer' if integer else 'a number'} {'>' if above else '>='} {low:g}"

@@ -32,6 +32,8 @@ def map_rows(
     label: str | None = None,
 ) -> np.ndarray:
     """Stack ``compute(rows)`` over chunks, with bounded memory beyond the result."""
+    if n_rows <= WIDTH and label is None:
+        return np.ascontiguousarray(compute(slice(0, n_rows)))
     parts = chunks(n_rows, numbers_per_row)
     first = compute(parts[0])
     if len(parts) == 1 and label is None:

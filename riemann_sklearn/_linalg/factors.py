@@ -48,10 +48,15 @@ def rank_tolerances(matrices: np.ndarray) -> np.ndarray:
     return np.where(fits.all(axis=(-2, -1)) & ~is_whole.all(axis=(-2, -1)), max(own, widened), own)
 
 
+@functools.cache
+def sure_margin(dtype: np.dtype, m: int) -> float:
+    """Return the margin that proves full rank, even if the matrix once was in single precision."""
+    return max(rank_tolerance(dtype, m), rank_tolerance(np.dtype(np.float32), m))
+
+
 def find_doubtful(matrices: np.ndarray, margins: np.ndarray, least: float = 0.0) -> np.ndarray:
     """Tell which matrices (n, F) have margins too small to prove their rank, or below `least`."""
-    loosest = max(rank_tolerance(d, matrices.shape[-1]) for d in (matrices.dtype, np.dtype("f4")))
-    doubtful = margins <= loosest
+    doubtful = margins <= sure_margin(matrices.dtype, matrices.shape[-1])
     if doubtful.any():
         doubtful[doubtful] = margins[doubtful] <= rank_tolerances(matrices[doubtful]).clip(least)
     return doubtful

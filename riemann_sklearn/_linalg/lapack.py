@@ -122,7 +122,9 @@ def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
 def short_step_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Take I + V + V²/2, which is always positive definite, for exp(V)."""
     V = _matrices(vectors, centres)
-    return centres @ np.linalg.cholesky(np.eye(V.shape[-1]) + V + 0.5 * (V @ V))
+    series = V + 0.5 * (V @ V)
+    diagonals(series)[...] += 1
+    return centres @ np.linalg.cholesky(series)
 
 
 def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:

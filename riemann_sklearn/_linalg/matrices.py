@@ -19,7 +19,7 @@ def dimension_of(matrices: np.ndarray) -> int:
 
 def double_dtype(*arrays: np.ndarray) -> type:
     """Return the double-precision dtype that holds all these arrays."""
-    return complex if any(array.dtype.kind == "c" for array in arrays) else float
+    return complex if "c" in [array.dtype.kind for array in arrays] else float
 
 
 def adjoint(matrices: np.ndarray) -> np.ndarray:
