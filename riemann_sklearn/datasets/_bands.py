@@ -74,7 +74,7 @@ class RawBand(Band):
             )
 
     def stored(self, tile: Tile) -> np.ndarray:
-        return np.asarray(np.memmap(self.path, self.dtype, "r", self.start, self.shape)[tile])
+        return np.array(np.memmap(self.path, self.dtype, "r", self.start, self.shape)[tile])
 
 
 def read_envi_header(path: Path) -> dict[str, float]:

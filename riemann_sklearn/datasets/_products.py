@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .._linalg.chunks import chunks
 from ..scenes._polarimetry import DUAL, POLARIZATIONS, QUAD, change_basis, to_pauli
 from ._bands import Band, Tile
 
@@ -42,7 +43,12 @@ class Product:
         """Return m."""
         raise NotImplementedError
 
-    def _matrices(self, tile: Tile) -> np.ndarray:
+    def _planes(self, tile: Tile) -> list[np.ndarray]:
+        """Read the bands."""
+        raise NotImplementedError
+
+    def _matrices(self, planes: list[np.ndarray]) -> np.ndarray:
+        """Put some rows of the `_planes` together."""
         raise NotImplementedError
 
     def read(self, tile: Tile, common_basis: bool) -> np.ndarray:
@@ -50,17 +56,24 @@ class Product:
 
         The common basis is Pauli's for quad-pol, and that of the channels for the others.
         """
-        with np.errstate(invalid="ignore", over="ignore"):
-            matrices = self._matrices(tile)
-            if common_basis and self.basis != (wanted := "T" if self.polarization == QUAD else "C"):
-                pauli = to_pauli(self.size)
-                matrices = change_basis(matrices, pauli if wanted == "T" else pauli.conj().T)
-            numbers = matrices.view(np.float32).reshape(*matrices.shape[:2], -1)
-            has_data = np.isfinite(np.einsum("...i->...", numbers))
+        planes, m = self._planes(tile), self.size
+        wanted = ("T" if self.polarization == QUAD else "C") if common_basis else self.basis
+        out = np.empty((*planes[0].shape, m, m), np.complex64)
+        for rows in chunks(len(out), 4 * out[0].size, multiple=1):  # Few enough to stay in cache.
+            with np.errstate(invalid="ignore", over="ignore"):
+                matrices = self._matrices([plane[rows] for plane in planes])
+                if wanted != self.basis:
+                    matrices = change_basis(
+                        matrices, to_pauli(m) if wanted == "T" else to_pauli(m).conj().T
+                    )
+                sums = np.einsum(
+                    "yxi->yx", matrices.view(np.float32).reshape(-1, out.shape[1], 2 * m * m)
+                )
+            matrices[~np.isfinite(sums)] = np.nan
+            out[rows] = matrices
         if self.mask is not None:
-            has_data &= self.mask.read(tile) > 0
-        matrices[~has_data] = np.nan
-        return matrices
+            out[~(self.mask.read(tile) > 0)] = np.nan
+        return out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,13 +86,18 @@ class MatrixProduct(Product):
     def size(self) -> int:
         return max(self.elements)[0] + 1
 
-    def _matrices(self, tile: Tile) -> np.ndarray:
-        extent = [len(range(length)[part]) for length, part in zip(self.shape, tile, strict=True)]
-        matrices = np.zeros((*extent, self.size, self.size), np.complex64)
-        for (i, j), parts in self.elements.items():
-            matrices.real[..., i, j] = matrices.real[..., j, i] = parts[0].read(tile, i == j)
+    def _planes(self, tile: Tile) -> list[np.ndarray]:
+        return [
+            band.read(tile, i == j) for (i, j), parts in self.elements.items() for band in parts
+        ]
+
+    def _matrices(self, planes: list[np.ndarray]) -> np.ndarray:
+        matrices = np.zeros((*planes[0].shape, self.size, self.size), np.complex64)
+        remaining = iter(planes)
+        for i, j in self.elements:
+            matrices.real[..., i, j] = matrices.real[..., j, i] = next(remaining)
             if i != j:
-                matrices.imag[..., i, j] = imaginary = parts[1].read(tile).astype(np.float32)
+                matrices.imag[..., i, j] = imaginary = np.asarray(next(remaining), np.float32)
                 matrices.imag[..., j, i] = -imaginary
         return matrices
 
@@ -95,16 +113,20 @@ class SingleLookProduct(Product):
     def size(self) -> int:
         return len(self.mixing)
 
-    def _matrices(self, tile: Tile) -> np.ndarray:
-        channels = [
-            sum(unit * part.read(tile) for unit, part in zip((1, 1j), parts, strict=False))
-            for parts in self.channels
+    def _planes(self, tile: Tile) -> list[np.ndarray]:
+        return [
+            first.read(tile) + 1j * second[0].read(tile) if second else first.read(tile)
+            for first, *second in self.channels
         ]
-        vectors = np.stack(channels, axis=-1, dtype=complex) @ self.mixing.T
+
+    def _matrices(self, planes: list[np.ndarray]) -> np.ndarray:
+        vectors = np.stack(planes, axis=-1, dtype=complex) @ self.mixing.T
         matrices = (vectors[..., :, None] * vectors[..., None, :].conj()).astype(np.complex64)
-        np.einsum("...ii->...i", matrices.imag)[...] = 0  # Fused products leave a trace.
+        matrices = (
+            matrices + matrices.swapaxes(-1, -2).conj()
+        ) / 2  # Fused products are not exact.
         matrices[~vectors.any(axis=-1)] = np.nan
-        return matrices
+        return np.ascontiguousarray(matrices)
 
 
 def matrix_product(

@@ -5,21 +5,21 @@ from __future__ import annotations
 import functools
 import os
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._checks.parameters import check_choice
+from ..scenes._inputs import WindowReader
 from ..scenes._polarimetry import DUAL, POLARIZATIONS, QUAD
-from ..scenes._tiles import SIDE
-from ._bands import Tile
 from ._dimap import Dimap
 from ._geotiff import TIFF_SUFFIXES, Grid, RasterImage, raster_bands, read_grid, require
 from ._polsarpro import Folder, band_of
 from ._products import Product, is_radar_band, named_product
+
+#: The side of a Dask chunk.
+_CHUNK = 512
 
 
 def open_scene(path: str | os.PathLike[str], *, polarization: str | None = None) -> Any:
@@ -70,12 +70,12 @@ def open_scene(path: str | os.PathLike[str], *, polarization: str | None = None)
     if isinstance(source, RasterImage):
         if polarization is not None:
             raise ValueError(f"{path} is an image, so it has no polarization.")
-        reader = _Reader(source.read, source.shape, source.dtype)
+        reader = WindowReader(source.read, source.shape, source.dtype)
         return _data_array(reader, ("y", "x", "band"), grid, {})
     if polarization is not None and (polarization == QUAD) != (source.size > 2):
         raise ValueError(f"{path} has {source.size} channels, so it cannot be {polarization}.")
     read = functools.partial(source.read, common_basis=True)
-    reader = _Reader(read, (*source.shape, source.size, source.size), np.dtype(np.complex64))
+    reader = WindowReader(read, (*source.shape, source.size, source.size), np.dtype(np.complex64))
     attributes = {"polarization": polarization or source.polarization}
     return _data_array(reader, ("y", "x", "i", "j"), grid, attributes)
 
@@ -102,38 +102,15 @@ def _find(path: Path) -> tuple[Product | RasterImage, Grid | None]:
     return RasterImage(path), read_grid(path, "GTiff")
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """What Dask needs of an array: it reads the pixels that are asked for, and no others."""
-
-    read: Callable[[Tile], np.ndarray]
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
-        rows, columns, *rest = (*key, slice(None), slice(None))[: max(len(key), 2)]
-        wanted = [np.arange(n)[part] for n, part in zip(self.shape, (rows, columns), strict=False)]
-        if not all(np.size(indices) for indices in wanted):
-            return np.broadcast_to(np.zeros((), self.dtype), self.shape)[key]
-        box = [slice(int(indices.min()), int(indices.max()) + 1) for indices in wanted]
-        steps = [slice(None, None, p.step) if isinstance(p, slice) else 0 for p in (rows, columns)]
-        return self.read((box[0], box[1]))[*steps, *rest]
-
-
 def _data_array(
-    reader: _Reader, dims: tuple[str, ...], grid: Grid | None, attributes: dict[str, str]
+    reader: WindowReader, dims: tuple[str, ...], grid: Grid | None, attributes: dict[str, str]
 ) -> Any:
     data = require("dask.array").from_array(
         reader,
-        chunks=(SIDE, SIDE, *reader.shape[2:]),
+        chunks=(_CHUNK, _CHUNK, *reader.shape[2:]),
         name=f"scene-{uuid.uuid4().hex}",
         fancy=False,
         meta=np.empty((0,) * reader.ndim, reader.dtype),
-        inline_array=True,
     )
     crs, transform = grid or (None, require("rasterio").Affine.identity())
     rows, columns = (np.arange(length) + 0.5 for length in reader.shape[:2])

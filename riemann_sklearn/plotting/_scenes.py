@@ -1,4 +1,4 @@
-"""A radar scene beside its map."""
+"""A radar scene or an image beside its map."""
 
 from __future__ import annotations
 
@@ -9,47 +9,55 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
-from .._checks.arrays import as_matrices
 from .._checks.parameters import check_choice
 from .._linalg.matrices import diagonals
+from ..scenes._inputs import as_pixels, as_scene, has_data, is_data_array, is_lazy, no_data_value
+from ..scenes._polarimetry import change_basis, to_pauli
 from ._canvas import add_legend, axes_grid, class_colours
 
 #: The most pixels drawn along a side of a scene; a screen shows no more.
 _MAX_SIDE = 2000
 
 
-def _pauli_picture(scene: np.ndarray, basis: str) -> np.ndarray:
-    powers = diagonals(scene)[..., :3].astype(float)
-    if basis == "C":
-        middle, cross = (powers[..., 0] + powers[..., 2]) / 2, scene[..., 0, 2].real
-        powers = np.stack([middle + cross, middle - cross, powers[..., 1]], axis=-1)
-    valid = (np.isfinite(powers) & (powers > 0)).all(axis=-1)
+def _picture(pixels: np.ndarray, basis: str) -> tuple[np.ndarray, str]:
+    """Return red, green, blue and alpha (rows, cols, 4), and a title."""
+    valid = has_data(pixels)
+    if pixels.ndim == 3:
+        colours, title = pixels[valid][:, np.arange(3).clip(max=pixels.shape[2] - 1)], "Image"
+    else:
+        matrices, m = pixels[valid][:, 0], pixels.shape[-1]
+        if basis == "C" and m > 2:
+            matrices = change_basis(matrices.astype(complex), to_pauli(m))
+        powers = diagonals(matrices).astype(float)
+        decibels = np.log10(powers.clip(1e-9 * powers.max(axis=1, keepdims=True, initial=0)))
+        colours = decibels[:, {1: [0, 0, 0], 2: [0, 1, 0]}.get(m, [1, 2, 0])]
+        title = "Pauli picture" if m > 2 else "Powers"
     picture = np.zeros((*valid.shape, 4))
     if valid.any():
-        decibels = np.log10(powers[valid][:, [1, 2, 0]])
-        low, high = np.quantile(decibels, [0.02, 0.98], axis=0)
-        picture[valid, :3] = ((decibels - low) / np.maximum(high - low, 1e-6)).clip(0, 1)
+        low, high = np.quantile(colours.astype(float), [0.02, 0.98], axis=0)
+        picture[valid, :3] = ((colours - low) / np.where(high > low, high - low, 1)).clip(0, 1)
         picture[valid, 3] = 1
-    return picture
+    return picture, title
 
 
 def plot_scene(
     scene: Any, labels: Any, *, classes: ArrayLike | None = None, basis: str = "T", ax: Any = None
 ) -> np.ndarray:
-    """Show a radar scene's Pauli picture beside its label map. Pixels without data stay blank.
+    """Show a radar scene or an image beside its label map. Pixels without data stay blank.
 
-    Red is double bounce, green volume scattering and blue single bounce.
+    Quad-pol gives the Pauli picture: red is double bounce, green volume scattering and blue single
+    bounce. Of two channels, the first is magenta and the second green.
 
     Parameters
     ----------
-    scene : array of shape (rows, cols, 3, 3)
-        Coherency or covariance matrices.
-    labels : array or masked array of shape (rows, cols)
-        Labels, as from :func:`riemann_sklearn.predict_map`.
+    scene : array, Dask array or DataArray
+        Matrices (rows, cols, m, m), or an image (rows, cols) or (rows, cols, channels).
+    labels : array, masked array or DataArray of shape (rows, cols)
+        Labels, as from :class:`riemann_sklearn.SceneClassifier`.
     classes : array-like, optional
         Labels to keep colours for even if absent, so that two maps can be compared.
     basis : {"T", "C"}, default="T"
-        Whether the matrices are T3 or C3.
+        Whether quad-pol matrices are T3, as ``open_scene`` gives them, or C3.
     ax : array of two Axes, optional
         Where to draw; by default, a new figure.
 
@@ -57,6 +65,10 @@ def plot_scene(
     -------
     ndarray of two Axes
         The axes.
+
+    See Also
+    --------
+    riemann_sklearn.SceneClassifier : Makes the map.
 
     Examples
     --------
@@ -68,25 +80,28 @@ def plot_scene(
     ['Pauli picture', 'Labels']
     """
     check_choice("basis", basis, ("T", "C"))
-    if np.shape(scene) != (*np.shape(labels), 3, 3) or np.ndim(labels) != 2:
+    given = as_scene(scene)
+    if np.shape(labels) != given.shape:
         raise ValueError(
-            "scene must have shape (rows, cols, 3, 3) and labels (rows, cols); got "
-            f"{np.shape(scene)} and {np.shape(labels)}."
+            "scene must have shape (rows, cols, ...) and labels (rows, cols); got "
+            f"{given.data.shape} and {np.shape(labels)}."
         )
-    height, width = np.shape(labels)
+    height, width = given.shape
     step = -(-max(height, width) // _MAX_SIDE)
-    shown = np.ma.asarray(labels[::step, ::step])
+    window, raster = np.s_[::step, ::step], labels.data if is_data_array(labels) else labels
+    shown = np.ma.asarray(raster[window].compute() if is_lazy(raster) else raster[window])
+    if is_data_array(labels) and (gap := no_data_value(labels)) is not None:
+        shown = np.ma.masked_where((shown == gap) | (shown != shown), shown)
+    picture, title = _picture(as_pixels(given.data[window], given.no_data), basis)
     present = np.unique(shown.compressed())
     classes = present if classes is None else np.union1d(classes, present)
     indices = np.ma.masked_array(classes.searchsorted(shown.data), shown.mask)
     axes, colours = axes_grid(ax, (2,), (10, 4.2)), class_colours(max(len(classes), 1))
     extent = (-0.5, width - 0.5, height - 0.5, -0.5)
-    axes[0].imshow(
-        _pauli_picture(as_matrices(scene[::step, ::step], "scene"), basis), extent=extent
-    )
+    axes[0].imshow(picture, extent=extent)
     style = {"vmin": -0.5, "vmax": len(colours) - 0.5, "interpolation": "nearest"}
     axes[1].imshow(indices, cmap=ListedColormap(colours), extent=extent, **style)
     add_legend(axes[1], [Patch(color=c) for c in colours[: len(classes)]], classes.tolist())
-    for cell, title in zip(axes, ["Pauli picture", "Labels"], strict=True):
-        cell.set(title=title, xticks=[], yticks=[])
+    for cell, name in zip(axes, [title, "Labels"], strict=True):
+        cell.set(title=name, xticks=[], yticks=[])
     return axes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,28 @@ def rows_first(array: Any) -> Any:
 def no_data_value(array: Any) -> float | None:
     """Return the value that marks the gaps of a DataArray, if it has one."""
     return array.attrs.get("_FillValue", array.attrs.get("nodata"))
+
+
+@dataclass(frozen=True)
+class WindowReader:
+    """A scene on disk, as an array for Dask. It reads only the pixels that are asked for."""
+
+    read: Callable[[tuple[slice, slice]], np.ndarray]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
+        rows, columns, *rest = (*key, slice(None), slice(None))[: max(len(key), 2)]
+        wanted = [np.arange(n)[part] for n, part in zip(self.shape, (rows, columns), strict=False)]
+        if not all(np.size(indices) for indices in wanted):
+            return np.broadcast_to(np.zeros((), self.dtype), self.shape)[key]
+        box = [slice(int(indices.min()), int(indices.max()) + 1) for indices in wanted]
+        steps = [slice(None, None, p.step) if isinstance(p, slice) else 0 for p in (rows, columns)]
+        return self.read((box[0], box[1]))[*steps, *rest]
 
 
 @dataclass(frozen=True)
@@ -65,10 +88,20 @@ class Scene:
         """Return the value that marks a pixel without data."""
         return None if self.frame is None else no_data_value(self.frame)
 
+    @property
+    def source(self) -> Any:
+        """Return the array, or the reader behind it if it is as `open_scene` gave it.
+
+        Dask would read every chunk that a window touches, and keep it for the neighbours.
+        """
+        original = self.data.dask.get(f"original-{self.data.name}") if is_lazy(self.data) else None
+        return original if isinstance(original, WindowReader) else self.data
+
     def read(self, windows: list[tuple[slice, slice]]) -> list[np.ndarray]:
         """Return the pixels of each window."""
-        blocks = [self.data[window] for window in windows]
-        if is_lazy(self.data):
+        source = self.source
+        blocks = [source[window] for window in windows]
+        if is_lazy(source):
             import dask
 
             blocks = dask.compute(*blocks)

@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from .._parallel import map_in_threads
-from ._inputs import Scene, as_pixels, is_lazy
+from ._inputs import Scene, WindowReader, as_pixels, is_lazy
 
 #: Rows and columns.
 Region = tuple[slice, slice]
@@ -96,13 +96,14 @@ def map_tiles(
         import dask
         import dask.array as da
 
-        shared = dask.delayed(task, pure=False)
+        shared, sources = dask.delayed(task, pure=False), [scene.source for scene in scenes]
 
         def lazy(tile: Tile) -> Any:
-            # Each tile asks for its own window, which Dask can read from a file in one go. With
-            # ``map_overlap``, whole rows of chunks would wait in memory for their neighbours.
             extent = [part.stop - part.start for part in place(tile)]
-            blocks = [scene.data[tile.window] for scene in scenes]
+            blocks = [
+                dask.delayed(s, traverse=False) if isinstance(s, WindowReader) else s[tile.window]
+                for s in sources
+            ]
             result = shared(dask.delayed(tile, traverse=False), *blocks)
             return da.from_delayed(result, (*extent, *example.shape), example.dtype)
 
@@ -122,4 +123,5 @@ def map_tiles(
 def _compute_tile(
     compute: Callable[..., np.ndarray], no_data: list[float | None], tile: Tile, *blocks: Any
 ) -> np.ndarray:
-    return compute(tile, *map(as_pixels, blocks, no_data))
+    windows = [b[tile.window] if isinstance(b, WindowReader) else b for b in blocks]
+    return compute(tile, *map(as_pixels, windows, no_data))

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from .._checks.arrays import as_numbers
 from .._checks.errors import BeyondRepairError, SampleError
 from .._checks.parameters import check_n_jobs
 from .._linalg.chunks import chunks
 from .._parallel import map_in_threads
+from ._inputs import Scene, is_data_array, is_lazy, rows_first
+from ._labels import smallest_dtype
+from ._tiles import progress_bar
 
 
 def predict_map(
@@ -27,7 +29,7 @@ def predict_map(
     ----------
     estimator : fitted estimator or Pipeline
         Anything whose `predict` takes matrices.
-    scene : array, masked array, memmap or Dask array
+    scene : array, masked array, memmap, Dask array or DataArray
         Shape (rows, cols, m, m) or (rows, cols, F, m, m). A pixel has no data if a matrix of
         it is all zero, or if any entry is NaN, infinite or masked.
     n_jobs : int, optional
@@ -37,14 +39,19 @@ def predict_map(
 
     Returns
     -------
-    masked array of shape (rows, cols)
-        The labels, masked where there is no data. A Dask array gives a lazy one.
+    masked array or DataArray of shape (rows, cols)
+        The labels, masked where there is no data. A Dask array gives a lazy one. A DataArray
+        gives a DataArray with the same georeferencing, and a no-data value that is no label.
 
     Warns
     -----
     UserWarning
         If pixels were masked because a :class:`Regularizer` found them beyond repair. It says
         how many; for a Dask array, chunk by chunk.
+
+    See Also
+    --------
+    SceneClassifier : Uses each pixel's surroundings too, which is far more accurate.
 
     Examples
     --------
@@ -57,6 +64,13 @@ def predict_map(
     """
     check_is_fitted(estimator)
     check_n_jobs(n_jobs)
+    if is_data_array(scene):
+        given = Scene(rows_first(scene).data, rows_first(scene))
+        found = predict_map(estimator, given.data, n_jobs=n_jobs, verbose=verbose)
+        gap = _free_value(getattr(estimator, "classes_", None), found.dtype)
+        fill = functools.partial(_fill, gap)
+        found = found.map_blocks(fill, meta=fill(found._meta)) if is_lazy(found) else fill(found)
+        return given.wrap(found, "label").assign_attrs(_FillValue=gap)
     scene = scene if hasattr(scene, "shape") else as_numbers(scene, "scene")
     if scene.ndim not in (4, 5) or scene.shape[-1] != scene.shape[-2] or 0 in scene.shape:
         raise ValueError(
@@ -65,18 +79,30 @@ def predict_map(
         )
     example = getattr(estimator, "classes_", 0.0 if is_regressor(estimator) else 0)
     dtype = np.asarray(example).dtype
-    if hasattr(scene, "map_blocks") and hasattr(scene, "dask"):
+    if is_lazy(scene):
         matrix_axes = range(2, scene.ndim)
         return scene.rechunk(dict.fromkeys(matrix_axes, -1)).map_blocks(
             functools.partial(_label_block, estimator, dtype),
             drop_axis=list(matrix_axes),
             meta=np.ma.masked_all((0, 0), dtype),
         )
-    options = {"disable": verbose is not None and not verbose, "delay": 0 if verbose else 1}
-    with tqdm(
-        total=scene.shape[0] * scene.shape[1], unit="pixel", unit_scale=True, **options
-    ) as bar:
+    with progress_bar(scene.shape[0] * scene.shape[1], verbose) as bar:
         return _label(estimator, dtype, scene, (0, 0), n_jobs, bar)
+
+
+def _free_value(classes: np.ndarray | None, dtype: np.dtype) -> Any:
+    """Return a value for gaps that is no label, in a type that holds the labels too."""
+    if dtype.kind not in "biu":
+        return np.array(np.nan if dtype.kind == "f" else "", dtype)[()]
+    if classes is None:  # Clusters count from 0, and outliers are -1.
+        return np.int32(-2)
+    gap = int(classes.min()) - 1 if 0 in classes else 0
+    return smallest_dtype(np.append(classes, gap)).type(gap)
+
+
+def _fill(gap: Any, labels: np.ma.MaskedArray) -> np.ndarray:
+    dtype = gap.dtype if isinstance(gap, np.integer) else labels.dtype
+    return np.ma.filled(labels.astype(dtype), gap)
 
 
 def _label_block(

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import riemann_sklearn as rs
 from benchmarks.simulated import draw_labels, farmland
 from riemann_sklearn.datasets import open_scene, read_polsarpro
+from riemann_sklearn.datasets._bands import RawBand
 from riemann_sklearn.scenes import _tiles
 from tests.datasets.test_polsarpro import add_to_header, write
 from tests.oracles import noise
@@ -235,15 +236,24 @@ def test_from_files_to_a_geotiff_also_on_a_cluster(tmp_path, monkeypatch):
     matrices[:9] = truth[:9] = 0
     scene = open_scene(write_tiffs(tmp_path / "T3", elements(matrices, "T"), nodata=0))
     model = rs.SceneClassifier(random_state=0).fit(scene, draw_labels(truth, 30).astype(int))
-    model.predict(scene[:, 10:]).rio.to_raster(tmp_path / "alone.tif")
+    model.predict(scene)[:, 10:].rio.to_raster(tmp_path / "alone.tif")
     options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
-        model.predict(scene[:, 10:]).rio.to_raster(tmp_path / "cluster.tif")
+        model.predict(scene)[:, 10:].rio.to_raster(tmp_path / "cluster.tif")
     assert (tmp_path / "alone.tif").read_bytes() == (tmp_path / "cluster.tif").read_bytes()
     with rasterio.open(tmp_path / "alone.tif") as file:
         assert (file.crs, file.nodata, file.dtypes) == (GRID["crs"], 0, ("uint8",))
         assert file.transform == rasterio.Affine(10, 0, 5e5 + 100, 0, -10, 4e6)
         assert (file.read(1) == truth[:, 10:]).mean() > 0.97
+
+
+def test_a_tile_reads_its_own_window_only(tmp_path, channels, monkeypatch):
+    write(tmp_path, np.tile(outer(*channels[:2]), (100, 100, 1, 1)))
+    shapes, read = [], RawBand.stored
+    monkeypatch.setattr(RawBand, "stored", lambda *a: shapes.append(read(*a).shape) or read(*a))
+    monkeypatch.setattr(_tiles, "SIDE", 100)
+    rs.multilook(open_scene(tmp_path), 5)[100:200, 500:600].compute()
+    assert shapes == [(104, 104)] * 4
 
 
 def test_without_the_extra(tmp_path, channels):

@@ -4,6 +4,7 @@ import dask.array as da
 import joblib
 import numpy as np
 import pytest
+import xarray as xr
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import Ridge
@@ -85,3 +86,15 @@ def test_a_regressor_keeps_its_fractions(rng):
     X, y = classes(rng, 4)
     model = make_pipeline(rs.TangentSpace(), Ridge()).fit(X, y)
     assert_array_equal(rs.predict_map(model, X.reshape(3, 4, 3, 3)).ravel(), model.predict(X))
+
+
+@pytest.mark.parametrize(("first", "gap"), [(0, -1), (1, 0)])
+@pytest.mark.parametrize("chunks", [None, 2])
+def test_a_data_array_keeps_its_coordinates(rng, first, gap, chunks):
+    X, y = classes(rng, 4)
+    model = rs.HuberCentroidClassifier().fit(X, y + first)
+    X[0] = np.nan
+    scene = xr.DataArray(X.reshape(3, 4, 3, 3), {"x": [5, 6, 7, 8]}, list("yxij"))
+    found = rs.predict_map(model, scene.chunk(chunks) if chunks else scene)
+    assert found.values.ravel().tolist() == [gap, *(y[1:] + first)]
+    assert (found.attrs["_FillValue"], found.x.values.tolist()) == (gap, [5, 6, 7, 8])
