@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise_distances, silhouette_score
 
 #: The numbers of clusters that "auto" tries, and the samples that it tries them on.
 _MOST_CLUSTERS, _TRIAL_SAMPLES = 16, 1000
-#: More clusters say more, so they win if their silhouette is at least this share of the best.
+#: The share of the best silhouette, and of the best explained variance, that is good enough.
 _GOOD_ENOUGH = 0.9
 
 
@@ -22,15 +22,15 @@ def find_clusters(X: np.ndarray, n_clusters: int | str, seed: int) -> np.ndarray
 
 
 def _best_count(X: np.ndarray, seed: int) -> int:
-    distances = pairwise_distances(X.astype(float))
     most = min(_MOST_CLUSTERS, len(np.unique(X.round(3), axis=0)), len(X) - 1)
-    scores = {
-        count: silhouette_score(
-            distances,
-            KMeans(count, n_init=2, random_state=seed).fit_predict(X),
-            metric="precomputed",
-        )
-        for count in range(2, most + 1)
-    }
-    least = _GOOD_ENOUGH * max(scores.values(), default=0)
-    return max((count for count, score in scores.items() if score >= least), default=1)
+    if most < 2:
+        return 1
+    models = [KMeans(count, n_init=2, random_state=seed).fit(X) for count in range(2, most + 1)]
+    distances = pairwise_distances(X.astype(float))
+    silhouettes = np.array(
+        [silhouette_score(distances, m.labels_, metric="precomputed") for m in models]
+    )
+    explained = X.var(axis=0).sum() * len(X) - np.array([model.inertia_ for model in models])
+    last_distinct = np.flatnonzero(silhouettes >= _GOOD_ENOUGH * silhouettes.max()).max(initial=0)
+    # The silhouette favours one great divide, such as land and sea, whatever lies within it.
+    return 2 + int(last_distinct or np.argmax(explained >= _GOOD_ENOUGH * explained.max()))

@@ -198,7 +198,11 @@ def check_same_grid(first: Any, second: Any, names: str) -> None:
     ]
     if None in systems:
         return
-    agree = systems[0] == systems[1] or not hasattr(first, "rio") or first.rio.crs == second.rio.crs
+    agree = True
+    if systems[0] != systems[1] and hasattr(first, "rio"):
+        # One system goes by many names, so only two different codes prove a difference.
+        codes = {array.rio.crs.to_epsg() for array in (first, second)}
+        agree = len(codes - {None}) < 2
     for ours, theirs in zip(first.dims[:2], second.dims[:2], strict=True):
         if ours in first.coords and theirs in second.coords and first.sizes[ours] > 1:
             a, b = first[ours].values, second[theirs].values

@@ -87,7 +87,8 @@ class SceneClassifier(StackEstimator):
         "auto" tries both on the labelled pixels, and takes texture if there are no labels.
     n_clusters : int or "auto", default="auto"
         The number of classes to find if `fit` gets no labels. "auto" takes the largest number, up
-        to 16, whose silhouette is within a tenth of the best.
+        to 16, whose silhouette is within a tenth of the best. If that is 2, it adds clusters
+        until they explain nine tenths of the variance that 16 do.
     max_samples : int, default=12000
         The most pixels to train on. They are shared evenly among the classes.
     random_state : int, RandomState or Generator, optional
