@@ -19,7 +19,7 @@ _LOG_ODDS = 8.0
 
 
 class LandmarkClassifier(ClassifierMixin, BaseEstimator):
-    """Kernel ridge regression on class indicators, through a few hundred landmarks.
+    """Kernel ridge regression on class indicators, through a sample of landmarks.
 
     It takes vectors. Each feature is scaled by how well it separates the classes, and each class
     weighs the same however many samples it has. The kernel is ``(1 + gamma * d**2 / v)**-2``,
@@ -28,9 +28,9 @@ class LandmarkClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_landmarks : int, default=600
+    n_landmarks : int, default=1200
         The most training samples that are kept. Predicting takes time in proportion.
-    gamma : float, default=2
+    gamma : float, default=3
         Larger values let the boundaries between classes bend more.
     alpha : float, default=0.01
         The strength of the ridge.
@@ -70,9 +70,9 @@ class LandmarkClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_landmarks: int = 600,
+        n_landmarks: int = 1200,
         *,
-        gamma: float = 2.0,
+        gamma: float = 3.0,
         alpha: float = 0.01,
         random_state: RandomStateLike = None,
     ) -> None:
