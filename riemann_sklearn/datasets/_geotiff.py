@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import threading
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ import numpy as np
 from ._bands import Band, Tile
 
 TIFF_SUFFIXES = (".tif", ".tiff")
+#: Threads must take turns to change the warning filters.
+_WARNINGS_LOCK = threading.Lock()
 
 
 def require(module: str) -> Any:
@@ -31,9 +34,10 @@ def require(module: str) -> Any:
 def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
     """Open a raster, which need not be georeferenced."""
     rasterio = require("rasterio")
-    # ``catch_warnings`` is not safe among threads, so this one kind stays off.
-    warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
-    with rasterio.open(path, *args, **options) as file:
+    unlocated = rasterio.errors.NotGeoreferencedWarning
+    with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore", category=unlocated):
+        file = rasterio.open(path, *args, **options)
+    with file:
         yield file
 
 

@@ -21,7 +21,7 @@ from . import _compatibility
 from ._cells import MATRIX_CELL, CellEncoder
 from ._clusters import find_clusters
 from ._filtering import TEXTURE_CELL
-from ._inputs import MAX_CHANNELS, MAX_WINDOW, Scene, as_scene, is_lazy
+from ._inputs import MAX_CHANNELS, MAX_ENTRIES, MAX_WINDOW, Scene, as_scene, is_lazy
 from ._labels import (
     MAX_CLASSES,
     Points,
@@ -58,7 +58,7 @@ class SceneClassifier(StackEstimator):
     """Learn from a few labelled pixels of a scene, and label whole scenes with spatial context.
 
     A scene is a field of matrices, such as polarimetric radar with any number of looks, or an
-    image. It is cut into cells of 2 x 2 pixels, or 4 x 4 for an image, and each gets covariance
+    image. It is cut into cells of 2 x 2 pixels, or 4 x 4 for textures, and each gets covariance
     matrices. Their tangent vectors are averaged over several windows, a classifier turns those
     into probabilities, and the probabilities are smoothed. Windows and smoothing stop at edges,
     which keeps small fields and thin shapes. Borders are then placed pixel by pixel.
@@ -240,7 +240,8 @@ class SceneClassifier(StackEstimator):
         self.classifier_ = classifier.fit(describer.classifier_input(classifier, features), codes)
 
         self.classes_, self.examples_, self.polarization_ = classes, found.examples, polarization
-        self.pixel_shape_, self.dtype_ = scenes[0].pixel_shape, scenes[0].data.dtype
+        self.pixel_shape_ = scenes[0].pixel_shape
+        self.dtype_ = np.result_type(*(one.data.dtype for one in scenes))
         self.cell_size_, self.scales_, self.offsets_ = encoder.side, encoder.scales, encoder.offsets
         self.ridges_, self.tangent_spaces_ = encoder.ridges, encoder.spaces
         self.projection_, self.noise_, self.spread_ = encoder.projection, found.noise, spread
@@ -275,6 +276,11 @@ class SceneClassifier(StackEstimator):
             raise ValueError(
                 f"The image has shape {first.data.shape}, so {first.pixel_shape[0]} channels; the "
                 f"limit is {MAX_CHANNELS}. Put the channels last, or reduce them by PCA."
+            )
+        if np.prod(first.pixel_shape) > MAX_ENTRIES:
+            raise ValueError(
+                f"The scene has shape {first.data.shape}; the limit is {MAX_ENTRIES} entries a "
+                "pixel. Leave out some bands or channels, or use predict_map."
             )
         if first.is_image and takes_matrices(self.classifier):
             raise ValueError(

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import rasterio
+import rioxarray
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -245,6 +246,16 @@ def test_from_files_to_a_geotiff_also_on_a_cluster(tmp_path, monkeypatch):
         assert (file.crs, file.nodata, file.dtypes) == (GRID["crs"], 0, ("uint8",))
         assert file.transform == rasterio.Affine(10, 0, 5e5 + 100, 0, -10, 4e6)
         assert (file.read(1) == truth[:, 10:]).mean() > 0.97
+
+
+def test_labels_must_lie_on_the_scene(tmp_path, channels):
+    scene = open_scene(write_tiffs(tmp_path, elements(outer(*channels[:2]), "C")))
+    write_tiff(tmp_path / "labels.tif", [1 + np.eye(6, 7, dtype="u1")])
+    labels = rioxarray.open_rasterio(tmp_path / "labels.tif", masked=True)
+    assert rs.SceneClassifier().fit(scene, labels).classes_.tolist() == [1, 2]
+    for moved in (labels.rio.write_crs(32632), labels[:, ::-1]):
+        with pytest.raises(ValueError, match="same ground"):
+            rs.SceneClassifier().fit(scene, moved)
 
 
 def test_a_tile_reads_its_own_window_only(tmp_path, channels, monkeypatch):

@@ -276,6 +276,7 @@ def test_scenes_of_another_kind_are_refused(model, fields, mosaic):
         (lambda X, y: (X * (y != 3)[..., None, None], y), "no data at the pixels of class 3"),
         (lambda X, y: (-X, y), "decibels"),
         (lambda X, y: (np.ones((3, 161, 150)), None), "channels last"),
+        (lambda X, y: (np.ones((2, 2, 30, 3, 3)), None), "limit is 256 entries"),
     ],
 )
 def test_bad_training_sets_are_named(fields, change, message):
