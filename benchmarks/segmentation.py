@@ -101,7 +101,7 @@ def rows(images, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="one image of 512 x 512 pixels a class, such as VisTex-40")
-    parser.add_argument("--count", type=int, default=6, help="images of each kind (default: 6)")
+    parser.add_argument("--count", type=int, default=30, help="images of each kind (default: 30)")
     options = parser.parse_args()
     images = rs.datasets.load_textures(options.folder, None).images
     header = ["Images", "Method", "Accuracy, %", "Class average, %", "Fit, s", "Map, s"]

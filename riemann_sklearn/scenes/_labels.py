@@ -78,6 +78,15 @@ def fair_shares(counts: np.ndarray, total: int) -> np.ndarray:
     return np.minimum(counts, levels.max())
 
 
+def share_out(classes: np.ndarray, total: int, rng: np.random.Generator) -> np.ndarray:
+    """Return up to `total` random indices, class by class, and equally many of each if possible."""
+    shares = fair_shares(np.bincount(classes), total)
+    drawn = [
+        rng.choice(np.flatnonzero(classes == k), n, replace=False) for k, n in enumerate(shares)
+    ]
+    return np.concatenate(drawn)
+
+
 def draw_labelled(
     rasters: list[np.ndarray], total: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, Points]:

@@ -13,7 +13,7 @@ from ..preprocessing import TangentSpace
 from ._cells import CellEncoder, Cells, image_ridges
 from ._compatibility import patch_means
 from ._inputs import Scene, has_data
-from ._labels import Points, fair_shares
+from ._labels import Points, share_out
 from ._windows import GUIDE_REACH, average, squared_norms, window_features
 from .landmarks import LandmarkClassifier
 
@@ -50,11 +50,8 @@ class Survey:
 
 def choose_middles(points: Points, rng: np.random.Generator) -> Points:
     """Return the points to lay patches around, equally many of each class."""
-    counts = np.bincount(points.classes)
-    shares = fair_shares(counts, max(_PATCHES, _PATCHES_A_CLASS * len(counts)))
-    members = (np.flatnonzero(points.classes == k) for k in range(len(counts)))
-    chosen = [rng.choice(own, n, replace=False) for own, n in zip(members, shares, strict=True)]
-    return points.take(np.concatenate(chosen))
+    total = max(_PATCHES, _PATCHES_A_CLASS * (points.classes.max() + 1))
+    return points.take(share_out(points.classes, total, rng))
 
 
 def survey(scenes: list[Scene], middles: Points, side: int, may_project: bool) -> Survey:

@@ -29,8 +29,10 @@ from ._labels import (
     draw_anywhere,
     draw_labelled,
     is_labelled,
+    share_out,
     smallest_dtype,
 )
+from ._lighting import with_other_lights
 from ._mapping import Describer, Mapper, takes_matrices
 from ._survey import Survey, choose_middles, class_spreads, survey
 from ._tiles import map_tiles
@@ -44,13 +46,14 @@ class _Recipe(NamedTuple):
     windows: tuple[int, ...]
     smoothing: int
     tolerance: float
+    n_landmarks: int
 
 
 #: By the side of a cell. Textures drift more across an image than a radar class does.
 _RECIPES = {
-    1: _Recipe(windows=(2, 8, 32), smoothing=16, tolerance=2.0),
-    MATRIX_CELL: _Recipe(windows=(4, 16, 64, 128), smoothing=64, tolerance=2.0),
-    TEXTURE_CELL: _Recipe(windows=(8, 32), smoothing=128, tolerance=4.0),
+    1: _Recipe(windows=(2, 8, 32), smoothing=16, tolerance=2.0, n_landmarks=600),
+    MATRIX_CELL: _Recipe(windows=(4, 16, 64, 128), smoothing=64, tolerance=2.0, n_landmarks=1200),
+    TEXTURE_CELL: _Recipe(windows=(8, 32), smoothing=128, tolerance=4.0, n_landmarks=600),
 }
 
 
@@ -85,6 +88,8 @@ class SceneClassifier(StackEstimator):
         Whether an image is described by the covariances of its cells, or else by the values of
         single pixels, which gives finer maps where brightness or colour tells the classes apart.
         "auto" tries both on the labelled pixels, and takes texture if there are no labels.
+        Textures are also learned from darker and brighter copies of the images, unless
+        brightness or contrast is what tells them apart.
     n_clusters : int or "auto", default="auto"
         The number of classes to find if `fit` gets no labels. "auto" takes the largest number, up
         to 16, whose silhouette is within a tenth of the best. If that is 2, it adds clusters
@@ -235,9 +240,13 @@ class SceneClassifier(StackEstimator):
                 f"The scene has no data at the pixels of class {lost[0]}. Label others, or check "
                 "that the labels belong to this scene."
             )
-        default = LandmarkClassifier(random_state=seed)
+        X, y = features, codes
+        if labels is not None and encoder.side == TEXTURE_CELL:
+            kept = share_out(codes, self.max_samples // 2, rng)  # The copies take the other half.
+            X, y = with_other_lights(describer, scenes, points.take(kept), X[kept], self.n_jobs)
+        default = LandmarkClassifier(recipe.n_landmarks, random_state=seed)
         classifier = default if self.classifier is None else clone(self.classifier)
-        self.classifier_ = classifier.fit(describer.classifier_input(classifier, features), codes)
+        self.classifier_ = classifier.fit(describer.classifier_input(classifier, X), y)
 
         self.classes_, self.examples_, self.polarization_ = classes, found.examples, polarization
         self.pixel_shape_ = scenes[0].pixel_shape
@@ -264,7 +273,7 @@ class SceneClassifier(StackEstimator):
                 check_number("Each of windows", width, 1, MAX_WINDOW, integer=True)
         check_number("smoothing", self.smoothing, 0, MAX_WINDOW, integer=True, also=["auto"])
         check_number("n_clusters", self.n_clusters, 2, MAX_CLASSES, integer=True, also=["auto"])
-        check_number("max_samples", self.max_samples, MAX_CLASSES, 10**6, integer=True)
+        check_number("max_samples", self.max_samples, 2 * MAX_CLASSES, 10**5, integer=True)
         check_choice("texture", self.texture, ("auto", True, False))
         check_n_jobs(self.n_jobs)
 

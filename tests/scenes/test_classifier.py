@@ -76,6 +76,19 @@ def test_an_image_is_mapped_by_its_texture(mosaic):
     assert model.score(image, truth) > 0.97
 
 
+def test_textures_are_known_in_the_shade():
+    bright, other, again = (textures((96, 96), seed)[2] for seed in range(3))
+    dark = 0.5 * ndimage.gaussian_filter(other, 0.8)
+    model = make(texture=True).fit([bright, dark], [np.full((96, 96), k) for k in (1, 2)])
+    assert (model.predict(0.5 * again) == 1).mean() > 0.9
+
+
+def test_contrast_alone_can_still_tell_textures_apart(rng):
+    truth = 1 + (np.hypot(*np.indices((160, 160)) - 80) < 50)
+    image, other = rng.normal(size=(2, 160, 160)) * 1.5**truth
+    assert make().fit(image, draw_labels(truth, 300)).score(other, truth) > 0.97
+
+
 def test_small_objects_in_an_image_are_not_smoothed_away(rng):
     truth = rivers(200)[1]
     image, other = np.array([0, 1, 1.5, 0, 2.5])[truth] + 0.3 * rng.normal(size=(2, 200, 200))
