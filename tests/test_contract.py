@@ -1,5 +1,7 @@
 """What all estimators promise, on real and complex input."""
 
+import contextlib
+import inspect
 import pickle
 import pickletools
 
@@ -28,7 +30,11 @@ ON_MATRICES = [
     *CLASSIFIERS,
     rs.RiemannianGaussianMixture("bic", 3, random_state=0),
     rs.WishartMixture("bic", 3, random_state=0),
-    rs.RiemannianKMeans(1, random_state=0),
+    rs.RiemannianKMeans(3, random_state=0),
+    rs.OutlierDetector(),
+    rs.PairwiseDistances(kernel="rbf"),
+    rs.Recenter(rescale=True),
+    rs.TangentSpace(metric="logeuclid"),
     rs.TangentSpace(),
     rs.Regularizer(0.1),
 ]
@@ -45,7 +51,8 @@ def each(estimators):
 
 
 def output(model, X):
-    return model.transform(X) if hasattr(model, "transform") else model.predict_proba(X)
+    name = next(n for n in ("transform", "predict_proba", "score_samples") if hasattr(model, n))
+    return getattr(model, name)(X)
 
 
 def training_set(estimator, rng):
@@ -66,7 +73,8 @@ def test_any_form_of_input(rng, hermitian, estimator, shape, tmp_path):
         before = np.array(form)
         assert_allclose(output(clone(estimator).fit(form, y), form), expected, rtol=1e-4, atol=1e-4)
         assert_array_equal(form, before)
-    assert np.isfinite(output(clone(estimator).fit(X[:1], y[:1]), X[:1])).all()
+    fewest = getattr(estimator, "n_clusters", 2 if isinstance(estimator, rs.Recenter) else 1)
+    assert np.isfinite(output(clone(estimator).fit(X[:fewest], y[:fewest]), X[:1])).all()
 
 
 @each(ON_MATRICES)
@@ -119,7 +127,7 @@ def test_pickles_name_public_paths_only(rng, estimator):
 
 @each(ALL)
 def test_jobs_and_progress_bars_change_nothing(rng, estimator, capsys):
-    X, y = (np.concatenate([part] * 80) for part in training_set(estimator, rng))
+    X, y = (np.concatenate([part] * 40) for part in training_set(estimator, rng))
     expected = output(clone(estimator).fit(X, y), X)
     assert not capsys.readouterr().err
     options = {"verbose": True} if "verbose" in estimator.get_params() else {}
@@ -162,3 +170,76 @@ def test_sample_weight_is_routed(rng, hermitian, estimator):
         )
         assert_allclose(model.fit(X, y, sample_weight=weights).predict_log_proba(X), expected)
     assert not np.allclose(clone(estimator).fit(X, y).predict_log_proba(X), expected)
+
+
+@each(ALL)
+def test_the_source_can_be_shown(estimator):
+    assert inspect.getsource(type(estimator)).startswith(f"class {type(estimator).__name__}(")
+
+
+FITTED_MATRICES = [
+    "centroids_",
+    "means_",
+    "cluster_centers_",
+    "center_",
+    "samples_",
+    "reference_",
+    "average_",
+]
+
+
+@each(ON_MATRICES)
+def test_edited_attributes_are_used_or_refused(rng, estimator):
+    X, y = classes(rng, 12, (2, 3, 3))
+    model = clone(estimator).fit(X, y)
+    X[0] = np.outer([1, 2, 3], [1, 2, 3]) if isinstance(model, rs.Regularizer) else X[0]
+    owner = getattr(model, "mixtures_", [model])[0]
+    name = next(name for name in FITTED_MATRICES if name in vars(owner))
+    before, matrices = output(model, X), getattr(owner, name)
+    matrices *= np.outer(*[[1, 2, 3]] * 2)
+    assert not np.allclose(output(model, X), before)
+    larger = np.broadcast_to(np.eye(40), (*matrices.shape[:-2], 40, 40))
+    for edit in [
+        larger,
+        matrices[..., :2, :2],
+        matrices[..., :2],
+        matrices[..., 0, :, :],
+        np.nan * matrices,
+        -matrices,
+    ]:
+        setattr(owner, name, edit)
+        with pytest.raises(ValueError, match=r"\w"):
+            output(model, X)
+
+
+@each(
+    [
+        rs.HuberCentroidClassifier(),
+        rs.TangentSpace("auto"),
+        rs.RiemannianKMeans(3, random_state=0),
+        rs.WishartMixture(3, random_state=0),
+    ]
+)
+@pytest.mark.parametrize("weight", [1e307, 1e90, 1e-310])
+def test_extreme_weights_give_the_right_value_or_a_refusal(rng, estimator, weight):
+    (X, y), weights = classes(rng, 12), np.full(36, weight)
+    if weight > 1e100:
+        with pytest.raises(ValueError, match=r"sample_weight.*limit"):
+            clone(estimator).fit(X, y, weights)
+    else:
+        assert_allclose(
+            output(clone(estimator).fit(X, y, weights), X),
+            output(clone(estimator).fit(X, y), X),
+            atol=1e-6,
+        )
+
+
+@each([estimator for estimator in ON_MATRICES if "metric" not in repr(estimator)])
+def test_diagonals_of_1e100_give_the_right_value_or_a_refusal(rng, estimator):
+    X, y = classes(rng, 12)
+    units = np.outer(*[[1e50, 1e-50, 1]] * 2)
+    model, scaled = clone(estimator).fit(X, y), clone(estimator).fit(X * units, y)
+    unscaled = output(scaled, X * units) / (units if isinstance(model, rs.Regularizer) else 1)
+    assert_allclose(unscaled, output(model, X), atol=1e-6)
+    with contextlib.suppress(ValueError):
+        assert np.isfinite(output(scaled, X / units)).all()

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from sklearn.utils import check_array
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from sklearn.utils.validation import validate_data
 
 import riemann_sklearn as rs
 
-METHODS = ["predict", "predict_proba", "predict_log_proba", "score_samples", "score", "transform"]
+METHODS = ["fit", "fit_transform", "fit_predict", "partial_fit", "transform", "score"]
+METHODS += ["predict", "predict_proba", "predict_log_proba", "score_samples", "decision_function"]
 
 
 def diagonal_matrices(X):
@@ -29,10 +29,12 @@ def trials(X):
     return X[:, :, None] + np.random.default_rng(0).normal(size=(X.shape[1], 40))
 
 
+@functools.cache
 def adapt(Estimator, to_samples):
     """Subclass an estimator, so that its own parameters, tags and state are what is checked.
 
-    The adapter checks the table's layout. NaN and inf are left for the estimator to refuse.
+    The adapter only turns a table into samples, with a channel or a band for each column. It sets
+    no attribute, and leaves NaN, inf and the number of columns for the estimator to refuse.
     """
 
     def wrap(name):
@@ -41,18 +43,10 @@ def adapt(Estimator, to_samples):
             call = getattr(super(Adapted, self), name)
             if isinstance(X, np.ndarray) and X.ndim > 2:
                 return call(X, *args, **kwargs)  # One of the estimator's methods called another.
-            options = {"ensure_all_finite": False, "dtype": float}
-            is_fit = name.startswith("fit")
-            rows = (
-                check_array(X, **options)
-                if is_fit
-                else validate_data(self, X, reset=False, **options)
-            )
+            rows = check_array(X, ensure_all_finite=False, dtype=float)
             with np.errstate(invalid="ignore"):
                 samples = to_samples(rows)
             result = call(samples, *args, **kwargs)
-            if is_fit:
-                self.n_features_in_ = rows.shape[1]
             return result.reshape(len(rows), -1) if np.ndim(result) > 2 else result
 
         return method
@@ -63,7 +57,7 @@ def adapt(Estimator, to_samples):
         return found
 
     name = f"{Estimator.__name__}_{to_samples.__name__}"
-    names = ["fit", *(n for n in [*METHODS, "fit_transform"] if hasattr(Estimator, n))]
+    names = [n for n in METHODS if hasattr(Estimator, n)]
     members = {n: wrap(n) for n in names} | {"__sklearn_tags__": tags, "__module__": __name__}
     globals()[name] = Adapted = type(Estimator)(name, (Estimator,), members)
     return Adapted
@@ -75,8 +69,12 @@ ESTIMATORS = [
     for Estimator, options in [
         (rs.HuberCentroidClassifier, {}),
         (rs.MixtureClassifier, {}),
-        (rs.RiemannianGaussianMixture, {}),
-        (rs.WishartMixture, {}),
+        (rs.HuberCentroidClassifier, {"metric": "wasserstein"}),
+        (rs.RiemannianGaussianMixture, {"n_components": 2}),
+        (rs.WishartMixture, {"n_components": 2}),
+        (rs.OutlierDetector, {"contamination": 0.1}),
+        (rs.PairwiseDistances, {"kernel": "rbf"}),
+        (rs.Recenter, {}),
         (rs.RiemannianKMeans, {"n_clusters": 2}),
         (rs.TangentSpace, {}),
         (rs.Regularizer, {}),
@@ -84,21 +82,36 @@ ESTIMATORS = [
 ] + [
     adapt(rs.SubbandCovariances, images)("db4"),
     adapt(rs.SignalCovariances, trials)("huber"),
-    adapt(rs.FisherVectors, hermitian_bands)(rs.RiemannianGaussianMixture()),
+    adapt(rs.FisherVectors, hermitian_bands)(rs.RiemannianGaussianMixture(2)),
 ]
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, rs.RiemannianKMeans):
+    failures = {}
+    if isinstance(
+        estimator, rs.RiemannianKMeans | rs.RiemannianGaussianMixture | rs.WishartMixture
+    ):
         reason = (
             "The check shuffles the samples, which moves a random start, as it does for KMeans."
         )
-        return {"check_sample_weight_equivalence_on_dense_data": reason}
+        failures["check_sample_weight_equivalence_on_dense_data"] = reason
+    if isinstance(estimator, rs.SubbandCovariances | rs.FisherVectors):
+        checks = [
+            "check_n_features_in",
+            "check_n_features_in_after_fitting",
+            "check_transformer_general",
+        ]
+        failures |= dict.fromkeys(
+            checks, "Images and bags may differ in size, so have no n_features_in_."
+        )
     if isinstance(estimator, rs.SignalCovariances):
-        return {"check_transformer_n_iter": "It iterates in transform, so fit has no n_iter_."}
-    if type(estimator).__name__ == "Regularizer_hermitian_bands":
-        return {"check_transformer_preserve_dtypes": "The adapter makes the real rows complex."}
-    return {}
+        failures["check_transformer_n_iter"] = "It iterates in transform, so fit has no n_iter_."
+        failures["check_n_features_in_after_fitting"] = (
+            "Its error speaks of channels, not of features."
+        )
+    if type(estimator).__name__ in ("Regularizer_hermitian_bands", "Recenter_hermitian_bands"):
+        failures["check_transformer_preserve_dtypes"] = "The adapter makes the real rows complex."
+    return failures
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

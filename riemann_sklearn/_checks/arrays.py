@@ -90,11 +90,18 @@ def as_lazy_samples(X: Any) -> Any:
 
 def check_sample_shape(samples: np.ndarray, reference: np.ndarray) -> None:
     """Require samples of the shape of `reference`."""
-    if samples.shape[1:] != reference.shape:
-        raise ValueError(
-            f"The samples of X have shape {samples.shape[1:]}, but the model expects "
-            f"{reference.shape}. Compute them as you did those that it was made from."
+    if samples.shape[1:] == reference.shape:
+        return
+    message = (
+        f"The samples of X have shape {samples.shape[1:]}, but the model expects "
+        f"{reference.shape}. Compute them as you did those that it was made from."
+    )
+    if samples.shape[1] != len(reference):  # scikit-learn's words, which its users search for.
+        message += (
+            f" It counts the second axis as features: X has {samples.shape[1]} features, but it "
+            f"is expecting {len(reference)} features as input."
         )
+    raise ValueError(message)
 
 
 def check_same_space(samples: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -31,9 +31,10 @@ class Filler:
         lengths = np.linalg.norm(directions, axis=0)
         self._directions, in_use = directions / lengths.clip(1e-300), lengths[:-1] > 0
         shares = 1 / (lengths[:-1][in_use] ** 2 * scales[in_use])
+        self.is_average_referenced = not lengths[-1]
         #: An average reference gives a dead channel the others' common signal. It is then neither
         #: silent nor singular, and shows only as a misfit in an array of predictable channels.
-        self.seeks_misfits = bool(not lengths[-1] and np.median(shares) < PREDICTABLE)
+        self.seeks_misfits = self.is_average_referenced and np.median(shares) < PREDICTABLE
 
     def fill(self, matrices: np.ndarray, missing: np.ndarray) -> np.ndarray:
         """Fill in, in place, the directions marked in `missing` (n, m + 1). Tell which changed."""

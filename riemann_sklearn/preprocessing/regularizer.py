@@ -224,7 +224,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             filled /= relative_powers(diagonals(filled).clip(0), self._output_scales())[
                 ..., None, None
             ]
-            if step == 0 and any(filler.seeks_misfits for filler in fillers):
+            if step == 0 and any(filler.is_average_referenced for filler in fillers):
                 # Misfits would inflate an arithmetic mean so much that they could hide in it.
                 self._set_average(mean(lift(filled, self._colouring(), self.floor), tol=0.1))
                 continue

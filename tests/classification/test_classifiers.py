@@ -122,3 +122,48 @@ def test_a_lone_ill_conditioned_sample_borrows_a_dispersion(rng, Mixture):
     G = with_spectrum(rng, [1, 1e-3, 2e-6], False)
     X, train = G @ X @ G, np.r_[np.flatnonzero(y != 1), 1]
     assert rs.MixtureClassifier(Mixture()).fit(X[train], y[train]).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("Classifier", [rs.MixtureClassifier, rs.HuberCentroidClassifier])
+@pytest.mark.parametrize(("n_train", "wild_share"), [(90, 0), (900, 0), (900, 0.02)])
+def test_confidence_is_accuracy(rng, Classifier, n_train, wild_share):
+    # Twelve bands that repeat one matrix count its evidence twelve times.
+    y = np.arange(3000) % 3
+    X = (definite(rng, (3000, 1), 3) * 1.5 ** y[:, None, None, None]).repeat(12, axis=1)
+    X[: int(wild_share * n_train)] *= 1e6
+    model, raw = (Classifier(temperature=T) for T in ("auto", 1))
+    for each in (model, raw):
+        each.set_params(**{"random_state": 0} if Classifier is rs.MixtureClassifier else {})
+        each.fit(X[:n_train], y[:n_train])
+    X, y = X[n_train:], y[n_train:]
+    assert_array_equal(model.predict(X), raw.predict(X))
+    assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
+    gaps = [each.predict_proba(X).max(axis=1).mean() - each.score(X, y) for each in (model, raw)]
+    assert abs(gaps[0]) < 0.08 < 0.2 < gaps[1]
+
+
+@pytest.mark.parametrize("Mixture", MIXTURES)
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_a_class_of_near_twins_can_be_predicted(rng, Mixture, count):
+    X, y = classes(rng, 60)
+    twins = X[1] * (1 + 1e-3 * np.arange(count))[:, None, None]
+    model = rs.MixtureClassifier(Mixture("bic"), random_state=0)
+    model.fit([*X[y != 1], *twins], [*y[y != 1], *[1] * count])
+    assert model.score(X[y == 1], y[y == 1]) > 0.9
+
+
+def test_a_large_tight_class_stays_tight(rng):
+    X = np.vstack([RiemannianGaussian(np.eye(2), sigma).rvs(50, rng) for sigma in (0.01, 0.5, 0.5)])
+    model = rs.MixtureClassifier(rs.RiemannianGaussianMixture()).fit(X, np.arange(150) // 50)
+    assert_allclose(model.mixtures_[0].sigmas_, 0.01, rtol=0.2)
+
+
+@pytest.mark.parametrize("metric", ["logeuclid", "logchol", "wasserstein", "euclid"])
+def test_other_metrics_are_mdm_too(rng, hermitian, pyriemann, metric):
+    X, y = definite(rng, 90, 4, hermitian), np.arange(90) % 3
+    ours = rs.HuberCentroidClassifier(np.inf, metric=metric).fit(X, y)
+    assert_allclose(
+        ours.transform(X),
+        pyriemann.classification.MDM(metric).fit(X, y).transform(X).real,
+        rtol=1e-6,
+    )

@@ -119,3 +119,22 @@ def test_given_dof_and_too_many_components(Mixture, rng):
         assert_allclose(model.aic(X), 12 - 2 * Wishart(X.mean(axis=0), 7).logpdf(X).sum())
         with pytest.raises(ValueError, match="dof must be a number > 2"):
             Mixture(dof=2).fit(X)
+
+
+def test_the_default_sweep_goes_on_while_the_bic_falls(Mixture, rng):
+    X = np.vstack([Wishart(4.0**k * np.eye(2), 200).rvs(40, rng) for k in range(15)])
+    model = Mixture("bic", random_state=0).fit(X)
+    assert model.n_components_ == 15 < len(model.bic_path_) < 30
+    assert Mixture("bic", 10, random_state=0).fit(X).n_components_ == 10
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1.0, 1e300])
+def test_edited_spreads_are_checked(Mixture, rng, value):
+    X = definite(rng, 20, 3)
+    model = Mixture(2, random_state=0).fit(X)
+    getattr(model, FAMILIES[Mixture][1])[0] = value
+    with pytest.raises(ValueError, match=r"(sigma|dof) must be"):
+        model.predict(X)
+    model.fit(X).weights_ = np.ones(3)
+    with pytest.raises(ValueError, match="same components"):
+        model.predict(X)

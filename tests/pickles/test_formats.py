@@ -1,15 +1,19 @@
 """What a release pickled must load, and answer the same, in every later one.
 
-Record a new one with ``python -m tests.pickles.test_formats N``, on the oldest supported setup.
+Record a new file with ``python -m tests.pickles.test_formats NAME``, on the oldest supported setup.
 """
 
 import pickle
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.exceptions import InconsistentVersionWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import riemann_sklearn as rs
 from tests.oracles import classes
@@ -17,41 +21,99 @@ from tests.oracles import classes
 FOLDER = Path(__file__).parent
 
 
-def record(number):
-    rng = np.random.default_rng(0)
+def estimators(rng):
+    """Return (model, training data, new data, method) for what release 0.1.0 has."""
     X, y = classes(rng, 10, (2, 2, 2), hermitian=True)
-    images, mixture = rng.random((2, 16, 16)), rs.WishartMixture(2, random_state=0)
+    images, trials = rng.random((30, 16, 16)), rng.normal(size=(40, 5, 60)) + 3
+    trials -= trials.mean(axis=1, keepdims=True)
+    damaged = trials[30:] * [[1], [0], [1], [1], [1]]
+    signal_steps = rs.SignalCovariances(), rs.Regularizer(), rs.TangentSpace()
     models = [
-        (rs.HuberCentroidClassifier(), X, "predict_log_proba"),
-        (rs.MixtureClassifier(random_state=0), X, "predict_log_proba"),
-        (rs.RiemannianGaussianMixture("bic", random_state=0), X, "score_samples"),
-        (mixture, X, "score_samples"),
-        (rs.RiemannianKMeans(2, random_state=0), X, "transform"),
-        (rs.TangentSpace(), X, "transform"),
-        (rs.Regularizer(0.1), X, "transform"),
-        (rs.FisherVectors(random_state=0), X, "transform"),
-        (rs.SignalCovariances("huber"), images[:, :2], "transform"),
-        (rs.SubbandCovariances(), images, "transform"),
-        (rs.SubbandCovariances("gabor", 1, "structure", normalize=True), images, "transform"),
+        (rs.HuberCentroidClassifier(), X, X[:2], "predict_log_proba"),
+        (rs.MixtureClassifier(random_state=0), X, X[:2], "predict_log_proba"),
+        (rs.RiemannianGaussianMixture("bic", random_state=0), X, X[:2], "score_samples"),
+        (rs.WishartMixture(2, random_state=0), X, X[:2], "score_samples"),
+        (rs.RiemannianKMeans(2, random_state=0), X, X[:2], "transform"),
+        (rs.FisherVectors(random_state=0), X, X[:2], "transform"),
+        (
+            rs.SubbandCovariances("gabor", 1, "structure", normalize=True),
+            images,
+            images[:2],
+            "transform",
+        ),
+        (make_pipeline(*signal_steps, LogisticRegression()), trials[:30], damaged, "predict_proba"),
+        (
+            make_pipeline(rs.SignalCovariances("huber"), rs.Regularizer(0.1)),
+            trials[:30],
+            damaged,
+            "transform",
+        ),
+        (
+            make_pipeline(rs.SubbandCovariances("cwt", 1), rs.TangentSpace("auto")),
+            images,
+            images[:2],
+            "transform",
+        ),
     ]
-    fitted = [(model.fit(data, y), data[:2], method) for model, data, method in models]
-    fitted += [
-        (law.fit(X), X[:2], "logpdf") for law in (rs.stats.RiemannianGaussian, rs.stats.Wishart)
+    return [(model.fit(data, y), new, method) for model, data, new, method in models]
+
+
+def new_in_format_2(rng):
+    X, y = classes(rng, 10, (2, 2, 2), hermitian=True)
+    models = [
+        (rs.OutlierDetector().partial_fit(X), "decision_function"),
+        (rs.PairwiseDistances("logdet", "rbf").fit(X), "transform"),
+        (rs.Recenter(rescale=True, rotate=True).fit(X, y, np.arange(30) // 15), "transform"),
+        (
+            rs.HuberCentroidClassifier(metric="wasserstein").partial_fit(X, y, [0, 1, 2]),
+            "predict_proba",
+        ),
     ]
+    return [(model, X[:2], method) for model, method in models]
+
+
+def record(name):
+    rng = np.random.default_rng(0)
+    fitted = estimators(rng) + ([] if name.startswith("format-1") else new_in_format_2(rng))
     entries = [
         (model, data, method, getattr(model, method)(data)) for model, data, method in fitted
     ]
-    with open(FOLDER / f"format-{number}.pickle", "xb") as file:
+    with open(FOLDER / f"{name}.pickle", "xb") as file:
         pickle.dump(entries, file, protocol=4)
 
 
-@pytest.mark.filterwarnings("ignore:numpy.core:DeprecationWarning")
-@pytest.mark.parametrize("number", [1])
-def test_old_pickles_answer_the_same(number):
-    entries = pickle.loads((FOLDER / f"format-{number}.pickle").read_bytes())
-    for model, data, method, expected in entries:
-        assert_allclose(getattr(model, method)(data), expected, rtol=1e-6, atol=1e-7)
+def load(name):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InconsistentVersionWarning)
+        warnings.filterwarnings("ignore", "numpy.core", DeprecationWarning)
+        return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.pickle")))
+def test_old_pickles_answer_the_same(name):
+    for model, data, method, expected in load(name):
+        for each in (model, pickle.loads(pickle.dumps(model))):
+            assert_allclose(getattr(each, method)(data), expected, rtol=1e-6, atol=1e-7)
         assert repr(model)  # An estimator's repr reads every parameter.
+
+
+def test_migrated_models_are_whole():
+    entries = load("format-1-pipelines")
+    (classifier, X, *_), (mixture, *_), (pipeline, trials, *_) = entries[0], entries[2], entries[7]
+    assert mixture.n_components_ == len(mixture.weights_)
+    assert (pipeline[1].rank_, len(pipeline[:-1].get_feature_names_out())) == (4, 10)
+    matrices = pipeline[0].transform(trials - trials.mean(axis=1, keepdims=True))
+    assert_allclose(
+        pipeline[1:3].inverse_transform(pipeline[1:3].transform(matrices)), matrices, atol=1e-9
+    )
+    with pytest.raises(ValueError, match="Fit it again"):
+        classifier.partial_fit(X, [0, 1])
+    assert classifier.fit(X, [0, 1]).partial_fit(X, [0, 1]).score(X, [0, 1]) == 1
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(ValueError, match="later release"):
+        rs.TangentSpace().__setstate__({"_format": 99})
 
 
 if __name__ == "__main__":

@@ -88,3 +88,36 @@ def test_rounding_noise_is_not_taken_for_signal(rng):
     assert np.linalg.cond(Regularizer().fit_transform(X)).max() < 1e4
     X[:, 3], X[:, :, 3], X[:, 3, 3] = 0, 0, -1e-20
     assert Regularizer().fit(X).rank_ == 3
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_slightly_indefinite_tensors_are_repaired_in_any_orientation(rng, seed):
+    fibres = definite(rng, 50, 3, looks=9) * np.outer(*[[1.3, 0.5, 0.5]] * 2)
+    bad = (
+        with_spectrum(np.random.default_rng(seed), [1.7, 0.2, -0.1], False)
+        if seed
+        else np.diag([1.7, 0.2, -0.1])
+    )
+    repaired = Regularizer().fit(fibres).transform([bad])[0]
+    assert np.linalg.eigvalsh(repaired)[0] > 0
+    assert np.linalg.norm(repaired - bad) < 0.2 * np.linalg.norm(bad)
+
+
+def test_single_looks_are_sent_to_multilook(rng):
+    looks = noise(rng, (40, 3, 1), True)
+    with pytest.raises(ValueError, match=r"Sample 0 of X.*single-look.*multilook"):
+        Regularizer().fit(looks @ adjoint(looks))
+
+
+@pytest.mark.parametrize("shrinkage", [0, 0.3])
+@pytest.mark.parametrize("shape", [30, (30, 2)])
+def test_inverse_transform_leads_back_to_the_sensors(rng, hermitian, shrinkage, shape):
+    mixing = (np.eye(6) - 1 / 6) * [1, 1, 0, 1, 1, 1] @ noise(rng, (6, 4), hermitian)
+    X = mixing @ definite(rng, shape, 4, hermitian) @ adjoint(mixing) * UNITS
+    model = Regularizer(shrinkage, fill_missing=False)
+    assert_allclose(
+        model.inverse_transform(out := model.fit_transform(X)) / UNITS, X / UNITS, atol=1e-9
+    )
+    assert_allclose(
+        model.inverse_transform(out[:1] - out[1:2]) / UNITS, (X[:1] - X[1:2]) / UNITS, atol=1e-9
+    )

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from riemann_sklearn import OutlierDetector
+from riemann_sklearn.geometry import distance, mean
+from riemann_sklearn.stats import RiemannianGaussian
+from tests.oracles import definite
+
+
+@pytest.mark.parametrize("n", [3, 8, 30, 100, 2000])
+@pytest.mark.parametrize("m", [1, 3, 22])
+def test_clean_data_of_any_size_is_rarely_flagged(rng, n, m):
+    new, shares = definite(rng, 1000, m), []
+    for _ in range(min(3000 // n, 30)):
+        model = OutlierDetector().fit(X := definite(rng, n, m))
+        shares.append([(model.predict(samples) == -1).mean() for samples in (X, new)])
+    assert np.mean(shares, axis=0).max() <= 0.03
+
+
+@pytest.mark.parametrize("metric", ["riemann", "logeuclid"])
+@pytest.mark.parametrize("outliers", ["one tight clump", "scattered"])
+def test_nearly_half_may_be_bad(rng, hermitian, metric, outliers):
+    X = definite(rng, (200, 2), 4, hermitian, looks=10)
+    gains = np.exp(rng.choice([-1, 1], (96, 1, 1, 1)) * rng.uniform(2, 9, (96, 1, 1, 1)))
+    X[:96] = (
+        X[:96] * gains
+        if outliers == "scattered"
+        else RiemannianGaussian(9 * X[0], 0.01).rvs(96, rng)
+    )
+    model = OutlierDetector(metric=metric).fit(X)
+    assert (model.predict(X[:96]) == -1).all()
+    assert (model.predict(X[96:]) == -1).mean() <= 0.03
+    assert distance(model.center_, mean(X[96:])).max() < 0.1
+
+
+def test_scores_and_a_given_contamination(rng):
+    model = OutlierDetector(0.1).fit(X := definite(rng, 200, 3))
+    assert_allclose(model.score_samples(X), -distance(X, model.center_))
+    assert (model.predict(X) == -1).sum() == 20
+    assert (OutlierDetector().fit_predict(X[[0] * 9 + [1]]) == [1] * 9 + [-1]).all()
