@@ -1,100 +1,67 @@
-"""Compare our texture classifier, the papers' and local binary patterns, on one thread."""
+"""Compare our texture classifier with release 0.1.0's, the papers' and local binary patterns."""
 
 import argparse
 import importlib.util
 
 import numpy as np
-from scipy import ndimage
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import cohen_kappa_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, Normalizer, PolynomialFeatures
 from threadpoolctl import threadpool_limits
 
 import riemann_sklearn as rs
-from riemann_sklearn.textures._comparison import evaluate, half_splits, pipelines
+from riemann_sklearn.textures._comparison import half_splits, pipelines
 
 from . import peers
-from .timing import print_table, timed
+from .timing import best_times, print_table, timed
 
 
-def shrinkage_lda():
-    return LinearDiscriminantAnalysis("lsqr", "auto")
+def first_recipe():
+    """Return release 0.1.0's classifier, on today's filter engine."""
+    return make_pipeline(
+        rs.SubbandCovariances("dtcwt", 3, "structure", normalize=True),
+        rs.TangentSpace(),
+        LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.1),
+        PolynomialFeatures(degree=1),
+        Normalizer(),
+        KNeighborsClassifier(3, weights="distance"),
+    )
 
 
-def contenders():
-    ours = pipelines()
-    orientations = rs.SubbandCovariances("dtcwt", 3, "orientations")
-    return {
-        "`make_texture_classifier()`": ours["make_texture_classifier()"],
-        '"orientations" + tangent space + LDA': make_pipeline(
-            orientations, rs.TangentSpace(), shrinkage_lda()
-        ),
-        "Local binary patterns + LDA": make_pipeline(
-            FunctionTransformer(peers.binary_patterns), shrinkage_lda()
-        ),
-        "The papers': DT-CWT + Gaussian mixtures": ours["DT-CWT + Gaussian mixtures"],
+def contenders(color):
+    found = {
+        "`make_texture_classifier()`": rs.make_texture_classifier(),
+        "Release 0.1.0's recipe": first_recipe(),
+        "The papers': DT-CWT + Gaussian mixtures": pipelines()["DT-CWT + Gaussian mixtures"],
     }
-
-
-def kappa(model, trained_on, tested_on, target, splits):
-    """Return κ in percent, where the test patches may have other features."""
-    scores = [
-        cohen_kappa_score(
-            target[test],
-            clone(model).fit(trained_on[train], target[train]).predict(tested_on[test]),
+    if not color:
+        found["Local binary patterns + LDA"] = make_pipeline(
+            FunctionTransformer(peers.binary_patterns), LinearDiscriminantAnalysis("lsqr", "auto")
         )
-        for train, test in splits
-    ]
-    return f"{100 * np.mean(scores):.2f}"
+    return found
 
 
-def zoomed(image, factor):
-    """Magnify about the centre, to the same size."""
-    offset = (1 - 1 / factor) * (np.array(image.shape) - 1) / 2
-    return ndimage.affine_transform(image, [1 / factor] * 2, offset)
-
-
-def accuracy_rows(textures, with_changes):
-    images, target, rng = textures.images, textures.target, np.random.default_rng(0)
-    disjoint = rs.datasets.disjoint_splits(textures)
-    changes = []
-    if with_changes:
-        changes = [
-            images * 2 ** rng.uniform(-1, 1, (len(images), 1, 1)).astype(np.float32),
-            rs.datasets.add_luminosity_gradient(images),
-            np.array([zoomed(image, rng.uniform(1, 1.4)) for image in images]),
-        ]
-    halves = [
-        [tuple(rows[target[rows] % 2 == parity] for rows in split) for split in disjoint]
-        for parity in (0, 1)
-    ]
-    for name, model in contenders().items():
-        if images.ndim == 4 and "binary" in name:
-            continue
-        features, classifier = model[0], model[1:]
-        evaluate(
-            classifier,
-            features.fit_transform(images[::10]),
-            target[::10],
-            half_splits(target[::10], 1),
-        )
-        X, feature_time = timed(lambda features=features: features.transform(images))
-        scores, (train, test) = evaluate(classifier, X, target, disjoint), disjoint[0]
-        fitted, fit_time = timed(lambda c=classifier, X=X, rows=train: c.fit(X[rows], target[rows]))
-        predict_time = timed(lambda c=fitted, X=X, rows=test: c.predict(X[rows]))[1]
-        yield [
-            name,
-            f"{scores.kappa.mean():.2f}",
-            *(
-                kappa(classifier, X, X, target, splits)
-                for splits in [*halves, half_splits(target, 10)]
-            ),
-            f"{1e3 * (feature_time / len(X) + predict_time / len(test)):.3f}",
-            f"{fit_time:.2f}",
-            *(kappa(classifier, X, features.transform(each), target, disjoint) for each in changes),
-        ]
+def accuracy_rows(textures, color):
+    images, target = textures.images, textures.target
+    splits, lit = rs.datasets.disjoint_splits(textures), rs.datasets.add_luminosity_gradient(images)
+    for name, model in contenders(color).items():
+        classifier, inputs = model, [images, lit]
+        if "binary" in name:  # These features are slow, and the same in every split.
+            classifier, inputs = model[1:], [model[0].transform(each) for each in inputs]
+        kappas = []
+        for train, test in splits:
+            fitted = clone(classifier).fit(inputs[0][train], target[train])
+            kappas.append(
+                [cohen_kappa_score(target[test], fitted.predict(X[test])) for X in inputs]
+            )
+        X, y, new = images[train], target[train], images[test[::4]]
+        (fit,) = best_times(lambda model=model, X=X, y=y: model.fit(X, y))
+        (predict,) = best_times(lambda model=model, new=new: model.predict(new), seconds=2)
+        scores = (f"{100 * kappa:.2f}" for kappa in np.mean(kappas, axis=0))
+        yield [name, *scores, f"{1e3 * predict / len(new):.3f}", f"{fit:.2f}"]
 
 
 def against_dtcwt(textures):
@@ -125,25 +92,13 @@ def main():
     if options.dtcwt and not importlib.util.find_spec("dtcwt"):
         parser.error("--dtcwt needs the dtcwt extra")
     threadpool_limits(1)
-    grey = rs.datasets.load_textures(options.folder)
     if options.dtcwt:
-        against_dtcwt(grey)
+        against_dtcwt(rs.datasets.load_textures(options.folder))
         return
-    header = [
-        "Pipeline",
-        "Disjoint κ",
-        "Even classes",
-        "Odd classes",
-        "Papers' split",
-        "ms per patch",
-        "Fit, s",
-    ]
-    print_table("Grey", [*header, "Brightness", "Gradient", "Zoom"], accuracy_rows(grey, True))
-    print_table(
-        "Colour",
-        header,
-        accuracy_rows(rs.datasets.load_textures(options.folder, color=True), False),
-    )
+    header = ["Pipeline", "Disjoint κ", "Under a ramp of light", "ms per patch", "Fit, s"]
+    for title, color in ("Grey", False), ("Colour", True):
+        textures = rs.datasets.load_textures(options.folder, color=color)
+        print_table(title, header, accuracy_rows(textures, color))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from .arrays import as_numbers
 from .errors import SampleError, sample_at
 from .limits import MAX_PIXELS, MAX_SIDE
 
-_PIXELS_PER_BATCH = 2**21
+#: The second bound keeps the matrices of small images in the cache.
+_PIXELS_PER_BATCH, _IMAGES_PER_BATCH = 2**21, 256
 
 #: Images (h, w, channels), as an array if they came as one.
 Images = np.ndarray | list[np.ndarray]
@@ -95,7 +96,7 @@ def batches(images: Images) -> list[list[int]]:
             by_shape[image.shape].append(i)
     found = []
     for rows in by_shape.values():
-        length = max(_PIXELS_PER_BATCH // images[rows[0]].size, 1)
+        length = min(max(_PIXELS_PER_BATCH // images[rows[0]].size, 1), _IMAGES_PER_BATCH)
         found += [rows[start : start + length] for start in range(0, len(rows), length)]
     return found
 

@@ -1,18 +1,29 @@
-"""Cross-validate texture classifiers on a folder of images."""
+"""Cross-validate six texture classifiers on a folder of images."""
 
 from __future__ import annotations
 
 import argparse
 import time
+from typing import Any
 
 from sklearn.utils import Bunch
 from tqdm import tqdm
 
 from ..datasets import disjoint_splits, load_textures
-from ..textures._comparison import evaluate, half_splits, pipelines
+from ..datasets._textures import load_bundled
+from ..textures._comparison import Scores, Split, defocused, evaluate, half_splits, pipelines
+from ..textures.pipeline import TexturePipeline
+
+#: Images of scikit-image. Its three true textures alone, or large patches, are too easy to tell
+#: the pipelines apart.
+_BUNDLED = ["brick.png", "grass.png", "gravel.png", "ihc.png", "moon.png", "page.png", "text.png"]
+_BUNDLED += ["hubble_deep_field.jpg"]
+#: The patches' size and stride.
+_OWN_PATCHES, _BUNDLED_PATCHES = (128, 32), (40, 40)
 
 _LEGEND = """\
 Disjoint: no training patch shares a pixel with a test patch. Expect this on new images.
+Blurred: the same splits' accuracy when the test patches are blurred by one pixel.
 Papers': random halves of the patches, which may overlap and so flatter every method.
 Accuracy and kappa are in percent. Time is for all features, one fit and its predictions."""
 
@@ -23,45 +34,62 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "folder",
         nargs="?",
         metavar="FOLDER",
-        help="one image per class, or one subfolder per class (default: three bundled textures)",
+        help="one image per class, or one subfolder per class (default: eight bundled images)",
     )
-    parser.add_argument(
-        "--patch-size", type=int, default=128, help="in pixels; 0 keeps whole images (default: 128)"
+    sizes, strides = (
+        f"(default: {own}, or {bundled} without a FOLDER)"
+        for own, bundled in zip(_OWN_PATCHES, _BUNDLED_PATCHES, strict=True)
     )
-    parser.add_argument("--stride", type=int, default=32, help="between patches (default: 32)")
+    parser.add_argument("--patch-size", type=int, help=f"in pixels; 0 keeps whole images {sizes}")
+    parser.add_argument("--stride", type=int, help=f"between patches {strides}")
     parser.add_argument("--color", action="store_true", help="use colour (default: grey)")
+
+
+def _cells(scores: Scores, seconds: float) -> str:
+    total = seconds + scores.seconds.min()
+    return f"{scores.accuracy.mean():11.2f}{scores.kappa.mean():8.2f}{total:7.2f} s"
+
+
+def _row(model: Any, textures: Bunch, blurred: Any, protocols: list[list[Split]]) -> str:
+    X, seconds = textures.images, 0.0
+    # Features that do not depend on the split are computed once. Ours needs the images themselves.
+    if not isinstance(model, TexturePipeline):
+        features, model = model[0], model[1:]
+        features.fit_transform(X[:1])  # This keeps compilation out of the time.
+        start = time.perf_counter()
+        X = features.fit_transform(X)
+        seconds, blurred = time.perf_counter() - start, features.transform(blurred)
+    disjoint = evaluate(model, X, textures.target, protocols[0], blurred)
+    papers = evaluate(model, X, textures.target, protocols[1])
+    return f"{_cells(disjoint, seconds)}{disjoint.altered.mean():11.2f}{_cells(papers, seconds)}"
 
 
 def _table(textures: Bunch) -> str:
     if len(textures.target_names) < 2:
         raise ValueError("The folder holds one class. Add an image or a subfolder for another.")
     protocols = [disjoint_splits(textures), half_splits(textures.target, 4)]
-    names = textures.target_names.tolist()
+    names, blurred = textures.target_names.tolist(), defocused(textures.images)
     shown = ", ".join(map(repr, names[:5])) + (", ..." if names[5:] else "")
+    columns = f"{'accuracy':>11}{'kappa':>8}{'time':>9}"
     lines = [
         f"{len(textures.target)} patches in {len(textures.target_names)} classes: {shown}\n",
-        " " * 31 + "Disjoint".ljust(28) + "Papers' protocol",
-        f"{'Pipeline':28}" + f"{'accuracy':>11}{'kappa':>8}{'time':>9}" * 2,
+        " " * 31 + "Disjoint".ljust(28) + "Blurred".ljust(11) + "Papers' protocol",
+        f"{'Pipeline':28}{columns}{'accuracy':>11}{columns}",
     ]
     for name, model in tqdm(pipelines().items(), desc="Cross-validating", leave=False):
-        # The features of an image do not depend on the split, so they are computed once.
-        # The first, small run keeps compilation out of the time.
-        model[0].fit_transform(textures.images[:1])
-        start = time.perf_counter()
-        features = model[0].fit_transform(textures.images)
-        seconds, line = time.perf_counter() - start, f"{name:28}"
         try:
-            for splits in protocols:
-                scores = evaluate(model[1:], features, textures.target, splits)
-                line += f"{scores.accuracy.mean():11.2f}{scores.kappa.mean():8.2f}"
-                line += f"{seconds + scores.seconds.min():7.2f} s"
+            lines.append(f"{name:28}{_row(model, textures, blurred, protocols)}")
         except ValueError as error:  # One pipeline's needs should not cost the others' rows.
-            line += f"   not fitted; add images, or lower --patch-size. ({error})"
-        lines.append(line)
+            lines.append(f"{name:28}   not fitted: {error}")
     return "\n".join([*lines, "", _LEGEND])
 
 
 def run(options: argparse.Namespace) -> None:
     """Print the table."""
-    size = options.patch_size or None
-    print(_table(load_textures(options.folder, size, options.stride, options.color)))
+    size, stride = _BUNDLED_PATCHES if options.folder is None else _OWN_PATCHES
+    size = size if options.patch_size is None else options.patch_size
+    cutting = (size or None, stride if options.stride is None else options.stride, options.color)
+    if options.folder is None:
+        print(_table(load_bundled(_BUNDLED, *cutting)))
+    else:
+        print(_table(load_textures(options.folder, *cutting)))

@@ -8,6 +8,7 @@ failure by raising ``OSError``, ``ValueError`` or ``ImportError``, which users s
 from __future__ import annotations
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from types import ModuleType
@@ -16,10 +17,12 @@ from typing import Any
 from numba.core import event
 from tqdm import tqdm
 
-from . import compare
+from . import compare, fit, predict
 from . import map as map_command
 
 COMMANDS: dict[str, ModuleType] = {
+    "fit": fit,
+    "predict": predict,
     "map": map_command,
     "compare": compare,
 }
@@ -60,6 +63,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, or exit with one line that says what is wrong."""
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows' code pages lack most letters.
     try:
         with event.install_listener("numba:compile", _CompilationNotice()):
             options.run(options)

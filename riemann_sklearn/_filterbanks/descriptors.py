@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .lighting import luminance, smooth_colours
-from .planes import Filter, Signal, combine, modulus, separable
+from .planes import Filter, Signal, combine, modulus, separable, weighted_sum
 from .program import Window
 from .wavelets import Scale, find_decomposition
 
@@ -132,8 +132,63 @@ def _structure(settings: SubbandSettings, channels: list[Signal]) -> Description
     return Description(matrices, with_means=True, ridge=1e-3)
 
 
+def _anisotropy(energies: list[Signal], harmonic: int) -> Signal:
+    """Return the size of one Fourier term of the energy around the half circle."""
+    phases = np.exp(2j * np.pi * harmonic * np.arange(len(energies)) / len(energies))
+    return modulus(weighted_sum(*zip(2 * phases / len(energies), energies, strict=True)))
+
+
+def _without_local_mean(signal: Signal) -> Signal:
+    """Subtract the mean of the 9 x 9 values around each."""
+    box = [Filter.convolution(np.full(9, 1 / 9), n, np.arange(n) + 4) for n in signal[0].shape]
+    return weighted_sum((1, signal), (-1, separable(signal, *box)))
+
+
+def _halved(signal: Signal, shape: tuple[int, int]) -> Signal:
+    """Average blocks of 2 x 2 onto the next scale's grid, which has this shape."""
+    filters = [
+        Filter.convolution(np.full(2, 0.5), fine, 2 * np.arange(coarse) + fine // 2 - coarse + 1)
+        for fine, coarse in zip(signal[0].shape, shape, strict=True)
+    ]
+    return separable(signal, *filters)
+
+
+def _material(settings: SubbandSettings, channels: list[Signal]) -> Description:
+    """The orientations of the luminance, its local shape, and links to the next finer scale.
+
+    Most of the shape features do not change when the image is turned, so they carry over to
+    specimens whose grain runs another way.
+    """
+    matrices = {}
+    finer: list[Signal] = []
+    for name, (scale, *colours) in settings.scales(
+        [luminance(channels), *smooth_colours(channels)]
+    ):
+        energies = [modulus(band, root=True) for band in scale.bands.values()]
+        low = scale.lowpass[:1]  # Its real part, if the wavelet makes it complex.
+        dx, dy, dxx, dyy, dxy = _derivatives(low)
+        laplacian, slope = weighted_sum((1, dxx), (1, dyy)), modulus(dx + dy, root=True)
+        # The mixed difference spans two steps each way, so it is four times the derivative.
+        saddle = weighted_sum((1, dxx), (-1, dyy)) + weighted_sum((0.5, dxy))
+        roots = [*energies, slope, modulus(laplacian, root=True), modulus(saddle, root=True)]
+        roots += [_anisotropy(energies, harmonic) for harmonic in (1, 2)]
+        if finer:
+            roots += [_halved(signal, low[0].shape) for signal in finer]
+            roots += [modulus(_without_local_mean(low), root=True)]
+        else:  # All matrices have one size, so the finest scale gets three other features.
+            roots += [modulus(derivative, root=True) for derivative in (dx, dy, dxy)]
+        finer = [weighted_sum(*((1 / len(energies), energy) for energy in energies)), slope]
+        matrices[f"{name}_material"] = [
+            *(_whole(root, degree=0.5) for root in roots),
+            *map(_whole, (laplacian, dx, dy)),
+            *(_whole(each.lowpass, follows_brightness=True) for each in (scale, *colours)),
+        ]
+    return Description(matrices, with_means=True, ridge=1e-3)
+
+
 DESCRIPTORS: dict[str, Callable[[SubbandSettings, list[Signal]], Description]] = {
     "neighbors": _neighbors,
     "orientations": _orientations,
     "structure": _structure,
+    "material": _material,
 }

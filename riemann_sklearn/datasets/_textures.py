@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._checks.parameters import check_number
 from ._folders import find_classes
 from ._images import read_image
 
-_BUNDLED = ("brick", "grass", "gravel")
+_BUNDLED = ("brick.png", "grass.png", "gravel.png")
 
 
 def load_textures(
@@ -71,9 +72,26 @@ def load_textures(
     >>> textures.images.shape, textures.target_names.tolist()
     ((507, 128, 128), ['brick', 'grass', 'gravel'])
     """
+    if folder is None:
+        return load_bundled(_BUNDLED, patch_size, stride, color)
+    root = Path(folder).expanduser()
+    return _load(root, find_classes(root), patch_size, stride, color)
+
+
+def load_bundled(names: Sequence[str], patch_size: int | None, stride: int, color: bool) -> Bunch:
+    """Load these image files of scikit-image as one class each."""
+    import skimage.data
+
+    root = Path(skimage.data.__file__).parent  # ``data_dir`` moves when pooch is installed.
+    classes = {Path(name).stem: [root / name] for name in names}
+    return _load(root, classes, patch_size, stride, color)
+
+
+def _load(
+    root: Path, classes: dict[str, list[Path]], patch_size: int | None, stride: int, color: bool
+) -> Bunch:
     check_number("patch_size", patch_size, 1, integer=True, also=[None])
     check_number("stride", stride, 1, integer=True)
-    root, classes = class_files(folder)
     names = sorted(classes)
     files = [(label, path) for label, name in enumerate(names) for path in classes[name]]
     grids, n_bytes = [], 0
@@ -112,14 +130,3 @@ def _patch_grid(image: np.ndarray, size: int | None, stride: int, path: Path) ->
         )
     windows = sliding_window_view(image, (size, size), axis=(0, 1))[::stride, ::stride]
     return np.moveaxis(windows, (-2, -1), (2, 3))
-
-
-def class_files(folder: str | os.PathLike[str] | None) -> tuple[Path, dict[str, list[Path]]]:
-    """Return the folder and each class's images; None stands for the bundled textures."""
-    if folder is not None:
-        root = Path(folder).expanduser()
-        return root, find_classes(root)
-    import skimage.data
-
-    root = Path(skimage.data.__file__).parent  # ``data_dir`` moves when pooch is installed.
-    return root, {name: [root / f"{name}.png"] for name in _BUNDLED}

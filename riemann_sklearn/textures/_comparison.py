@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 from sklearn.base import clone
 from sklearn.metrics import cohen_kappa_score
 from sklearn.model_selection import StratifiedShuffleSplit
@@ -29,6 +30,7 @@ class Scores:
     accuracy: np.ndarray
     kappa: np.ndarray
     seconds: np.ndarray
+    altered: np.ndarray  #: The accuracy on altered test samples, or NaN.
 
 
 def pipelines() -> dict[str, Pipeline]:
@@ -58,18 +60,28 @@ def half_splits(target: np.ndarray, n_splits: int) -> list[Split]:
     )
 
 
+def defocused(images: Any) -> Any:
+    """Blur an array or a list of images by a Gaussian of one pixel."""
+    if isinstance(images, np.ndarray):
+        return ndimage.gaussian_filter(images, 1, axes=(1, 2))
+    return [ndimage.gaussian_filter(image, 1, axes=(0, 1)) for image in images]
+
+
 def evaluate(
-    model: Any, features: np.ndarray, target: np.ndarray, splits: Sequence[Split]
+    model: Any, X: Any, target: np.ndarray, splits: Sequence[Split], altered: Any = None
 ) -> Scores:
-    """Fit a clone of the model to each split, and score it."""
+    """Fit a clone of the model to each split, and score it, also on an `altered` form of X."""
     rows = []
     for train, test in splits:
-        start = time.perf_counter()
-        predicted = clone(model).fit(features[train], target[train]).predict(features[test])
+        start, truth = time.perf_counter(), target[test]
+        fitted = clone(model).fit(_take(X, train), target[train])
+        predicted = fitted.predict(_take(X, test))
         seconds = time.perf_counter() - start
-        accuracy, kappa = (
-            np.mean(predicted == target[test]),
-            cohen_kappa_score(target[test], predicted),
-        )
-        rows.append((100 * accuracy, 100 * kappa, seconds))
+        other = np.nan if altered is None else fitted.score(_take(altered, test), truth)
+        accuracy, kappa = np.mean(predicted == truth), cohen_kappa_score(truth, predicted)
+        rows.append((100 * accuracy, 100 * kappa, seconds, 100 * other))
     return Scores(*np.transpose(rows))
+
+
+def _take(X: Any, rows: np.ndarray) -> Any:
+    return X[rows] if isinstance(X, np.ndarray) else [X[row] for row in rows]

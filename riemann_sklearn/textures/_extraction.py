@@ -165,4 +165,4 @@ def _definite(matrices: np.ndarray) -> np.ndarray:
 
 
 #: Planning takes a millisecond or two, which is more than a small image does.
-cached_extractor = functools.lru_cache(maxsize=16)(Extractor)
+cached_extractor = functools.lru_cache(maxsize=32)(Extractor)

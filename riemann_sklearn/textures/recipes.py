@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
-from sklearn.pipeline import Pipeline, make_pipeline
-
 from ..preprocessing.tangent_space import TangentSpace
+from .classifier import ConditionClassifier
+from .pipeline import TexturePipeline
 from .subbands import SubbandCovariances
 
 
-def make_texture_classifier(n_jobs: int | None = None) -> Pipeline:
+def make_texture_classifier(
+    n_jobs: int | None = None, *, rotation_invariant: bool = False
+) -> TexturePipeline:
     """Build the most accurate texture classifier that we know of without a neural network.
 
-    It takes grey or colour images of any sizes from 8 x 8 up, and at least two per class
-    (cut a lone image into patches).
-    Brightness, contrast and smooth changes of lighting do not affect it. Covariances of DT-CWT
-    energies and derivatives are read in the tangent space, projected by linear discriminant
-    analysis, and matched to training images by direction. Its probabilities are the votes of
-    three neighbours: they are coarse, and do not flag an image of an unknown class.
+    It takes grey or colour images of any sizes from 8 x 8 up, at least one per class.
+    Brightness, contrast and smooth changes of lighting do not affect it. It also trains on altered
+    copies of the images, so it copes with other distances, slants, blur, noise and compression,
+    unless those are what tells the classes apart. Its probabilities are calibrated, and its
+    ``score_samples`` is low for a texture of an unknown class.
 
     Parameters
     ----------
     n_jobs : int, optional
         Number of threads for the features.
+    rotation_invariant : bool, default=False
+        Whether new images may lie at any angle. By default, most copies keep their direction,
+        so a turned image is recognised a little less surely, and a blurred one more so.
 
     Returns
     -------
     sklearn.pipeline.Pipeline
-        An unfitted pipeline, to inspect and tune like any other.
+        An unfitted pipeline, to inspect and tune like any other. Its steps are
+        "subbandcovariances", "tangentspace" and "conditionclassifier".
+
+    See Also
+    --------
+    riemann_sklearn.textures.pipeline.TexturePipeline : How the copies are made.
+    riemann_sklearn.textures.classifier.ConditionClassifier : The last step.
+    SubbandCovariances : The first step.
 
     Examples
     --------
@@ -38,18 +49,12 @@ def make_texture_classifier(n_jobs: int | None = None) -> Pipeline:
     >>> model.score(textures.images[test], textures.target[test])
     1.0
     """
-    # Imported here, because they would double the time that importing this package takes.
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-    from sklearn.neighbors import KNeighborsClassifier
-    from sklearn.preprocessing import Normalizer, PolynomialFeatures
-
-    return make_pipeline(
-        SubbandCovariances("dtcwt", 3, "structure", normalize=True, n_jobs=n_jobs),
-        TangentSpace(n_jobs=n_jobs),
-        LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.1),
-        # An unseen part of a texture keeps its class's direction better than its distance. The
-        # constant feature keeps directions meaningful near the origin, and with two classes.
-        PolynomialFeatures(degree=1),
-        Normalizer(),
-        KNeighborsClassifier(3, weights="distance"),
+    subbands = SubbandCovariances("dtcwt", 3, "material", normalize=True, n_jobs=n_jobs)
+    return TexturePipeline(
+        [
+            ("subbandcovariances", subbands),
+            ("tangentspace", TangentSpace(n_jobs=n_jobs)),
+            ("conditionclassifier", ConditionClassifier()),
+        ],
+        rotation_invariant=rotation_invariant,
     )

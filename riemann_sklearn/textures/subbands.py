@@ -41,10 +41,11 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
         wavelet, 3 orientations), or a discrete wavelet of PyWavelets, such as "db4".
     n_scales : int, default=2
         Number of scales. Images need at least ``2 ** n_scales`` pixels on each side.
-    descriptor : {"neighbors", "orientations", "structure"}, default="neighbors"
+    descriptor : {"neighbors", "orientations", "structure", "material"}, default="neighbors"
         "neighbors" is the papers': a matrix per subband and neighbourhood, Hermitian if the
         wavelet is complex. "orientations" gives one real matrix per scale, which relates the
-        orientations' energies. "structure", the most accurate, adds derivatives to that.
+        orientations' energies. "structure" adds derivatives to that. "material", the most
+        accurate, adds local shapes that do not depend on direction, and links between scales.
     neighborhoods : sequence of (rows, columns), default=((1, 2), (2, 1))
         For "neighbors": the shapes, all of one area. m is that area times the channels.
     modulus : bool, default=False

@@ -7,12 +7,14 @@ from PIL import Image
 from riemann_sklearn._cli.main import main
 
 
-def test_the_table_leads_with_the_best_pipeline(capsys):
-    main(["compare", "--stride", "64"])
+def test_the_bundled_job_tells_the_pipelines_apart(capsys):
+    main(["compare"])
     rows = [line.split() for line in capsys.readouterr().out.splitlines() if line.endswith(" s")]
     assert len(rows) == 6
-    assert rows[0][:3] == ["make_texture_classifier()", "100.00", "100.00"]
-    assert min(float(row[-3]) for row in rows) > 90
+    assert rows[0][0] == "make_texture_classifier()"
+    clean, blurred = ([float(row[column]) for row in rows] for column in (-9, -5))
+    assert 100 > clean[0] > max(clean[1:]) > min(clean) + 5
+    assert blurred[0] > max(blurred[1:]) + 30
 
 
 def test_help(capsys):
@@ -29,10 +31,10 @@ def test_a_wrong_folder_gets_one_line(tmp_path):
     assert "nowhere is not a folder" in line
 
 
-def test_one_training_image_per_class_costs_only_the_first_row(tmp_path, rng, capsys):
+def test_one_pipelines_needs_cost_only_its_row(tmp_path, rng, capsys):
     for name in ["a/1", "a/2", "b/1", "b/2"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        Image.fromarray(rng.integers(0, 256, (32, 32), "u1")).save(tmp_path / f"{name}.png")
+        Image.fromarray(rng.integers(0, 256, (7, 7), "u1")).save(tmp_path / f"{name}.png")
     main(["compare", str(tmp_path), "--patch-size", "0"])
     table = capsys.readouterr().out
-    assert (table.count("add images"), table.count(" s\n")) == (1, 5)
+    assert (table.count("not fitted"), table.count(" s\n")) == (1, 5)

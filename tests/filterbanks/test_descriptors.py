@@ -3,13 +3,14 @@ import pytest
 import pywt
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
+from scipy import ndimage
 
 from riemann_sklearn import SignalCovariances, SubbandCovariances
 from riemann_sklearn.datasets import add_luminosity_gradient
 from riemann_sklearn.geometry import distance, pairwise_distances
 
 WAVELETS = ["dtcwt", "gabor", "cwt", "db4"]
-DESCRIPTORS = ["neighbors", "orientations", "structure"]
+DESCRIPTORS = ["neighbors", "orientations", "structure", "material"]
 
 
 @pytest.mark.parametrize("wavelet", WAVELETS)
@@ -92,3 +93,27 @@ def test_normalize_removes_lighting(rng, descriptor):
     shaded = add_luminosity_gradient(images, 0.3)
     raw = SubbandCovariances(descriptor=descriptor).fit_transform([images[0], shaded[0]])
     assert distance(X, transformer.transform(shaded)).max() < 0.5 * distance(*raw).min()
+
+
+def test_material_follows_its_definition(rng):
+    def along(x, axis, taps):
+        return ndimage.convolve1d(x, taps, axis, mode="nearest")
+
+    transformer, image = SubbandCovariances("haar", 2, "material"), rng.random((40, 52))
+    low, finer = image, None
+    for ours in transformer.fit_transform([image])[0]:
+        low, details = pywt.dwt2(low, "haar")
+        energies, (first, second) = np.sqrt(np.abs(details)), ([1, 0, -1], [1, -2, 1])
+        dx, dy, dxx, dyy = (along(low, axis, t) for t in (first, second) for axis in (1, 0))
+        dxy = along(dx, 0, first)
+        shapes = np.sqrt([np.hypot(dx, dy), abs(dxx + dyy), np.hypot(dxx - dyy, dxy / 2)])
+        harmonics = 2 / 3 * abs(np.fft.fft(energies, axis=0))[1:]
+        if finer is None:
+            extras = np.sqrt(np.abs([dx, dy, dxy]))
+        else:
+            relief = abs(low - ndimage.uniform_filter(low, 9))
+            extras = [*finer.reshape(2, 10, 2, 13, 2).mean((2, 4)), np.sqrt(relief)]
+        finer = np.array([energies.mean(axis=0), shapes[0]])
+        features = [*energies, *shapes, *harmonics, *extras, dxx + dyy, dx, dy, low]
+        ridge = np.diag([*(1e-3 * np.var(features, axis=(1, 2))), 0])
+        assert_allclose(ours, embedded(features, -1) + ridge, atol=1e-9)

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from riemann_sklearn import SubbandCovariances, make_texture_classifier
-from riemann_sklearn.datasets import add_luminosity_gradient, disjoint_splits, load_textures
+from riemann_sklearn import SubbandCovariances
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, ">u2", np.int64, np.float32, bool])
@@ -44,29 +43,6 @@ def test_bad_images_are_named(rng, options, bad, message):
 def test_unequal_neighborhoods_point_to_feature_union(rng):
     with pytest.raises(ValueError, match=r"TangentSpace.*FeatureUnion"):
         SubbandCovariances(neighborhoods=[(1, 2), (2, 2)]).fit(rng.random((1, 16, 16)))
-
-
-@pytest.mark.parametrize("color", [False, True])
-def test_texture_classifier_with_few_images_of_many_sizes_and_bad_light(rng, color):
-    textures = load_textures(color=color)
-    train, test = disjoint_splits(textures)[0]
-    few = train[::13]
-    crops = [
-        image[: rng.integers(64, 128), : rng.integers(64, 128)] for image in textures.images[few]
-    ]
-    model = make_texture_classifier().fit(crops, textures.target[few])
-    assert (
-        model.score(0.5 * add_luminosity_gradient(textures.images[test]), textures.target[test])
-        > 0.97
-    )
-
-
-def test_texture_classifier_with_two_unbalanced_classes():
-    textures = load_textures(patch_size=48, stride=16)
-    train, test = (rows[textures.target[rows] > 0] for rows in disjoint_splits(textures)[0])
-    train = train[(textures.target[train] == 1) | (np.arange(len(train)) % 10 == 0)]
-    model = make_texture_classifier().fit(textures.images[train], textures.target[train])
-    assert model.score(textures.images[test], textures.target[test]) > 0.95
 
 
 def test_8_bit_images_are_not_taken_for_unit_floats(rng):

@@ -1,0 +1,128 @@
+"""A simulated camera, which photographs a part of an image again."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from .._filterbanks.lighting import LUMA
+from .._kernels.resampling import correlate, warp
+
+#: The largest side of a copy. More pixels would cost time, and hide how the parts of an image vary.
+MAX_WINDOW = 192
+
+# The luminance quantisation table of ITU-T T.81, annex K, which is JPEG's quality 50.
+_JPEG_STEPS = np.array(
+    [
+        [16, 11, 10, 16, 24, 40, 51, 61],
+        [12, 12, 14, 19, 26, 58, 60, 55],
+        [14, 13, 16, 24, 40, 57, 69, 56],
+        [14, 17, 22, 29, 51, 87, 80, 62],
+        [18, 22, 37, 56, 68, 109, 103, 77],
+        [24, 35, 55, 64, 81, 104, 113, 92],
+        [49, 64, 78, 87, 103, 121, 120, 101],
+        [72, 92, 95, 98, 112, 100, 103, 99],
+    ],
+    np.float32,
+).ravel()
+_BLOCK = 8
+_BLOCK_DCT = np.kron(*[fft.dct(np.eye(_BLOCK, dtype=np.float32), norm="ortho", axis=0)] * 2)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """The camera's settings. The defaults copy the pixels as they are."""
+
+    window: float = 1.0  #: The largest share of the image's side that the copy has.
+    zoom: float = 1.0
+    tilt: float = 1.0  #: The ratio by which a slant shortens the direction `tilt_angle`.
+    tilt_angle: float = 0.0
+    angle: float = 0.0  #: In radians.
+    mirrored: bool = False
+    blur: float = 0.0  #: A Gaussian's σ, in pixels.
+    noise: float = 0.0  #: A Gaussian's σ, in levels of which white has 255.
+    compression: float = 0.0  #: JPEG's quantisation steps, relative to those of quality 50.
+    rounded: bool = False  #: Whether the copy is stored in whole levels.
+
+    def view(self) -> np.ndarray:
+        """Return the matrix that takes a step in the copy to a step in the image."""
+        stretch = np.diag([self.tilt**0.5, self.tilt**-0.5])
+        slant = _rotation(self.tilt_angle) @ stretch @ _rotation(-self.tilt_angle)
+        return _rotation(self.angle) @ slant * [1, -1 if self.mirrored else 1] / self.zoom
+
+
+def photograph(
+    image: np.ndarray, shot: Shot, white: float, min_side: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return a square copy of a random part of an image (h, w, channels), on the same scale.
+
+    `white` is the value of level 255. The copy has at least `min_side` pixels on a side, if the
+    image has.
+    """
+    # In a set of mixed scales, the white of the brightest image would drown a dark one in noise.
+    sample = image[:: 1 + len(image) // 32, :: 1 + image.shape[1] // 32]
+    level = (min(white, 12 * float(np.abs(sample, dtype=float).mean())) or white or 1.0) / 255
+    copy = _frame(image, shot, level, min_side, rng)
+    if shot.blur:
+        copy = _blurred(copy, shot.blur)
+    if shot.noise:
+        floor = 0 if sample.min() >= 0 else -np.inf  # A sensor records no less than black.
+        copy = np.maximum(copy + shot.noise * rng.standard_normal(copy.shape, np.float32), floor)
+    if shot.compression:
+        copy = _compressed(copy, shot.compression)
+    copy = np.rint(copy) if shot.rounded else copy
+    return np.multiply(copy, level, dtype=np.float32 if 1e-15 < level < 1e15 else float)
+
+
+def _rotation(angle: float) -> np.ndarray:
+    cosine, sine = math.cos(angle), math.sin(angle)
+    return np.array([[cosine, -sine], [sine, cosine]])
+
+
+def _frame(
+    image: np.ndarray, shot: Shot, level: float, min_side: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the part that the camera sees, in levels and single precision."""
+    view, shape = shot.view(), np.array(image.shape[:2])
+    reach = np.abs(view).sum(axis=1)  # The image's rows and columns per pixel of the copy's side.
+    side = int(min((shape / reach).min(), shot.window * shape.min(), MAX_WINDOW))
+    # Sides come in a few steps, since each new one has its filters planned.
+    side = int(max(side - side % (16 if side > 64 else 8), min(min_side, shape.min())))
+    is_warped = not np.array_equal(view, np.eye(2))
+    size = np.ceil(reach * (side - 1)).astype(int) + (4 if is_warped else 1)
+    top, left = (rng.random(2) * (np.maximum(shape - size, 0) + 1)).astype(int)
+    part = (image[top : top + size[0], left : left + size[1]] / level).astype(np.float32)
+    if not is_warped:
+        return part
+    if (missing := size - part.shape[:2]).any():
+        part = np.pad(part, [*((n // 2, n - n // 2) for n in missing), (0, 0)], "symmetric")
+    corner = (size - 1) / 2 - view.sum(axis=1) * (side - 1) / 2
+    copy = np.empty((side, side, image.shape[2]), np.float32)
+    warp(np.ascontiguousarray(part), np.column_stack([view, corner]), copy)
+    return copy
+
+
+def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:
+    radius = math.ceil(3.5 * sigma)
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1, dtype=np.float32) / sigma) ** 2)
+    padded = np.ascontiguousarray(np.pad(image, [(radius, radius)] * 2 + [(0, 0)], "symmetric"))
+    for step in (padded[0].size, padded[0, 0].size):  # Down the columns, then along the rows.
+        source, padded = padded, np.empty_like(padded)
+        correlate(source.ravel(), taps / taps.sum(), step, padded.ravel())
+    return padded[: image.shape[0], : image.shape[1]]
+
+
+def _compressed(image: np.ndarray, strength: float) -> np.ndarray:
+    """Quantise the luminance as JPEG does. The descriptors see only coarse colour."""
+    n, n_channels = len(image) // _BLOCK, image.shape[2]
+    weights = np.array(LUMA if n_channels == 3 else [1 / n_channels] * n_channels, np.float32)
+    luma = np.dot(image[: n * _BLOCK, : n * _BLOCK].reshape(-1, n_channels), weights)
+    blocks = luma.reshape(n, _BLOCK, n, _BLOCK).swapaxes(1, 2).reshape(n * n, _BLOCK**2)
+    exact, steps = blocks @ _BLOCK_DCT.T, strength * _JPEG_STEPS
+    errors = ((np.rint(exact / steps) * steps - exact) @ _BLOCK_DCT).reshape(n, n, _BLOCK, _BLOCK)
+    out = image.copy()
+    out[: n * _BLOCK, : n * _BLOCK] += errors.swapaxes(1, 2).reshape(n * _BLOCK, n * _BLOCK, 1)
+    return out

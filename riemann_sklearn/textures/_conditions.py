@@ -1,0 +1,137 @@
+"""The conditions under which training images are photographed again."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._checks.images import Images, typical_power
+from .._parallel import map_in_threads
+from ._camera import MAX_WINDOW, Shot, photograph
+
+#: Eight numbers from 0 to 1, which choose a shot's settings.
+Draw = list[float]
+
+
+def _between(low: float, high: float, position: float) -> float:
+    return low * (high / low) ** position
+
+
+def _moved(u: Draw, low: float, high: float) -> Shot:
+    """Zoom within these bounds, slant by up to 45 degrees and turn by up to 14."""
+    return Shot(
+        zoom=_between(low, high, u[0]),
+        tilt=1.4 ** u[1],
+        tilt_angle=math.pi * u[2],
+        angle=0.5 * u[3] - 0.25,
+        blur=0.5 * (u[4] < 0.5),  # Cameras and programs resample more or less softly.
+    )
+
+
+def _mixed(u: Draw) -> Shot:
+    return dataclasses.replace(
+        _moved(u, 1 / 1.5, 1.5),
+        blur=max(1.6 * u[4] - 0.1, 0) * (u[4] > 0.25),
+        noise=12 * u[5] ** 2,
+        compression=max(2.4 * u[6] - 1.2, 0),
+    )
+
+
+#: Per condition: its number of copies in one round, and how a shot is drawn.
+CONDITIONS: dict[str, tuple[int, Callable[[Draw], Shot]]] = {
+    "same": (1, lambda u: Shot(window=0.625)),
+    "farther": (2, lambda u: _moved(u, 1, 1 / 1.8)),
+    "nearer": (2, lambda u: _moved(u, 1, 1.8)),
+    "soft": (2, lambda u: Shot(blur=_between(0.45, 1.25, u[0]))),
+    "blurred": (1, lambda u: Shot(blur=_between(1.25, 2.2, u[0]))),
+    "noisy": (2, lambda u: Shot(noise=_between(3, 22, u[0]))),
+    "compressed": (1, lambda u: Shot(compression=_between(0.3, 2, u[0]))),
+    "mixed": (2, _mixed),
+    "turned": (
+        2,
+        lambda u: Shot(
+            zoom=_between(1 / 1.4, 1.4, u[1]), angle=math.tau * u[0], mirrored=u[2] < 0.5
+        ),
+    ),
+}
+#: Beyond this many rounds of copies, a class gains nothing from more.
+MAX_ROUNDS = 30
+#: So many copies are in memory at once, in each thread.
+_BATCH = 150
+
+
+def _count_rounds(images: list[np.ndarray], n_classes: int) -> int:
+    """Choose a class's rounds of copies: more for more pixels, and enough in all to fit to."""
+    n_windows = sum(max(image.shape[0] * image.shape[1] / MAX_WINDOW**2, 1) for image in images)
+    return min(max(2 + math.ceil(n_windows / 3), math.ceil(30 / n_classes)), MAX_ROUNDS)
+
+
+@functools.lru_cache(maxsize=8)
+def plan_shots(n_rounds: int, any_angle: bool) -> list[tuple[str, Shot]]:
+    """Return conditions and their shots, which cover each range evenly.
+
+    All classes get the same shots, so that no setting of the camera hints at a class.
+    """
+    from scipy.stats import qmc
+
+    shots: list[tuple[str, Shot]] = []
+    for seed, (name, (count, draw)) in enumerate(CONDITIONS.items()):
+        # Sorted by the main setting, so that evenly spaced ones cover its range too.
+        for u in sorted(qmc.Halton(8, seed=seed).random(count * n_rounds).tolist()):
+            shot = dataclasses.replace(draw(u), rounded=name != "same" and u[7] < 0.5)
+            if any_angle:
+                # Steps of the golden angle spread any number of shots around the circle.
+                shot = dataclasses.replace(shot, angle=len(shots) * math.pi * (3 - 5**0.5))
+            shots.append((name, shot))
+    return shots
+
+
+def describe_copies(
+    images: Images,
+    classes: np.ndarray,
+    describe: Callable[[list[np.ndarray]], Any],
+    *,
+    n_rounds: int | str,
+    any_angle: bool,
+    min_side: int,
+    seed: int,
+    n_jobs: int | None,
+) -> tuple[list[np.ndarray], list[int], list[str]]:
+    """Copy each class's images in turn, and describe the copies.
+
+    Returns blocks of their vectors, and each copy's source image and condition.
+    """
+    white = max(max(float(image.max()), -float(image.min())) for image in images)
+    n_classes = classes.max() + 1
+    batches: list[list[tuple[int, str, Shot]]] = []
+    for label in range(n_classes):
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(classes == label))
+        auto = _count_rounds([images[row] for row in rows], n_classes)
+        shots = plan_shots(auto if n_rounds == "auto" else n_rounds, any_angle)
+        plan = [(row, *shot) for row, shot in zip(itertools.cycle(rows), shots)]
+        batches += [plan[start : start + _BATCH] for start in range(0, len(plan), _BATCH)]
+
+    def work(batch: list[tuple[int, str, Shot]]) -> np.ndarray:
+        # Seeded by its first image, a batch depends neither on threads nor on the classes' names.
+        rng = np.random.default_rng([seed, batch[0][0]])
+        copies = [photograph(images[row], shot, white, min_side, rng) for row, _, shot in batch]
+        return np.asarray(describe(copies))
+
+    plan = [entry for batch in batches for entry in batch]
+    sources, conditions = [row for row, _, _ in plan], [name for _, name, _ in plan]
+    return map_in_threads(work, batches, n_jobs), sources, conditions
+
+
+def backgrounds(images: Images, min_side: int) -> list[np.ndarray]:
+    """Return images without texture, as bright as these: blank, grey noise and coloured noise."""
+    height, width, n_channels = images[0].shape
+    side = min(height, width, max(MAX_WINDOW, min_side))
+    noise = np.random.default_rng(0).uniform(0.5, 1.5, (side, side, n_channels))
+    kinds = [np.ones_like(noise), noise[..., [0] * n_channels], noise]
+    return [typical_power(images) ** 0.5 * kind for kind in kinds]

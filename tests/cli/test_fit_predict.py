@@ -1,0 +1,128 @@
+import csv
+import io
+import re
+
+import joblib
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+from skimage import data
+
+from riemann_sklearn._cli.main import main
+
+TEXTURES = {"=brick": data.brick(), "grass, dry": data.grass(), "gravé": data.gravel()}
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+
+
+def run(capsys, *arguments):
+    """Return the exit message or None, and the two streams."""
+    try:
+        main(list(map(str, arguments)))
+    except SystemExit as end:
+        return end.code, *capsys.readouterr()
+    return None, *capsys.readouterr()
+
+
+def table(text):
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("textures")
+    for name, image in TEXTURES.items():
+        save(folder / f"{name}.png", image[:, :256])
+    main(["fit", str(folder), "-o", str(folder / "model")])
+    return folder / "model"
+
+
+@pytest.fixture
+def small_folder(tmp_path):
+    for name, image in {"a": data.brick(), "b": data.grass()}.items():
+        save(tmp_path / "set" / f"{name}.png", np.dstack([image[:64, :96]] * 3))
+    return tmp_path / "set"
+
+
+def test_files_and_folders_known_and_unknown(model, tmp_path, capsys, rng):
+    for i, image in enumerate(TEXTURES.values()):
+        save(tmp_path / "new" / f"{i}" / "a.JPG", ndimage.gaussian_filter(image[:, 256:], 0.8))
+    others = {"blank": np.full((90, 200), 7), "noise": rng.integers(0, 256, (200, 200))}
+    for name, image in (others | {"page": data.page()}).items():
+        save(tmp_path / f"{name}.png", image.astype(np.uint8))
+    error, out, _ = run(capsys, "predict", model, tmp_path / "new", *sorted(tmp_path.glob("*.png")))
+    rows = table(out)
+    assert error is None
+    assert [row["label"] for row in rows[:3]] == ["'=brick", "grass, dry", "gravé"]
+    assert min(float(row["probability"]) for row in rows[:3]) > 0.9
+    assert [row["unknown"] for row in rows] == ["false"] * 3 + ["true"] * 3
+    assert joblib.load(model).predict([data.grass()[:, 256:]]).tolist() == ["grass, dry"]
+
+
+def test_bad_files_are_reported_and_names_stay_text(model, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = ["=1+1.png", "@a.png", "a;=b.png"]
+    for name in names:
+        save(tmp_path / name, data.grass()[:100, :100])
+    save(tmp_path / "tiny.png", data.grass()[:4])
+    save(tmp_path / "holes.tif", np.full((20, 20), np.nan, np.float32))
+    (tmp_path / "broken.png").write_text("no image")
+    (tmp_path / "empty").mkdir()
+    bad = ["broken.png", "tiny.png", "holes.tif", "missing.png", "empty"]
+    error, out, err = run(capsys, "predict", model, *bad, *names)
+    assert [row["file"] for row in table(out)] == ["'=1+1.png", "'@a.png", "a;=b.png"]
+    assert '"a;=b.png"' in out
+    assert re.findall(r"skipped: (\S+)", err) == bad
+    assert "5 skipped" in error
+
+
+def test_the_report_holds_out_whole_specimens(tmp_path, capsys):
+    # The classes' specimens are swapped, so only a leak could get any right.
+    brick, grass = data.brick(), data.grass()
+    for name, image in {"a/x": brick, "a/y": grass, "b/x": grass[256:], "b/y": brick[256:]}.items():
+        for i in range(2):
+            save(tmp_path / name / f"{i}.png", image[:128, 128 * i : 128 * (i + 1)])
+    (tmp_path / "a/x/broken.png").touch()
+    error, out, err = run(capsys, "fit", tmp_path, "-o", tmp_path / "model")
+    assert error is None
+    assert "8 images in 2 classes" in out
+    assert "Held-out accuracy: 0.0% of images" in out
+    assert "'a' was taken for 'b' in 100.0%" in out
+    assert "broken.png is not a readable image: the file is empty" in err
+
+
+def test_nothing_is_overwritten_unasked(small_folder, tmp_path, capsys):
+    (output := tmp_path / "model").write_text("precious")
+    assert "--overwrite" in run(capsys, "fit", small_folder, "-o", output)[0]
+    assert "write to" in run(capsys, "fit", small_folder, "-o", tmp_path / "no/model")[0]
+    image = small_folder / "a.png"
+    assert "one of the images" in run(capsys, "fit", small_folder, "-o", image, "--overwrite")[0]
+    assert "not a model" in run(capsys, "predict", output, image)[0]
+    assert output.read_text() == "precious"
+    assert run(capsys, "fit", small_folder, "-o", output, "--overwrite")[0] is None
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "set"]
+
+
+def test_a_colour_model_refuses_grey_files(small_folder, tmp_path, capsys):
+    run(capsys, "fit", small_folder, "-o", tmp_path / "model", "--color", "--rotation-invariant")
+    save(tmp_path / "grey.png", data.grass())
+    _, out, err = run(capsys, "predict", tmp_path / "model", tmp_path / "grey.png", small_folder)
+    assert [row["label"] for row in table(out)] == ["a", "b"]
+    assert "grey.png has 1 channel" in err
+
+
+def test_a_class_without_readable_images_ends_the_fit(small_folder, tmp_path, capsys):
+    (small_folder / "c.heic").touch()
+    error, _, err = run(capsys, "fit", small_folder, "-o", tmp_path / "model")
+    assert "class 'c'" in error
+    assert "HEIF" in err
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize("command", ["fit", "predict"])
+def test_the_help_warns_of_pickles(command, capsys):
+    assert re.search("pickle.*trust", run(capsys, command, "--help")[1], re.DOTALL)
