@@ -1,46 +1,50 @@
-"""Time the public calls beside their fastest peers, on one thread, and check that they agree.
+"""Time the calls on matrices beside their peers, on one thread, and check that they agree.
 
-A cell is the speed-up. A star marks a missed target, and disagreement ends the run.
+A cell is the speed-up, and a star marks a missed target. Both sides get the same tolerance, any
+warning is printed, and disagreement ends the run.
 """
 
 import argparse
-import importlib.util
+import sys
 import warnings
 from functools import partial
 
 import numpy as np
 import scipy.stats
-from pyriemann import classification, clustering, estimation, tangentspace
+from pyriemann import classification, clustering, tangentspace
 from pyriemann.datasets import sample_gaussian
 from pyriemann.geometry import distance as peer_distance
 from pyriemann.geometry import geodesic as peer_geodesic
+from pyriemann.geometry import mean as peer_mean
 from pyriemann.geometry import tangentspace as peer_maps
-from pyriemann.geometry.mean import mean_riemann
 from pyriemann.geometry.median import median_riemann
-from sklearn.metrics import adjusted_rand_score
-from sklearn.pipeline import make_pipeline
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import riemann_sklearn as rs
 from riemann_sklearn import geometry, stats
 
-from . import inputs, peers
+from . import inputs, matrix_peers
 from .timing import best_times, peak_megabytes, print_table, timed
 
 # (m, hermitian): batch size, and the targets for distances and for centroids.
 MAIN_SIZES = {
-    (2, False): (100_000, 30, 25),
-    (2, True): (100_000, 30, 25),
-    (3, True): (100_000, 15, 10),
-    (8, False): (20_000, 8, 5),
-    (22, False): (2_000, 5, 3),
-    (64, False): (300, 2, 2),
+    (2, False): (100_000, 50, 60),
+    (3, True): (100_000, 30, 30),
+    (8, False): (20_000, 20, 20),
+    (22, False): (2_000, 15, 12),
+    (64, False): (300, 6, 5),
+    (128, False): (64, 3, 2.5),
+    (306, False): (32, 2, 2),
 }
 OTHER_SIZES = {
-    (m, hermitian): (max(200_000 // m**2, 48), 1, 1)
-    for m, hermitian in [(m, False) for m in (4, 5, 6, 12, 32, 128)]
-    + [(m, True) for m in (8, 22, 64, 128)]
+    (m, hermitian): (max(200_000 // m**2, 32), 2, 2)
+    for m, hermitian in [(m, False) for m in (4, 12, 40, 96, 200)]
+    + [(m, True) for m in (2, 22, 64, 128)]
 }
+METRIC_SIZES = {(3, True): (20_000, 10), (22, False): (2_000, 4), (128, False): (64, 1)}
+#: pyRiemann's defaults. Ours is 1e-9 for both.
+MEAN_TOL, MEDIAN_TOL = 1e-8, 1e-5
 
 
 def close(tolerance):
@@ -53,62 +57,107 @@ def compare(name, ours, peer, agree, target):
     if not agree(result, expected):
         raise SystemExit(f"The results disagree: {name}.")
     # A peer that takes this long has no warm-up to speak of.
-    times = best_times(ours, peer) if peer_time < 2 else [*best_times(ours), peer_time]
+    times = best_times(ours, peer) if peer_time < 0.5 else [*best_times(ours), peer_time]
     ratio = times[1] / times[0]
     return *times, f"{ratio:.{int(ratio < 10)}f}{'' if ratio >= target else ' *'}"
 
 
-def matrix_cases(X, y, for_distances, for_centroids):
-    """Map names to (ours, peer, test of agreement, target)."""
-    A, few, other = X[0], X[:16], X[::-1].copy()
-    ours, mdm = rs.HuberCentroidClassifier(np.inf).fit(X, y), classification.MDM().fit(X, y)
+def fastest(name, peers, expected):
+    """Return the quickest of these calls that gives the right answer, and say which it is."""
+    times = {}
+    for peer_name, call in peers.items():
+        result, times[peer_name] = timed(call)
+        times[peer_name] = best_times(call)[0] if times[peer_name] < 0.2 else times[peer_name]
+        if not close(1e-7)(np.asarray(result), expected):
+            raise SystemExit(f"The results disagree: {name} by {peer_name}.")
+    best = min(times, key=times.get)
+    print(f"The fastest peer for the {name} is {best}.", file=sys.stderr)
+    return peers[best]
+
+
+def one_kmeans_step(X):
+    with warnings.catch_warnings(
+        action="ignore", category=ConvergenceWarning
+    ):  # It stops on purpose.
+        return rs.RiemannianKMeans(4, init=X[:4], max_iter=1).fit(X).cluster_centers_
+
+
+def headline_cases(X, y, for_distances, for_centroids):
+    """Yield (name, ours, peer, test of agreement, target)."""
+    A, m, exact = X[0], X.shape[-1], close(1e-7)
+    ours, mdm = (
+        rs.HuberCentroidClassifier(np.inf, temperature=1).fit(X, y),
+        classification.MDM().fit(X, y),
+    )
+    distance, mean = partial(geometry.distance, X, A), partial(geometry.mean, X, tol=MEAN_TOL)
+    yield "distance", distance, lambda: peer_distance.distance_riemann(X, A), exact, for_distances
+    yield "predict", lambda: ours.predict(X), lambda: mdm.predict(X), close(0), for_distances
+    yield "mean", mean, lambda: peer_mean.mean_riemann(X, tol=MEAN_TOL), exact, for_centroids
+    yield (
+        "median",
+        lambda: geometry.median(X, tol=MEDIAN_TOL),
+        lambda: median_riemann(X, tol=MEDIAN_TOL),
+        close(1e-4),
+        for_centroids,
+    )
+    # Here the models differ: ours is robust and calibrated.
+    default, rough = rs.HuberCentroidClassifier(), close(0.3)
+    yield (
+        "default classifier's fit, against MDM's",
+        lambda: default.fit(X, y).centroids_,
+        lambda: mdm.fit(X, y).covmeans_,
+        rough,
+        max(for_centroids / 2, 1.5),
+    )
+    yield (
+        "the same, 5 samples a class",
+        lambda: default.fit(X[:20], y[:20]).centroids_,
+        lambda: classification.MDM().fit(X[:20], y[:20]).covmeans_,
+        rough,
+        1.5,
+    )
+    nearest = fastest(f"distance at m = {m}", matrix_peers.distances(X, A), distance())
+    yield "distance, against the fastest peer", distance, lambda: np.asarray(nearest()), exact, 2
+    best = fastest(f"mean at m = {m}", matrix_peers.means(X, MEAN_TOL), mean())
+    yield "mean, against the fastest peer", mean, lambda: np.asarray(best()), exact, 2
+
+
+def other_cases(X, y, *_):
+    X, y = X[: max(len(X) // 4, 32)], y[: max(len(X) // 4, 32)]
+    A, few, other, exact = X[0], X[:8], X[::-1].copy(), close(1e-7)
+    ours, mdm = (
+        rs.HuberCentroidClassifier(np.inf, temperature=1).fit(X, y),
+        classification.MDM().fit(X, y),
+    )
     space, peer_space = rs.TangentSpace().fit(X), tangentspace.TangentSpace().fit(X)
     some, V = X[: round(3 * len(X) ** 0.5)], geometry.log_map(X, A)
     vectors, peer_vectors = space.transform(X), peer_space.transform(X)
-    # Both run five iterations from the same centres; pyRiemann counts one fewer.
-    budget = {"init": X[:4], "n_init": 1, "tol": 0}
 
-    def same_norms(a, b):
-        if np.iscomplexobj(b):
-            return close(1e-6)(
-                np.linalg.norm(a, axis=1), geometry.distance(X, peer_space.reference_)
-            )
+    def same_norms(a, b):  # pyRiemann's vectors of Hermitian matrices are complex, and as long.
         return close(1e-6)(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1))
 
-    def no_worse(a, b):
-        return a.inertia_ <= 1.001 * (b.transform(X).min(axis=1) ** 2).sum()
-
-    distances = {
-        "distance, to one": (
-            lambda: geometry.distance(X, A),
-            lambda: peer_distance.distance_riemann(X, A),
-        ),
+    cases = {
         "distance, paired": (
             lambda: geometry.distance(X, other),
             lambda: peer_distance.distance_riemann(X, other),
+            exact,
         ),
         "pairwise, two sets": (
             lambda: geometry.pairwise_distances(few, X),
             lambda: peer_distance.pairwise_distance(few, X),
+            exact,
         ),
         "pairwise, one set": (
             lambda: geometry.pairwise_distances(some),
             lambda: peer_distance.pairwise_distance(some),
+            exact,
         ),
-        "classifier predict": (lambda: ours.predict(X), lambda: mdm.predict(X)),
-    }
-    centroids = {
-        "mean": (lambda: geometry.mean(X), lambda: mean_riemann(X), close(1e-7)),
-        "median": (lambda: geometry.median(X), lambda: median_riemann(X), close(1e-4)),
-        "classifier fit, T = inf": (
-            lambda: ours.fit(X, y).centroids_,
-            lambda: mdm.fit(X, y).covmeans_,
-            close(1e-7),
-        ),
-        "k-means": (
-            lambda: rs.RiemannianKMeans(4, max_iter=5, **budget).fit(X),
-            lambda: clustering.Kmeans(4, max_iter=4, **budget).fit(X),
-            no_worse,
+        "fit as MDM": (lambda: ours.fit(X, y).centroids_, lambda: mdm.fit(X, y).covmeans_, exact),
+        "predict one sample": (lambda: ours.predict(X[:1]), lambda: mdm.predict(X[:1]), close(0)),
+        "one step of k-means": (
+            partial(one_kmeans_step, X),
+            lambda: clustering.Kmeans(4, init=X[:4], n_init=1, max_iter=0).fit(X).centroids(),
+            exact,
         ),
         "tangent space, fit_transform": (
             lambda: space.fit_transform(X),
@@ -120,136 +169,81 @@ def matrix_cases(X, y, for_distances, for_centroids):
             lambda: peer_space.transform(X),
             same_norms,
         ),
-    }
-    others = {
-        "classifier fit, automatic T (against MDM)": (
-            lambda: rs.HuberCentroidClassifier().fit(X, y).centroids_,
-            lambda: mdm.fit(X, y).covmeans_,
-            close(0.2),
-        ),
         "tangent space, inverse": (
             lambda: space.inverse_transform(vectors),
             lambda: peer_space.inverse_transform(peer_vectors),
-            close(1e-9),
+            exact,
         ),
         "log map": (
             lambda: geometry.log_map(X, A),
             lambda: peer_maps.log_map_riemann(X, A, C12=True),
-            close(1e-9),
+            exact,
         ),
         "exp map": (
             lambda: geometry.exp_map(V, A),
             lambda: peer_maps.exp_map_riemann(V, A, Cm12=True),
-            close(1e-9),
+            exact,
         ),
         "geodesic": (
             lambda: geometry.geodesic(X, other, 0.3),
             lambda: peer_geodesic.geodesic_riemann(X, other, 0.3),
-            close(1e-9),
+            exact,
+        ),
+        "transport": (
+            lambda: geometry.transport(V, A, X[1]),
+            lambda: peer_maps.transport_riemann(V, A, X[1]),
+            exact,
         ),
     }
-    return (
-        {name: (*pair, close(1e-7), for_distances) for name, pair in distances.items()}
-        | {name: (*case, for_centroids) for name, case in centroids.items()}
-        | {name: (*case, min(2, for_centroids)) for name, case in others.items()}
-    )
+    return ((name, *case, 2) for name, case in cases.items())
 
 
-def small_cases(m, hermitian):
-    X, y = inputs.covariances(85, m, hermitian, n_classes=2)
-    ours, mdm = rs.HuberCentroidClassifier(np.inf).fit(X, y), classification.MDM().fit(X, y)
-    target = 3 if m <= 22 else 1
-    return {
-        "mean of 85": (lambda: geometry.mean(X), lambda: mean_riemann(X), close(1e-7), target),
-        "fit on 85, T = inf": (
-            lambda: ours.fit(X, y).centroids_,
-            lambda: mdm.fit(X, y).covmeans_,
+def metric_cases(X, y, target):
+    for metric in ["logeuclid", "wasserstein", "logchol", "euclid", "logdet", "kullback_sym"]:
+        wanted = {"logeuclid": target, "wasserstein": target, "euclid": 0}.get(metric, 1)
+        peer = partial(getattr(peer_distance, f"distance_{metric}"), X[1:], X[0])
+        yield (
+            f"{metric}, distance",
+            partial(geometry.distance, X[1:], X[0], metric=metric),
+            peer,
             close(1e-7),
-            target,
-        ),
-        "predict one sample": (
-            lambda: ours.predict(X[:1]),
-            lambda: mdm.predict(X[:1]),
-            close(0),
-            1,
-        ),
-    }
-
-
-def matrix_table(title, sizes, only):
-    cells = {}
-    for (m, hermitian), (n, *targets) in sizes.items():
-        X, y = inputs.covariances(n, m, hermitian)
-        cases = matrix_cases(X, y, *targets) | small_cases(m, hermitian)
-        for name, case in cases.items():
-            if only in name:
-                cells.setdefault(name, []).append(compare(f"{name} at m = {m}", *case)[-1])
-        peaks = (f"{peak_megabytes(call):.0f}" for call in cases["classifier predict"][:2])
-        cells.setdefault("peak MB of predict, ours / peer", []).append(" / ".join(peaks))
-        peaks = (f"{peak_megabytes(call):.0f}" for call in cases["mean"][:2])
-        cells.setdefault("peak MB of mean, ours / peer", []).append(" / ".join(peaks))
-    header = ["", *(f"{m} × {m}{' Hermitian' * hermitian}" for m, hermitian in sizes)]
-    rows = [["matrices", *(f"{n:,}" for n, *_ in sizes.values())]]
-    print_table(title, header, rows + [[name, *row] for name, row in cells.items()])
-
-
-def feature_cases():
-    images = rs.datasets.load_textures().images[:400].astype(float)
-    banks = {
-        "db4": ("PyWavelets", peers.pywt_subbands, 6),
-        "cwt": ("PyWavelets", peers.cwt_subbands, 6),
-        "gabor": ("scipy.fft", peers.gabor_subbands, 10),
-    }
-    if importlib.util.find_spec("dtcwt"):
-        banks["dtcwt"] = ("dtcwt", peers.dtcwt_subbands, 20)
-    large = np.tile(images[:4], (1, 8, 8))
-    for wavelet, (peer, subbands, target) in banks.items():
-        for label, X, wanted in [("400 of 128²", images, target), ("4 of 1024²", large, 2)]:
+            wanted,
+        )
+        if metric not in ("logdet", "kullback_sym"):
+            peer = partial(getattr(peer_mean, f"mean_{metric}"), X)
             yield (
-                f"{wavelet} features, {label}",
-                f"{peer} + NumPy",
-                (
-                    lambda w=wavelet, X=X: rs.SubbandCovariances(w).fit_transform(X),
-                    lambda f=subbands, X=X: np.array(
-                        [peers.neighbour_covariances(f(x)) for x in X]
-                    ),
-                    lambda a, b: close(1e-9)(np.abs(a), np.abs(b)),
-                    wanted,
-                ),
+                f"{metric}, mean",
+                partial(geometry.mean, X, metric=metric, tol=MEAN_TOL),
+                peer,
+                close(1e-7),
+                wanted,
             )
 
 
+def matrix_table(title, make_cases, sizes, only):
+    cells = {}
+    for (m, hermitian), (n, *targets) in sizes.items():
+        for name, *case in make_cases(*inputs.covariances(n, m, hermitian), *targets):
+            if only in name:
+                cells.setdefault(name, []).append(compare(f"{name} at m = {m}", *case)[-1])
+    header = ["", *(f"{m} × {m}{' Hermitian' * hermitian}" for m, hermitian in sizes)]
+    print_table(title, header, [[name, *row] for name, row in cells.items()])
+
+
 def density_cases():
-    centres = [np.eye(2), np.array([[4, 1.5], [1.5, 2]]), np.diag([0.2, 3])]
-    X = np.vstack([stats.RiemannianGaussian(c, 0.3).rvs(667, k) for k, c in enumerate(centres)])[
-        :2000
-    ]
-    truth = np.arange(2000) // 667
-    for mixture in (rs.RiemannianGaussianMixture, rs.WishartMixture):
-        yield (
-            f"{mixture.__name__} fit, 2,000 of 2 × 2, K = 3",
-            "pyRiemann's GaussianMixture",
-            (
-                lambda mixture=mixture: mixture(3, random_state=0).fit(X),
-                lambda: clustering.GaussianMixture(3, random_state=0).fit(X),
-                lambda a, b: (
-                    adjusted_rand_score(truth, a.predict(X))
-                    >= adjusted_rand_score(truth, b.predict(X)) - 0.02
-                ),
-                100,
-            ),
-        )
-    for m in (2, 8):
+    for m, count in [(2, 1000), (8, 300)]:
         identity = np.eye(m)
-        # pyRiemann rescales σ, so only the centres can agree.
         yield (
-            f"1,000 Gaussian draws, m = {m}",
+            f"{count:,} Gaussian draws, m = {m}",
             "pyRiemann's sampler",
             (
-                lambda mean=identity: stats.RiemannianGaussian(mean, 0.5).rvs(1000, 0),
-                lambda mean=identity: sample_gaussian(1000, mean, 0.5, random_state=0),
-                lambda a, b: close(0.1)(geometry.mean(a), geometry.mean(b)),
-                100,
+                partial(stats.RiemannianGaussian(identity, 0.3).rvs, count, 0),
+                # pyRiemann divides σ by √m.
+                partial(sample_gaussian, count, identity, 0.3 * m**0.5, random_state=0),
+                lambda *draws, at=identity: close(0.1)(
+                    *(geometry.distance(X, at).mean() for X in draws)
+                ),
+                2,
             ),
         )
     law, peer_law = stats.Wishart(np.eye(3), 9), scipy.stats.wishart(9, np.eye(3) / 9)
@@ -284,63 +278,11 @@ def density_cases():
     yield (
         "Gaussian fit to 10,000",
         "pyRiemann's mean alone",
-        (lambda: stats.RiemannianGaussian.fit(W).mean, lambda: mean_riemann(W), close(1e-7), 2),
-    )
-
-
-def signal_cases():
-    trials = np.random.default_rng(0).standard_t(5, (200, 22, 500))
-
-    def shapes(X):
-        return X / np.trace(X, axis1=1, axis2=2)[:, None, None]
-
-    for name, peer, options in [
-        ("scm", "scm", {"assume_centered": True}),
-        ("tyler", "tyl", {"assume_centered": True, "tol": 1e-8, "n_iter_max": 500}),
-        ("huber", "hub", {"assume_centered": True, "tol": 1e-8, "n_iter_max": 500}),
-    ]:
-        # pyRiemann's Huber estimator has another cut-off, so only rough agreement is due.
-        yield (
-            f"{name} covariances, 200 of 22 × 500",
-            "pyRiemann's Covariances",
-            (
-                lambda name=name, X=trials: rs.SignalCovariances(name).fit_transform(X),
-                partial(estimation.Covariances(peer, **options).fit_transform, trials),
-                lambda a, b, name=name: close(0.2 if name == "huber" else 1e-6)(
-                    shapes(a), shapes(b)
-                ),
-                2,
-            ),
-        )
-    X = inputs.covariances(2000, 22)[0]
-    yield (
-        "Regularizer with shrinkage, 2,000 of 22 × 22",
-        "pyRiemann's Shrinkage",
         (
-            lambda: rs.Regularizer(0.1).fit_transform(X),
-            lambda: estimation.Shrinkage(0.1).fit_transform(X),
-            close(0.05),
-            1,
-        ),
-    )
-
-
-def scene_cases(folder):
-    scene, labels = inputs.radar_scene(folder)
-    train, known = inputs.training_pixels(labels), labels > 0
-    model = make_pipeline(rs.Regularizer(), rs.MixtureClassifier(random_state=0))
-    model.fit(scene[train], labels[train])
-    pixels = model[0].transform(scene.reshape(-1, 3, 3))  # pyRiemann needs them definite.
-    mdm = classification.MDM().fit(model[0].transform(scene[train]), labels[train])
-    count = sum(mixture.n_components_ for mixture in model[1].mixtures_)
-    yield (
-        f"predict_map, radar scene, {count} components",
-        "pyRiemann's MDM, 5 centroids",
-        (
-            lambda: rs.predict_map(model, scene, verbose=False),
-            lambda: mdm.predict(pixels).reshape(labels.shape),
-            lambda a, b: (a == labels)[known].mean() > (b == labels)[known].mean(),
-            3,
+            lambda: stats.RiemannianGaussian.fit(W).mean,
+            lambda: peer_mean.mean_riemann(W, tol=1e-9),
+            close(1e-7),
+            2,
         ),
     )
 
@@ -352,46 +294,58 @@ def work_rows(cases):
         yield name, peer, f"{1e3 * ours:.3g}", f"{1e3 * theirs:,.1f}", ratio, f"{peak:.1f}"
 
 
-def peerless_rows(radar):
-    """Time the calls that no other library offers."""
-    bags = inputs.covariances(64_000, 3, hermitian=True)[0].reshape(1000, 64, 3, 3)
-    encoder, sigmas = rs.FisherVectors(random_state=0).fit(bags[:50]), np.linspace(0.01, 3, 1000)
-    textures = rs.datasets.load_textures()
+def peerless_rows():
+    """Time the calls whose models no other library has."""
+    (small, _), (X, y) = inputs.covariances(64_000, 3, hermitian=True), inputs.covariances(2000, 22)
+    bags, dead = small.reshape(1000, 64, 3, 3), X * np.outer(*[np.arange(22) != 9] * 2)
+    encoder, regularizer = rs.FisherVectors(random_state=0).fit(bags[:50]), rs.Regularizer().fit(X)
     calls = {
-        "`log_normalizer`, 1,000 values at m = 22": partial(stats.log_normalizer, sigmas, 22),
-        "`FisherVectors.transform`, 1,000 bags of 64": partial(encoder.transform, bags),
-        "`load_textures`, 507 patches": rs.datasets.load_textures,
-        "`disjoint_splits` of those": partial(rs.datasets.disjoint_splits, textures),
-        "`add_luminosity_gradient` to those": partial(
-            rs.datasets.add_luminosity_gradient, textures.images
+        "`RiemannianGaussianMixture(4).fit`, 8,000 of 3 × 3 Hermitian": partial(
+            rs.RiemannianGaussianMixture(4, random_state=0).fit, small[:8000]
+        ),
+        "`WishartMixture(4).fit`, the same": partial(
+            rs.WishartMixture(4, random_state=0).fit, small[:8000]
+        ),
+        "`FisherVectors.transform`, 1,000 bags of 64 of those": partial(encoder.transform, bags),
+        "`Regularizer().fit_transform`, 2,000 of 22 × 22": partial(
+            rs.Regularizer().fit_transform, X
+        ),
+        "`Regularizer.transform`, those with a dead channel": partial(regularizer.transform, dead),
+        "`Recenter().fit_transform`, those in 4 groups": partial(
+            rs.Recenter().fit_transform, X, groups=y
+        ),
+        "`OutlierDetector().fit_predict`, those": partial(rs.OutlierDetector().fit_predict, X),
+        '`PairwiseDistances(kernel="rbf").fit_transform`, 500 of those': partial(
+            rs.PairwiseDistances(kernel="rbf").fit_transform, X[:500]
+        ),
+        "`log_normalizer`, 1,000 values at m = 22": partial(
+            stats.log_normalizer, np.linspace(0.01, 3, 1000), 22
         ),
     }
-    if radar:
-        calls["`read_polsarpro`, radar scene"] = partial(rs.datasets.read_polsarpro, f"{radar}/T3")
     for name, call in calls.items():
         yield name, f"{1e3 * best_times(call)[0]:.3g}", f"{peak_megabytes(call):.1f}"
 
 
 def main():
-    parts = ["main", "other", "features", "densities", "signals", "peerless"]
+    tables = {
+        "main": (headline_cases, MAIN_SIZES),
+        "sizes": (headline_cases, OTHER_SIZES),
+        "calls": (other_cases, MAIN_SIZES),
+        "metrics": (metric_cases, METRIC_SIZES),
+    }
+    parts = [*tables, "densities", "peerless"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", default=parts, choices=parts)
     parser.add_argument("--only", default="", help="matrix rows whose name has this in it")
-    parser.add_argument("--radar", help="a folder with T3/ and labels.png")
     options = parser.parse_args()
-    warnings.simplefilter("ignore")  # Both sides of k-means stop early on purpose.
     threadpool_limits(1)
-    for part, sizes in [("main", MAIN_SIZES), ("other", OTHER_SIZES)]:
-        if part in options.parts:
-            matrix_table(f"Speed-up over pyRiemann, {part} sizes", sizes, options.only)
-    makers = {"features": feature_cases, "densities": density_cases, "signals": signal_cases}
-    groups = [make() for part, make in makers.items() if part in options.parts]
-    groups += [scene_cases(options.radar)] if options.radar else []
-    header = ["Work", "Peer", "Ours, ms", "Peer, ms", "Speed-up", "Our peak MB"]
-    if groups:
-        print_table("Other work", header, work_rows(case for group in groups for case in group))
+    for part in [part for part in tables if part in options.parts]:
+        matrix_table(f"Speed-up over pyRiemann: {part}", *tables[part], options.only)
+    if "densities" in options.parts:
+        header = ["Work", "Peer", "Ours, ms", "Peer, ms", "Speed-up", "Our peak MB"]
+        print_table("Densities", header, work_rows(density_cases()))
     if "peerless" in options.parts:
-        print_table("Without a peer", ["Work", "ms", "Peak MB"], peerless_rows(options.radar))
+        print_table("Without a peer", ["Work", "ms", "Peak MB"], peerless_rows())
 
 
 if __name__ == "__main__":

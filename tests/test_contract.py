@@ -192,7 +192,8 @@ FITTED_MATRICES = [
 def test_edited_attributes_are_used_or_refused(rng, estimator):
     X, y = classes(rng, 12, (2, 3, 3))
     model = clone(estimator).fit(X, y)
-    X[0] = np.outer([1, 2, 3], [1, 2, 3]) if isinstance(model, rs.Regularizer) else X[0]
+    if isinstance(model, rs.Regularizer):
+        model.shrinkage, X[0] = 0, np.ones((3, 3))  # Only a repair uses its average.
     owner = getattr(model, "mixtures_", [model])[0]
     name = next(name for name in FITTED_MATRICES if name in vars(owner))
     before, matrices = output(model, X), getattr(owner, name)

@@ -10,8 +10,6 @@ from .._linalg.matrices import adjoint, diagonals, unit_diagonal, weighted_media
 from .._linalg.operations import inverses
 from ._repair import NULL
 
-#: With fewer channels, the others cannot tell a lost one from a weak one, as in radar.
-FEWEST_CHANNELS = 4
 #: An eigenvalue at unit diagonal below this, and this many times below the next, is no signal.
 #: It is what saving an interpolated channel in 16 bits or in single precision leaves.
 NEARLY_NULL, _GAP = 1e-5, 1000
@@ -20,8 +18,18 @@ NEARLY_NULL, _GAP = 1e-5, 1000
 _DEAD, _SUSPECT = 1e-10, 1e-2
 #: A channel is predictable if the others leave no more than this share of its variance.
 PREDICTABLE = 0.25
+#: Two channels are one if their difference has this share of their variance.
+_ALIKE = 1e-4
 #: How exactly a null vector must be constant to be that of an average reference.
 _CONSTANT = 1e-2
+
+
+def is_sensor_array(matrices: np.ndarray) -> bool:
+    """Tell whether there are enough channels to tell a lost one from a weak one.
+
+    Tensors have three. Radar has up to six complex ones, and there a weak channel is signal.
+    """
+    return matrices.shape[-1] > (6 if matrices.dtype.kind == "c" else 3)
 
 
 def unexplained_shares(matrices: np.ndarray) -> np.ndarray:
@@ -72,6 +80,8 @@ def find_missing(
     missing = np.zeros((n, m + 1), bool)
     missing[:, :m] = _find_silent(matrices, scales, usual_shares)
     suspects = np.flatnonzero(margins < NEARLY_NULL)
+    twins = find_twins(matrices[suspects])
+    missing[suspects] |= np.column_stack([twins, twins.any(axis=1)])
     suspects = suspects[~_has_only(shared_nulls, matrices[suspects])]
     correlations, divisors = unit_diagonal(matrices[suspects])
     alive = ~missing[suspects, :m]
@@ -90,11 +100,18 @@ def find_missing(
         if 0 < nulls.shape[1] <= (m - shared_nulls.shape[1] + 2) // 3:
             kept = np.flatnonzero(~missing[row, :m])
             pivots, is_referenced = blame(nulls[kept], deviations[kept])
-            missing[row, kept[pivots[: len(pivots) - is_referenced]]], missing[row, m] = (
-                True,
-                is_referenced,
-            )
+            missing[row, kept[pivots[: len(pivots) - is_referenced]]] = True
+            missing[row, m] |= is_referenced
     return missing
+
+
+def find_twins(matrices: np.ndarray) -> np.ndarray:
+    """Tell (n, m) which channels equal another under an average reference, as two dead ones do."""
+    variances, twins = diagonals(matrices), np.zeros(matrices.shape[:2], bool)
+    rows = np.flatnonzero(np.abs(matrices.sum(axis=(1, 2))) < NEARLY_NULL * variances.sum(axis=1))
+    sums = variances[rows, None] + variances[rows, :, None]
+    twins[rows] = (sums - 2 * matrices[rows].real < _ALIKE * sums).sum(axis=2) > 1
+    return twins
 
 
 def _find_silent(matrices: np.ndarray, scales: np.ndarray, usual_shares: np.ndarray) -> np.ndarray:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._linalg.factors import rank_tolerances
-from .._linalg.matrices import adjoint
-from ._missing import FEWEST_CHANNELS, NEARLY_NULL, blame, nullity
+from .._linalg.matrices import adjoint, congruence
+from ._missing import NEARLY_NULL, blame, find_twins, is_sensor_array, nullity
 from ._repair import NULL
 
 
@@ -19,6 +19,10 @@ def find_projection(
     again, over the sound channels, so that no new sample brings in the others through it.
     """
     roots, m = np.sqrt(scales), len(scales)
+    if is_sensor_array(matrices) and 0 < (twins := find_twins(average[None])[0]).sum() < m / 2:
+        # Taking the reference again without them leaves them plainly dead.
+        redone = (np.eye(m) - 1 / (m - twins.sum())) * np.outer(~twins, ~twins)
+        matrices, average = congruence(redone, matrices), congruence(redone, average)
     values, vectors = np.linalg.eigh(average / np.outer(roots, roots))
     # A weak direction is null if the samples' variances along it are zero, or rounding errors
     # of either sign. If they are small but consistently positive, it is signal, unless it lies
@@ -32,7 +36,7 @@ def find_projection(
         if len(weak)
         else np.zeros(0, bool)
     )
-    if m >= FEWEST_CHANNELS:
+    if is_sensor_array(matrices):
         is_null[: nullity(values, NULL)] = True
     projection = np.eye(m)
     if not is_null.any():

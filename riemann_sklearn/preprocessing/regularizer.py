@@ -34,7 +34,7 @@ from .._linalg.matrices import (
 from .._linalg.streams import as_stream
 from ..geometry import mean
 from ._filling import Filler
-from ._missing import FEWEST_CHANNELS, find_missing, usual_unexplained_shares
+from ._missing import find_missing, is_sensor_array, usual_unexplained_shares
 from ._repair import FAINT, NULL, find_singular, lift, relative_powers, typical_variances
 from ._subspace import find_projection
 
@@ -68,7 +68,8 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
     verbose : bool, default=False
         Whether `transform` shows a progress bar.
     fill_missing : bool, default=True
-        Whether to fill in missing channels. That takes at least four channels.
+        Whether to fill in missing channels. That takes at least four real channels or seven
+        complex ones, so tensors and radar pixels are never filled in.
 
     Attributes
     ----------
@@ -169,7 +170,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         check_n_jobs(self.n_jobs)
         matrices, namer, shape = _training_matrices(as_lazy_samples(X))
         fills, variances = (
-            self.fill_missing and shape[-1] >= FEWEST_CHANNELS,
+            self.fill_missing and is_sensor_array(matrices),
             diagonals(matrices).astype(float),
         )
         scales = typical_variances(variances, _DROPPED_OUT if fills else FAINT)
@@ -234,6 +235,11 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
                 break
 
     def _colouring(self) -> np.ndarray:
+        outputs = self.scales_.shape if self.projection_ is None else self.projection_.shape[:-1]
+        if self.average_.shape[:-1] != outputs:
+            raise ValueError(
+                f"average_ must hold matrices of the output's shape; got {self.average_.shape}."
+            )
         return check_fitted_matrices(self.average_[None], "average_").factors[0]
 
     def _input_scales(self) -> np.ndarray:

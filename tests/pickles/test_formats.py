@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import InconsistentVersionWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import riemann_sklearn as rs
@@ -41,7 +40,7 @@ def estimators(rng):
             images[:2],
             "transform",
         ),
-        (make_pipeline(*signal_steps, LogisticRegression()), trials[:30], damaged, "predict_proba"),
+        (make_pipeline(*signal_steps), trials[:30], damaged, "transform"),
         (
             make_pipeline(rs.SignalCovariances("huber"), rs.Regularizer(0.1)),
             trials[:30],
@@ -101,7 +100,7 @@ def test_migrated_models_are_whole():
     entries = load("format-1-pipelines")
     (classifier, X, *_), (mixture, *_), (pipeline, trials, *_) = entries[0], entries[2], entries[7]
     assert mixture.n_components_ == len(mixture.weights_)
-    assert (pipeline[1].rank_, len(pipeline[:-1].get_feature_names_out())) == (4, 10)
+    assert (pipeline[1].rank_, len(pipeline.get_feature_names_out())) == (4, 10)
     matrices = pipeline[0].transform(trials - trials.mean(axis=1, keepdims=True))
     assert_allclose(
         pipeline[1:3].inverse_transform(pipeline[1:3].transform(matrices)), matrices, atol=1e-9

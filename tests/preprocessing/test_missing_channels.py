@@ -93,7 +93,7 @@ def test_what_all_samples_lack_is_dropped_whatever_the_order_and_units(rng):
     assert set(range(M)) - set(order[model.channels_]) == {4, 11}
 
 
-@pytest.mark.parametrize("m", [2, 3, 4])
+@pytest.mark.parametrize("m", [2, 3, 4, 6])
 def test_a_weak_radar_channel_stays_as_it_is(rng, m):
     mixing = np.eye(m) + np.eye(m)[::-1] * 0.7  # The outer channels are coherent, as HH and VV are.
     X = mixing @ definite(rng, 200, m, True) @ mixing.T
