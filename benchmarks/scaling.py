@@ -1,5 +1,6 @@
 """Threads, growth with the number of samples, memory on a huge memmap, and start-up time."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -17,22 +18,30 @@ from riemann_sklearn import geometry
 from .inputs import covariances
 from .timing import best_times, peak_megabytes, print_table, timed
 
-# Two per tap: about 66 taps per pixel in the filters, and 37 products for the covariances.
-DTCWT_OPERATIONS = 2 * (66 + 37) * 128**2
+STORE = """
+import pickle, sys, riemann_sklearn as rs
+X = rs.stats.Wishart([[2, 1, 0], [1, 2, 0], [0, 0, 1]], 9).rvs(60, 0)
+pickle.dump((rs.HuberCentroidClassifier().fit(X, [0, 1] * 30), X), open(sys.argv[1], "wb"))
+"""
+PREDICT = "import pickle, sys; model, X = pickle.load(open(sys.argv[1], 'rb')); model.predict(X)"
 
-FIRST_PREDICTION = """
-import sys, time, numpy, sklearn.base, sklearn.pipeline
-start = time.perf_counter()
-from riemann_sklearn import HuberCentroidClassifier
-X = numpy.array([numpy.eye(3), 2 * numpy.eye(3)])
-HuberCentroidClassifier().fit(X, [0, 1]).predict(X)
-print(time.perf_counter() - start)
+# Linux reports the peak of the resident memory, which counts the pages read from a memmap.
+FIT_FROM_FILE = """
+import re, sys, time, numpy as np, riemann_sklearn as rs
+X = np.load(sys.argv[1], mmap_mode="r")
+y = (np.arange(len(X)) % 4).astype("u1")
+def peak():
+    return int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1e3
+eval(sys.argv[2], {"rs": rs, "np": np, "X": np.array(X[:999]), "y": y[:999]})
+before, start = peak(), time.perf_counter()
+eval(sys.argv[2])
+print(f"{time.perf_counter() - start:.1f} {peak() - before:.0f}")
 """
 
 
 def scaling_rows():
-    X, y = covariances(1_000_000, 8)
-    images = np.random.default_rng(0).random((10_000, 128, 128), np.float32)
+    X, y = covariances(400_000, 8)
+    images = np.random.default_rng(0).random((4_000, 128, 128), np.float32)
     mixture = partial(rs.RiemannianGaussianMixture, 4, tol=1e9, random_state=0)
     centroids = rs.HuberCentroidClassifier().fit(X[:999], y[:999])
     mixtures = rs.MixtureClassifier(mixture()).fit(X[:999], y[:999])
@@ -74,7 +83,7 @@ def scaling_rows():
             partial(call, data, 1),
             partial(call, data, 2),
         )
-        tenth, whole, threaded = best_times(*runs, seconds=3)
+        tenth, whole, threaded = best_times(*runs, seconds=1.5)
         growth = peak_megabytes(runs[1]) / peak_megabytes(runs[0])
         yield [
             name,
@@ -85,62 +94,42 @@ def scaling_rows():
         ]
 
 
+def python(*arguments, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, check=True, text=True).stdout
+
+
 def memmap_rows(folder):
-    X, y = covariances(10_000, 3, hermitian=True)
-    stored = open_memmap(folder / "X.npy", "w+", np.complex64, (10**7, 3, 3))
-    stored.reshape(-1, *X.shape)[:] = X
-    stored = np.load(folder / "X.npy", mmap_mode="r")
-    mixtures = rs.MixtureClassifier(rs.RiemannianGaussianMixture(3), random_state=0).fit(X, y)
-    calls = {
-        "`HuberCentroidClassifier.predict`": partial(
-            rs.HuberCentroidClassifier().fit(X, y).predict, stored
-        ),
-        "`MixtureClassifier.predict`, 12 components": partial(mixtures.predict, stored),
-        "`predict_map` with those": partial(
-            rs.predict_map, mixtures, stored.reshape(2500, 4000, 3, 3), verbose=False
-        ),
-    }
-    for name, call in calls.items():
-        labels, seconds = timed(call)
-        yield [name, f"{seconds:.1f}", f"{peak_megabytes(call) - labels.nbytes / 1e6:.0f}"]
+    X = covariances(10_000, 11)[0]
+    open_memmap(folder / "X.npy", "w+", float, (10**6, 11, 11)).reshape(-1, *X.shape)[:] = X
+    for call in [
+        "geometry.mean(X)",
+        "geometry.median(X)",
+        "HuberCentroidClassifier().fit(X, y).predict(X)",
+        "TangentSpace().fit(X)",
+        "RiemannianKMeans(4, n_init=1, tol=0.05, random_state=0).fit(X)",
+        "RiemannianGaussianMixture(4, tol=0.1, random_state=0).fit(X)",
+        "WishartMixture(4, tol=0.1, random_state=0).fit(X)",
+    ]:
+        yield [f"`{call}`", *python("-c", FIT_FROM_FILE, folder / "X.npy", f"rs.{call}").split()]
 
 
 def start_up_rows(folder):
-    def python(*arguments):
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
-        return subprocess.run(
-            [sys.executable, *arguments], env=environment, capture_output=True, check=True
-        ).stdout
-
-    for state in ("cold", "warm"):
-        yield [
-            f"`python -m riemann_sklearn`, {state} cache",
-            f"{timed(partial(python, '-m', 'riemann_sklearn'))[1]:.1f}",
-        ]
-    seconds = np.median([float(python("-c", FIRST_PREDICTION)) for _ in range(5)])
-    yield ["Import, fit and first prediction, beyond importing scikit-learn", f"{seconds:.2f}"]
-
-
-def limit_rows():
-    """Compare kernels with the machine's best arithmetic rate, that of a large matrix product."""
-    square = np.ones((1500, 1500))
-    peak = 2 * 1500**3 / best_times(partial(np.matmul, square, square.copy()), seconds=2)[0]
-    yield ["BLAS matrix product", "", f"{peak / 1e9:.0f}", "100%"]
-    work = {}
-    for m in (8, 22, 64):  # Whitening, the Gram matrix and tridiagonalising take 2m³ operations.
-        X = covariances(2_000_000 // m**2, m)[0]
-        call = partial(geometry.pairwise_distances, X, X[:32])
-        work[f"One distance, {m} × {m}"] = (call, 32 * len(X), 2 * m**3)
-    images = np.random.default_rng(0).random((512, 128, 128), np.float32)
-    call = partial(rs.SubbandCovariances().fit_transform, images)
-    work["DT-CWT features of a 128 × 128 patch"] = (call, len(images), DTCWT_OPERATIONS)
-    for name, (call, count, operations) in work.items():
-        seconds = best_times(call, seconds=2)[0] / count
-        rate = operations / seconds
-        yield [name, f"{1e6 * seconds:.3g}", f"{rate / 1e9:.0f}", f"{rate / peak:.0%}"]
+    python("-c", STORE, folder / "model.pickle")
+    commands = {
+        "`python -m riemann_sklearn`": ("-m", "riemann_sklearn"),
+        "A stored classifier's first prediction": ("-c", PREDICT, folder / "model.pickle"),
+    }
+    for number, (name, command) in enumerate(commands.items()):
+        run = partial(python, *command, NUMBA_CACHE_DIR=str(folder / f"cache{number}"))
+        yield [name, *(f"{timed(run)[1]:.1f}" for _ in ("cold", "warm"))]
 
 
 def main():
+    parts = ["threads", "memmap", "start-up"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="*", default=parts, choices=parts)
+    chosen = parser.parse_args().parts
     threadpool_limits(1)
     header = [
         "Call",
@@ -149,15 +138,14 @@ def main():
         "Time at 10× the samples",
         "Memory at 10×",
     ]
-    print_table("Scaling", header, scaling_rows())
-    print_table("Arithmetic", ["Work", "µs", "GFLOP/s", "Share of BLAS"], limit_rows())
+    if "threads" in chosen:
+        print_table("Scaling", header, scaling_rows())
     with tempfile.TemporaryDirectory() as folder:
-        print_table(
-            "Ten million matrices",
-            ["Call", "s", "MB beyond input and output"],
-            memmap_rows(Path(folder)),
-        )
-        print_table("Start-up", ["", "s"], start_up_rows(Path(folder)))
+        if "memmap" in chosen:
+            print_table("A memmap of 1 GB", ["Call", "s", "MB"], memmap_rows(Path(folder)))
+        if "start-up" in chosen:
+            header = ["Whole process, s", "Cold cache", "Warm cache"]
+            print_table("Start-up", header, start_up_rows(Path(folder)))
 
 
 if __name__ == "__main__":

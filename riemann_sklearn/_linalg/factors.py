@@ -9,6 +9,7 @@ import numpy as np
 
 from .matrices import (
     adjoint,
+    diagonals,
     dimension_of,
     hermitian_part,
     with_bands,
@@ -60,6 +61,13 @@ def find_doubtful(matrices: np.ndarray, margins: np.ndarray, least: float = 0.0)
     if doubtful.any():
         doubtful[doubtful] = margins[doubtful] <= rank_tolerances(matrices[doubtful]).clip(least)
     return doubtful
+
+
+def spectrum_exceeds(matrices: np.ndarray, levels: np.ndarray | float) -> np.ndarray:
+    """Tell which Hermitian matrices (n, m, m) have all their eigenvalues above a level."""
+    shifted = hermitian_part(matrices)
+    diagonals(shifted)[...] -= np.reshape(levels, (-1, 1))
+    return factors_and_margins(shifted[:, None])[1][:, 0] > 0 if len(shifted) else np.zeros(0, bool)
 
 
 def trusted_factors(matrices: np.ndarray) -> np.ndarray:

@@ -54,6 +54,11 @@ def find_centroids(
     label: str | None = None,
 ) -> Centroids:
     """Find each group's centroid in each band, from the points `start` if given."""
+    if (
+        threshold == np.inf
+        and (means := metric.exact_means(samples, partition, n_jobs)) is not None
+    ):
+        return _as_means(metric, means)
     objective = Objective(metric, samples, partition, loss, n_jobs, label)
     start = (
         _warm_start(objective, np.inf if threshold == np.inf else 0.0) if start is None else start
@@ -62,7 +67,7 @@ def find_centroids(
     if threshold == np.inf:
         descent = Descent(objective, start, tol).run(max_iter)
         _warn_if_active(descent, max_iter)
-        return Centroids(metric.matrices(descent.centres), np.full(shape, np.inf), np.ones(shape))
+        return _as_means(metric, descent.centres)
 
     # The paper's loss and Tukey's have local minima; the median lies in the right basin.
     is_start = threshold == "auto" or np.all(float(threshold) > _START_TOL * units)
@@ -86,6 +91,12 @@ def find_centroids(
         for (k, band), sample in zip(exact, given, strict=True):
             matrices[k, band] = hermitian_part(sample[band])
     return Centroids(matrices, thresholds, masses)
+
+
+def _as_means(metric: Metric, points: np.ndarray) -> Centroids:
+    return Centroids(
+        metric.matrices(points), np.full(points.shape[:2], np.inf), np.ones(points.shape[:2])
+    )
 
 
 def _warm_start(objective: Objective, threshold: float) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy.linalg
 
-from .._linalg.factors import factors_and_margins, rank_tolerances
+from .._linalg.factors import factors_and_margins, rank_tolerances, spectrum_exceeds
 from .._linalg.matrices import adjoint, diagonals, unit_diagonal, weighted_median
 from .._linalg.operations import inverses
 from ._repair import NULL
@@ -87,8 +87,10 @@ def find_missing(
     alive = ~missing[suspects, :m]
     correlations *= alive[:, None] & alive[:, :, None]
     diagonals(correlations)[...] = 1
+    is_left = ~spectrum_exceeds(correlations, NEARLY_NULL)
+    suspects, deviations_left = suspects[is_left], np.sqrt(diagonals(divisors)[is_left])
     levels = rank_tolerances(matrices[suspects]).clip(NULL)
-    spectra = zip(*np.linalg.eigh(correlations), np.sqrt(diagonals(divisors)), levels, strict=True)
+    spectra = zip(*np.linalg.eigh(correlations[is_left]), deviations_left, levels, strict=True)
     for row, (values, vectors, deviations, level) in zip(suspects, spectra, strict=True):
         if values[0] < -NEARLY_NULL:
             continue

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._checks.errors import BeyondRepairError, Namer, Place
 from .._checks.matrices import check_hermitian
-from .._linalg.factors import factors_and_margins, find_doubtful, rank_tolerances
+from .._linalg.factors import factors_and_margins, find_doubtful, rank_tolerances, spectrum_exceeds
 from .._linalg.matrices import congruence, diagonals, positive_median, raise_spectrum, unit_diagonal
 
 #: Relative eigenvalues below this count as zero. It is above double precision, because
@@ -57,8 +57,8 @@ def find_singular(
         return namer(*places[row])
 
     check_hermitian(picked[:, None], name)
-    lowest = np.linalg.eigvalsh(unit_diagonal(picked)[0])[:, 0]
-    odd = np.flatnonzero((lowest < -1e-5) | ~picked.any(axis=(1, 2)))
+    correlations = unit_diagonal(picked)[0]
+    odd = np.flatnonzero(~spectrum_exceeds(correlations, -1e-5) | ~picked.any(axis=(1, 2)))
     if len(bad := odd[_is_beyond_repair(picked[odd], scales[places[odd, 1]])].tolist()):
         cause = "it has a large negative eigenvalue" if picked[bad[0]].any() else "it is all zero"
         raise BeyondRepairError(
@@ -68,7 +68,7 @@ def find_singular(
             [name(row, 0).row for row in bad],
         )
     level = rank_tolerances(picked).clip(NULL) if levels is None else levels[suspects]
-    suspects[suspects] = lowest <= level
+    suspects[suspects] = ~spectrum_exceeds(correlations, level)
     return suspects | is_faint, margins
 
 
@@ -86,6 +86,8 @@ def _is_beyond_repair(matrices: np.ndarray, scales: np.ndarray) -> np.ndarray:
 
 
 def lift(matrices: np.ndarray, colouring: np.ndarray, floor: float) -> np.ndarray:
-    """Raise the eigenvalues to `floor` times their mean, after whitening by these factors."""
-    white = congruence(np.linalg.inv(colouring), matrices)
-    return congruence(colouring, raise_spectrum(white, floor))
+    """Raise the eigenvalues of matrices (n, m, m) to `floor` times their mean, once whitened."""
+    white, out = congruence(np.linalg.inv(colouring), matrices), matrices.copy()
+    is_low = ~spectrum_exceeds(white, floor * np.abs(diagonals(white).mean(axis=1)))
+    out[is_low] = congruence(colouring, raise_spectrum(white[is_low], floor))
+    return out

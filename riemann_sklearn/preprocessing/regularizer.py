@@ -227,7 +227,10 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             ]
             if step == 0 and any(filler.is_average_referenced for filler in fillers):
                 # Misfits would inflate an arithmetic mean so much that they could hide in it.
-                self._set_average(mean(lift(filled, self._colouring(), self.floor), tol=0.1))
+                bands = zip(filled.swapaxes(0, 1), self._colouring(), strict=True)
+                self._set_average(
+                    np.array([mean(lift(*band, self.floor), tol=0.1) for band in bands])
+                )
                 continue
             if changed or step:
                 self._set_average(filled.mean(axis=0))

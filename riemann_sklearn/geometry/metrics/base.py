@@ -122,6 +122,12 @@ class Metric(Distance):
         """Return the length (n, F) that tolerances near these points are relative to."""
         return np.ones(points.shape[:2])
 
+    def exact_means(
+        self, samples: Samples, partition: Partition, n_jobs: int | None
+    ) -> np.ndarray | None:
+        """Return the groups' means as points, if a formula gives them."""
+        return None
+
     def step(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """Return `exp`, or anything cheaper that agrees with it on short vectors."""
         return self.exp(vectors, centres)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from ..._linalg.groups import Partition
+from ..._linalg.samples import Batch, Samples
 from .base import Metric
 
 #: A squared distance below this share of the squared norms has lost too many digits to them.
@@ -30,6 +33,16 @@ class FlatMetric(Metric):
             bands, rows = np.nonzero(doubtful[k])
             squares[k, bands, rows] = _squared_norms(points[rows, bands] - centres[k, bands])
         return squares
+
+    def exact_means(self, samples: Samples, partition: Partition, n_jobs: int | None) -> np.ndarray:
+        return samples.total(self._weighted_sums, lambda rows: (partition.within(rows), n_jobs))
+
+    def _weighted_sums(self, batch: Batch, partition: Partition, n_jobs: int | None) -> np.ndarray:
+        points, groups = self.kept_points(batch, n_jobs), partition.groups
+        shares = csr_array(
+            (groups.weights, groups.members, groups.bounds), (len(groups), len(points))
+        )
+        return (shares @ points.reshape(len(points), -1)).reshape(-1, *points.shape[1:])
 
     def log(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return points - centres
