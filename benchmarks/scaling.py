@@ -96,7 +96,9 @@ def scaling_rows():
 
 def python(*arguments, **variables):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | variables, capture_output=True, check=True, text=True).stdout
+    return subprocess.run(
+        command, env=os.environ | variables, capture_output=True, check=True, text=True
+    ).stdout
 
 
 def memmap_rows(folder):

@@ -40,12 +40,17 @@ def _scattering(m: int, hermitian: bool) -> tuple[np.ndarray, np.ndarray]:
     return sources.ravel(), factors.ravel()
 
 
-def to_coordinates(matrices: np.ndarray) -> np.ndarray:
-    """Return the coordinates (..., p) of the lower triangles of double-precision matrices."""
-    positions, factors = _gathering(matrices.shape[-1], matrices.dtype.kind == "c")
+def lower_entries(matrices: np.ndarray) -> np.ndarray:
+    """Return the real numbers (..., p) of the lower triangles of double-precision matrices."""
+    positions = _gathering(matrices.shape[-1], matrices.dtype.kind == "c")[0]
     numbers = np.ascontiguousarray(matrices).reshape(*matrices.shape[:-2], -1).view(float)
-    vectors = numbers.take(positions, axis=-1)
-    vectors *= factors
+    return numbers.take(positions, axis=-1, mode="clip")  # That mode skips the test of bounds.
+
+
+def to_coordinates(matrices: np.ndarray) -> np.ndarray:
+    """Return the coordinates (..., p) of Hermitian matrices, from their lower triangles."""
+    vectors = lower_entries(matrices)
+    vectors *= _gathering(matrices.shape[-1], matrices.dtype.kind == "c")[1]
     return vectors
 
 

@@ -38,8 +38,8 @@ class PairwiseDistances(TransformerMixin, MatrixEstimator):
         "rbf" gives exp(-d² / 2w²) for the width w. It is sure to be a positive definite kernel
         for "logeuclid", "logchol" and "euclid". For the others it nearly always is in practice.
     width : float or "auto", default="auto"
-        "auto" is the median distance between distinct training samples, so that the kernel suits
-        any size, unit and spread of matrices.
+        "auto" is half the median distance between distinct training samples. That is a robust
+        form of scikit-learn's ``gamma="scale"``, and suits any size, unit and spread of matrices.
     n_jobs : int, optional
         Number of threads.
     verbose : bool, default=False
@@ -118,7 +118,7 @@ class PairwiseDistances(TransformerMixin, MatrixEstimator):
         if width == "auto":
             some = samples[spread_rows(len(samples), _MOST_MEASURED)]
             distances = pairwise_distances(some, metric=self.metric, n_jobs=self.n_jobs)
-            width = float(positive_median(distances.ravel())) or 1.0
+            width = float(positive_median(distances.ravel())) / 2 or 1.0
         self.n_features_in_, self.samples_ = samples.shape[1], np.array(samples)
         self.width_ = None if width is None else float(width)
         return self

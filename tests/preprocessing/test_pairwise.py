@@ -23,7 +23,7 @@ def test_distances_and_kernels(rng, hermitian, metric):
     assert_allclose(model.fit_transform(X), within, atol=1e-12)
     assert_allclose(model.transform(new), between)
     model.set_params(kernel="rbf").fit(X)
-    assert_allclose(model.width_, np.median(within[within > 0]))
+    assert_allclose(model.width_, np.median(within[within > 0]) / 2)
     assert_allclose(model.transform(new), np.exp(-(between**2) / (2 * model.width_**2)))
 
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ..._linalg import operations
-from ..._linalg.coordinates import to_coordinates
+from ..._linalg.coordinates import lower_entries
 from ..._linalg.factors import from_many_factors
 from ..._linalg.matrices import adjoint, diagonals
 from ..._linalg.samples import Batch
@@ -20,8 +20,7 @@ class LogCholesky(FlatMetric):
     has_units = True
 
     def _from_lower(self, lower: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
-        vectors = to_coordinates(lower)
-        vectors *= math.sqrt(0.5)  # Entries count once here, not once for each triangle.
+        vectors = lower_entries(lower)
         vectors[..., : self.m] = diagonal
         return vectors
 
