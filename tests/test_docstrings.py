@@ -16,6 +16,7 @@ from tests.test_contract import ALL, training_set
 WAIVED = {"GL01", "ES01"}
 #: A method's class has the example and the links.
 WAIVED_FOR_METHODS = WAIVED | {"EX01", "SA01"}
+WITHOUT_A_FORMULA = "datasets|plotting|predict_map|make_|Decimator|SSVEPCovariances"
 
 PUBLIC = {
     f"{module.__name__}.{name}": member
@@ -39,7 +40,7 @@ def faults(path, waived):
 @pytest.mark.parametrize("path", PUBLIC)
 def test_classes_and_functions(path):
     assert faults(path, WAIVED) == []
-    if not re.search("datasets|plotting|predict_map", path):  # Those apply no formula.
+    if not re.search(WITHOUT_A_FORMULA, path):
         assert "References\n" in PUBLIC[path].__doc__
 
 

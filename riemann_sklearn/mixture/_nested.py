@@ -28,7 +28,18 @@ class DefaultMixtureMixin(BaseEstimator):
         return draw_seed(mixture.random_state if self.random_state is None else self.random_state)
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters by name, nested ones too, and return the estimator."""
+        """Set parameters by name.
+
+        Parameters
+        ----------
+        **params : dict
+            The values. Names such as ``mixture__tol`` reach the default mixture too.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         is_nested = any(name.startswith("mixture__") for name in params)
         if is_nested and params.get("mixture", self.mixture) is None:
             params["mixture"] = self._default_mixture()

@@ -52,6 +52,10 @@ def plot_poincare_disc(
     Axes
         The axes.
 
+    See Also
+    --------
+    riemann_sklearn.PairwiseDistances : Distances, from which t-SNE draws larger matrices.
+
     Examples
     --------
     >>> import numpy as np

@@ -27,6 +27,10 @@ def plot_bic(mixture: Any, *, ax: Axes | None = None) -> Axes:
     Axes
         The axes.
 
+    See Also
+    --------
+    riemann_sklearn.RiemannianGaussianMixture : Its `bic_path_` holds the values.
+
     Examples
     --------
     >>> import numpy as np
