@@ -11,9 +11,10 @@ from sklearn.base import OutlierMixin
 from ._base.matrices import MatrixEstimator
 from ._base.online import Held, check_forgetting, check_new_samples, forget, hold
 from ._checks.parameters import check_number
+from ._linalg.matrices import with_bands
 from ._linalg.samples import Batch, Samples
 from .geometry.metrics import Metric, find_metric
-from .stats._outliers import Spread, find_centre, find_spread, follow_limit, follow_spread
+from .stats._outliers import Boundary, Spread, find_boundary, follow_boundary
 
 #: How many samples `partial_fit` holds. A quartile needs more than a centroid does.
 _WARM_UP = 128
@@ -24,6 +25,7 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
 
     The centre is the mean of the half of the training set that is nearest to it. The distances to
     it are taken as log-normal, with a scale measured below their median, where no outlier lies.
+    It is widened if the sound samples themselves lean upwards.
 
     Parameters
     ----------
@@ -75,7 +77,7 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
     """
 
     #: All samples so far, while `partial_fit` still fits them exactly.
-    _held: Held | None
+    _first: Held | None
     offset_: float
     n_samples_seen_: float
 
@@ -121,14 +123,15 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
 
     def _fit_samples(self, samples: Samples, weights: np.ndarray, shape: tuple[int, ...]) -> Self:
         metric = find_metric(self.metric, samples.matrices)
-        centre, distances, held_out = find_centre(metric, samples, weights, self.n_jobs)
-        spread, limit = find_spread(held_out, weights, metric.p * len(centre))
-        if self.contamination != "auto":
-            limit = float(np.quantile(distances, 1 - float(self.contamination)))
-        elif len(samples) < 3:
-            limit = np.finfo(float).max  # Two samples cannot tell which of them is bad.
-        self.n_features_in_, self.center_, self.offset_ = shape[0], centre.reshape(shape), -limit
-        self.n_samples_seen_, self._spread, self._held = float(weights.sum()), tuple(spread), None
+        self._first = None
+        return self._store(
+            find_boundary(metric, samples, weights, self.contamination, self.n_jobs), shape
+        )
+
+    def _store(self, boundary: Boundary, shape: tuple[int, ...]) -> Self:
+        self.n_features_in_, self.center_ = shape[0], boundary.centre.reshape(shape)
+        self.offset_, self.n_samples_seen_ = -boundary.limit, boundary.seen
+        self._spread = tuple(boundary.spread)
         return self
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
@@ -151,30 +154,19 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
         self._check_parameters()
         reference = self._centre()[0] if self.__sklearn_is_fitted__() else None
         batch, weights, shape = check_new_samples(self, X, None, reference)
-        if reference is None or self._held is not None:
-            held = hold(None if reference is None else self._held, batch, weights, self.forgetting)
-            self._fit_samples(Batch(held[0]), held[1], shape)
-            self._held = held if len(held[1]) < _WARM_UP else None
-            return self
-        (_, metric, centre), spread = self._centre(), Spread(*self._spread)
-        seen, weights = forget(self.n_samples_seen_, weights, self.forgetting)
-        points, n_bands = metric.points(batch), centre.shape[1]
-        distances = np.sqrt(metric.squares(points, centre).sum(axis=1))
-        if (is_near := distances <= spread.overall).any():
-            state = np.full(n_bands, np.inf), np.ones(n_bands), seen / 2
-            moved = metric.moved_centroid(
-                centre, state, points[is_near], weights[is_near], np.inf, "huber"
+        if reference is None or self._first is not None:
+            first = hold(
+                None if reference is None else self._first, batch, weights, self.forgetting
             )
-            self.center_ = moved.matrices.reshape(shape)
-        size, self.n_samples_seen_ = metric.p * n_bands, seen + float(weights.sum())
-        spread = follow_spread(spread, spread.limit(seen, size), seen, distances, weights)
-        if self.contamination == "auto":
-            self.offset_ = -spread.limit(self.n_samples_seen_, size)
-        else:
-            steps = float(self.contamination), spread.log_scale(size), seen
-            self.offset_ = -follow_limit(-self.offset_, *steps, distances, weights)
-        self._spread = tuple(spread)
-        return self
+            self._fit_samples(Batch(first[0]), first[1], shape)
+            self._first = first if len(first[1]) < _WARM_UP else None
+            return self
+        _, metric, point = self._centre()
+        seen, weights = forget(self.n_samples_seen_, weights, self.forgetting)
+        old = Boundary(with_bands(reference[None])[0], -self.offset_, Spread(*self._spread), seen)
+        return self._store(
+            follow_boundary(metric, old, point, batch, weights, self.contamination), shape
+        )
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Compute minus the distance to the centre, so that lower is more abnormal.

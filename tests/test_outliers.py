@@ -39,3 +39,25 @@ def test_scores_and_a_given_contamination(rng):
     assert_allclose(model.score_samples(X), -distance(X, model.center_))
     assert (model.predict(X) == -1).sum() == 20
     assert (OutlierDetector().fit_predict(X[[0] * 9 + [1]]) == [1] * 9 + [-1]).all()
+
+
+@pytest.mark.parametrize(("looks", "deviation"), [(15, 0.3), (50, 0.1)])
+def test_sound_samples_may_differ_mostly_in_power(rng, looks, deviation):
+    X = definite(rng, 500, 22, looks=looks) * np.exp(rng.normal(0, deviation, (500, 1, 1)))
+    assert (OutlierDetector().fit_predict(X) == -1).mean() <= 0.03
+
+
+@pytest.mark.parametrize("metric", ["wasserstein", "euclid"])
+@pytest.mark.parametrize("unit", [1e-26, 1e9])
+def test_units_change_nothing(rng, metric, unit):
+    X = definite(rng, 200, 4, looks=25) * np.where(np.arange(200) < 20, 10, 1)[:, None, None]
+    flags = OutlierDetector(metric=metric).fit_predict(unit * X)
+    assert (flags == OutlierDetector(metric=metric).fit_predict(X)).all()
+    assert (flags[:20] == -1).all()
+
+
+def test_fast_forgetting_still_flags(rng):
+    model = OutlierDetector(forgetting=0.3)
+    for sample in (X := definite(rng, 300, 4, looks=25)):
+        model.partial_fit([sample])
+    assert (model.predict(10 * X) == -1).all()

@@ -141,3 +141,29 @@ def test_a_given_contamination_is_tracked(rng):
     X = definite(rng, 3000, 3)
     model = stream(rs.OutlierDetector(0.1), X, X, 5)
     assert (model.predict(X) == -1).mean() == pytest.approx(0.1, abs=0.02)
+
+
+def test_small_weights_count_alike_in_fit_and_partial_fit(rng):
+    X, weights = definite(rng, 100, 2), np.full(100, 0.01)
+    model = (
+        rs.RiemannianGaussianMixture()
+        .fit(X, sample_weight=weights)
+        .partial_fit(100 * X, sample_weight=weights)
+    )
+    assert_allclose(model.means_[0], 10 * rs.geometry.mean(X), rtol=0.05, atol=0.05)
+
+
+@pytest.mark.parametrize("Mixture", [rs.RiemannianGaussianMixture, rs.WishartMixture])
+def test_a_component_comes_back_after_a_long_absence(rng, Mixture):
+    X, y = classes(rng, 1000, n_classes=2)
+    model = Mixture(2, random_state=0, forgetting=0.05).fit(X[:100])
+    stream(stream(model, X[y == 0], y, 10), X[:200], y, 10)
+    assert_allclose(model.weights_, 0.5, atol=0.15)
+
+
+def test_the_temperature_goes_on_learning(rng):
+    y = np.arange(2400) % 3
+    X = definite(rng, 2400, 3) * 1.7 ** y[:, None, None]
+    model = stream(rs.HuberCentroidClassifier(), X[:400], y[:400], 1)
+    assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(model.score(X, y), abs=0.06)
+    assert model.set_params(temperature=5).partial_fit(X[:1], y[:1]).temperature_ == 5

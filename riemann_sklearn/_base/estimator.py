@@ -12,9 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from .names import band_names, with_names
-
-__all__ = ["MatrixOutputMixin", "StackEstimator", "band_names"]
+from .names import with_names
 
 #: The number that pickles carry. Those of format 1 carry none.
 PICKLE_FORMAT = 2

@@ -81,6 +81,16 @@ class RunningCentroids:
     def copy_of(cls, estimator: Any, matrices: np.ndarray) -> RunningCentroids:
         """Gather an estimator's state, so that an error leaves it as it was."""
         count, m = len(matrices), matrices.shape[-1]
+        if (
+            not count
+            == len(estimator.thresholds_)
+            == len(estimator.n_samples_seen_)
+            == len(estimator._masses)
+        ):
+            raise ValueError(
+                f"There are {count} centroids, but thresholds_ and n_samples_seen_ are those of "
+                f"{len(estimator._masses)}. Call fit to change their number."
+            )
         return cls(
             np.array(matrices, double_dtype(matrices)).reshape(count, -1, m, m),
             np.array(estimator.thresholds_, float).reshape(count, -1),
@@ -99,11 +109,14 @@ class RunningCentroids:
 
     def extended(self, like: Batch) -> RunningCentroids:
         """Return these groups and one more, which has seen nothing."""
-        pairs = zip(
-            list(vars(self).values())[:-1], vars(self.empty(1, like)).values(), strict=False
+        new = self.empty(1, like)
+        return RunningCentroids(
+            np.concatenate([self.matrices, new.matrices]),
+            np.concatenate([self.thresholds, new.thresholds]),
+            np.concatenate([self.masses, new.masses]),
+            np.concatenate([self.seen, new.seen]),
+            self.held,
         )
-        matrices, thresholds, masses, seen = map(np.concatenate, pairs)
-        return RunningCentroids(matrices, thresholds, masses, seen, self.held)
 
     def store(self, estimator: Any, name: str, shape: tuple[int, ...]) -> None:
         """Set the estimator's fitted attributes. `name` is that of its centroids."""

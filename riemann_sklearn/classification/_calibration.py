@@ -13,9 +13,13 @@ from .._base.matrices import spread_rows
 _RANGE = 1e3
 
 
+#: How many samples give the accuracy to about three points.
+ENOUGH = 256
+
+
 def calibration_rows(count: int) -> np.ndarray:
     """Return enough training rows to know the accuracy to a point or two, at a small cost."""
-    return spread_rows(count, min(max(count // 8, 256), 1024))
+    return spread_rows(count, min(max(count // 8, ENOUGH), 4 * ENOUGH))
 
 
 def leave_one_out(shares: np.ndarray) -> np.ndarray:

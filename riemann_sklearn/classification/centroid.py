@@ -16,7 +16,7 @@ from .._linalg.groups import Partition
 from .._linalg.samples import Batch, Samples
 from ..geometry.metrics import find_metric
 from ._base import ScoringClassifier, check_labels, encode_labels
-from ._calibration import calibration_rows, fit_temperature, leave_one_out
+from ._calibration import ENOUGH, calibration_rows, fit_temperature, leave_one_out
 
 
 class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
@@ -86,6 +86,8 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
     _centroids_name = "centroids_"
     centroids_: np.ndarray
     n_samples_seen_: np.ndarray
+    #: The held-out squared distances, labels and weights for the temperature, while still few.
+    _evidence: tuple[np.ndarray, np.ndarray, np.ndarray] | None
 
     def __init__(
         self,
@@ -132,8 +134,8 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
             find_metric(self.metric, samples.matrices),
             Partition.of(labels, weights),
         )
-        options = {"n_jobs": self.n_jobs, "label": self._progress_label()}
-        found = metric.centroids(samples, partition, self.threshold, self.loss, **options)
+        loss, label = (self.threshold, self.loss), self._progress_label()
+        found = metric.centroids(samples, partition, *loss, n_jobs=self.n_jobs, label=label)
         state = RunningCentroids(
             found.matrices, found.thresholds, found.masses, partition.totals, {}
         )
@@ -151,8 +153,8 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
     ) -> Self:
         """Move the centroids towards more samples, in constant memory.
 
-        A class's first 16 samples are kept and fitted exactly. The temperature is found while
-        that lasts, or in `fit`, and then stays.
+        A class's first 16 samples are kept and fitted exactly. The temperature goes on
+        learning from each sample, before its centroid does, until it has seen 256.
 
         Parameters
         ----------
@@ -199,19 +201,35 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
                 )
                 batch, labels = Batch(held), owners
             self._calibrate(batch, labels, weights)
+        elif self.temperature != "auto":
+            self._calibrate(batch, labels, weights)
+        elif self._evidence is not None:
+            squares = metric.summed_squares(metric.points(batch), centres)
+            new = squares, labels, as_counts(weights)
+            squares, labels, counts = (
+                np.concatenate(pair, axis=-1) for pair in zip(self._evidence, new, strict=True)
+            )
+            self._learn_temperature(squares, labels, counts)
         return self
 
     def _calibrate(self, samples: Samples, labels: np.ndarray, weights: np.ndarray) -> None:
         if self.temperature != "auto":
-            self.temperature_ = float(self.temperature)
+            self._check_temperature()
+            self.temperature_, self._evidence = float(self.temperature), None
             return
         rows, counts = calibration_rows(len(labels)), as_counts(weights)
         (_, metric, centres), own = self._centroids(), labels[rows]
         squares = metric.summed_squares(metric.kept_points(samples.take(rows)), centres)
         one_sample = weights.sum() / counts.sum()
         squares[own, np.arange(len(rows))] *= leave_one_out(one_sample / self.n_samples_seen_[own])
+        self._learn_temperature(squares, own, counts[rows], is_all=len(rows) == len(labels))
+
+    def _learn_temperature(
+        self, squares: np.ndarray, labels: np.ndarray, counts: np.ndarray, is_all: bool = True
+    ) -> None:
         squares[self.n_samples_seen_ == 0] = np.inf
-        self.temperature_ = fit_temperature(-squares, own, counts[rows])
+        self.temperature_ = fit_temperature(-squares, labels, counts)
+        self._evidence = (squares, labels, counts) if is_all and len(labels) < ENOUGH else None
 
     def _map_squares(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         self._check_fitted()

@@ -142,6 +142,7 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
             )
         template._check_parameters()
         samples, weights, shape = self._check_training_set(X, sample_weight)
+        weights = as_counts(weights)
         classes, labels = encode_labels(y, weights)
         priors = self._check_priors(np.bincount(labels, weights))
         # Every class gets the same seed, drawn here, so no result depends on the order of jobs.
@@ -213,9 +214,8 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
 
         scores = map_rows(held_out, len(rows), components.spreads.size // 8 + 1, self.n_jobs).T
         # The samples stand for classes as frequent as the priors say.
-        counts = as_counts(weights)
-        gains = self.priors_ * counts.sum() / np.bincount(labels, counts)
-        return fit_temperature(scores, labels[rows], counts[rows] * gains[labels[rows]])
+        gains = self.priors_ * weights.sum() / np.bincount(labels, weights)
+        return fit_temperature(scores, labels[rows], weights[rows] * gains[labels[rows]])
 
     def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         components, spans = self._components()
@@ -231,7 +231,7 @@ def _share_dispersions(mixtures: list[BaseMixture]) -> None:
     """Widen, band by band, the classes that have too little evidence of being tight."""
     dispersions = np.array([mixture.dispersions_ for mixture in mixtures])
     has_any = dispersions > mixtures[0]._mixture().family.least_divergence
-    evidence = has_any * np.array([[mixture.n_samples_seen_ - 1] for mixture in mixtures])
+    evidence = has_any * np.array([[max(mixture.n_samples_seen_ - 1, 0)] for mixture in mixtures])
     trust = np.minimum(evidence / (_CONVINCING - 1), 1)
     floors = (1 - trust) * weighted_median(dispersions, trust)
     for mixture, floor, own in zip(mixtures, floors, dispersions, strict=True):

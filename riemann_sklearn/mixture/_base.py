@@ -40,7 +40,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
     weights_: np.ndarray
     n_samples_seen_: float
     #: All samples so far, while `partial_fit` still fits them exactly.
-    _held: Held | None
+    _first: Held | None
 
     def __init__(
         self,
@@ -160,16 +160,15 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         is_fitted = self.__sklearn_is_fitted__()
         reference = np.asarray(self.means_[0]) if is_fitted else None
         batch, weights, shape = check_new_samples(self, X, sample_weight, reference)
-        if is_fitted and self._held is None:
+        if is_fitted and self._first is None:
             seen, weights = forget(self.n_samples_seen_, weights, self.forgetting)
             self._store(update_mixture(self._mixture(), seen, batch, weights, self.n_jobs), shape)
             self.n_samples_seen_ = seen + float(weights.sum())
             return self
-        held = hold(self._held if is_fitted else None, batch, weights, self.forgetting)
-        self._fit_samples(Batch(held[0]), held[1], shape)
+        first = hold(self._first if is_fitted else None, batch, weights, self.forgetting)
+        self._fit_samples(Batch(first[0]), first[1], shape)
         count = _COMPONENTS_HELD if self.n_components == "bic" else int(self.n_components)
-        self._held = held if len(held[1]) < WARM_UP * count else None
-        self.n_samples_seen_ = float(held[1].sum())
+        self._first = first if len(first[1]) < WARM_UP * count else None
         return self
 
     def _check_parameters(self) -> None:
@@ -209,8 +208,8 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         self.bic_path_, self.dispersions_ = selection.path, em.pooled_divergences
         self.converged_, self.n_iter_ = best.converged, len(best.objectives)
         self.lower_bound_, self.lower_bounds_ = best.objectives[-1], np.array(best.objectives)
-        self.n_samples_seen_ = float(em.weights.sum())
-        self._held = None
+        self.n_samples_seen_ = float(weights.sum())
+        self._first = None
         return self
 
     def _widen(self, floors: np.ndarray) -> None:

@@ -15,9 +15,9 @@ from .._linalg.matrices import adjoint, congruence, diagonals
 from .._linalg.operations import inverses
 from ._missing import PREDICTABLE
 
-#: A channel is a misfit if the variance that the others leave unexplained is this many times above
-#: or below its usual one. Signals from inside the head reach many sensors, and cannot do that.
-_EXCESS, _DEFICIT = 6.0, 30.0
+#: A channel is a misfit if it follows the others this many times worse or better than usual.
+#: Signals from inside the head reach many sensors, and cannot do that.
+_MISFIT = 5.0
 
 
 class Filler:
@@ -76,7 +76,14 @@ class Filler:
             inverses(factors)[:, 0], len(self._colouring), factors.dtype.kind == "c"
         )
         axes = self._colouring @ self._directions[:, channels]
-        ratios = -np.log(np.einsum("ic,nic->nc", axes.conj(), precisions @ axes).real)
-        ratios = (ratios - np.median(ratios, axis=1, keepdims=True)) * ~missing[:, channels]
-        scores = np.maximum(ratios / np.log(_EXCESS), -ratios / np.log(_DEFICIT))
-        return np.where(scores.max(axis=1) > 1, channels[scores.argmax(axis=1)], -1)
+        whitened = adjoint(self._whitening) @ self._directions[:, channels]
+        # The error of the reference's regression, and the inverse error of the sample's own.
+        errors = np.array(
+            [
+                np.einsum("ic,nic->nc", vectors.conj(), forms @ vectors).real
+                for vectors, forms in [(whitened, matrices), (axes, precisions)]
+            ]
+        )
+        scores = (errors / np.median(errors, axis=2, keepdims=True)).max(axis=0)
+        scores *= ~missing[:, channels] & (margins >= 1e-12)
+        return np.where(scores.max(axis=1) > _MISFIT, channels[scores.argmax(axis=1)], -1)

@@ -6,8 +6,21 @@ import numpy as np
 
 from .._checks.errors import BeyondRepairError, Namer, Place
 from .._checks.matrices import check_hermitian
-from .._linalg.factors import factors_and_margins, find_doubtful, rank_tolerances, spectrum_exceeds
-from .._linalg.matrices import congruence, diagonals, positive_median, raise_spectrum, unit_diagonal
+from .._linalg.factors import (
+    factors_and_margins,
+    find_doubtful,
+    rank_tolerances,
+    spectrum_exceeds,
+    sure_margin,
+)
+from .._linalg.matrices import (
+    congruence,
+    diagonals,
+    positive_median,
+    raise_scaled_spectrum,
+    raise_spectrum,
+    unit_diagonal,
+)
 
 #: Relative eigenvalues below this count as zero. It is above double precision, because
 #: signals are often referenced in single precision before their covariance is taken.
@@ -90,4 +103,7 @@ def lift(matrices: np.ndarray, colouring: np.ndarray, floor: float) -> np.ndarra
     white, out = congruence(np.linalg.inv(colouring), matrices), matrices.copy()
     is_low = ~spectrum_exceeds(white, floor * np.abs(diagonals(white).mean(axis=1)))
     out[is_low] = congruence(colouring, raise_spectrum(white[is_low], floor))
+    # An average that is itself nearly singular may leave them so.
+    is_low = find_doubtful(out[:, None], factors_and_margins(out[:, None])[1])[:, 0]
+    out[is_low] = raise_scaled_spectrum(out[is_low], 2 * sure_margin(out.dtype, out.shape[-1]))
     return out

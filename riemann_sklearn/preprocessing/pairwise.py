@@ -36,7 +36,8 @@ class PairwiseDistances(TransformerMixin, MatrixEstimator):
         Any that :func:`riemann_sklearn.geometry.distance` takes.
     kernel : {None, "rbf"}, default=None
         "rbf" gives exp(-d² / 2w²) for the width w. It is sure to be a positive definite kernel
-        for "logeuclid", "logchol" and "euclid". For the others it nearly always is in practice.
+        for "logeuclid", "logchol" and "euclid". For "riemann", "wasserstein" and "logdet" it
+        nearly always is in practice, and for "kullback_sym" it is not.
     width : float or "auto", default="auto"
         "auto" is half the median distance between distinct training samples. That is a robust
         form of scikit-learn's ``gamma="scale"``, and suits any size, unit and spread of matrices.
@@ -172,7 +173,9 @@ class PairwiseDistances(TransformerMixin, MatrixEstimator):
     def _from_squares(self, squares: np.ndarray) -> np.ndarray:
         if self.width_ is None:
             return np.sqrt(squares, out=squares)
-        squares *= -0.5 / self.width_**2
+        squares /= -2 * self.width_
+        with np.errstate(over="ignore"):
+            squares /= self.width_
         return np.exp(squares, out=squares)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import warnings
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -13,8 +15,8 @@ from .._base.matrices import MatrixEstimator
 from .._base.names import input_names, note_names
 from .._base.online import RunningCentroids, by_group, check_forgetting, check_new_samples
 from .._checks.arrays import as_lazy_samples, check_sample_shape
-from .._checks.errors import SampleError, sample_at
-from .._checks.matrices import check_batch
+from .._checks.errors import Namer, SampleError, sample_at
+from .._checks.matrices import check_batch, check_chunk, check_training_samples, map_unchecked
 from .._checks.parameters import check_choice, check_loss, check_number
 from .._linalg.factors import symmetric_roots
 from .._linalg.groups import Partition
@@ -23,6 +25,9 @@ from .._linalg.samples import Batch, Samples
 from ..geometry import mean
 from ..geometry.metrics import Metric, find_metric
 from ._rotations import find_rotations
+
+#: The name of a batch that is taken as a group, which equals no other.
+_NEW = object()
 
 
 class _Move(NamedTuple):
@@ -36,7 +41,8 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
     """Move each group's centroid to the identity, so that a model carries over between groups.
 
     A group is a session, a person or a scene, and is named by ``groups=``. With scikit-learn's
-    metadata routing enabled, pipelines and cross-validation pass that on without being asked.
+    metadata routing enabled, pipelines pass that on, and so does cross-validation with the
+    default scorer. Other scorers cannot, and need `batch_is_group`.
 
     `transform` moves a group that was fitted by its stored centroid. It centres a new group on
     that group's own samples in X, which is the only way that one sample's result depends on
@@ -53,6 +59,8 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
     rotate : bool, default=False
         Whether `fit` also rotates each group so that its class means meet those of the group
         with the most labels. A group without labels is not rotated.
+    batch_is_group : bool, default=False
+        Whether `transform` takes samples that come without `groups` as one new group.
     min_samples : int, default=5
         The fewest samples that a group is centred on, at least 2. Centred on itself, a lone
         sample would lose all that it says.
@@ -124,6 +132,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         *,
         rescale: bool = False,
         rotate: bool = False,
+        batch_is_group: bool = False,
         min_samples: int = 5,
         forgetting: float = 0.0,
         n_jobs: int | None = None,
@@ -133,6 +142,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         self.loss = loss
         self.rescale = rescale
         self.rotate = rotate
+        self.batch_is_group = batch_is_group
         self.min_samples = min_samples
         self.forgetting = forgetting
         self.n_jobs = n_jobs
@@ -142,6 +152,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         check_loss(self.threshold, self.loss)
         check_choice("rescale", self.rescale, (False, True))
         check_choice("rotate", self.rotate, (False, True))
+        check_choice("batch_is_group", self.batch_is_group, (False, True))
         check_number("min_samples", self.min_samples, 2, integer=True)
         check_forgetting(self.forgetting)
 
@@ -233,6 +244,9 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         new_names, labels = _encode_groups(groups, len(batch))
         metric = find_metric("riemann", batch.factors)
         if matrices is None:
+            if self.rotate:
+                raise ValueError("partial_fit learns no rotation. Call fit first, with the labels.")
+            note_names(self, X)
             names, state = [], RunningCentroids.empty(0, batch)
             dispersions, rotations = (
                 np.zeros((0, batch.factors.shape[1])) if self.rescale else None,
@@ -297,7 +311,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         ndarray of the shape of X
             The moved matrices.
         """
-        return self.fit(X, y, groups).transform(X, groups)
+        return self.fit(X, y, groups)._transform(X, groups)
 
     def transform(self, X: ArrayLike, groups: ArrayLike | None = None) -> np.ndarray:
         """Move each sample as its group is moved.
@@ -314,7 +328,30 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         ndarray of the shape of X
             The moved matrices.
         """
+        self._check_fitted()
+        count = len(as_lazy_samples(X))
+        if groups is None and self.batch_is_group:
+            return self._transform(X, None, is_new=True)
+        if (
+            groups is None
+            and len(self.groups_) > 1
+            and None not in self.groups_
+            and count >= self.min_samples
+        ):
+            warnings.warn(
+                "Recenter was fitted on groups, but got none here, so X is not centred on its own "
+                "group. Pass groups, or set batch_is_group=True where you cannot, as with "
+                "scoring='accuracy' or cross_val_predict.",
+                stacklevel=3,
+            )
+        return self._transform(X, groups)
+
+    def _transform(
+        self, X: ArrayLike, groups: ArrayLike | None, is_new: bool = False
+    ) -> np.ndarray:
         matrices, centres = self._derived("centroids_", _factors)
+        if not len(matrices) == len(self.groups_) == len(self.n_samples_seen_):
+            raise ValueError("centroids_, groups_ and n_samples_seen_ must have one length.")
         if self.n_samples_seen_.sum() <= 1:
             raise ValueError(
                 "Recenter has seen only 1 sample, which would become the identity. Fit it on more "
@@ -322,24 +359,29 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
             )
         given, metric = as_lazy_samples(X), find_metric("riemann", matrices)
         names, labels = _encode_groups(groups, len(given))
-        parts, rows_of = [], [np.flatnonzero(labels == label) for label in range(len(names))]
-        # The whole of X is checked first, so that an error names its sample rightly.
-        if len(names) > 1:
-            self._map_samples(given, matrices[0], lambda batch: np.zeros(len(batch), bool))
-        for name, rows in zip(names, rows_of, strict=True):
-            part = given[rows] if len(names) > 1 else given
-            move = self._move(metric, name, part, centres)
-            moved = self._map_samples(
-                part,
-                matrices[0],
-                functools.partial(_apply, metric, move),
-                label=self._progress_label(),
-            )
-            parts.append(moved.reshape(-1, *matrices.shape[1:]))
-        return np.concatenate(parts)[np.concatenate(rows_of).argsort()] if parts[1:] else parts[0]
+        check_sample_shape(given, matrices[0])
+        checked = functools.cache(lambda: check_training_samples(given, self.n_jobs))
+        moves = [
+            self._move(_NEW if is_new else name, checked, np.flatnonzero(labels == label), centres)
+            for label, name in enumerate(names)
+        ]
 
-    def _move(self, metric: Metric, name: Any, samples: Any, centres: np.ndarray) -> _Move:
-        """Return the move of a group with these samples in X."""
+        def compute(part: np.ndarray, namer: Namer) -> np.ndarray:
+            check_chunk(part, slice(0, None), namer, metric.dtype)
+            owners = labels[namer(0, 0).row :][: len(part)]
+            out: np.ndarray = np.empty(part.shape, metric.dtype)
+            for label in np.unique(owners):
+                out[owners == label] = _apply(metric, moves[label], part[owners == label])
+            return out.reshape(-1, *matrices.shape[1:])
+
+        return map_unchecked(
+            given, matrices[0], compute, 2 * matrices[0].size, self.n_jobs, self._progress_label()
+        )
+
+    def _move(
+        self, name: Any, checked: Callable[[], Samples], rows: np.ndarray, centres: np.ndarray
+    ) -> _Move:
+        """Return the move of the group that has these rows of X. `checked` validates X."""
         names, dispersions, rotations = (
             self.groups_.tolist(),
             self._dispersions(),
@@ -348,11 +390,12 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         k = names.index(name) if name in names else None
         if k is not None and self._is_large()[k] and self.n_samples_seen_[k] > 1:
             centre, own = centres[k], None if dispersions is None else dispersions[k]
-        elif name is not None and len(samples) >= self.min_samples:
-            check_sample_shape(samples, self.centroids_[0])
-            checked, weights, _ = self._check_training_set(samples, None)
+        elif name is not None and len(rows) >= self.min_samples:
+            samples = checked().subset(rows)
             found, own = self._centre(
-                find_metric("riemann", samples), checked, Partition.whole(weights)
+                find_metric("riemann", samples.matrices),
+                samples,
+                Partition.whole(np.ones(len(rows))),
             )
             centre, own, k = Batch(found.matrices).factors[0], None if own is None else own[0], None
         else:
@@ -386,8 +429,8 @@ def _factors(batch: Batch) -> np.ndarray:
     return batch.factors
 
 
-def _apply(metric: Metric, move: _Move, batch: Batch) -> np.ndarray:
-    moved = congruence(move.whitener, np.asarray(batch.matrices, metric.dtype))
+def _apply(metric: Metric, move: _Move, matrices: np.ndarray) -> np.ndarray:
+    moved = congruence(move.whitener, np.asarray(matrices, metric.dtype))
     if move.power is None:
         return moved
     identity: np.ndarray = np.broadcast_to(
@@ -406,7 +449,8 @@ def _encode_groups(groups: ArrayLike | None, count: int) -> tuple[list[Any], np.
         raise ValueError(
             f"groups must name the group of each of {count} samples; got shape {given.shape}."
         )
-    if len(missing := np.flatnonzero(np.ma.getmaskarray(groups) | (given != given))):
+    is_none = np.array([name is None for name in given]) if given.dtype == object else False
+    if len(missing := np.flatnonzero(np.ma.getmaskarray(groups) | (given != given) | is_none)):
         raise SampleError(sample_at(missing[0], "groups"), "is missing. Give it a group.")
     names, labels = np.unique(given, return_inverse=True)
     return names.tolist(), labels

@@ -318,7 +318,8 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
                 levels = rank_tolerances(matrices).clip(NULL)
                 singular = find_singular(out, self._output_scales(), namer, levels)[0]
             for f in np.flatnonzero((repaired := singular | filled).any(axis=0)):
-                out[repaired[:, f], f] = lift(out[repaired[:, f], f], colouring[f], self.floor)
+                rows = repaired[:, f]
+                out[rows, f] = lift(out[rows, f], colouring[f], self.floor)
             return out.reshape(-1, *self.average_.shape)
 
         sample = self.scales_[..., None] * np.eye(self.scales_.shape[-1], dtype=self.average_.dtype)

@@ -193,7 +193,8 @@ def update_mixture(
     mixture: Mixture, seen: float, batch: Batch, weights: np.ndarray, n_jobs: int | None
 ) -> Mixture:
     """Take a step of online EM, where the mixture stands for earlier samples of weight `seen`."""
-    family, supports = mixture.family, seen * mixture.weights
+    # A component that forgetting has worn away keeps one sample's weight, and so can come back.
+    family, supports = mixture.family, np.maximum(seen * mixture.weights, weights.mean())
     divergences = supports[:, None] * family.mean_divergences(mixture.spreads)
     earlier = Expectations(0, supports, divergences, family.resting_sums(mixture.centres, supports))
     return _maximize(

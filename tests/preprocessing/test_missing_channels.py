@@ -109,3 +109,22 @@ def test_a_loud_channel_among_independent_ones_is_signal(rng):
     X = covariances(signals - signals.mean(axis=1, keepdims=True))
     model = rs.Regularizer().fit(X)
     assert_allclose(model.transform(X), X[:, model.channels_][:, :, model.channels_])
+
+
+@pytest.mark.parametrize("channel", [0, 6, 9, 13])
+@pytest.mark.parametrize("dead_in", [0, 1], ids=["training", "use"])
+def test_one_dead_channel_under_an_average_reference(rng, channel, dead_in):
+    sessions = [list(recording(rng, 120)) for _ in range(2)]
+    sessions[dead_in][0][:, channel] = 0
+    train, test = ((covariances(AVERAGE @ signals), y) for signals, y in sessions)
+    model = make_pipeline(
+        rs.Regularizer(), rs.TangentSpace(), LinearDiscriminantAnalysis("lsqr", "auto")
+    )
+    assert model.fit(*train).score(*test) >= 0.95
+
+
+def test_nearly_singular_single_precision_comes_out_usable(rng):
+    mixing = np.exp(-((np.subtract.outer(*[np.arange(40)] * 2) / 5) ** 2))
+    signals = mixing @ rng.normal(size=(30, 40, 400)) + 3e-3 * rng.normal(size=(30, 40, 400))
+    model = make_pipeline(rs.Regularizer(), rs.TangentSpace())
+    assert np.isfinite(model.fit_transform(covariances(signals).astype(np.float32))).all()

@@ -33,7 +33,8 @@ def test_a_result_depends_on_its_batch_only_for_a_named_new_group(rng):
     X, _, groups = sessions(rng)
     model, new = Recenter().fit(X[:60], groups=groups[:60]), X[60:]
     assert_allclose(model.transform(X[:1], groups[:1]), model.transform(X[:60], groups[:60])[:1])
-    unnamed = model.transform(new)
+    with pytest.warns(UserWarning, match="batch_is_group"):
+        unnamed = model.transform(new)
     assert_allclose(model.transform(new[:1]), unnamed[:1])
     assert_allclose(model.transform(new[:1], ["sunday"]), unnamed[:1])
     assert_allclose(distance(unnamed, np.eye(3)), distance(new, model.reference_))
@@ -58,6 +59,26 @@ def test_groups_are_routed_through_cross_validation(rng, hermitian):
             for steps in ([Recenter()], [])
         )
     assert centred > 0.65 > 0.5 > plain
+
+
+def test_any_scorer_works_if_the_batch_is_the_group(rng):
+    X, y, groups = sessions(rng)
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed, batched = (
+            cross_validate(
+                make_pipeline(recenter, TangentSpace(), RidgeClassifier()),
+                X,
+                y,
+                cv=LeaveOneGroupOut(),
+                params={"groups": groups},
+                scoring=scoring,
+            )["test_score"]
+            for recenter, scoring in [
+                (Recenter(), None),
+                (Recenter(batch_is_group=True), "accuracy"),
+            ]
+        )
+    assert_allclose(batched, routed)
 
 
 def test_rescaling_evens_out_the_dispersions(rng, hermitian):
@@ -97,6 +118,8 @@ def test_bad_groups_and_labels(rng):
             lambda: Recenter().fit(X, groups=[1, 1, np.nan, 2, 2, 2]),
             "Sample 2 of groups is missing",
         ),
+        (lambda: Recenter().fit(X, groups=[None, *"aabbb"]), "Sample 0 of groups is missing"),
+        (lambda: Recenter(rotate=True).partial_fit(X), "no rotation"),
         (lambda: Recenter(rotate=True).fit(X), "needs y"),
         (lambda: Recenter().fit(X).transform([*X, -X[0]], [0] * 4 + [1] * 3), "Sample 6 of X"),
     ]:

@@ -12,7 +12,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,8 @@ from ..._linalg.samples import Batch, Samples
 from ..._linalg.sums import N_STATISTICS, Trial, sum_log_maps
 from ..._parallel import map_in_threads
 from .._descent import Descent, Objective
-from .._online import Moved, move_centroid
-from .._solver import Centroids, find_centroids, median_distances
+from .._online import move_centroid
+from .._solver import find_centroids, median_distances
 
 
 @dataclass(frozen=True)
@@ -169,21 +169,15 @@ class Metric(Distance):
                 out[task[:, 0]] += sums
         return out
 
-    def centroids(
-        self, samples: Samples, partition: Partition, *loss: Any, **options: Any
-    ) -> Centroids:
-        """Return each group's centroid in each band; see `find_centroids`."""
-        return find_centroids(self, samples, partition, *loss, **options)
+    #: Each group's centroid in each band, and one centroid moved towards new samples.
+    centroids = find_centroids
+    moved_centroid = move_centroid
 
     def median_distances(
         self, samples: Samples, partition: Partition, centres: np.ndarray, n_jobs: int | None
     ) -> np.ndarray:
         """Return the median distances (K, F) from the groups' samples to their centres."""
         return median_distances(Objective(self, samples, partition, n_jobs=n_jobs), centres)
-
-    def moved_centroid(self, *args: Any) -> Moved:
-        """Return a centroid after new samples; see `move_centroid`."""
-        return move_centroid(self, *args)
 
     def rough_means(
         self, samples: Samples, partition: Partition, start: np.ndarray, n_jobs: int | None
