@@ -17,7 +17,7 @@ import riemann_sklearn as rs
 from riemann_sklearn._cli.main import main as command
 
 from . import simulated
-from .timing import print_table, timed
+from .timing import print_table
 
 
 def write_inputs(folder, side):
@@ -65,9 +65,11 @@ def by_command(folder, output):
 
 
 def measure(route, *arguments):
-    """Return the seconds, and the peak gigabytes of this process and of its largest child."""
-    seconds, unit = timed(lambda: route(*arguments))[1], 1 if sys.platform == "darwin" else 1024
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    """Return the processor time, and the peak gigabytes of this process and its largest child."""
+    route(*arguments)
+    unit = 1 if sys.platform == "darwin" else 1024
+    usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    seconds = sum(usage.ru_utime + usage.ru_stime for usage in usages)
     return seconds, *(usage.ru_maxrss * unit / 1e9 for usage in usages)
 
 
@@ -98,7 +100,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         in_a_new_process(write_inputs, Path(folder), parser.parse_args().side)
         print_table(
-            "A large scene", ["Route", "Time, s", "Peak memory, GB", "Same map"], rows(Path(folder))
+            "A large scene",
+            ["Route", "Processor time, s", "Peak memory, GB", "Same map"],
+            rows(Path(folder)),
         )
 
 

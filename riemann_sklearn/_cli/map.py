@@ -28,8 +28,8 @@ from ..scenes import SceneClassifier
 from ..scenes._tiles import SIDE
 
 _DRIVERS = {".png": "PNG"} | dict.fromkeys(TIFF_SUFFIXES, "GTiff")
-#: The tiles that each fold is tested on, unless it takes more to see every class.
-_TEST_TILES = 4
+#: A fold is tested on this many tiles: at least, and at most while it has few labelled pixels.
+_LEAST_TILES, _MOST_TILES, _FEW_PIXELS = 4, 20, 2000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -166,13 +166,15 @@ def _test_windows(labels: np.ndarray) -> list[tuple[slice, slice]]:
         for x in range(0, width, SIDE)
     ]
     windows: list[tuple[slice, slice]] = []
-    seen = {0}
+    seen, n_pixels = {0}, 0
     for index in np.random.default_rng(0).permutation(len(tiles)):
         part = labels[tiles[index]]
         classes = set(np.unique(part[part != 0]).tolist())
-        if classes - seen or (classes and len(windows) < _TEST_TILES):
+        enough = _MOST_TILES if n_pixels < _FEW_PIXELS else _LEAST_TILES
+        if classes - seen or (classes and len(windows) < enough):
             windows.append(tiles[index])
             seen |= classes
+            n_pixels += int(np.count_nonzero(part))
     return windows
 
 

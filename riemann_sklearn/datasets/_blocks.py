@@ -32,7 +32,7 @@ def block_splits(
     -------
     list of (train, test)
         Two folds, which swap the colours. Each side is a raster like `labels`, with zero in place
-        of the labels that it does not get.
+        of the labels that it does not get. The folds may share these arrays.
 
     Warns
     -----
@@ -79,4 +79,4 @@ def block_splits(
             stacklevel=2,
         )
         tests = [np.where(np.isin(side, shared), side, blank) for side in sides]
-    return [(sides[0], tests[1].copy()), (sides[1], tests[0].copy())]
+    return [(sides[0], tests[1]), (sides[1], tests[0])]

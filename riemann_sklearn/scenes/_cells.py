@@ -9,6 +9,7 @@ import numpy as np
 
 from .._checks.errors import Place
 from .._checks.matrices import check_hermitian
+from .._linalg.chunks import chunks
 from .._linalg.factors import factors_and_margins
 from .._linalg.matrices import diagonals, double_dtype, hermitian_part, raise_spectrum
 from ..preprocessing import TangentSpace
@@ -65,8 +66,14 @@ def scaled_matrices(pixels: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray,
 
 def mean_matrices(pixels: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each cell's arithmetic mean (h, w, F, m, m), and which pixels have data."""
-    matrices, valid = scaled_matrices(pixels, scales)
-    sums = _with_neighbours(cell_sums(matrices, MATRIX_CELL))
+    parts, masks = [], []
+    for rows in chunks(len(pixels), pixels[0].size, multiple=MATRIX_CELL):
+        matrices, valid = scaled_matrices(pixels[rows], scales)
+        parts.append(cell_sums(matrices, MATRIX_CELL))
+        masks.append(valid)
+    sums, valid = np.concatenate(parts), np.concatenate(masks)
+    del parts
+    sums = _with_neighbours(sums)
     counts = _with_neighbours(cell_sums(valid.astype(np.float32), MATRIX_CELL))
     sums *= 1 / counts.clip(1e-3)[..., None, None, None]
     diagonals(sums)[...] = diagonals(sums) * (1 + _OWN_RIDGE) + _FLOOR

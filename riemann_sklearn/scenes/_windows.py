@@ -79,6 +79,7 @@ def window_features(
     roughness = squared_norms(vectors - smooth), squared_norms(smooth - smoother)
     planes = np.concatenate([vectors, roughness])
     guide, means, logarithms = 0.7 * smooth + 0.3 * vectors, [], []
+    del smooth, smoother
     for level in range(max(*levels, GUIDE_LEVELS - 1) + 1):
         if level < GUIDE_LEVELS:
             planes = average(planes, valid, level, guide, _GUIDE_TOLERANCE * noise)
