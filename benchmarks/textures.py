@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+from functools import partial
 
 import numpy as np
 from sklearn.base import clone
@@ -44,23 +45,27 @@ def contenders(color):
     return found
 
 
-def accuracy_rows(textures, color):
-    images, target = textures.images, textures.target
-    splits, lit = rs.datasets.disjoint_splits(textures), rs.datasets.add_luminosity_gradient(images)
-    for name, model in contenders(color).items():
-        classifier, inputs = model, [images, lit]
+def kappas(model, inputs, target, splits):
+    """Return κ in percent on each form of the input, after training on the first."""
+    scores = []
+    for train, test in splits:
+        fitted = clone(model).fit(inputs[0][train], target[train])
+        scores.append([cohen_kappa_score(target[test], fitted.predict(X[test])) for X in inputs])
+    return [f"{100 * kappa:.2f}" for kappa in np.mean(scores, axis=0)]
+
+
+def accuracy_rows(textures, models):
+    images, target, splits = textures.images, textures.target, rs.datasets.disjoint_splits(textures)
+    train, test = splits[0]
+    X, y, new = images[train], target[train], images[test[::4]]
+    fits = best_times(*(partial(model.fit, X, y) for model in models.values()))
+    predictions = best_times(*(partial(m.predict, new) for m in models.values()), seconds=4)
+    lit = rs.datasets.add_luminosity_gradient(images)
+    for (name, model), fit, predict in zip(models.items(), fits, predictions, strict=True):
         if "binary" in name:  # These features are slow, and the same in every split.
-            classifier, inputs = model[1:], [model[0].transform(each) for each in inputs]
-        kappas = []
-        for train, test in splits:
-            fitted = clone(classifier).fit(inputs[0][train], target[train])
-            kappas.append(
-                [cohen_kappa_score(target[test], fitted.predict(X[test])) for X in inputs]
-            )
-        X, y, new = images[train], target[train], images[test[::4]]
-        (fit,) = best_times(lambda model=model, X=X, y=y: model.fit(X, y))
-        (predict,) = best_times(lambda model=model, new=new: model.predict(new), seconds=2)
-        scores = (f"{100 * kappa:.2f}" for kappa in np.mean(kappas, axis=0))
+            scores = kappas(model[1:], list(map(model[0].transform, [images, lit])), target, splits)
+        else:
+            scores = kappas(model, [images, lit], target, splits)
         yield [name, *scores, f"{1e3 * predict / len(new):.3f}", f"{fit:.2f}"]
 
 
@@ -98,7 +103,7 @@ def main():
     header = ["Pipeline", "Disjoint κ", "Under a ramp of light", "ms per patch", "Fit, s"]
     for title, color in ("Grey", False), ("Colour", True):
         textures = rs.datasets.load_textures(options.folder, color=color)
-        print_table(title, header, accuracy_rows(textures, color))
+        print_table(title, header, accuracy_rows(textures, contenders(color)))
 
 
 if __name__ == "__main__":

@@ -46,6 +46,8 @@ def load_textures(
     Returns
     -------
     sklearn.utils.Bunch
+        The patches and where they come from.
+
         images : float32 array (n, h, w) or (n, h, w, channels)
             Integer formats are scaled to [0, 1], and floating-point ones kept as they are.
             Whole images that differ in size come as a list.

@@ -48,8 +48,8 @@ CONDITIONS: dict[str, tuple[int, Callable[[Draw], Shot]]] = {
     "same": (1, lambda u: Shot(window=0.625)),
     "farther": (2, lambda u: _moved(u, 1, 1 / 1.8)),
     "nearer": (2, lambda u: _moved(u, 1, 1.8)),
-    "soft": (2, lambda u: Shot(blur=_between(0.45, 1.25, u[0]))),
-    "blurred": (1, lambda u: Shot(blur=_between(1.25, 2.2, u[0]))),
+    "soft": (2, lambda u: Shot(blur=_between(0.5, 1.6, u[0]))),
+    "blurred": (1, lambda u: Shot(blur=_between(1.4, 2.3, u[0]))),
     "noisy": (2, lambda u: Shot(noise=_between(3, 22, u[0]))),
     "compressed": (1, lambda u: Shot(compression=_between(0.3, 2, u[0]))),
     "mixed": (2, _mixed),
@@ -69,7 +69,9 @@ _BATCH = 150
 def _count_rounds(images: list[np.ndarray], n_classes: int) -> int:
     """Choose a class's rounds of copies: more for more pixels, and enough in all to fit to."""
     n_windows = sum(max(image.shape[0] * image.shape[1] / MAX_WINDOW**2, 1) for image in images)
-    return min(max(2 + math.ceil(n_windows / 3), math.ceil(30 / n_classes)), MAX_ROUNDS)
+    # Past 21 images, copies grow half as fast, so that a fit stays within ten plain ones.
+    wanted = 2 + math.ceil(min(n_windows / 3, (21 + n_windows) / 6))
+    return min(max(wanted, math.ceil(30 / n_classes)), MAX_ROUNDS)
 
 
 @functools.lru_cache(maxsize=8)

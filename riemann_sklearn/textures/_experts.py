@@ -30,7 +30,7 @@ _MISTAKEN_SHARES, _LEAST_REAL_WEIGHTS = (0.1, 0.5), (-11.0, 4.0)
 #: So many real samples of each class are enough to find that out.
 _N_PROBES = 64
 #: The log prior of heavy blur. It is rare, and smooth textures are easily taken for it.
-_BLURRED_PRIOR = -12.0
+_BLURRED_PRIOR = -6.0
 #: The experts for copies have few samples, so they borrow these shares of others' scatter. That of
 #: turned copies stands for a grain whose direction wanders.
 _BORROWED = {"turned": 0.3, "farther": 0.05, "nearer": 0.05}
