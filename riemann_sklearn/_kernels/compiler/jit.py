@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -70,10 +71,23 @@ def _type_of(arg: Any, kind: str) -> Any:
     return _SCALAR_TYPES.get(kind) or numba.typeof(arg)
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and collecting among them takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _compile(function: Any, kinds: list[str], args: tuple[Any, ...]) -> Callable[..., Any]:
     dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     attach_cache(dispatcher)
-    dispatcher.compile(tuple(map(_type_of, args, kinds)))
+    with _collector_paused():
+        dispatcher.compile(tuple(map(_type_of, args, kinds)))
     dispatcher.disable_compile()
     return dispatcher
 
