@@ -12,7 +12,16 @@ autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator",
     "exclude-members": ",".join(
-        f"set_{method}_request" for method in ("fit", "score", "transform", "inverse_transform")
+        f"set_{method}_request"
+        for method in (
+            "fit",
+            "partial_fit",
+            "predict",
+            "predict_proba",
+            "score",
+            "transform",
+            "inverse_transform",
+        )
     ),
 }
 numpydoc_show_class_members = False

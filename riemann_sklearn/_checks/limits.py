@@ -6,7 +6,7 @@ MAX_SIZE = 512
 #: The most memory that one result may take: distances, draws, patches or a scene.
 MAX_BYTES = 16 * 10**9
 
-#: The most pixels in one image, and on one side. Filtering takes about 64 bytes per pixel.
+#: The most pixels in one image, and on one side. Filtering takes up to 80 bytes per pixel.
 MAX_PIXELS, MAX_SIDE = 2**26, 2**14
 
 #: Distances in float64 stay below this, so no fit reaches it.
@@ -14,6 +14,22 @@ MAX_SIGMA = 1e6
 
 #: The largest sample weight. Sums of weights times squared distances must stay finite.
 MAX_WEIGHT = 1e100
+
+#: The most channels in a scene, the most entries in the matrices of a pixel that
+#: `SceneClassifier` takes, and the widest window in pixels.
+MAX_CHANNELS, MAX_ENTRIES, MAX_WINDOW = 32, 256, 512
+
+#: The most classes in a map.
+MAX_CLASSES = 255
+
+#: The most time points before times those after: 40 s of a recording at 1,000 Hz.
+MAX_DECIMATION = 2**26
+
+#: The most flickering stimuli. The largest spellers have 160.
+MAX_FREQUENCIES = 256
+
+#: The longest trial of an evoked response. Fitting takes eigendecompositions of this size.
+MAX_ERP_TIMES = 2048
 
 
 def check_distance_count(count: int) -> None:

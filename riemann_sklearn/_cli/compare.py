@@ -18,8 +18,8 @@ from ..textures.pipeline import TexturePipeline
 #: the pipelines apart.
 _BUNDLED = ["brick.png", "grass.png", "gravel.png", "ihc.png", "moon.png", "page.png", "text.png"]
 _BUNDLED += ["hubble_deep_field.jpg"]
-#: The patches' size and stride.
-_OWN_PATCHES, _BUNDLED_PATCHES = (128, 32), (40, 40)
+#: The patches' size and stride, and the splits in each protocol. The bundled job is a quick look.
+_OWN_DEFAULTS, _BUNDLED_DEFAULTS = (128, 32, 4), (40, 40, 1)
 
 _LEGEND = """\
 Disjoint: no training patch shares a pixel with a test patch. Expect this on new images.
@@ -36,12 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="one image per class, or one subfolder per class (default: eight bundled images)",
     )
-    sizes, strides = (
+    sizes, strides, splits = (
         f"(default: {own}, or {bundled} without a FOLDER)"
-        for own, bundled in zip(_OWN_PATCHES, _BUNDLED_PATCHES, strict=True)
+        for own, bundled in zip(_OWN_DEFAULTS, _BUNDLED_DEFAULTS, strict=True)
     )
     parser.add_argument("--patch-size", type=int, help=f"in pixels; 0 keeps whole images {sizes}")
     parser.add_argument("--stride", type=int, help=f"between patches {strides}")
+    parser.add_argument(
+        "--splits", type=int, choices=range(1, 5), help=f"to average in each protocol {splits}"
+    )
     parser.add_argument("--color", action="store_true", help="use colour (default: grey)")
 
 
@@ -64,10 +67,10 @@ def _row(model: Any, textures: Bunch, blurred: Any, protocols: list[list[Split]]
     return f"{_cells(disjoint, seconds)}{disjoint.altered.mean():11.2f}{_cells(papers, seconds)}"
 
 
-def _table(textures: Bunch) -> str:
+def _table(textures: Bunch, n_splits: int) -> str:
     if len(textures.target_names) < 2:
         raise ValueError("The folder holds one class. Add an image or a subfolder for another.")
-    protocols = [disjoint_splits(textures), half_splits(textures.target, 4)]
+    protocols = [disjoint_splits(textures)[:n_splits], half_splits(textures.target, n_splits)]
     names, blurred = textures.target_names.tolist(), defocused(textures.images)
     shown = ", ".join(map(repr, names[:5])) + (", ..." if names[5:] else "")
     columns = f"{'accuracy':>11}{'kappa':>8}{'time':>9}"
@@ -86,10 +89,11 @@ def _table(textures: Bunch) -> str:
 
 def run(options: argparse.Namespace) -> None:
     """Print the table."""
-    size, stride = _BUNDLED_PATCHES if options.folder is None else _OWN_PATCHES
+    size, stride, n_splits = _BUNDLED_DEFAULTS if options.folder is None else _OWN_DEFAULTS
     size = size if options.patch_size is None else options.patch_size
     cutting = (size or None, stride if options.stride is None else options.stride, options.color)
     if options.folder is None:
-        print(_table(load_bundled(_BUNDLED, *cutting)))
+        textures = load_bundled(_BUNDLED, *cutting)
     else:
-        print(_table(load_textures(options.folder, *cutting)))
+        textures = load_textures(options.folder, *cutting)
+    print(_table(textures, options.splits or n_splits))

@@ -12,11 +12,10 @@ import io
 import sys
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
 
-from numba.core import event
 from tqdm import tqdm
 
+from .._kernels.compiler.jit import on_first_compilation
 from . import compare, fit, predict
 from . import map as map_command
 
@@ -28,18 +27,8 @@ COMMANDS: dict[str, ModuleType] = {
 }
 
 
-class _CompilationNotice(event.Listener):
-    """Tells the user why the first run is slow."""
-
-    told = False
-
-    def on_start(self, event: Any) -> None:
-        if not self.told:
-            self.told = True
-            tqdm.write("Compiling kernels; later runs reuse them, and are faster.", sys.stderr)
-
-    def on_end(self, event: Any) -> None:
-        pass
+def _say_why_it_is_slow() -> None:
+    tqdm.write("Compiling kernels; later runs reuse them, and are faster.", sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -66,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows' code pages lack most letters.
     try:
-        with event.install_listener("numba:compile", _CompilationNotice()):
+        with on_first_compilation(_say_why_it_is_slow):
             options.run(options)
     except (OSError, ValueError, ImportError) as error:
         sys.exit(f"error: {error}")

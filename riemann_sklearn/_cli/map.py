@@ -7,8 +7,6 @@ class of every pixel. Pixels without data get 0. Needs the radar extra.
 from __future__ import annotations
 
 import argparse
-import os
-import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -26,6 +24,7 @@ from ..datasets._polsarpro import band_of
 from ..datasets._products import is_radar_band
 from ..scenes import SceneClassifier
 from ..scenes._tiles import SIDE
+from .output import check_output, write_output
 
 _DRIVERS = {".png": "PNG"} | dict.fromkeys(TIFF_SUFFIXES, "GTiff")
 #: A fold is tested on this many tiles: at least, and at most while it has few labelled pixels.
@@ -83,7 +82,7 @@ def run(options: argparse.Namespace) -> None:
             report = _report(model, scene, labels, options.block_size)
         with require("tqdm.dask").TqdmCallback(desc="Mapping", tqdm_class=tqdm, unit="task"):
             found = np.asarray(model.predict(scene))
-    _write(output, encode_map(found, driver, grid, colours), options.overwrite)
+    write_output(output, encode_map(found, driver, grid, colours), options.overwrite)
     print(*report, f"Wrote {output}, with {len(model.classes_)} classes.", sep="\n")
 
 
@@ -91,13 +90,10 @@ def _check_output(output: Path, inputs: list[Path], overwrite: bool) -> None:
     """Refuse now what would fail, or do harm, after all the work."""
     if output.suffix.lower() not in _DRIVERS:
         raise ValueError(f"The name of the map must end in .tif or .png; got {output.name}.")
-    if not output.parent.is_dir() or output.is_dir() or not os.access(output.parent, os.W_OK):
-        raise OSError(f"{output} cannot be written. Name a file in a folder that you may change.")
     is_input = output.exists() and any(p.exists() and output.samefile(p) for p in inputs)
     if is_input or band_of(output.name):
         raise ValueError(f"{output} is, or is named like, an input. Choose another name.")
-    if os.path.lexists(output) and not overwrite:
-        raise FileExistsError(f"{output} exists. Choose another name, or pass --overwrite.")
+    check_output(output, overwrite)
 
 
 def _open(path: Path) -> tuple[Any, Grid | None]:
@@ -176,12 +172,3 @@ def _test_windows(labels: np.ndarray) -> list[tuple[slice, slice]]:
             seen |= classes
             n_pixels += int(np.count_nonzero(part))
     return windows
-
-
-def _write(path: Path, content: bytes, overwrite: bool) -> None:
-    """Write beside the path and then rename, so that it holds a whole file or what it held."""
-    with tempfile.TemporaryDirectory(prefix=".map-", dir=path.parent) as folder:
-        (draft := Path(folder, path.name)).write_bytes(content)
-        if not overwrite:
-            path.touch(exist_ok=False)  # Another program may have taken the name meanwhile.
-        draft.replace(path)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 
 from .compiler.jit import Dense, DenseOut, helper, kernel
@@ -29,8 +28,8 @@ def warp(image: Dense, affine: Dense, out: DenseOut) -> None:
     down_y, down_x, first_row = affine[0, 0], affine[0, 1], affine[0, 2]
     across_y, across_x, first_column = affine[1, 0], affine[1, 1], affine[1, 2]
     # Unsigned positions in the flat image spare Numba's handling of negative indices.
-    pixels, step = image.reshape(-1), numba.uintp(image.shape[2])
-    pitch, width = step * numba.uintp(image.shape[1]), out.shape[1]
+    pixels, step = image.reshape(-1), np.uintp(image.shape[2])
+    pitch, width = step * np.uintp(image.shape[1]), out.shape[1]
     starts, fractions = np.empty(width, np.uintp), np.empty((2, width), np.float32)
     down, across = np.empty((4, width), np.float32), np.empty((4, width), np.float32)
     for y in range(out.shape[0]):
@@ -49,7 +48,7 @@ def warp(image: Dense, affine: Dense, out: DenseOut) -> None:
         for channel in range(out.shape[2]):
             for x in range(width):
                 a, b, c, d = across[0, x], across[1, x], across[2, x], across[3, x]
-                at, value = starts[x] + numba.uintp(channel), np.float32(0)
+                at, value = starts[x] + np.uintp(channel), np.float32(0)
                 for i in range(4):
                     near = a * pixels[at] + b * pixels[at + step]
                     far = c * pixels[at + step + step] + d * pixels[at + step + step + step]

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..scenes._labels import MAX_CLASSES, as_labels, smallest_dtype
+from .._checks.limits import MAX_CLASSES
+from ..scenes._labels import as_labels, smallest_dtype
 from ._geotiff import Grid, open_raster, read_grid, require
 
 #: Red, green and blue from 0 to 255, by label.

@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._checks.arrays import as_numbers
-
-#: The most channels in a scene, the most entries in the matrices of a pixel that
-#: `SceneClassifier` takes, and the widest window in pixels.
-MAX_CHANNELS, MAX_ENTRIES, MAX_WINDOW = 32, 256, 512
+from .._checks.limits import MAX_CHANNELS
 
 
 def is_lazy(array: Any) -> bool:

@@ -6,11 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._checks.limits import MAX_CLASSES
 from .._linalg.chunks import chunks
 from ._inputs import Scene, check_same_grid, is_data_array, no_data_value, rows_first
-
-#: The most classes in a map.
-MAX_CLASSES = 255
 
 
 def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:

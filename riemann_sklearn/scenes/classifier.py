@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._base.estimator import StackEstimator
+from .._checks.limits import MAX_CHANNELS, MAX_CLASSES, MAX_ENTRIES, MAX_WINDOW
 from .._checks.parameters import (
     RandomStateLike,
     check_choice,
@@ -21,9 +22,8 @@ from . import _compatibility
 from ._cells import MATRIX_CELL, CellEncoder
 from ._clusters import find_clusters
 from ._filtering import TEXTURE_CELL
-from ._inputs import MAX_CHANNELS, MAX_ENTRIES, MAX_WINDOW, Scene, as_scene, is_lazy
+from ._inputs import Scene, as_scene, is_lazy
 from ._labels import (
-    MAX_CLASSES,
     Points,
     as_labels,
     draw_anywhere,

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from .._checks.limits import MAX_WINDOW
 from .._checks.parameters import check_n_jobs, check_number
-from ._inputs import MAX_WINDOW, as_scene, has_data
+from ._inputs import as_scene, has_data
 from ._tiles import Tile, map_tiles
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._checks.limits import MAX_FREQUENCIES
 from .._linalg.matrices import adjoint, diagonals, hermitian_part
 from ._spectra import Spectra, fourier_transform
 
@@ -16,8 +17,6 @@ _FLANK = 12.0
 _BELOW_MAINS = 48.0
 #: "auto" takes up to this many harmonics, and none above the frequency where responses fade out.
 _MOST_HARMONICS, _HIGHEST_RESPONSE = 3, 90.0
-#: The most stimuli. The largest spellers have 160.
-MAX_FREQUENCIES = 256
 
 
 def check_frequencies(frequencies: Any) -> np.ndarray:

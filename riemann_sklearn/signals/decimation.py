@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin
+from .._checks.limits import MAX_DECIMATION
 from .._checks.parameters import check_n_jobs, check_number
 from ._base import TimeLockedEstimator
 from ._settings import find_sfreq, require_sfreq
 from ._spectra import decimate, decimation_matrix
-
-#: The most time points before times those after: 40 s of a recording at 1,000 Hz.
-MAX_DECIMATION = 2**26
 
 
 class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=None):

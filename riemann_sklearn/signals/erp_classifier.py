@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks.arrays import check_finite
+from .._checks.limits import MAX_ERP_TIMES
 from .._checks.parameters import check_n_jobs
 from .._linalg.matrices import positive_median
 from ._base import LogitClassifier, TimeLockedEstimator, encode_classes
@@ -24,9 +25,6 @@ from ._channels import (
 )
 from ._matched_filter import fit_matched_filter
 from ._settings import check_lengths, require_sfreq
-
-#: The longest trial. Fitting takes eigendecompositions of this size.
-MAX_ERP_TIMES = 2048
 
 
 class ERPClassifier(LogitClassifier, TimeLockedEstimator):
