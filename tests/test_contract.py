@@ -37,6 +37,7 @@ ON_MATRICES = [
     rs.TangentSpace(metric="logeuclid"),
     rs.TangentSpace(),
     rs.Regularizer(0.1),
+    rs.SpatialFilter(method="pca"),
 ]
 ALL = [
     *ON_MATRICES,

@@ -29,6 +29,10 @@ def trials(X):
     return X[:, :, None] + np.random.default_rng(0).normal(size=(X.shape[1], 40))
 
 
+def waves(X):
+    return X[:, :, None] * np.hanning(40) + np.random.default_rng(0).normal(size=(X.shape[1], 40))
+
+
 @functools.cache
 def adapt(Estimator, to_samples):
     """Subclass an estimator, so that its own parameters, tags and state are what is checked.
@@ -82,6 +86,12 @@ ESTIMATORS = [
 ] + [
     adapt(rs.SubbandCovariances, images)("db4"),
     adapt(rs.SignalCovariances, trials)("huber"),
+    adapt(rs.SpatialFilter, diagonal_matrices)(),
+    adapt(rs.SpatialFilter, diagonal_matrices)(log=True),
+    adapt(rs.ERPCovariances, waves)(),
+    adapt(rs.Decimator, waves)(80),
+    adapt(rs.SSVEPCovariances, waves)([5, 9], 40),
+    adapt(rs.ERPClassifier, waves)(40),
     adapt(rs.FisherVectors, hermitian_bands)(rs.RiemannianGaussianMixture(2)),
 ]
 

@@ -30,6 +30,10 @@ def plot_subbands(
     ndarray of Axes of shape (scales, orientations)
         The axes. Each row has one grey scale.
 
+    See Also
+    --------
+    riemann_sklearn.SubbandCovariances : Turns these subbands into matrices.
+
     Examples
     --------
     >>> from skimage.data import brick

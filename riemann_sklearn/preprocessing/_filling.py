@@ -36,10 +36,13 @@ class Filler:
         #: silent nor singular, and shows only as a misfit in an array of predictable channels.
         self.seeks_misfits = self.is_average_referenced and np.median(shares) < PREDICTABLE
 
-    def fill(self, matrices: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        """Fill in, in place, the directions marked in `missing` (n, m + 1). Tell which changed."""
+    def fill(self, matrices: np.ndarray, missing: np.ndarray, misfits: bool) -> np.ndarray:
+        """Fill in the directions marked in `missing` (n, m + 1), and if asked any misfits.
+
+        Work in place, and tell which matrices changed.
+        """
         changed = self._fill(matrices, missing, np.flatnonzero(missing.any(axis=1)))
-        if self.seeks_misfits:
+        if misfits and self.seeks_misfits:
             rows, missing = np.arange(len(matrices)), missing.copy()
             for _ in range(len(self._colouring) // 3):
                 channels = self._worst_misfits(matrices[rows], missing[rows])

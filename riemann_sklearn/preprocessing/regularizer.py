@@ -39,7 +39,7 @@ from ._repair import FAINT, NULL, find_singular, lift, relative_powers, typical_
 from ._subspace import find_projection
 
 #: The reference is refined on at most this many samples, in this many rounds.
-_MOST_REFINED, _ROUNDS = 256, 5
+_MOST_REFINED, _ROUNDS = 256, 4
 #: Of a memmap or a Dask array, this many numbers are enough to learn from.
 _MOST_READ = 2**22
 #: In a sensor array, a channel this far below its best is left out of its typical variance.
@@ -219,23 +219,26 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         shares = [usual_unexplained_shares(matrices[:, f], scales[f]) for f in range(len(scales))]
         self.unexplained_ = np.reshape(shares, self.scales_.shape)
         missing = self._find_missing(matrices, find_singular(matrices, scales, namer)[1])
-        for step in range(_ROUNDS):
-            filled, fillers = self._project(matrices), self._fillers()
-            changed = _fill(fillers, filled, missing).any()
-            filled /= relative_powers(diagonals(filled).clip(0), self._output_scales())[
-                ..., None, None
-            ]
-            if step == 0 and any(filler.is_average_referenced for filler in fillers):
-                # Misfits would inflate an arithmetic mean so much that they could hide in it.
-                bands = zip(filled.swapaxes(0, 1), self._colouring(), strict=True)
-                self._set_average(
-                    np.array([mean(lift(*band, self.floor), tol=0.1) for band in bands])
-                )
-                continue
-            if changed or step:
-                self._set_average(filled.mean(axis=0))
-            if not changed:
-                break
+
+        def filled(misfits: bool) -> np.ndarray:
+            out = self._project(matrices)
+            _fill(self._fillers(), out, missing, misfits)
+            powers = relative_powers(diagonals(out).clip(0), self._output_scales())
+            return out / powers[..., None, None]
+
+        # Against an average that the known faults still spoil, sound channels would be misfits.
+        for _ in range(_ROUNDS if missing.any() else 0):
+            self._set_average(filled(misfits=False).mean(axis=0))
+        if any(filler.is_average_referenced for filler in self._fillers()):
+            # Misfits inflate an arithmetic mean so much that they could hide in it.
+            before = np.empty(0)
+            for step in range(_ROUNDS):
+                if np.array_equal(current := filled(misfits=step > 0), before):
+                    break
+                bands, before = zip(current.swapaxes(0, 1), self._colouring(), strict=True), current
+                means = [mean(lift(*band, self.floor), tol=0.1) for band in bands]
+                self._set_average(np.array(means))
+            self._set_average(filled(misfits=True).mean(axis=0))
 
     def _colouring(self) -> np.ndarray:
         outputs = self.scales_.shape if self.projection_ is None else self.projection_.shape[:-1]
@@ -382,9 +385,13 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         return np.take_along_axis(table, columns, axis=1)
 
 
-def _fill(fillers: list[Filler], matrices: np.ndarray, missing: np.ndarray) -> np.ndarray:
+def _fill(
+    fillers: list[Filler], matrices: np.ndarray, missing: np.ndarray, misfits: bool = True
+) -> np.ndarray:
     """Fill in each band in place, and tell which matrices (n, F) changed."""
-    return np.transpose([each.fill(matrices[:, f], missing[f]) for f, each in enumerate(fillers)])
+    return np.transpose(
+        [each.fill(matrices[:, f], missing[f], misfits) for f, each in enumerate(fillers)]
+    )
 
 
 def _training_matrices(samples: Any) -> tuple[np.ndarray, Namer, tuple[int, ...]]:

@@ -15,7 +15,10 @@ from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import make_pipeline
 
 import riemann_sklearn as rs
+from benchmarks.simulated import farmland
+from riemann_sklearn.textures.pipeline import TexturePipeline
 from tests.oracles import classes
+from tests.signals.simulation import STIMULI, eeg
 
 FOLDER = Path(__file__).parent
 
@@ -68,7 +71,20 @@ def new_in_format_2(rng):
             "predict_proba",
         ),
     ]
-    return [(model, X[:2], method) for model, method in models]
+    entries = [(model, X[:2], method) for model, method in models]
+    entries.append((rs.SpatialFilter(1).fit(X, y), X[:2], "transform"))
+    for paradigm in "imagery", "erp", "ssvep":
+        trials, y = eeg(paradigm, 12, 3)
+        model = rs.make_eeg_classifier(paradigm, 128, STIMULI if paradigm == "ssvep" else None)
+        entries.append((model.fit(trials, y), trials[:1], "predict_proba"))
+        if paradigm == "erp":
+            entries.append((rs.ERPCovariances(1).fit(trials, y), trials[:1], "transform"))
+    images = rng.random((3, 24, 24)).cumsum(axis=1) / 24
+    model = rs.make_texture_classifier().set_params(subbandcovariances__n_scales=1, n_rounds=1)
+    entries.append((model.fit(images[:2], [0, 1]), images[2:], "score_samples"))
+    scene, labels = farmland(32, (8, 16), n_classes=2)
+    model = rs.SceneClassifier(max_samples=510, random_state=0).fit(scene, labels)
+    return [*entries, (model, scene[:12, :12], "predict_proba")]
 
 
 def record(name):
@@ -92,7 +108,9 @@ def load(name):
 def test_old_pickles_answer_the_same(name):
     for model, data, method, expected in load(name):
         for each in (model, pickle.loads(pickle.dumps(model))):
-            assert_allclose(getattr(each, method)(data), expected, rtol=1e-6, atol=1e-7)
+            is_single = isinstance(each, rs.SceneClassifier | TexturePipeline)
+            tolerance = 1e-3 if is_single else 1e-7  # Those two work partly in single precision.
+            assert_allclose(getattr(each, method)(data), expected, rtol=1e-6, atol=tolerance)
         assert repr(model)  # An estimator's repr reads every parameter.
 
 

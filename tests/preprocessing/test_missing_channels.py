@@ -123,6 +123,19 @@ def test_one_dead_channel_under_an_average_reference(rng, channel, dead_in):
     assert model.fit(*train).score(*test) >= 0.95
 
 
+@pytest.mark.parametrize("n_dead", [1, 2])
+def test_dead_channels_do_not_spoil_the_average(rng, n_dead):
+    signals = recording(rng, 120)[0]
+    clean = rs.Regularizer().fit(covariances(AVERAGE @ signals))
+    for run, bad in zip(np.split(signals, 6), rng.permutation(M)[:12].reshape(6, 2), strict=True):
+        run[:, bad[:n_dead]] = 0
+    model = rs.Regularizer().fit(covariances(AVERAGE @ signals))
+    expected, found = (
+        each.inverse_transform([each.average_])[0, 1:, 1:] for each in (clean, model)
+    )
+    assert distance(expected, found) < 1
+
+
 def test_nearly_singular_single_precision_comes_out_usable(rng):
     mixing = np.exp(-((np.subtract.outer(*[np.arange(40)] * 2) / 5) ** 2))
     signals = mixing @ rng.normal(size=(30, 40, 400)) + 3e-3 * rng.normal(size=(30, 40, 400))
