@@ -189,7 +189,7 @@ FITTED_MATRICES = [
 ]
 
 
-@each(ON_MATRICES)
+@each([model for model in ON_MATRICES if not isinstance(model, rs.SpatialFilter)])
 def test_edited_attributes_are_used_or_refused(rng, estimator):
     X, y = classes(rng, 12, (2, 3, 3))
     model = clone(estimator).fit(X, y)

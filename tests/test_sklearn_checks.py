@@ -116,6 +116,7 @@ def expected_failures(estimator):
         )
     if isinstance(estimator, rs.SignalCovariances):
         failures["check_transformer_n_iter"] = "It iterates in transform, so fit has no n_iter_."
+    if type(estimator).__name__.endswith(("_trials", "_waves")):
         failures["check_n_features_in_after_fitting"] = (
             "Its error speaks of channels, not of features."
         )
