@@ -13,6 +13,7 @@ from ..datasets import disjoint_splits, load_textures
 from ..datasets._textures import load_bundled
 from ..textures._comparison import Scores, Split, defocused, evaluate, half_splits, pipelines
 from ..textures.pipeline import TexturePipeline
+from .texture_model import list_classes
 
 #: Images of scikit-image. Its three true textures alone, or large patches, are too easy to tell
 #: the pipelines apart.
@@ -72,10 +73,9 @@ def _table(textures: Bunch, n_splits: int) -> str:
         raise ValueError("The folder holds one class. Add an image or a subfolder for another.")
     protocols = [disjoint_splits(textures)[:n_splits], half_splits(textures.target, n_splits)]
     names, blurred = textures.target_names.tolist(), defocused(textures.images)
-    shown = ", ".join(map(repr, names[:5])) + (", ..." if names[5:] else "")
     columns = f"{'accuracy':>11}{'kappa':>8}{'time':>9}"
     lines = [
-        f"{len(textures.target)} patches in {len(textures.target_names)} classes: {shown}\n",
+        f"{len(textures.target)} patches in {len(names)} classes: {list_classes(names)}\n",
         " " * 31 + "Disjoint".ljust(28) + "Blurred".ljust(11) + "Papers' protocol",
         f"{'Pipeline':28}{columns}{'accuracy':>11}{columns}",
     ]

@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--patch-size",
         type=int,
-        help=f"in pixels (default: {_PATCH_SIZE}, or half of a class's only image if that is less)",
+        help=f"in pixels (default: {_PATCH_SIZE}, or less if a class has only small images)",
     )
 
 
@@ -67,7 +67,7 @@ def run(options: argparse.Namespace) -> None:
     classes = _readable(find_classes(folder), options.color)
     if output.exists() and any(map(output.samefile, (p for c in classes.values() for p in c))):
         raise ValueError(f"{output} is one of the images. Choose another name for the model.")
-    size = options.patch_size or _choose_patch_size(classes)
+    size = _choose_patch_size(classes, options.patch_size)
     textures = _cut(folder, classes, size, options.color)
     model = make_texture_classifier(-1, rotation_invariant=options.rotation_invariant)
     confusions, is_right, scores = _cross_validate(model, textures)
@@ -75,7 +75,7 @@ def run(options: argparse.Namespace) -> None:
     threshold = min(float(np.quantile(scores, _FALSE_ALARMS, method="lower")), _ALWAYS_KNOWN)
     settings = Settings(size, textures.images[0].shape[2], threshold)
     write_output(output, texture_model.dump_model(model, settings), options.overwrite)
-    print(*_report(textures, confusions, is_right), f"Wrote {output}.", sep="\n")
+    print(*_report(textures, size, confusions, is_right), f"Wrote {output}.", sep="\n")
 
 
 def _readable(classes: dict[str, list[Path]], color: bool) -> dict[str, dict[Path, Any]]:
@@ -98,10 +98,14 @@ def _readable(classes: dict[str, list[Path]], color: bool) -> dict[str, dict[Pat
     return shapes
 
 
-def _choose_patch_size(classes: dict[str, dict[Path, Any]]) -> int:
-    """A class's only image must hold two patches, one to train on and one to test."""
-    lone = [shape for shapes in classes.values() if len(shapes) == 1 for shape in shapes.values()]
-    return max(min([_PATCH_SIZE, *(max(shape[:2]) // 2 for shape in lone)]), MIN_SIDE)
+def _choose_patch_size(classes: dict[str, dict[Path, Any]], wanted: int | None) -> int:
+    """Return a size that every class can fill: small tiles are unlike larger parts of a texture."""
+    sides = [[max(shape[:2]) for shape in shapes.values()] for shapes in classes.values()]
+    if wanted:
+        return min(wanted, *map(max, sides))
+    # A class's only image must hold two patches, one to train on and one to test.
+    rooms = (max(own) if len(own) > 1 else own[0] // 2 for own in sides)
+    return max(min(_PATCH_SIZE, *rooms), MIN_SIDE)
 
 
 def _cut(folder: Path, classes: dict[str, dict[Path, Any]], size: int, color: bool) -> Bunch:
@@ -149,11 +153,12 @@ def _cross_validate(model: Any, textures: Bunch) -> tuple[np.ndarray, list[bool]
     return confusion_matrix(np.concatenate(truths), np.concatenate(guesses)), is_right, scores
 
 
-def _report(textures: Bunch, confusions: np.ndarray, is_right: list[bool]) -> list[str]:
+def _report(textures: Bunch, size: int, confusions: np.ndarray, is_right: list[bool]) -> list[str]:
     names, shares = textures.target_names.tolist(), confusions / confusions.sum(axis=1)[:, None]
     lines = [
         f"{len(textures.filenames)} images in {len(names)} classes, cut into "
-        f"{len(textures.target)} patches.",
+        f"{len(textures.target)} patches of up to {size} x {size} pixels.",
+        f"Classes: {texture_model.list_classes(names)}",
         f"Held-out accuracy: {np.mean(is_right):.1%} of images, and "
         f"{np.trace(confusions) / confusions.sum():.1%} of single patches.",
         "Four times, half of each class's specimens or images were held out of training.",

@@ -25,6 +25,11 @@ class Settings(NamedTuple):
     unknown_below: float
 
 
+def list_classes(names: list[str]) -> str:
+    """Name the first few classes, which shows whether the folder was understood."""
+    return ", ".join(map(repr, names[:5])) + (", ..." if names[5:] else "")
+
+
 def read_texture(path: Path, color: bool) -> np.ndarray:
     """Return an image (h, w, channels) that the classifier can take, or say why it cannot."""
     image = read_channels(path)

@@ -13,7 +13,8 @@ def make_texture_classifier(
 ) -> TexturePipeline:
     """Build the most accurate texture classifier that we know of without a neural network.
 
-    It takes grey or colour images of any sizes from 8 x 8 up, at least one per class.
+    It takes grey or colour images of any sizes from 8 x 8 up, at least one per class. Below
+    64 x 64, training and new images should have one size.
     Brightness, contrast and smooth changes of lighting do not affect it. It also trains on altered
     copies of the images, so it copes with other distances, slants, blur, noise and compression,
     unless those are what tells the classes apart. Its probabilities are calibrated, and its

@@ -126,3 +126,15 @@ def test_a_class_without_readable_images_ends_the_fit(small_folder, tmp_path, ca
 @pytest.mark.parametrize("command", ["fit", "predict"])
 def test_the_help_warns_of_pickles(command, capsys):
     assert re.search("pickle.*trust", run(capsys, command, "--help")[1], re.DOTALL)
+
+
+@pytest.mark.parametrize("options", [[], ["--patch-size", 128]])
+def test_small_tiles_teach_large_images(tmp_path, capsys, options):
+    for label, image in zip("abc", TEXTURES.values(), strict=True):
+        save(tmp_path / "new" / f"{label}.png", image[:, 256:])
+        for i in range(24):
+            save(tmp_path / "set" / label / f"{i}.png", image[20 * i :, 9 * i :][:12, :12])
+    report = run(capsys, "fit", tmp_path / "set", "-o", tmp_path / "model", *options)[1]
+    rows = table(run(capsys, "predict", tmp_path / "model", tmp_path / "new")[1])
+    assert [row["label"] for row in rows] == ["a", "b", "c"]
+    assert "of up to 12 x 12 pixels.\nClasses: 'a', 'b', 'c'\n" in report
