@@ -8,6 +8,7 @@ then measured on specimens that were not trained on.
 from __future__ import annotations
 
 import argparse
+import hashlib
 import math
 import sys
 from collections import Counter
@@ -64,9 +65,11 @@ def run(options: argparse.Namespace) -> None:
     output = options.output.expanduser()
     check_output(output, options.overwrite)
     folder = options.folder.expanduser()
-    classes = _readable(find_classes(folder), options.color)
-    if output.exists() and any(map(output.samefile, (p for c in classes.values() for p in c))):
+    found = find_classes(folder)
+    paths = (path for own in found.values() for path in own if path.exists())
+    if output.exists() and any(map(output.samefile, paths)):
         raise ValueError(f"{output} is one of the images. Choose another name for the model.")
+    classes = _readable(found, options.color)
     size = _choose_patch_size(classes, options.patch_size)
     textures = _cut(folder, classes, size, options.color)
     model = make_texture_classifier(-1, rotation_invariant=options.rotation_invariant)
@@ -84,11 +87,20 @@ def _readable(classes: dict[str, list[Path]], color: bool) -> dict[str, dict[Pat
         raise ValueError("The folder holds one class. Add an image or a subfolder for another.")
     shapes: dict[str, dict[Path, Any]] = {name: {} for name in sorted(classes)}
     files = [(name, path) for name in shapes for path in classes[name]]
+    originals: dict[bytes, Path] = {}
     for name, path in tqdm(files, desc="Checking", unit="file", leave=False, disable=None):
         try:
-            shapes[name][path] = read_texture(path, color).shape
+            image = read_texture(path, color)
         except (OSError, ValueError) as error:
             tqdm.write(f"skipped: {error}", sys.stderr)
+            continue
+        original = originals.setdefault(hashlib.sha256(image.tobytes()).digest(), path)
+        if original == path:
+            shapes[name][path] = image.shape
+        elif original in shapes[name]:  # It would be tested on what was trained on.
+            tqdm.write(f"skipped: {path} is a copy of {original}.", sys.stderr)
+        else:
+            raise ValueError(f"{original} and {path} are one image in two classes. Remove one.")
     if empty := [name for name, found in shapes.items() if not found]:
         raise ValueError(f"No image of the class {empty[0]!r} can be read; see above for why.")
     examples = {shape[2]: path for found in shapes.values() for path, shape in found.items()}

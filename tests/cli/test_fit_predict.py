@@ -138,3 +138,22 @@ def test_small_tiles_teach_large_images(tmp_path, capsys, options):
     rows = table(run(capsys, "predict", tmp_path / "model", tmp_path / "new")[1])
     assert [row["label"] for row in rows] == ["a", "b", "c"]
     assert "of up to 12 x 12 pixels.\nClasses: 'a', 'b', 'c'\n" in report
+
+
+def test_a_copy_is_not_held_out_from_its_original(tmp_path, capsys):
+    for name in ["a/1.png", "a/1 copy.tif", "b/1.png", "b/2.png"]:
+        save(tmp_path / name, (data.brick() if name < "b" else data.grass())[:64, :64])
+    _, out, err = run(capsys, "fit", tmp_path, "-o", tmp_path / "model")
+    assert "2 images in 2 classes" in out
+    assert "Classes with one image (2)" in out
+    assert err.count("is a copy of") == 2
+    save(tmp_path / "b/3.png", data.brick()[:64, :64])
+    assert "one image in two classes" in run(capsys, "fit", tmp_path, "-o", tmp_path / "other")[0]
+
+
+def test_a_skipped_image_is_not_overwritten(tmp_path, capsys):
+    save(tmp_path / "a/1.png", data.brick()[:64, :64])
+    save(tmp_path / "b/1.png", data.grass()[:64, :64])
+    (photo := tmp_path / "b/2.heic").write_text("precious")
+    assert "one of the images" in run(capsys, "fit", tmp_path, "-o", photo, "--overwrite")[0]
+    assert photo.read_text() == "precious"
