@@ -71,6 +71,8 @@ def ones(shape: tuple[int, int]) -> Signal:
 
 def modulus(signal: Signal, root: bool = False) -> Signal:
     """Return the absolute value, or its square root."""
+    if len(signal) > 2:  # The engine has no such formula, and would leave the plane unwritten.
+        raise ValueError(f"A signal has one or two planes; got {len(signal)}.")
     return (
         Plane(operations.ROOT_MODULUS if root else operations.MODULUS, signal[0].shape, signal),
     )

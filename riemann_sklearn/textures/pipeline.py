@@ -109,6 +109,10 @@ class TexturePipeline(Pipeline):
         kinds = [isinstance(step, SubbandCovariances) for _, step in self.steps[:-1]]
         if not any(kinds):
             raise ValueError("A TexturePipeline needs a SubbandCovariances step before its last.")
+        if refused := [name for name in params if name.startswith(f"{self.steps[-1][0]}__")]:
+            raise ValueError(
+                f"fit cannot pass {refused[0]} to the last step, which also learns from copies."
+            )
         front, start, classifier = self[:-1], kinds.index(True), self.steps[-1][1]
         vectors = np.asarray(front.fit_transform(X, labels, **params))
         if len(vectors) != len(labels):

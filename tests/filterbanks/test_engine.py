@@ -215,3 +215,8 @@ def test_narrower_registers(tmp_path, cpu, features):
     }
     subprocess.run([*command, "-p", "no:cacheprovider"], env=os.environ | target, check=True)
     assert len(list(tmp_path.rglob("*.nbc"))) == 1  # One compilation serves every dtype.
+
+
+def test_two_complex_signals_have_no_modulus():
+    with pytest.raises(ValueError, match="one or two planes; got 4"):
+        planes.modulus(planes.read(8, 8, 0) * 4)

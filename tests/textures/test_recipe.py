@@ -181,3 +181,10 @@ def test_texture_classifier_with_two_unbalanced_classes():
     train = train[(textures.target[train] == 1) | (np.arange(len(train)) % 10 == 0)]
     model = make_texture_classifier().fit(textures.images[train], textures.target[train])
     assert model.score(textures.images[test], textures.target[test]) > 0.95
+
+
+def test_fit_parameters_of_the_last_step_are_refused_by_name(rng):
+    with pytest.raises(ValueError, match="cannot pass conditionclassifier__sample_weight"):
+        make_texture_classifier().fit(
+            rng.random((2, 16, 16)), [0, 1], conditionclassifier__sample_weight=[1, 2]
+        )
