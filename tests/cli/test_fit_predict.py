@@ -137,6 +137,7 @@ def test_small_tiles_teach_large_images(tmp_path, capsys, options):
     report = run(capsys, "fit", tmp_path / "set", "-o", tmp_path / "model", *options)[1]
     rows = table(run(capsys, "predict", tmp_path / "model", tmp_path / "new")[1])
     assert [row["label"] for row in rows] == ["a", "b", "c"]
+    assert joblib.load(tmp_path / "model").file_settings_["patch_size"] == 12
     assert "of up to 12 x 12 pixels.\nClasses: 'a', 'b', 'c'\n" in report
 
 
