@@ -25,7 +25,7 @@ from ._checks.arrays import as_samples
 from ._checks.errors import sample_namer
 from ._checks.matrices import check_batch
 from ._checks.parameters import RandomStateLike, check_loss, check_number, check_weights, draw_seed
-from ._linalg.matrices import double_dtype
+from ._linalg.matrices import double_dtype, first_largest
 from ._linalg.samples import Batch, Samples
 from ._parallel import with_progress
 from .geometry.metrics import find_metric
@@ -273,7 +273,7 @@ class RiemannianKMeans(ClusterMixin, CentroidEstimator):
         ndarray of shape (n,)
             Indices of clusters.
         """
-        return self._map_squares(X, lambda squares: squares.argmin(axis=0))
+        return self._map_squares(X, lambda squares: first_largest(-squares))
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Compute minus the inertia, so that higher is better.

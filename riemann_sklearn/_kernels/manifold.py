@@ -1,11 +1,12 @@
 """Distances, log maps and exp maps on Cholesky factors of shape (n, F, m, m).
 
-`rules` is None for 2 by 2 matrices, which need none. Their kernels are then small and unrolled.
+`size` is m where loops should be unrolled for it, and else 0. `rules` is None for 2 by 2 matrices,
+which need none.
 """
 
 from __future__ import annotations
 
-from .compiler.jit import Dense, In, Out, helper, kernel
+from .compiler.jit import Constant, Dense, In, Out, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, abs2, conj, exp, lanes, real, sqrt, total
 from .compiler.memory import block, gather, look_up, scatter, scratch
 from .coordinates import from_vector, store_vector, to_vector
@@ -30,13 +31,13 @@ def _load_centre(
 
 @kernel
 def squared_distances(
-    samples: In, centres: In, paired: bool, rules: Dense | None, out: Out
+    samples: In, centres: In, paired: bool, size: Constant, rules: Dense | None, out: Out
 ) -> float:
     """Fill `out` (n, K, F) with squared distances to K centres, or to each sample's own.
 
     Returns NaN if any of them is.
     """
-    n, n_bands, m = len(samples), samples.shape[1], 2 if rules is None else samples.shape[2]
+    n, n_bands, m = len(samples), samples.shape[1], len(size) or samples.shape[2]
     work = workspace(samples, out, m)
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
     checksum = lanes(0.0)
@@ -54,9 +55,11 @@ def squared_distances(
 
 
 @kernel
-def log_maps(samples: In, centres: In, is_quotient: bool, rules: Dense | None, out: Out) -> None:
+def log_maps(
+    samples: In, centres: In, is_quotient: bool, size: Constant, rules: Dense | None, out: Out
+) -> None:
     """Fill `out` (n, F, p) with the coordinates of log GG*, at own centres or at the only one."""
-    n, n_bands, m = len(samples), samples.shape[1], 2 if rules is None else samples.shape[2]
+    n, n_bands, m = len(samples), samples.shape[1], len(size) or samples.shape[2]
     work, vector = workspace(samples, out, m), scratch(out, (out.shape[2],))
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
     for start in range(0, n, WIDTH):
@@ -100,6 +103,7 @@ def log_sums(
     active: In,
     loss: int,
     thresholds: In,
+    size: Constant,
     rules: Dense | None,
     out: Out,
 ) -> None:
@@ -108,7 +112,7 @@ def log_sums(
     A row (k, start, stop) of `pieces` sums ``samples[members[start:stop]]`` at ``centres[k]``,
     in the bands where ``active[k]`` is set.
     """
-    n_bands, m = samples.shape[1], 2 if rules is None else samples.shape[2]
+    n_bands, m = samples.shape[1], len(size) or samples.shape[2]
     p = out.shape[2] - N_STATISTICS
     work, vector = workspace(samples, out, m), scratch(out, (p,))
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .compiler.jit import In, Out, helper, kernel
+from .compiler.jit import Constant, In, Out, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, abs2, conj, lanes, real, sqrt, where
 from .compiler.memory import block, gather, scatter, scratch
 from .elementary import maximum
@@ -127,14 +127,14 @@ def _inverse_trace(
 
 
 @kernel
-def factorize(matrices: In, factors: Out, margins: Out) -> None:
+def factorize(matrices: In, size: Constant, factors: Out, margins: Out) -> None:
     """Compute Cholesky factors, and how far each matrix is from singular.
 
     `matrices` and `factors` are (n, F, m, m) and `margins` is (n, F). A margin is a lower
     bound, tight within a factor m, on the smallest eigenvalue at unit diagonal. It is zero
     for a matrix that is not finite, Hermitian, positive definite and within range.
     """
-    n, n_bands, m, _ = matrices.shape
+    n, n_bands, m = len(matrices), matrices.shape[1], len(size) or matrices.shape[2]
     L, left, right = scratch(matrices, (m, m)), scratch(matrices, (m,)), scratch(matrices, (m,))
     variances, inverses = scratch(margins, (m,)), scratch(margins, (m,))
     for start in range(0, n, WIDTH):

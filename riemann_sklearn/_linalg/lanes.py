@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from .._kernels import coordinates, manifold, triangular
+from .._kernels.compiler.jit import Constant
 from .._kernels.compiler.lanes import WIDTH
 from .._kernels.losses import N_STATISTICS
 from .._kernels.spectrum import LOG_OF_QUOTIENT, ROOT_OF_PRODUCT
@@ -17,7 +18,7 @@ from .sums import Trial, loss_number
 
 
 def factorize(matrices: np.ndarray, factors: np.ndarray, margins: np.ndarray) -> None:
-    triangular.factorize(matrices, factors, margins)
+    triangular.factorize(matrices, _size(matrices), factors, margins)
 
 
 def spectral_sums(
@@ -29,7 +30,7 @@ def spectral_sums(
     if not paired and len(samples) < min(len(centres), WIDTH):
         # The distance is symmetric, and the larger set fills more lanes.
         samples, centres, out = centres, samples, out.swapaxes(0, 1)
-    _check_resolved(manifold.squared_distances(samples, centres, paired, _rules(samples), out))
+    _check_resolved(manifold.squared_distances(samples, centres, paired, *_sized(samples), out))
 
 
 def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
@@ -37,7 +38,7 @@ def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.n
     if way == ROOT_OF_PRODUCT:
         manifold.roots(samples, centres, True, out)
     else:
-        manifold.log_maps(samples, centres, way == LOG_OF_QUOTIENT, _rules(samples), out)
+        manifold.log_maps(samples, centres, way == LOG_OF_QUOTIENT, *_sized(samples), out)
         _check_resolved(out[..., 0].sum())
     return out
 
@@ -45,7 +46,7 @@ def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.n
 def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
     out = np.zeros((len(pieces), samples.shape[1], dimension_of(samples) + N_STATISTICS))
     at = (trial.centres, trial.active, loss_number(trial.loss), trial.thresholds)
-    manifold.log_sums(samples, groups.members, groups.weights, pieces, *at, _rules(samples), out)
+    manifold.log_sums(samples, groups.members, groups.weights, pieces, *at, *_sized(samples), out)
     _check_resolved(out[..., 0].sum())
     return out
 
@@ -74,8 +75,14 @@ def inverses(factors: np.ndarray) -> np.ndarray:
     return out
 
 
-def _rules(samples: np.ndarray) -> np.ndarray | None:
-    return None if samples.shape[-1] == 2 else log_rules()
+def _size(matrices: np.ndarray) -> Constant:
+    """Loops cost more than their bodies on the smallest matrices, so those get their own code."""
+    m = matrices.shape[-1]
+    return (0,) * (m if m in (2, 3) else 0)
+
+
+def _sized(samples: np.ndarray) -> tuple[Constant, np.ndarray | None]:
+    return _size(samples), None if samples.shape[-1] == 2 else log_rules()
 
 
 def _check_resolved(checksum: float) -> None:

@@ -114,3 +114,16 @@ def raise_scaled_spectrum(matrices: np.ndarray, floor: float) -> np.ndarray:
     """Apply `raise_spectrum` at unit diagonal, so that the channels' units do not matter."""
     correlations, divisors = unit_diagonal(matrices)
     return raise_spectrum(correlations, floor) * divisors
+
+
+def first_largest(scores: np.ndarray) -> np.ndarray:
+    """Return ``scores.argmax(axis=0)`` for scores (K, n) without NaN.
+
+    NumPy's takes the columns one by one, which costs more than distances of 2 by 2 matrices do.
+    """
+    if scores.shape[1] < 1000:
+        return scores.argmax(axis=0)
+    countdown = np.arange(len(scores), 0, -1, np.min_scalar_type(len(scores)))[:, None]
+    return len(scores) - ((scores == scores.max(axis=0)) * countdown).max(axis=0).clip(1).astype(
+        int
+    )

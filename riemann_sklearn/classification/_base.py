@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._base.matrices import MatrixEstimator
 from .._checks.parameters import check_number
+from .._linalg.matrices import first_largest
 from ..stats._mixture import log_posteriors
 
 
@@ -52,7 +53,7 @@ class ScoringClassifier(ClassifierMixin, MatrixEstimator):
         ndarray of shape (n,)
             Labels from `classes_`.
         """
-        return self._map_scores(X, lambda scores: self.classes_[scores.argmax(axis=0)])
+        return self._map_scores(X, lambda scores: self.classes_[first_largest(scores)])
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Compute the logarithms of the probabilities, which do not underflow.

@@ -22,6 +22,7 @@ from .._checks.parameters import (
     draw_seed,
 )
 from .._linalg.factors import from_factors
+from .._linalg.matrices import first_largest
 from .._linalg.samples import Batch, Samples
 from ..stats._em import EM, update_mixture
 from ..stats._families import Family
@@ -260,7 +261,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         ndarray of shape (n,)
             Indices of components.
         """
-        return self._map_scores(X, lambda scores: scores.argmax(axis=0))
+        return self._map_scores(X, first_largest)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Compute the probabilities of the components.

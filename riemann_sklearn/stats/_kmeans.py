@@ -9,6 +9,7 @@ import numpy as np
 
 from .._linalg.chunks import map_rows
 from .._linalg.groups import Partition
+from .._linalg.matrices import first_largest
 from .._linalg.samples import Batch, Samples
 from ..geometry.metrics import Centroids, Metric
 
@@ -38,7 +39,7 @@ def _squares(
 
     def compute(rows: slice) -> np.ndarray:
         squares = metric.summed_squares(points[rows], centres)
-        return (np.array([squares.argmin(axis=0), squares.min(axis=0)]) if nearest else squares).T
+        return (np.array([first_largest(-squares), squares.min(axis=0)]) if nearest else squares).T
 
     return map_rows(compute, len(points), max(centres.size // 4, points[0].size), n_jobs)
 

@@ -10,6 +10,7 @@ from riemann_sklearn._kernels import losses
 from riemann_sklearn._linalg import lanes, lapack, operations
 from riemann_sklearn._linalg.coordinates import from_coordinates, to_coordinates
 from riemann_sklearn._linalg.groups import Groups
+from riemann_sklearn._linalg.matrices import first_largest
 from riemann_sklearn._linalg.sums import Trial
 from tests import oracles
 from tests.oracles import adjoint, definite, with_spectrum
@@ -165,3 +166,10 @@ def test_mismatched_shapes_never_reach_a_kernel():
     ]:
         with pytest.raises(ValueError, match="do not match"):
             call()
+
+
+@pytest.mark.parametrize("count", [1, 4, 255, 256])
+def test_first_largest_is_argmax_with_ties(rng, count):
+    scores = rng.integers(3 * count, size=(count, 1500)).astype(float)
+    scores[:, 0] = -np.inf
+    assert first_largest(scores).tolist() == scores.argmax(axis=0).tolist()

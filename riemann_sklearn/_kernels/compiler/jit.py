@@ -22,6 +22,8 @@ In: TypeAlias = np.ndarray
 Out: TypeAlias = np.ndarray
 Dense: TypeAlias = np.ndarray
 DenseOut: TypeAlias = np.ndarray
+#: A number that is compiled in, as the length of a tuple.
+Constant: TypeAlias = tuple[int, ...]
 _ARRAY_KINDS = {
     "In": {"layout": "A", "readonly": True},
     "Out": {"layout": "A", "readonly": False},
@@ -48,15 +50,19 @@ def allocator(function: Callable[..., Any]) -> Callable[..., Any]:
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function that Python calls. It compiles once per combination of array dtypes.
 
-    An array that is None counts as a dtype, and the code that needs it is then left out.
+    An array that is None counts as a dtype, and the code that needs it is then left out. Each
+    value of a `Constant` compiles anew too.
     """
     variants: dict[tuple[Any, ...], Callable[..., Any]] = {}
     kinds = [kind.removesuffix(" | None") for kind in function.__annotations__.values()]
     arrays = [position for position, kind in enumerate(kinds) if kind in _ARRAY_KINDS]
+    constant = kinds.index("Constant") if "Constant" in kinds else None
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
         dtypes = tuple([getattr(args[position], "dtype", None) for position in arrays])
+        if constant is not None:
+            dtypes += args[constant]
         if (variant := variants.get(dtypes)) is None:
             with _LOCK:
                 variant = variants[dtypes] = variants.get(dtypes) or _compile(function, kinds, args)
