@@ -84,6 +84,8 @@ def run(options: argparse.Namespace) -> None:
             found = np.asarray(model.predict(scene))
     write_output(output, encode_map(found, driver, grid, colours), options.overwrite)
     print(*report, f"Wrote {output}, with {len(model.classes_)} classes.", sep="\n")
+    if painted := [label for label in model.classes_.tolist() if label in colours]:
+        print("Colours:", ", ".join(f"{k} is #{bytes(colours[k]).hex()}" for k in painted) + ".")
 
 
 def _check_output(output: Path, inputs: list[Path], overwrite: bool) -> None:

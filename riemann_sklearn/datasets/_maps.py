@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import colorsys
 import contextlib
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ._geotiff import Grid, open_raster, read_grid, require
 
 #: Red, green and blue from 0 to 255, by label.
 Colours = dict[int, tuple[int, ...]]
+_WHITE = (255, 255, 255)
 
 
 def read_labels(
@@ -25,7 +27,31 @@ def read_labels(
         raise FileNotFoundError(
             f"{path} is not a file. Name a raster of labels, such as a GeoTIFF."
         )
-    own_grid = read_grid(path)
+    bands, palette = _read_bands(path, shape, grid)
+    if palette and _is_an_editors(palette, bands[0]):
+        table = np.array([palette[i][:3] for i in range(len(palette))], np.uint8)
+        bands, palette = np.moveaxis(table[bands[0]], -1, 0), {}
+    if all(np.array_equal(band, bands[0]) for band in bands[1:]):
+        labels, colours = as_labels(bands[0]), {label: c[:3] for label, c in palette.items()}
+    elif len(bands) == 3 and bands.dtype == np.uint8:
+        labels, colours = _number_colours(bands, path)
+    else:
+        raise ValueError(f"{path} has {len(bands)} bands. Labels are one band, or 8-bit colours.")
+    _check_classes(labels, colours, path)
+    return labels, colours
+
+
+def _read_bands(
+    path: Path, shape: tuple[int, int], grid: Grid | None
+) -> tuple[np.ndarray, Colours]:
+    """Return the bands (n, rows, cols), with 0 where the file has no data, and any palette."""
+    try:
+        own_grid = read_grid(path)
+    except OSError as error:
+        raise OSError(
+            f"{path} is not a readable raster. Save the labels as a PNG or a GeoTIFF; burn "
+            "polygons into one first, as gdal_rasterize does."
+        ) from error
     with open_raster(path) as file, _on_grid(file, own_grid, shape, grid) as raster:
         if "JPEG" in (file.driver, file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")[-4:]):
             raise ValueError(f"{path} is a JPEG, which blurs labels. Save the original as a PNG.")
@@ -36,30 +62,82 @@ def read_labels(
             )
         kinds = [kind.name for kind in file.colorinterp]
         bands = raster.read([i + 1 for i, kind in enumerate(kinds) if kind != "alpha"])
-        bands[:, raster.dataset_mask() == 0] = 0
+        gaps = raster.dataset_mask() == 0
+        bands[:, gaps] = 0
+        if raster is not file and not bands.any():
+            raise ValueError(
+                f"No label of {path} lies on the scene. Check that they show the same place, and "
+                "that each states its true coordinate system."
+            )
         palette = file.colormap(1) if kinds[0] == "palette" else {}
-    if palette and any(palette[0][:3]) and palette[0][3] and _has_black(bands[0], palette):
-        # An editor chose the numbers, so only the colours mean anything.
-        table = np.array([palette[i][:3] for i in range(len(palette))], np.uint8)
-        bands, palette = np.moveaxis(table[bands[0]], -1, 0), {}
-    if all(np.array_equal(band, bands[0]) for band in bands[1:]):
-        return as_labels(bands[0]), {label: colour[:3] for label, colour in palette.items()}
-    if len(bands) != 3 or bands.dtype != np.uint8:
-        raise ValueError(f"{path} has {len(bands)} bands. Labels are one band, or 8-bit colours.")
-    return _number_colours(bands, path)
+    n_zeros = np.count_nonzero(~(gaps | bands.any(axis=0)))
+    if not palette and 0 < n_zeros < np.count_nonzero(gaps):
+        warnings.warn(
+            f"{path} marks gaps as transparent or no data, but also has {n_zeros:,} pixels of 0 "
+            "or black. They are unlabelled too; if they are a class, give it another value.",
+            stacklevel=2,
+        )
+    return bands, palette
 
 
 def _on_grid(file: Any, own: Grid | None, shape: tuple[int, int], grid: Grid | None) -> Any:
     """Resample by nearest neighbour, if both grids are known and differ."""
-    if not (own and grid and own.crs and grid.crs) or (own, file.shape) == (grid, shape):
+    if not (own and grid) or (own, file.shape) == (grid, shape):
         return contextlib.nullcontext(file)
+    # A world file names no system, so it shares the other one. If neither has one, any will do.
+    shared = own.crs or grid.crs or "EPSG:3857"
     return require("rasterio.vrt").WarpedVRT(
-        file, crs=grid.crs, transform=grid.transform, height=shape[0], width=shape[1]
+        file,
+        src_crs=shared,
+        crs=grid.crs or shared,
+        transform=grid.transform,
+        height=shape[0],
+        width=shape[1],
     )
 
 
-def _has_black(indices: np.ndarray, palette: Colours) -> bool:
-    return any(not any(palette[i][:3]) for i in np.unique(indices).tolist())
+def _is_an_editors(palette: Colours, indices: np.ndarray) -> bool:
+    """Tell whether an editor chose the numbers, so that only the colours mean anything.
+
+    Its background, black or white, need not be number 0.
+    """
+    if not any(palette[0][:3]) or not palette[0][3]:
+        return False
+    values, counts = np.unique(indices, return_counts=True)
+    commonest = int(values[counts.argmax()])
+    has_black = any(not any(palette[i][:3]) for i in values.tolist())
+    return has_black or (commonest != 0 and palette[commonest][:3] == _WHITE)
+
+
+def _check_classes(labels: np.ndarray, colours: Colours, path: Path) -> None:
+    """Refuse what would be learned as a class, but was hardly meant as one."""
+    classes, counts = np.unique(labels[labels != 0], return_counts=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"{path} labels {'one class' if len(classes) else 'nothing'}. A map needs two classes "
+            "or more; 0 and black are unlabelled, so give the background a label of its own."
+        )
+    commonest = int(classes[counts.argmax()])
+    is_white = colours.get(commonest) == _WHITE
+    is_filler = is_white or commonest < 0 or (not colours and commonest in (255, 65535))
+    if is_filler and counts.max() > labels.size / 2:
+        raise ValueError(
+            f"Most of {path} is {'white' if is_white else commonest}. If that means unlabelled, "
+            "make it 0, black, transparent or the no-data value; if it is a class, give it "
+            "another value."
+        )
+    # Blending leaves many values that occur only on the rims of others.
+    on_rim = np.zeros(labels.shape, bool)
+    for first, second in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+        meet = (labels[first] != labels[second]) & (labels[first] != 0) & (labels[second] != 0)
+        on_rim[first] |= meet
+        on_rim[second] |= meet
+    n_solid = len(np.unique(labels[~on_rim & (labels != 0)]))
+    if len(classes) - n_solid > max(n_solid, 3):
+        raise ValueError(
+            f"{path} has {len(classes):,} classes, and most occur only on the rims of others. Draw "
+            "with a hard brush that does not blend, and resize by nearest neighbour."
+        )
 
 
 def _number_colours(bands: np.ndarray, path: Path) -> tuple[np.ndarray, Colours]:

@@ -4,10 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from benchmarks.simulated import draw_labels, farmland
 from riemann_sklearn._cli.main import main
+from riemann_sklearn.datasets._geotiff import Grid
+from riemann_sklearn.datasets._maps import read_labels
 from tests.datasets.test_scenes import GRID, elements, write_tiff, write_tiffs
 
 
@@ -45,13 +47,14 @@ def test_the_report_is_held_out(truth, rng, capsys):
 
 
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "P"])
-def test_an_image_with_painted_labels(truth, mode):
+def test_an_image_with_painted_labels(truth, mode, capsys):
     colours = np.array([[0, 0, 0], [200, 0, 0], [0, 90, 0], [9, 9, 250]], np.uint8)
     painted = Image.fromarray(colours[draw_labels(truth, 100)])
     (painted.quantize(4) if mode == "P" else painted.convert(mode)).save("labels.png")
     run("--block-size", "0", scene="photo.png", output="map.PNG")
     found = np.asarray(Image.open("map.PNG").convert("RGB"))
     assert (found == colours[truth]).all(axis=-1)[truth > 0].mean() > 0.9
+    assert "1 is #005a00, 2 is #0909fa, 3 is #c80000" in capsys.readouterr().out
 
 
 def test_labels_on_another_grid_are_resampled(truth, capsys):
@@ -62,6 +65,41 @@ def test_labels_on_another_grid_are_resampled(truth, capsys):
     with rasterio.open("map.tif") as file:
         assert (file.read(1)[6:] - 300 == truth[6:]).mean() > 0.95
     assert "No held-out accuracy" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("scene_crs", [GRID["crs"], None])
+def test_labels_without_a_coordinate_system_are_placed_by_their_transform(truth, scene_crs):
+    shifted = rasterio.Affine(10, 0, 5e5 + 300, 0, -10, 4e6)
+    write_tiff("labels.tif", [truth], crs=None, transform=shifted)
+    labels, _ = read_labels(Path("labels.tif"), truth.shape, Grid(scene_crs, GRID["transform"]))
+    assert np.array_equal(labels[:, 30:], truth[:, :-30])
+    assert not labels[:, :30].any()
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P", "L"])
+def test_a_white_background_is_not_learned_as_a_class(truth, mode):
+    colours = np.array([[200, 0, 0], [0, 90, 0], [9, 9, 250], [255, 255, 255]], np.uint8)
+    painted = Image.fromarray((draw_labels(truth, 100) + 3) % 4)
+    painted.putpalette(colours.tobytes())
+    painted.convert(mode).save("labels.png")
+    with pytest.raises(SystemExit, match=r"Most of labels\.png is (white|255)"):
+        run()
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_blended_rims_are_not_learned_as_classes(truth, mode):
+    strokes = Image.new("RGB", (512, 512))
+    for top, colour in [(50, "red"), (250, "lime")]:
+        ImageDraw.Draw(strokes).line([(40, top), (470, top + 130)], colour, 40)
+    strokes.convert(mode).reduce(4).save("labels.png")
+    with pytest.raises(SystemExit, match="only on the rims"):
+        run()
+
+
+def test_a_class_numbered_zero_is_not_dropped_in_silence(truth):
+    write_tiff("labels.tif", [draw_labels(truth, 100) - np.uint8(1)], nodata=255)
+    with pytest.warns(UserWarning, match="100 pixels of 0"):
+        read_labels(Path("labels.tif"), truth.shape, None)
 
 
 def test_nothing_is_overwritten_unasked(truth):
@@ -93,9 +131,13 @@ def test_a_failed_write_leaves_what_was_there(truth, monkeypatch):
     ("options", "message"),
     [
         ({"output": "map.jpg"}, r"end in \.tif or \.png"),
-        ({"output": "nowhere/map.tif"}, "cannot be written"),
+        ({"output": "nowhere/map.tif"}, "not a folder that you can write to"),
         ({"scene": "C3"}, "C3 does not exist"),
         ({"labels": "small.png"}, "9 x 9 pixels, but the scene has 128 x 128"),
+        ({"labels": "fields.geojson"}, "burn polygons"),
+        ({"labels": "elsewhere.tif"}, "lies on the scene"),
+        ({"labels": "filled.tif"}, "is -9999"),
+        ({"labels": "mask.png"}, "labels one class"),
         ({"labels": "labels.jpg"}, "blurs labels"),
         ({"labels": "photo.png"}, "colours; the limit is 255"),
     ],
@@ -103,6 +145,10 @@ def test_a_failed_write_leaves_what_was_there(truth, monkeypatch):
 def test_mistakes_get_one_line(truth, options, message):
     Image.new("L", (9, 9)).save("small.png")
     Image.open("labels.png").save("labels.jpg")
+    Image.fromarray(truth == 1).save("mask.png")
+    Path("fields.geojson").write_text('{"type": "FeatureCollection", "features": []}')
+    write_tiff("elsewhere.tif", [truth], transform=rasterio.Affine(10, 0, 6e5, 0, -10, 4e6))
+    write_tiff("filled.tif", [np.where(draw_labels(truth, 100), truth, -9999.0)])
     with pytest.raises(SystemExit, match=f"error: .*{message}"):
         run(**options)
     assert not Path("map.tif").exists()
