@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -32,6 +33,10 @@ def check_image_size(height: int, width: int, subject: str) -> None:
 def as_images(X: Any) -> Images:
     """Return images with a channel axis, checked for shape and type. Nothing is copied."""
     is_list = isinstance(X, Sequence) or (getattr(X, "dtype", None) == np.dtype(object))
+    if is_list and len(X) and isinstance(next(iter(X)), str | os.PathLike):
+        raise ValueError(
+            "X holds file names, not images. Read each with riemann_sklearn.datasets.read_image."
+        )
     images = (
         [as_numbers(image, "X") for image in X] if is_list else np.atleast_1d(as_numbers(X, "X"))
     )

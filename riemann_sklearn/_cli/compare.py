@@ -26,7 +26,8 @@ _LEGEND = """\
 Disjoint: no training patch shares a pixel with a test patch. Expect this on new images.
 Blurred: the same splits' accuracy when the test patches are blurred by one pixel.
 Papers': random halves of the patches, which may overlap and so flatter every method.
-Accuracy and kappa are in percent. Time is for all features, one fit and its predictions."""
+Accuracy and kappa are in percent. Time is for all features, one fit and its predictions;
+on the first run, it may include compiling."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

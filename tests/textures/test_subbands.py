@@ -75,3 +75,9 @@ def test_dark_and_bright_images_on_the_same_scale_pass(rng):
     transformer = SubbandCovariances().fit(images)
     for new in images[11:], images[:1] / 10, 0 * images, [images[0] / 1e4, images[1]]:
         assert np.isfinite(transformer.transform(new)).all()
+
+
+def test_file_names_are_not_images(tmp_path):
+    for names in ["a.png"], [tmp_path / "a.png"]:
+        with pytest.raises(ValueError, match="read_image"):
+            rs.SubbandCovariances().fit(names)
