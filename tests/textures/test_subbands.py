@@ -80,4 +80,4 @@ def test_dark_and_bright_images_on_the_same_scale_pass(rng):
 def test_file_names_are_not_images(tmp_path):
     for names in ["a.png"], [tmp_path / "a.png"]:
         with pytest.raises(ValueError, match="read_image"):
-            rs.SubbandCovariances().fit(names)
+            SubbandCovariances().fit(names)
