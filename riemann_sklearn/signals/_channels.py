@@ -63,7 +63,7 @@ def fill_flat_channels(signals: np.ndarray, covariance: np.ndarray) -> np.ndarra
     levels = mean_squares(signals)[:, alive] / usual[alive]
     if not (levels < _FLAT).any():
         return signals
-    flat = levels < _FLAT * np.median(levels, axis=1, keepdims=True).clip(max=1)
+    flat = levels < _FLAT * levels.max(axis=1, keepdims=True).clip(max=1)
     for pattern in np.unique(flat[flat.any(axis=1)], axis=0):
         rows, lost, good = np.flatnonzero((flat == pattern).all(1)), alive[pattern], alive[~pattern]
         white = whitener(covariance[np.ix_(good, good)])

@@ -100,3 +100,12 @@ def test_hopeless_training_sets(rng):
         rs.ERPClassifier(40).fit(1e200 * rng.normal(size=(4, 2, 9)), [0, 1, 0, 1])
     with pytest.raises(ValueError, match="limit is 2048"):
         rs.ERPClassifier(40).fit(rng.normal(size=(4, 2, 3000)), [0, 1, 0, 1])
+
+
+def test_flat_channels_are_filled_in_when_they_are_the_majority():
+    X, y = eeg("erp", 60)
+    model, dead = rs.ERPCovariances().fit(X, y), X.copy()
+    dead[:, 2:] = 0
+    C = model.covariance_
+    X[:, 2:] = C[2:, :2] @ np.linalg.inv(C[:2, :2]) @ X[:, :2]
+    assert_allclose(model.transform(dead), model.transform(X), atol=1e-9)
