@@ -32,7 +32,8 @@ class TrialEstimator(StackEstimator):
 
     def _read_as_fitted(self, X: Any, time_axis: int | None = None) -> Trials:
         self._check_fitted()
-        trials = read_trials(X, time_axis, self.ch_names_, self.n_features_in_)
+        zero_bads = self.trial_shape_ is not None  # Models of release 0.1.0 read every channel.
+        trials = read_trials(X, time_axis, self.ch_names_, self.n_features_in_, zero_bads)
         expected = self.trial_shape_ or (self.n_features_in_, *trials.shape[1:])
         if trials.shape != expected:
             raise ValueError(

@@ -109,7 +109,9 @@ def test_epochs_without_brain_channels(rng):
 def test_epochs_after_a_fit_on_arrays(rng, channels):
     X = rng.normal(size=(2, 6, 50))
     model = SignalCovariances().fit(X[:, channels])
-    assert_allclose(model.transform(as_epochs(X)), covariances(X[:, channels]))
+    epochs = as_epochs(X)
+    X[:, NAMES.index("Pz")] = 0  # It is marked as bad.
+    assert_allclose(model.transform(epochs), covariances(X[:, channels]))
 
 
 def test_lazy_epochs(rng, tmp_path):
@@ -144,4 +146,8 @@ def test_models_of_the_first_release_answer_the_same():
     ):
         for copy in model, pickle.loads(pickle.dumps(model)):
             assert_allclose(copy.transform(X), expected, rtol=1e-7)
+        if X.ndim == 3:
+            epochs = mne.EpochsArray(X, mne.create_info(X.shape[1], 100, "eeg"), verbose="error")
+            epochs.info["bads"] = ["0"]
+            assert_allclose(model.transform(epochs), expected, rtol=1e-7)
         assert len(model.get_feature_names_out()) == expected[0, ..., 0, 0].size
