@@ -14,6 +14,7 @@ from .._checks.arrays import as_numbers, check_finite
 from .._checks.errors import SampleError, sample_at
 from .._checks.limits import MAX_BYTES, MAX_SIZE
 from .._linalg.chunks import chunks
+from .._linalg.matrices import adjoint
 from .._parallel import map_in_threads
 
 #: With more channels than this for each time point, the axes are probably in another order.
@@ -102,14 +103,16 @@ def read_trials(
     is_list = isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object)
     if _is_epochs(X):
         trials = _from_epochs([X], ch_names, n_channels, zero_bads)
-    elif hasattr(X, "ch_names"):
-        raise TypeError(
-            f"X is an MNE {type(X).__name__}, not Epochs. Cut trials with mne.Epochs, or with "
-            "mne.make_fixed_length_epochs if there are no events."
-        )
     elif is_list and len(X) and all(map(_is_epochs, X)):
         # scikit-learn's cross-validation cuts Epochs into such lists.
         trials = _from_epochs(list(X), ch_names, n_channels, zero_bads)
+    elif hasattr(first := next(iter(X), None) if is_list else X, "ch_names") and not _is_epochs(
+        first
+    ):
+        raise TypeError(
+            f"X holds an MNE {type(first).__name__}, not Epochs. Cut trials with mne.Epochs, or "
+            "with mne.make_fixed_length_epochs if there are no events."
+        )
     elif is_list and len(X):
         trials = _from_list([as_numbers(trial, "X") for trial in X], time_axis)
     else:
@@ -118,7 +121,21 @@ def read_trials(
         raise ValueError(
             f"X has {trials.shape[-1]} channels; the limit is {MAX_SIZE}. Is time on the last axis?"
         )
+    if time_axis is None and _are_covariances(trials):
+        raise ValueError(
+            "X holds covariance matrices, but this step takes signals (n, channels, times). Pass "
+            "the trials themselves, or start the pipeline at Regularizer or TangentSpace."
+        )
     return trials
+
+
+def _are_covariances(trials: Trials) -> bool:
+    """Tell whether the first trial is square and Hermitian, as no recording is by chance."""
+    if not (trials.lengths == trials.shape[-1]).all() or trials.shape[-1] < 3:
+        return False
+    first = trials.read(np.arange(1))
+    is_varied = np.isfinite(first).all() and (first != first.flat[0]).any()
+    return bool(is_varied and np.allclose(first, adjoint(first), rtol=1e-4, atol=0))
 
 
 def _axis_order(shape: tuple[int, ...], time_axis: int | None) -> list[int]:
@@ -134,7 +151,8 @@ def _axis_order(shape: tuple[int, ...], time_axis: int | None) -> list[int]:
             f"X has shape {shape}, which reads as {shape[-2]} channels of only {shape[-1]} time "
             "points. Put time on the last axis, or name its axis in SignalCovariances: "
             "time_axis=1 for (n, times, channels), time_axis=2 for MOABB's (n, channels, times, "
-            "bands), or time_axis=-1 if the trials are that short."
+            "bands), or time_axis=-1 if the trials are that short. For EEGLAB's (channels, "
+            "times, n), pass np.moveaxis(X, -1, 0)."
         )
     if time_axis in (None, -1, len(shape) - 1):
         return list(range(len(shape)))

@@ -151,3 +151,14 @@ def test_models_of_the_first_release_answer_the_same():
             epochs.info["bads"] = ["0"]
             assert_allclose(model.transform(epochs), expected, rtol=1e-7)
         assert len(model.get_feature_names_out()) == expected[0, ..., 0, 0].size
+
+
+def test_what_is_passed_for_trials_by_mistake(rng):
+    X = 1e-6 * rng.normal(size=(40, 6, 300))
+    with pytest.raises(ValueError, match="holds covariance matrices"):
+        covariances(covariances(X))
+    assert covariances(X[..., :6]).shape == (40, 6, 6)
+    with pytest.raises(ValueError, match=r"np\.moveaxis\(X, -1, 0\)"):
+        covariances(np.moveaxis(X, 0, -1))
+    with pytest.raises(TypeError, match="EvokedArray, not Epochs"):
+        covariances([as_epochs(X).average()])
