@@ -6,6 +6,8 @@ import numpy as np
 
 from .._linalg.chunks import chunks
 from .._linalg.matrices import adjoint, diagonals, positive_median, unit_diagonal
+from ._centring import centred
+from ._trials import Trials
 
 #: At unit diagonal, a direction with less variance than this holds only rounding noise.
 _NULL = 1e-7
@@ -13,6 +15,8 @@ _NULL = 1e-7
 LOUD = 4.0
 #: A channel below this share of its usual variance has dropped out.
 _FLAT = 1e-4
+#: Units differ by 1,000 or more. Amplitudes that change by this factor have changed their unit.
+_OTHER_UNIT = 300.0
 
 
 def whitener(covariance: np.ndarray, null: float = _NULL) -> np.ndarray:
@@ -51,6 +55,28 @@ def artefact_damping(variances: np.ndarray) -> np.ndarray:
     usual = positive_median(variances)
     powers = variances @ (1 / np.where(usual > 0, usual, np.inf))
     return damping(powers, float(LOUD * positive_median(powers)))
+
+
+def check_units(trials: Trials, covariance: np.ndarray) -> None:
+    """Refuse trials that are all far larger, or all far smaller, than those of the covariance."""
+    usual = diagonals(covariance)
+    alive = np.flatnonzero(usual)
+
+    def gains(rows: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            levels = np.sqrt(mean_squares(centred(trials.read(rows)))[:, alive] / usual[alive])
+        # Artefacts make some channels large, and dropouts make some small. A unit moves them all.
+        least, most = np.where(levels > 0, levels, np.inf).min(axis=1), levels.max(axis=1)
+        is_other = (least > _OTHER_UNIT) | (most < 1 / _OTHER_UNIT)
+        return np.where(is_other & np.isfinite(most), most, 0)
+
+    # The first trial alone clears almost every batch.
+    if (gain := gains(np.arange(1))[0]) and all(gains(rows).all() for rows in trials.blocks()):
+        raise ValueError(
+            f"The amplitudes of X are about {gain:.0e} times those seen in fit. Give both in one "
+            "unit: MNE's Epochs are in volts, and MOABB's arrays in microvolts. If the unit is "
+            "right, the recording is broken; drop these trials."
+        )
 
 
 def fill_flat_channels(signals: np.ndarray, covariance: np.ndarray) -> np.ndarray:

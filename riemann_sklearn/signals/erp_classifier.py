@@ -17,6 +17,7 @@ from ._centring import centred
 from ._channels import (
     LOUD,
     artefact_damping,
+    check_units,
     damping,
     fill_flat_channels,
     mean_squares,
@@ -24,7 +25,7 @@ from ._channels import (
     whitener,
 )
 from ._matched_filter import fit_matched_filter
-from ._settings import check_lengths, require_sfreq
+from ._settings import check_lengths, find_sfreq, require_sfreq
 
 
 class ERPClassifier(LogitClassifier, TimeLockedEstimator):
@@ -144,6 +145,8 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
 
     def _logits(self, X: ArrayLike) -> np.ndarray:
         trials, white = self._read_as_fitted(X), whitener(self.covariance_)
+        find_sfreq(self.sfreq, trials)
+        check_units(trials, self.covariance_)
 
         def compute(signals: np.ndarray) -> np.ndarray:
             waves = fill_flat_channels(centred(signals), self.covariance_)

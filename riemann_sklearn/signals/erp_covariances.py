@@ -13,7 +13,7 @@ from .._checks.limits import MAX_SIZE
 from .._checks.parameters import check_choice, check_n_jobs, check_number
 from ._base import NeedsLabelsMixin, TimeLockedEstimator, encode_classes
 from ._centring import centred, shifted
-from ._channels import fill_flat_channels
+from ._channels import check_units, fill_flat_channels
 from ._estimation import ESTIMATORS, Estimation
 from ._xdawn import class_averages, xdawn
 
@@ -146,7 +146,9 @@ class ERPCovariances(
             stacked = np.concatenate([prototypes, filtered], axis=1)
             return Estimation(self.estimator).of_observations(stacked)
 
-        return self._read_as_fitted(X).map(compute, self.n_jobs)
+        trials = self._read_as_fitted(X)
+        check_units(trials, self.covariance_)
+        return trials.map(compute, self.n_jobs)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name a sample's one matrix.

@@ -109,3 +109,25 @@ def test_flat_channels_are_filled_in_when_they_are_the_majority():
     C = model.covariance_
     X[:, 2:] = C[2:, :2] @ np.linalg.inv(C[:2, :2]) @ X[:, :2]
     assert_allclose(model.transform(dead), model.transform(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("last", [rs.ERPCovariances(), rs.ERPClassifier(40)], ids=repr)
+@pytest.mark.parametrize("factor", [1e-6, 1e-3, 1e3, 1e6])
+def test_another_unit_than_in_fit_is_refused_but_an_artefact_is_not(last, factor):
+    X, y = eeg("erp", 40)
+    model = make_pipeline(rs.Decimator(128), last).fit(X, y)
+    use = getattr(model, "transform", None) or model.decision_function
+    for batch in X, X[:1], X * (np.arange(6) > 0)[:, None]:
+        with pytest.raises(ValueError, match="times those seen in fit"):
+            use(factor * batch)
+    expected = use(X)
+    assert np.isfinite(use(X[:1] * np.array([factor] * 5 + [1])[:, None])).all()
+    X[0] *= factor
+    assert_allclose(use(X)[1:], expected[1:], atol=1e-9)
+
+
+def test_epochs_must_have_the_classifiers_rate():
+    X, y = eeg("erp", 12)
+    epochs = mne.EpochsArray(X, mne.create_info(6, 64, "eeg"), verbose="error")
+    with pytest.raises(ValueError, match="sampled at 64 Hz"):
+        rs.ERPClassifier(128).fit(X, y).predict(epochs)
