@@ -117,3 +117,20 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         find_sfreq(self.sfreq_, trials)
         matrix = decimation_matrix(self.n_times_, self.n_times_out_, self.sfreq_)
         return trials.map(lambda signals: decimate(signals, matrix), self.n_jobs)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Name the output's channels.
+
+        Parameters
+        ----------
+        input_features : array-like, optional
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (channels,)
+            The names that Epochs gave in `fit`, or else ``channel0`` and so on.
+        """
+        self._check_fitted()
+        names = self.ch_names_ or [f"channel{k}" for k in range(self.n_features_in_)]
+        return np.array(names, dtype=object)

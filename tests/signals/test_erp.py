@@ -131,3 +131,13 @@ def test_epochs_must_have_the_classifiers_rate():
     epochs = mne.EpochsArray(X, mne.create_info(6, 64, "eeg"), verbose="error")
     with pytest.raises(ValueError, match="sampled at 64 Hz"):
         rs.ERPClassifier(128).fit(X, y).predict(epochs)
+
+
+def test_names_pass_through_the_decimator():
+    X, y = eeg("erp", 12, m=2)
+    epochs = mne.EpochsArray(X, mne.create_info(["Cz", "Pz"], 128, "eeg"), verbose="error")
+    assert rs.Decimator().fit(epochs).get_feature_names_out().tolist() == ["Cz", "Pz"]
+    assert rs.Decimator(128).fit(X).get_feature_names_out().tolist() == ["channel0", "channel1"]
+    model = make_pipeline(rs.Decimator(), rs.ERPCovariances(), rs.TangentSpace())
+    frame = model.set_output(transform="pandas").fit_transform(epochs, y)
+    assert frame.columns.tolist() == model.get_feature_names_out().tolist()
