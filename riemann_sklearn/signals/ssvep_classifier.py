@@ -30,9 +30,10 @@ class SSVEPClassifier(LogitClassifier):
     training trials' backgrounds look like one person's, and its own resembles one of them. No
     trial depends on others in its batch.
 
-    Labels are matched to frequencies in `fit`, so they may be anything, and may include a rest
-    class. With short trials and close frequencies, it helps if the sorted labels follow
-    `frequencies`, or follow them sorted.
+    Labels are matched to frequencies in `fit`, so they may be any strings or whole numbers, and
+    may include a rest class. With short trials and close frequencies, it helps if the sorted
+    labels follow `frequencies`, or follow them sorted. Phases count from a trial's first sample,
+    so all trials must start at the same time after the flicker does.
 
     Parameters
     ----------
