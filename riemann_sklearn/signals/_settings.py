@@ -83,9 +83,23 @@ def check_lengths(trials: Trials, least: int, purpose: str) -> None:
 
 
 def check_plain(trials: Trials, purpose: str) -> None:
-    """Require real trials with no axis of bands."""
+    """Require real signals with no axis of bands."""
     if len(trials.shape) > 1 or trials.is_complex:
         raise ValueError(
             f"{purpose} takes real trials of shape (n, channels, times), not yet split into "
             "bands; X is complex or has four axes."
         )
+    if _are_covariances(trials):
+        raise ValueError(
+            f"X holds covariance matrices, but {purpose} takes signals (n, channels, times). Pass "
+            "the trials themselves, or start the pipeline at Regularizer or TangentSpace."
+        )
+
+
+def _are_covariances(trials: Trials) -> bool:
+    """Tell whether the first trial is square and symmetric, as no recording is by chance."""
+    if trials.shape[-1] < 3 or (trials.lengths != trials.shape[-1]).any():
+        return False
+    (first,) = trials.read(np.arange(1))
+    is_varied = np.isfinite(first).all() and (first != first[0, 0]).any()
+    return bool(is_varied and np.allclose(first, first.T, rtol=1e-4, atol=0))

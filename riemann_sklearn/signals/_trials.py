@@ -14,7 +14,6 @@ from .._checks.arrays import as_numbers, check_finite
 from .._checks.errors import SampleError, sample_at
 from .._checks.limits import MAX_BYTES, MAX_SIZE
 from .._linalg.chunks import chunks
-from .._linalg.matrices import adjoint
 from .._parallel import map_in_threads
 
 #: With more channels than this for each time point, the axes are probably in another order.
@@ -101,14 +100,13 @@ def read_trials(
 ) -> Trials:
     """Check the layout of X. `ch_names` and `n_channels` are those seen in fit, for Epochs."""
     is_list = isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object)
+    first = next(iter(X), None) if is_list else X
     if _is_epochs(X):
         trials = _from_epochs([X], ch_names, n_channels, zero_bads)
     elif is_list and len(X) and all(map(_is_epochs, X)):
         # scikit-learn's cross-validation cuts Epochs into such lists.
         trials = _from_epochs(list(X), ch_names, n_channels, zero_bads)
-    elif hasattr(first := next(iter(X), None) if is_list else X, "ch_names") and not _is_epochs(
-        first
-    ):
+    elif hasattr(first, "ch_names") and not _is_epochs(first):
         raise TypeError(
             f"X holds an MNE {type(first).__name__}, not Epochs. Cut trials with mne.Epochs, or "
             "with mne.make_fixed_length_epochs if there are no events."
@@ -121,21 +119,7 @@ def read_trials(
         raise ValueError(
             f"X has {trials.shape[-1]} channels; the limit is {MAX_SIZE}. Is time on the last axis?"
         )
-    if time_axis is None and _are_covariances(trials):
-        raise ValueError(
-            "X holds covariance matrices, but this step takes signals (n, channels, times). Pass "
-            "the trials themselves, or start the pipeline at Regularizer or TangentSpace."
-        )
     return trials
-
-
-def _are_covariances(trials: Trials) -> bool:
-    """Tell whether the first trial is square and Hermitian, as no recording is by chance."""
-    if not (trials.lengths == trials.shape[-1]).all() or trials.shape[-1] < 3:
-        return False
-    first = trials.read(np.arange(1))
-    is_varied = np.isfinite(first).all() and (first != first.flat[0]).any()
-    return bool(is_varied and np.allclose(first, adjoint(first), rtol=1e-4, atol=0))
 
 
 def _axis_order(shape: tuple[int, ...], time_axis: int | None) -> list[int]:

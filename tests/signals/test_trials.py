@@ -156,8 +156,8 @@ def test_models_of_the_first_release_answer_the_same():
 def test_what_is_passed_for_trials_by_mistake(rng):
     X = 1e-6 * rng.normal(size=(40, 6, 300))
     with pytest.raises(ValueError, match="holds covariance matrices"):
-        covariances(covariances(X))
-    assert covariances(X[..., :6]).shape == (40, 6, 6)
+        covariances(covariances(X), bands=(8, 30), sfreq=100)
+    assert covariances(X[..., :6], bands=(8, 30), sfreq=100).shape == (40, 1, 6, 6)
     with pytest.raises(ValueError, match=r"np\.moveaxis\(X, -1, 0\)"):
         covariances(np.moveaxis(X, 0, -1))
     with pytest.raises(TypeError, match="EvokedArray, not Epochs"):
