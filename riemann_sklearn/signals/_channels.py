@@ -58,20 +58,23 @@ def artefact_damping(variances: np.ndarray) -> np.ndarray:
 
 
 def check_units(trials: Trials, covariance: np.ndarray) -> None:
-    """Refuse trials that are all far larger, or all far smaller, than those of the covariance."""
+    """Refuse trials of which most are far larger, or far smaller, than those of the covariance."""
     usual = diagonals(covariance)
     alive = np.flatnonzero(usual)
 
     def gains(rows: np.ndarray) -> np.ndarray:
+        """Return the factor by which all of a trial's live channels have grown, or shrunk."""
         with np.errstate(all="ignore"):
             levels = np.sqrt(mean_squares(centred(trials.read(rows)))[:, alive] / usual[alive])
         # Artefacts make some channels large, and dropouts make some small. A unit moves them all.
         least, most = np.where(levels > 0, levels, np.inf).min(axis=1), levels.max(axis=1)
-        is_other = (least > _OTHER_UNIT) | (most < 1 / _OTHER_UNIT)
-        return np.where(is_other & np.isfinite(most), most, 0)
+        return np.where((most > 0) & np.isfinite(most), np.clip(1, least, most), 1)
 
-    # The first trial alone clears almost every batch.
-    if (gain := gains(np.arange(1))[0]) and all(gains(rows).all() for rows in trials.blocks()):
+    if 0.1 < gains(np.arange(1))[0] < 10:  # This spares almost every batch a second reading.
+        return
+    found = np.sort(np.concatenate([gains(rows) for rows in trials.blocks()]))
+    gain = np.clip(1, found[(len(found) - 1) // 2], found[len(found) // 2])
+    if not 1 / _OTHER_UNIT < gain < _OTHER_UNIT:
         raise ValueError(
             f"The amplitudes of X are about {gain:.0e} times those seen in fit. Give both in one "
             "unit: MNE's Epochs are in volts, and MOABB's arrays in microvolts. If the unit is "

@@ -117,7 +117,8 @@ def test_another_unit_than_in_fit_is_refused_but_an_artefact_is_not(last, factor
     X, y = eeg("erp", 40)
     model = make_pipeline(rs.Decimator(128), last).fit(X, y)
     use = getattr(model, "transform", None) or model.decision_function
-    for batch in X, X[:1], X * (np.arange(6) > 0)[:, None]:
+    uneven = X * np.resize([1, 0.1, 1, 10], 40)[:, None, None]
+    for batch in X, X[:1], uneven, X * (np.arange(6) > 0)[:, None]:
         with pytest.raises(ValueError, match="times those seen in fit"):
             use(factor * batch)
     expected = use(X)
