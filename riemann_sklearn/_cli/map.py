@@ -121,7 +121,7 @@ def _report(
     pairs = []
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # The table tells.
-            folds = block_splits(labels, size, size // 8)
+            folds = block_splits(labels, size)
         for train, test in folds:
             found, windows = clone(model).fit(scene, train).predict(scene).data, _test_windows(test)
             for window, part in zip(

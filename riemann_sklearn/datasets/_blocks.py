@@ -12,7 +12,7 @@ from ..scenes._labels import as_labels, is_labelled
 
 
 def block_splits(
-    labels: Any, block_size: int = 64, margin: int = 8
+    labels: Any, block_size: int = 64, margin: int | None = None
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Split labels by the colours of a chessboard, so that no test pixel is near a training one.
 
@@ -25,8 +25,8 @@ def block_splits(
         Whole numbers or strings. Zero, NaN, "" and masked pixels are unlabelled.
     block_size : int, default=64
         The side of a square in pixels.
-    margin : int, default=8
-        The pixels inside each edge of a square that are left out.
+    margin : int, optional
+        The pixels inside each edge of a square that are left out. By default, an eighth of it.
 
     Returns
     -------
@@ -54,6 +54,7 @@ def block_splits(
     [0 0 0 0 0 7 7 0 0 0 0 0]
     """
     check_number("block_size", block_size, 1, 2**31, integer=True)
+    margin = block_size // 8 if margin is None else margin
     check_number("margin", margin, 0, (block_size - 1) // 2, integer=True)
     raster = as_labels(labels)
     # Along each axis: 1 and -1 on alternate squares, and 0 in the margins.

@@ -77,7 +77,9 @@ def check_same_basis(
         np.median(distances(change_basis(means.astype(complex), unitary)).min(axis=1))
         for unitary in (np.eye(len(pauli)), pauli, pauli.conj().T)
     )
-    usual = np.median(np.sort(distances(training_means), axis=1)[:, 1])
+    # A match must also be close. Painted labels give overlapping patches, whose nearest
+    # neighbours are copies, so closeness is measured by the nearest tenth.
+    usual = np.median(np.quantile(distances(training_means), 0.1, axis=1))
     if min(converted) < min(0.6 * as_given, 2 * usual):
         ours, theirs = "CT" if converted[0] < converted[1] else "TC"
         raise ValueError(

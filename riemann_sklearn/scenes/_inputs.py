@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -140,6 +141,11 @@ def _mask_gaps(values: np.ndarray) -> np.ma.MaskedArray:
 
 def as_scene(scene: Any, name: str = "scene") -> Scene:
     """Check the type and the shape of a scene."""
+    if isinstance(scene, str | os.PathLike):
+        raise ValueError(
+            f"{name} must be an array, not a path. Open a radar product or a GeoTIFF with "
+            "datasets.open_scene, or a picture with datasets.read_image."
+        )
     frame = rows_first(scene) if is_data_array(scene) else None
     data = scene if frame is None else frame.data
     if not hasattr(data, "shape") or data.dtype.kind not in "biufc":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,13 @@ from .._checks.limits import MAX_CLASSES
 from .._linalg.chunks import chunks
 from ._inputs import Scene, check_same_grid, is_data_array, no_data_value, rows_first
 
+_HOW_TO_READ = "Read a file of labels with rioxarray.open_rasterio, which keeps the stored values."
+
 
 def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:
     """Return a plain raster (rows, cols) in which zero, or the empty string, is unlabelled."""
+    if isinstance(labels, str | os.PathLike):
+        raise ValueError(f"labels must be an array, not a path. {_HOW_TO_READ}")
     frame, gap = None, None
     if is_data_array(labels):
         frame = rows_first(labels)
@@ -26,6 +31,8 @@ def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:
         )
     if frame is not None and scene is not None and scene.frame is not None:
         check_same_grid(scene.frame, frame, "The scene and the labels")
+    if labels.dtype == object and all(isinstance(v, str) for v in np.ma.compressed(labels)):
+        labels = labels.astype(str)  # As pandas holds names.
     if labels.dtype.kind not in "biufU":
         raise ValueError(f"labels must be whole numbers or strings; got dtype {labels.dtype}.")
     blank = np.zeros((), labels.dtype)
@@ -36,8 +43,8 @@ def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:
         labels = np.where(np.isnan(labels), blank, labels)
         if not (abs(labels) < 2**31).all() or (labels != labels.round()).any():
             raise ValueError(
-                "labels must be whole numbers. If they were resampled, do it by nearest neighbour; "
-                "if they were read as an image, keep the stored values."
+                "labels must be whole numbers. If they were resampled, do it by nearest neighbour. "
+                + _HOW_TO_READ
             )
         return labels.astype(np.int32)
     return labels

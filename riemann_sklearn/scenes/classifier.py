@@ -321,6 +321,11 @@ class SceneClassifier(StackEstimator):
                 "The scene is complex, but the model is real, and its imaginary part would be "
                 "lost. Fit the model on a complex scene."
             )
+        if not is_complex and self.dtype_.kind == "c" and self.pixel_shape_[-1] > 1:
+            raise ValueError(
+                "The scene is real, but the model learned from complex matrices. Pass it with its "
+                "phases, or fit the model on a scene that was made real in the same way."
+            )
         # A lazy scene is read here only if it differs from the training scene in what it declares.
         is_alike = (scene.data.dtype, scene.polarization) == (self.dtype_, self.polarization_)
         if is_alike and (is_lazy(scene.data) or scene.polarization):
@@ -432,6 +437,11 @@ class SceneClassifier(StackEstimator):
         right = total = 0
         for one, truth in zip(scenes, _rasters(labels, list(map(as_scene, scenes))), strict=True):
             found = as_labels(self.predict(one))
+            if (found.dtype.kind == "U") != (truth.dtype.kind == "U"):
+                raise ValueError(
+                    f"labels have dtype {truth.dtype}, but the classes {self.classes_.dtype}, so "
+                    "none would match. Name the classes as you did for fit."
+                )
             counted = is_labelled(found) & is_labelled(truth)
             right, total = right + (found == truth)[counted].sum(), total + counted.sum()
         if not total:

@@ -18,6 +18,7 @@ from .._parallel import map_in_threads
 from ._inputs import Scene, is_data_array, is_lazy, rows_first
 from ._labels import smallest_dtype
 from ._tiles import progress_bar
+from .classifier import SceneClassifier
 
 
 def predict_map(
@@ -62,6 +63,8 @@ def predict_map(
     >>> print(predict_map(model, scene))
     [[1 -- 2]]
     """
+    if isinstance(estimator, SceneClassifier):
+        raise ValueError("A SceneClassifier maps whole scenes itself. Call its predict(scene).")
     check_is_fitted(estimator)
     check_n_jobs(n_jobs)
     if is_data_array(scene):

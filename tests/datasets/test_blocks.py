@@ -13,6 +13,7 @@ def test_the_sides_lie_apart_and_swap(rng):
     assert ndimage.distance_transform_cdt(train == 0)[test > 0].min() == 17
     assert_array_equal(train[8:56, 8:56], labels[8:56, 8:56])
     assert_array_equal(sum(block_splits(labels, 10, 0)[0]), labels)
+    assert_array_equal(block_splits(labels, 16), block_splits(labels, 16, 2))
 
 
 def test_a_class_on_one_colour_is_not_tested():

@@ -142,7 +142,7 @@ def test_gaps_are_masked_and_do_not_spread(model, fields):
     assert_allclose(probabilities[~gaps].sum(axis=-1), 1, atol=1e-5)
     assert_array_equal(model.classes_[probabilities[~gaps].argmax(axis=-1)], found[~gaps])
     assert (found == truth).mean() > 0.98
-    assert model.predict(np.zeros((5, 3, 3, 3))).mask.all()
+    assert model.predict(np.zeros((5, 3, 3, 3), complex)).mask.all()
 
 
 def test_gaps_in_an_image(mosaic):
@@ -259,6 +259,37 @@ def test_pickles_name_no_private_module(model, fields):
 def test_a_bare_array_in_the_other_basis_is_refused(model, fields):
     with pytest.raises(ValueError, match=r"looks like C3 .* learned from T3"):
         model.predict(PAULI.T @ fields[0] @ PAULI)
+
+
+def test_the_other_basis_is_noticed_from_small_painted_patches(fields):
+    scene, truth = fields
+    painted = np.zeros_like(truth)
+    for label in range(1, 5):
+        depth = ndimage.distance_transform_cdt(np.pad(truth == label, 1))[1:-1, 1:-1]
+        y, x = np.unravel_index(depth.argmax(), depth.shape)
+        painted[y - 5 : y + 5, x - 5 : x + 5] = label
+    model = make().fit(scene, painted)
+    assert model.score(scene, truth) > 0.9
+    with pytest.raises(ValueError, match="looks like C3"):
+        model.predict(PAULI.T @ scene @ PAULI)
+
+
+def test_slips_of_a_newcomer_are_named(model, fields):
+    scene, truth = fields
+    for call, message in [
+        (lambda: model.predict("T3"), "not a path.*open_scene"),
+        (lambda: make().fit(scene, "labels.png"), "not a path.*open_rasterio"),
+        (lambda: model.predict(abs(scene)), "with its phases"),
+        (lambda: model.score(scene, truth.astype(str)), "none would match"),
+        (lambda: rs.predict_map(model, scene), "Call its predict"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+def test_names_may_be_objects(fields):
+    names = np.array(["", *"abcd"], object)[draw_labels(fields[1], 10)]
+    assert make().fit(fields[0], names).classes_.tolist() == list("abcd")
 
 
 def test_scenes_of_another_kind_are_refused(model, fields, mosaic):
