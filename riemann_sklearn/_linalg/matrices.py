@@ -123,7 +123,7 @@ def first_largest(scores: np.ndarray) -> np.ndarray:
     """
     if scores.shape[1] < 1000:
         return scores.argmax(axis=0)
-    countdown = np.arange(len(scores), 0, -1, np.min_scalar_type(len(scores)))[:, None]
+    countdown = np.arange(len(scores), 0, -1, dtype=np.min_scalar_type(len(scores)))[:, None]
     return len(scores) - ((scores == scores.max(axis=0)) * countdown).max(axis=0).clip(1).astype(
         int
     )
