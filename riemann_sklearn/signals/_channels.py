@@ -57,22 +57,33 @@ def artefact_damping(variances: np.ndarray) -> np.ndarray:
     return damping(powers, float(LOUD * positive_median(powers)))
 
 
+def _gains(variances: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Return the factor by which all of each trial's live channels have grown, or shrunk."""
+    with np.errstate(all="ignore"):
+        levels = np.sqrt(np.where(usual > 0, variances / usual, 0))
+    # Artefacts make some channels large, and dropouts make some small. A unit moves them all.
+    least, most = np.where(levels > 0, levels, np.inf).min(axis=1), levels.max(axis=1)
+    return np.where((most > 0) & np.isfinite(most), np.clip(1, least, most), 1)
+
+
 def check_units(trials: Trials, covariance: np.ndarray) -> None:
-    """Refuse trials of which most are far larger, or far smaller, than those of the covariance."""
+    """Apply `check_variances` to trials, given the training trials' covariance."""
     usual = diagonals(covariance)
-    alive = np.flatnonzero(usual)
 
-    def gains(rows: np.ndarray) -> np.ndarray:
-        """Return the factor by which all of a trial's live channels have grown, or shrunk."""
+    def variances(rows: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            levels = np.sqrt(mean_squares(centred(trials.read(rows)))[:, alive] / usual[alive])
-        # Artefacts make some channels large, and dropouts make some small. A unit moves them all.
-        least, most = np.where(levels > 0, levels, np.inf).min(axis=1), levels.max(axis=1)
-        return np.where((most > 0) & np.isfinite(most), np.clip(1, least, most), 1)
+            return mean_squares(centred(trials.read(rows)))
 
-    if 0.1 < gains(np.arange(1))[0] < 10:  # This spares almost every batch a second reading.
+    # The first trial spares almost every batch a second reading.
+    if not 0.1 < _gains(variances(np.arange(1)), usual)[0] < 10:
+        check_variances(np.concatenate([variances(rows) for rows in trials.blocks()]), usual)
+
+
+def check_variances(variances: np.ndarray, usual: np.ndarray) -> None:
+    """Refuse trials (n, channels) of which most are far larger, or far smaller, than usual."""
+    if usual[0] / 100 < variances[0, 0] < usual[0] * 100:
         return
-    found = np.sort(np.concatenate([gains(rows) for rows in trials.blocks()]))
+    found = np.sort(_gains(variances, usual))
     gain = np.clip(1, found[(len(found) - 1) // 2], found[len(found) // 2])
     if not 1 / _OTHER_UNIT < gain < _OTHER_UNIT:
         raise ValueError(

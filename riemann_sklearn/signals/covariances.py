@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -13,10 +14,15 @@ from numpy.typing import ArrayLike
 from .._base.estimator import MatrixOutputMixin
 from .._base.names import band_names, name_table
 from .._checks.parameters import check_choice, check_n_jobs, check_number
+from .._linalg.matrices import diagonals, positive_median
 from ._base import TrialEstimator
+from ._channels import check_variances
 from ._estimation import ESTIMATORS, Estimation
 from ._settings import check_bands, check_lengths, find_lags, find_sfreq, require_sfreq
 from ._trials import Trials, read_trials
+
+#: This many trials show the unit.
+_FEW = 9
 
 
 class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=None):
@@ -63,6 +69,9 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         Whether to take the signals' mean as zero. If not, each channel's mean is removed
         first; the robust estimators take it over the calmer half of the time points. `bands`
         always remove it.
+    check_units : bool, default=True
+        Whether `transform` refuses a batch whose trials are mostly hundreds of times larger or
+        smaller than those of `fit` on every channel, as microvolts are beside volts.
     tol : float, default=1e-8
         The relative change at which the robust estimators stop.
     max_iter : int, default=1000
@@ -86,6 +95,8 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     lags_ : list of int
         The lag in samples of each block of rows. The matrices' size m is their number times
         that of the channels.
+    variances_ : ndarray of shape (F * m,)
+        The typical diagonal of the first few training trials' matrices.
 
     See Also
     --------
@@ -119,6 +130,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
 
     sfreq_: float | None
     lags_: list[int]
+    variances_: np.ndarray | None
 
     def __init__(
         self,
@@ -132,6 +144,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         time_axis: int | None = None,
         quantile: float = 0.9,
         assume_centered: bool = False,
+        check_units: bool = True,
         tol: float = 1e-8,
         max_iter: int = 1000,
         n_jobs: int | None = None,
@@ -146,6 +159,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         self.time_axis = time_axis
         self.quantile = quantile
         self.assume_centered = assume_centered
+        self.check_units = check_units
         self.tol = tol
         self.max_iter = max_iter
         self.n_jobs = n_jobs
@@ -154,7 +168,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     def _migrate_from_format_1(self) -> None:
         self.time_axis = -1  # Release 0.1.0 took trials however short.
         if self.__sklearn_is_fitted__():
-            self.trial_shape_ = self.ch_names_ = self.sfreq_ = None
+            self.trial_shape_ = self.ch_names_ = self.sfreq_ = self.variances_ = None
             self.lags_ = [0]
 
     def _check_parameters(self) -> None:
@@ -165,6 +179,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         if self.cross_spectra and self.bands is None:
             raise ValueError("cross_spectra needs bands, such as [(8, 13), (13, 30)].")
         check_choice("assume_centered", self.assume_centered, (False, True))
+        check_choice("check_units", self.check_units, (False, True))
         check_number("quantile", self.quantile, 0, 0.999999, above=True)
         check_number("tol", self.tol, 0)
         check_number("max_iter", self.max_iter, 1, integer=True)
@@ -198,7 +213,8 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         self
             The fitted transformer.
         """
-        self._learn(X).check_finite()
+        (trials := self._learn(X)).check_finite()
+        self._note_variances(self._estimate(replace(trials, lengths=trials.lengths[:_FEW])))
         return self
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
@@ -216,7 +232,11 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         ndarray of shape (n, m, m) or (n, F, m, m)
             Positive semi-definite matrices.
         """
-        return self._estimate(self._learn(X))
+        self._note_variances(matrices := self._estimate(self._learn(X)))
+        return matrices
+
+    def _note_variances(self, matrices: np.ndarray) -> None:
+        self.variances_ = positive_median(_variances(matrices[:_FEW]))
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Estimate the covariances.
@@ -232,7 +252,10 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             Positive semi-definite matrices.
         """
         self._check_parameters()
-        return self._estimate(self._read_as_fitted(X, self.time_axis))
+        matrices = self._estimate(self._read_as_fitted(X, self.time_axis))
+        if self.check_units and self.variances_ is not None:
+            check_variances(_variances(matrices), self.variances_)
+        return matrices
 
     def _estimate(self, trials: Trials) -> np.ndarray:
         find_sfreq(self.sfreq_, trials)
@@ -277,3 +300,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         channels = self.ch_names_ or name_table(names, self.trial_shape_[-1])[0, 1:]
         rows = [f"{name}-lag{lag}" if lag else name for lag in self.lags_ for name in channels]
         return np.array([[name, *rows] for name in names], dtype=object)
+
+
+def _variances(matrices: np.ndarray) -> np.ndarray:
+    return diagonals(matrices).reshape(len(matrices), -1)

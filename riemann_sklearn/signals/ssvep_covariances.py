@@ -55,6 +55,8 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         How each filter's output shows on the channels.
     covariance_ : ndarray of shape (channels, channels)
         The covariance of the training trials, averaged over the bands.
+    tmin_ : float or None
+        When the trials begin, in seconds from the event, if fitted on Epochs that agree on it.
     sfreq_ : float
         The sampling rate.
     trial_shape_ : tuple of int
@@ -120,6 +122,8 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         found = fit_flicker_filters(trials, labels, covariances, self.n_components, self.n_jobs)
         self._note_layout(trials)
         self.sfreq_, self.lines_ = sfreq, lines
+        starts = {start for start, _ in trials.windows}
+        self.tmin_ = starts.pop() if len(starts) == 1 else None
         self.filters_, self.patterns_, self.covariance_ = found
         return self
 
@@ -138,6 +142,13 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         """
         trials = self._read_as_fitted(X)
         find_sfreq(self.sfreq_, trials)
+        for start, _ in trials.windows:
+            if self.tmin_ is not None and abs(start - self.tmin_) > 1e-3:
+                raise ValueError(
+                    f"Some Epochs begin at {start:g} s, but the model's at {self.tmin_:g} s, which "
+                    "shifts the responses' phases. Cut them all with one tmin. If the flicker has "
+                    "no fixed phase, pass epochs.get_data()."
+                )
         _check_trials(trials, self.lines_, self.sfreq_)
         covariances = LineCovariances(self.lines_, self.sfreq_)
 
