@@ -31,6 +31,12 @@ def read_labels(
     if palette and _is_an_editors(palette, bands[0]):
         table = np.array([palette[i][:3] for i in range(len(palette))], np.uint8)
         bands, palette = np.moveaxis(table[bands[0]], -1, 0), {}
+    elif palette and palette[0][3] and len(set(palette[0][:3])) > 1 and not bands.all():
+        warnings.warn(
+            f"In the palette of {path}, #{bytes(palette[0][:3]).hex()} is number 0, so it is "
+            "unlabelled. If it is a class, save the file as RGB.",
+            stacklevel=2,
+        )
     if all(np.array_equal(band, bands[0]) for band in bands[1:]):
         labels, colours = as_labels(bands[0]), {label: c[:3] for label, c in palette.items()}
     elif len(bands) == 3 and bands.dtype == np.uint8:

@@ -102,6 +102,14 @@ def test_a_class_numbered_zero_is_not_dropped_in_silence(truth):
         read_labels(Path("labels.tif"), truth.shape, None)
 
 
+def test_a_palette_colour_numbered_zero_is_not_dropped_in_silence(truth):
+    painted = Image.fromarray(truth % 3)
+    painted.putpalette([200, 0, 0, 0, 90, 0, 9, 9, 250])
+    painted.save("labels.png")
+    with pytest.warns(UserWarning, match="#c80000 is number 0"):
+        read_labels(Path("labels.png"), truth.shape, None)
+
+
 def test_nothing_is_overwritten_unasked(truth):
     Path("map.tif").write_text("mine")
     with pytest.raises(SystemExit, match="exists"):
