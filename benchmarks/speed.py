@@ -231,21 +231,18 @@ def matrix_table(title, make_cases, sizes, only):
 
 
 def density_cases():
-    for m, count in [(2, 1000), (8, 300)]:
-        identity = np.eye(m)
-        yield (
-            f"{count:,} Gaussian draws, m = {m}",
-            "pyRiemann's sampler",
-            (
-                partial(stats.RiemannianGaussian(identity, 0.3).rvs, count, 0),
-                # pyRiemann divides σ by √m.
-                partial(sample_gaussian, count, identity, 0.3 * m**0.5, random_state=0),
-                lambda *draws, at=identity: close(0.1)(
-                    *(geometry.distance(X, at).mean() for X in draws)
-                ),
-                2,
-            ),
-        )
+    # Only at m = 2: the peer's draws at m = 8 have twice the right mean squared distance.
+    identity = np.eye(2)
+    yield (
+        "1,000 Gaussian draws, m = 2",
+        "pyRiemann's sampler",
+        (
+            partial(stats.RiemannianGaussian(identity, 0.3).rvs, 1000, 0),
+            partial(sample_gaussian, 1000, identity, 0.3 * 2**0.5, random_state=0),  # It takes σ√m.
+            lambda *draws: close(0.1)(*(geometry.distance(X, identity).mean() for X in draws)),
+            2,
+        ),
+    )
     law, peer_law = stats.Wishart(np.eye(3), 9), scipy.stats.wishart(9, np.eye(3) / 9)
     yield (
         "10,000 Wishart draws, m = 3",

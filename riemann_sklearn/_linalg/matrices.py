@@ -35,7 +35,13 @@ def hermitian_part(matrices: np.ndarray) -> np.ndarray:
 
 def congruence(transforms: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     """Return WXW*."""
-    return hermitian_part(transforms @ matrices @ adjoint(transforms))
+    r, m = transforms.shape[-2:]
+    if transforms.size > r * m or transforms.ndim > matrices.ndim or matrices.size < 16 * m * m:
+        return hermitian_part(transforms @ matrices @ adjoint(transforms))
+    # With one W, two tall products replace a call to BLAS for each matrix.
+    right = adjoint(transforms.reshape(r, m))
+    half = adjoint((matrices.reshape(-1, m) @ right).reshape(-1, m, r))
+    return hermitian_part((half.reshape(-1, m) @ right).reshape(*matrices.shape[:-2], r, r))
 
 
 def diagonals(matrices: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
 
 from .._base.estimator import MatrixOutputMixin
 from .._base.matrices import MatrixEstimator
@@ -338,12 +339,14 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
             and None not in self.groups_
             and count >= self.min_samples
         ):
-            warnings.warn(
+            message = (
                 "Recenter was fitted on groups, but got none here, so X is not centred on its own "
-                "group. Pass groups, or set batch_is_group=True where you cannot, as with "
-                "scoring='accuracy' or cross_val_predict.",
-                stacklevel=3,
+                "group. Pass groups, or set batch_is_group=True where you cannot: with a named "
+                "scorer, in cross_val_predict, and in cross-validation before scikit-learn 1.8."
             )
+            if get_config()["enable_metadata_routing"]:  # The groups were lost on their way.
+                raise ValueError(message)
+            warnings.warn(message, stacklevel=3)
         return self._transform(X, groups)
 
     def _transform(

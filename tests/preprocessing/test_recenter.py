@@ -45,6 +45,24 @@ def test_a_result_depends_on_its_batch_only_for_a_named_new_group(rng):
         Recenter().fit_transform(new[:1])
 
 
+needs_routed_scores = pytest.mark.skipif(
+    tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 8),
+    reason="Its cross-validation passes no groups to a pipeline's score.",
+)
+
+
+def test_groups_that_routing_loses_give_no_wrong_score(rng):
+    X, y, groups = sessions(rng)
+    model = make_pipeline(Recenter(), TangentSpace(), RidgeClassifier())
+    options = {"cv": LeaveOneGroupOut(), "params": {"groups": groups}, "error_score": "raise"}
+    with sklearn.config_context(enable_metadata_routing=True):
+        with pytest.raises(ValueError, match="batch_is_group"):
+            cross_validate(model, X, y, scoring="accuracy", **options)
+        model.set_params(recenter__batch_is_group=True)
+        assert cross_validate(model, X, y, **options)["test_score"].mean() > 0.65
+
+
+@needs_routed_scores
 def test_groups_are_routed_through_cross_validation(rng, hermitian):
     X, y, groups = sessions(rng, hermitian)
     with sklearn.config_context(enable_metadata_routing=True):
@@ -61,6 +79,7 @@ def test_groups_are_routed_through_cross_validation(rng, hermitian):
     assert centred > 0.65 > 0.5 > plain
 
 
+@needs_routed_scores
 def test_any_scorer_works_if_the_batch_is_the_group(rng):
     X, y, groups = sessions(rng)
     with sklearn.config_context(enable_metadata_routing=True):

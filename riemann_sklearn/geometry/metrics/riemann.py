@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..._linalg import operations
-from ..._linalg.coordinates import to_coordinates
-from ..._linalg.factors import from_factors, from_many_factors, symmetric_roots
+from ..._linalg.factors import from_many_factors, symmetric_roots
 from ..._linalg.groups import Groups
+from ..._linalg.matrices import adjoint, congruence
 from ..._linalg.operations import LOG_OF_PRODUCT, LOG_OF_QUOTIENT
 from ..._linalg.sums import Trial
 from .base import Chart, Metric
@@ -46,8 +46,8 @@ class AffineInvariant(Metric):
         # Where the start is the identity, transport is the congruence by the end's root.
         ends = np.broadcast_to(ends, np.broadcast_shapes(starts.shape, ends.shape))
         roots = self.matrices(self.exp(self.log(ends, starts) / 2, self._identity(starts)))
-        white = self._hermitian(self.tangent_vectors(matrices, starts))
-        return self.tangent_matrices(to_coordinates(roots @ white @ roots), starts)
+        carriers = adjoint(np.linalg.solve(adjoint(starts), roots @ adjoint(starts)))
+        return congruence(carriers, matrices)
 
     def chart(self, centre: np.ndarray, whitening: str = "symmetric") -> Chart:
         """Whiten by the symmetric root, or by the Cholesky factor, which favours early channels."""
@@ -56,7 +56,7 @@ class AffineInvariant(Metric):
         (root, whitener), identity = symmetric_roots(centre), self._identity(centre)
         return Chart(
             lambda points: operations.spectral_vectors(points, whitener, LOG_OF_PRODUCT),
-            lambda vectors: from_factors(root @ self.exp(vectors, identity)),
+            lambda vectors: congruence(root, self.matrices(self.exp(vectors, identity))),
         )
 
     def _identity(self, like: np.ndarray) -> np.ndarray:
