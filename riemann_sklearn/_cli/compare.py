@@ -26,8 +26,7 @@ _LEGEND = """\
 Disjoint: no training patch shares a pixel with a test patch. Expect this on new images.
 Blurred: the same splits' accuracy when the test patches are blurred by one pixel.
 Papers': random halves of the patches, which may overlap and so flatter every method.
-Accuracy and kappa are in percent. Time is for all features, one fit and its predictions;
-on the first run, it may include compiling."""
+Accuracy and kappa are in percent. Time is for all features, one fit and its predictions."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,9 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--color", action="store_true", help="use colour (default: grey)")
 
 
-def _cells(scores: Scores, seconds: float) -> str:
-    total = seconds + scores.seconds.min()
-    return f"{scores.accuracy.mean():11.2f}{scores.kappa.mean():8.2f}{total:7.2f} s"
+def _cells(scores: Scores) -> str:
+    return f"{scores.accuracy.mean():11.2f}{scores.kappa.mean():8.2f}"
 
 
 def _row(model: Any, textures: Bunch, blurred: Any, protocols: list[list[Split]]) -> str:
@@ -66,7 +64,8 @@ def _row(model: Any, textures: Bunch, blurred: Any, protocols: list[list[Split]]
         seconds, blurred = time.perf_counter() - start, features.transform(blurred)
     disjoint = evaluate(model, X, textures.target, protocols[0], blurred)
     papers = evaluate(model, X, textures.target, protocols[1])
-    return f"{_cells(disjoint, seconds)}{disjoint.altered.mean():11.2f}{_cells(papers, seconds)}"
+    seconds += min(*disjoint.seconds, *papers.seconds)  # The first fit may have to compile.
+    return f"{_cells(disjoint)}{disjoint.altered.mean():11.2f}{_cells(papers)}{seconds:9.2f} s"
 
 
 def _table(textures: Bunch, n_splits: int) -> str:
@@ -74,11 +73,11 @@ def _table(textures: Bunch, n_splits: int) -> str:
         raise ValueError("The folder holds one class. Add an image or a subfolder for another.")
     protocols = [disjoint_splits(textures)[:n_splits], half_splits(textures.target, n_splits)]
     names, blurred = textures.target_names.tolist(), defocused(textures.images)
-    columns = f"{'accuracy':>11}{'kappa':>8}{'time':>9}"
+    columns = f"{'accuracy':>11}{'kappa':>8}"
     lines = [
         f"{len(textures.target)} patches in {len(names)} classes: {list_classes(names)}\n",
-        " " * 31 + "Disjoint".ljust(28) + "Blurred".ljust(11) + "Papers' protocol",
-        f"{'Pipeline':28}{columns}{'accuracy':>11}{columns}",
+        " " * 31 + "Disjoint".ljust(19) + "Blurred".ljust(11) + "Papers' protocol",
+        f"{'Pipeline':28}{columns}{'accuracy':>11}{columns}{'time':>11}",
     ]
     for name, model in tqdm(pipelines().items(), desc="Cross-validating", leave=False):
         try:

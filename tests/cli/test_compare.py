@@ -12,7 +12,7 @@ def test_the_bundled_job_tells_the_pipelines_apart(capsys):
     rows = [line.split() for line in capsys.readouterr().out.splitlines() if line.endswith(" s")]
     assert len(rows) == 6
     assert rows[0][0] == "make_texture_classifier()"
-    clean, blurred = ([float(row[column]) for row in rows] for column in (-9, -5))
+    clean, blurred = ([float(row[column]) for row in rows] for column in (-7, -5))
     assert 100 > clean[0] > max(clean[1:]) > min(clean) + 5
     assert blurred[0] > max(blurred[1:]) + 30
 
