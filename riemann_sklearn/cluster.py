@@ -227,7 +227,11 @@ class RiemannianKMeans(ClusterMixin, CentroidEstimator):
         kmeans = KMeans(metric, samples, weights, self.threshold, self.loss, self.n_jobs)
         starts = with_progress(self._starts(kmeans, shape, count), self._progress_label())
         runs = (kmeans.run(start, self.max_iter, self.tol, exact=True) for start in starts)
-        best = min(runs, key=lambda run: kmeans.costs(run.squares).sum())
+        best = next(runs)
+        for run in runs:
+            # Restarts often find the same clusters. Rounding must not pick their numbering.
+            if kmeans.costs(run.squares).sum() < (1 - 1e-8) * kmeans.costs(best.squares).sum():
+                best = run
         if not best.converged:
             warnings.warn(
                 f"k-means did not converge in {self.max_iter} iterations. Raise max_iter or tol.",

@@ -245,3 +245,11 @@ def test_diagonals_of_1e100_give_the_right_value_or_a_refusal(rng, estimator):
     assert_allclose(unscaled, output(model, X), atol=1e-6)
     with contextlib.suppress(ValueError):
         assert np.isfinite(output(scaled, X / units)).all()
+
+
+@each([rs.RiemannianKMeans(3, n_init=4, random_state=0), rs.SpatialFilter(method="pca")])
+def test_rounding_breaks_no_ties(rng, hermitian, estimator):
+    X, y = classes(rng, 12, (2, 2), hermitian)
+    expected = output(clone(estimator).fit(X, y), X)
+    for factor in 1 + 1e-13 * np.arange(1, 12):
+        assert_allclose(output(clone(estimator).fit(X * factor, y), X), expected, atol=1e-6)

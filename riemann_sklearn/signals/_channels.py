@@ -127,6 +127,8 @@ def orient(filters: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.
     """Return filters of unit variance and their patterns, each with its largest entry positive."""
     patterns = filters.conj() @ covariance.T
     scaled = patterns / np.sqrt(diagonals(unit_diagonal(covariance)[1]))
-    peaks = np.take_along_axis(scaled, np.abs(scaled).argmax(axis=1)[:, None], axis=1)
+    # Two channels often tie, and rounding must not choose between them.
+    is_peak = np.abs(scaled) >= 0.9999 * np.abs(scaled).max(axis=1, keepdims=True)
+    peaks = np.take_along_axis(scaled, is_peak.argmax(axis=1)[:, None], axis=1)
     signs = peaks / np.abs(peaks)
     return filters * signs, patterns / signs
