@@ -222,14 +222,14 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
 
         def filled(misfits: bool) -> np.ndarray:
             out = self._project(matrices)
-            _fill(self._fillers(), out, missing, misfits)
+            _fill(self._fillers(self._colouring()), out, missing, misfits)
             powers = relative_powers(diagonals(out).clip(0), self._output_scales())
             return out / powers[..., None, None]
 
         # Against an average that the known faults still spoil, sound channels would be misfits.
         for _ in range(_ROUNDS if missing.any() else 0):
             self._set_average(filled(misfits=False).mean(axis=0))
-        if any(filler.is_average_referenced for filler in self._fillers()):
+        if any(filler.is_average_referenced for filler in self._fillers(self._colouring())):
             # Misfits inflate an arithmetic mean so much that they could hide in it.
             before = np.empty(0)
             for step in range(_ROUNDS):
@@ -287,11 +287,11 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             found.append(find_missing(matrices[:, f], margins[:, f], scales[f], shares, nulls))
         return np.array(found)
 
-    def _fillers(self) -> list[Filler]:
+    def _fillers(self, colouring: np.ndarray) -> list[Filler]:
         scales = self._input_scales()
         given = np.eye(self.rank_) if self.projection_ is None else self.projection_
         projections = np.broadcast_to(given, (len(scales), self.rank_, scales.shape[1]))
-        return list(map(Filler, projections, self._colouring(), scales))
+        return list(map(Filler, projections, colouring, scales))
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Repair matrices.
@@ -315,7 +315,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             if self.unexplained_ is not None:
                 missing = self._find_missing(matrices, margins)
                 if missing.any() or self.projection_ is not None:
-                    filled = _fill(self._fillers(), out, missing)
+                    filled = _fill(self._fillers(colouring), out, missing)
             out = self._shrink(out)
             if self.projection_ is not None or self.shrinkage:
                 levels = rank_tolerances(matrices).clip(NULL)
