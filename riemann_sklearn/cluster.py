@@ -239,10 +239,7 @@ class RiemannianKMeans(ClusterMixin, CentroidEstimator):
                 stacklevel=3,
             )
         assert best.exact is not None  # An exact run ends with exact centroids.
-        found, seen = best.exact
-        RunningCentroids(found.matrices, found.thresholds, found.masses, seen, {}).store(
-            self, "cluster_centers_", shape
-        )
+        RunningCentroids.of(*best.exact).store(self, "cluster_centers_", shape)
         self.labels_, self.inertia_ = best.labels.astype(np.intp), float(weights @ best.squares)
         self.n_iter_ = best.n_iter
         self._first = None

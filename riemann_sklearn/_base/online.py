@@ -18,6 +18,7 @@ from .._checks.parameters import check_number, check_weights
 from .._linalg.groups import Partition
 from .._linalg.matrices import double_dtype
 from .._linalg.samples import Batch
+from ..geometry._solver import Centroids
 from ..geometry.metrics import Metric
 
 #: How many samples are held for each centroid.
@@ -76,6 +77,11 @@ class RunningCentroids:
     masses: np.ndarray
     seen: np.ndarray
     held: dict[int, Held]
+
+    @classmethod
+    def of(cls, found: Centroids, seen: np.ndarray) -> RunningCentroids:
+        """Start from the centroids of a whole fit, and the weights (K,) that they had."""
+        return cls(found.matrices, found.thresholds, found.masses, seen, {})
 
     @classmethod
     def copy_of(cls, estimator: Any, matrices: np.ndarray) -> RunningCentroids:

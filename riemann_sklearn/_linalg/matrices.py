@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._kernels.triangular import DIAGONAL_RANGE, DIAGONAL_SPREAD
@@ -61,11 +63,16 @@ def is_in_range(variances: np.ndarray) -> np.ndarray:
     return (lowest > least) & (highest < DIAGONAL_RANGE)
 
 
+def plain_median(values: np.ndarray, axis: int) -> np.ndarray:
+    """Return medians, keeping the axis. NumPy's vectorised sort is faster than its median."""
+    ordered, count = np.sort(values, axis=axis), values.shape[axis]
+    return 0.5 * ordered.take([(count - 1) // 2], axis) + 0.5 * ordered.take([count // 2], axis)
+
+
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the median along the first axis, as if values were repeated as the weights say."""
     if weights.min() == weights.max():
-        ordered, count = np.sort(values, axis=0), len(values)
-        return 0.5 * ordered[(count - 1) // 2] + 0.5 * ordered[count // 2]
+        return plain_median(values, axis=0)[0]
     order = values.argsort(axis=0)
     below = np.take_along_axis(np.broadcast_to(weights, values.shape), order, 0).cumsum(axis=0)
     ranks = np.array(
@@ -97,6 +104,21 @@ def triangular_factors(roots: np.ndarray) -> np.ndarray:
     """Return the Cholesky factors of BB*. Forming BB* would square the condition number."""
     lower = adjoint(np.linalg.qr(adjoint(roots), "r"))
     return lower * np.sign(diagonals(lower))[..., None, :]
+
+
+def polar_ascent(
+    gradient: Callable[[np.ndarray], np.ndarray], rotation: np.ndarray, max_steps: int, tol: float
+) -> np.ndarray:
+    """Maximise a convex function over unitary matrices, from `rotation`.
+
+    Each step takes the unitary matrix nearest to the gradient, which can only raise the function.
+    """
+    for _ in range(max_steps):
+        left, _, right = np.linalg.svd(gradient(rotation))
+        previous, rotation = rotation, left @ right
+        if np.abs(rotation - previous).max() < tol:
+            break
+    return rotation
 
 
 def unit_diagonal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -136,9 +136,7 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
         )
         loss, label = (self.threshold, self.loss), self._progress_label()
         found = metric.centroids(samples, partition, *loss, n_jobs=self.n_jobs, label=label)
-        state = RunningCentroids(
-            found.matrices, found.thresholds, found.masses, partition.totals, {}
-        )
+        state = RunningCentroids.of(found, partition.totals)
         state.store(self, "centroids_", shape)
         self.classes_ = classes
         self._calibrate(samples, labels, weights)

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from .._checks.parameters import check_choice
 from .._linalg.matrices import diagonals
-from ..scenes._inputs import as_pixels, as_scene, has_data, is_data_array, is_lazy, no_data_value
+from .._linalg.streams import is_dask
+from ..scenes._inputs import as_pixels, as_scene, has_data, is_data_array, no_data_value
 from ..scenes._polarimetry import change_basis, to_pauli
 from ._canvas import add_legend, axes_grid, class_colours
 
@@ -89,7 +90,7 @@ def plot_scene(
     height, width = given.shape
     step = -(-max(height, width) // _MAX_SIDE)
     window, raster = np.s_[::step, ::step], labels.data if is_data_array(labels) else labels
-    shown = np.ma.asarray(raster[window].compute() if is_lazy(raster) else raster[window])
+    shown = np.ma.asarray(raster[window].compute() if is_dask(raster) else raster[window])
     if is_data_array(labels) and (gap := no_data_value(labels)) is not None:
         shown = np.ma.masked_where((shown == gap) | (shown != shown), shown)
     picture, title = _picture(as_pixels(given.data[window], given.no_data), basis)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._linalg.groups import Partition
-from .._linalg.matrices import adjoint, congruence
+from .._linalg.matrices import adjoint, congruence, polar_ascent
 from .._linalg.samples import Samples
 from ..geometry import log_map
 from ..geometry.metrics import Metric
@@ -75,16 +75,12 @@ def _find_rotation(sources: np.ndarray, targets: np.ndarray, weights: np.ndarray
 
 
 def _descend(rotation: np.ndarray, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    # Shifted to be positive, the agreement tr TQSQ* is convex in Q. So taking the unitary matrix
-    # nearest to its gradient can only raise it.
+    # Shifted to be positive, the agreement tr TQSQ* is convex in Q.
     sources, targets = (
         part - np.linalg.eigvalsh(part)[:, :1, None] * np.eye(len(rotation))
         for part in (sources, targets)
     )
     stay = 1e-9 * np.linalg.norm(sources) * np.linalg.norm(targets) + 1e-300
-    for _ in range(_MOST_STEPS):
-        left, _, right = np.linalg.svd((targets @ rotation @ sources).sum(axis=0) + stay * rotation)
-        previous, rotation = rotation, left @ right
-        if np.abs(rotation - previous).max() < _SETTLED:
-            break
-    return rotation
+    return polar_ascent(
+        lambda Q: (targets @ Q @ sources).sum(axis=0) + stay * Q, rotation, _MOST_STEPS, _SETTLED
+    )

@@ -185,9 +185,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         if self.rotate:
             whiteners = symmetric_roots(Batch(found.matrices).factors)[1]
             rotations = find_rotations(metric, samples, labels, y, whiteners, self.n_jobs)
-        state = RunningCentroids(
-            found.matrices, found.thresholds, found.masses, partition.totals, {}
-        )
+        state = RunningCentroids.of(found, partition.totals)
         self._store(state, names, dispersions, rotations, shape)
         note_names(self, X)
         return self

@@ -11,11 +11,7 @@ import numpy as np
 
 from .._checks.arrays import as_numbers
 from .._checks.limits import MAX_CHANNELS
-
-
-def is_lazy(array: Any) -> bool:
-    """Tell whether this is a Dask array."""
-    return hasattr(array, "map_blocks") and hasattr(array, "dask")
+from .._linalg.streams import is_dask
 
 
 def is_data_array(array: Any) -> bool:
@@ -93,14 +89,14 @@ class Scene:
 
         Dask would read every chunk that a window touches, and keep it for the neighbours.
         """
-        original = self.data.dask.get(f"original-{self.data.name}") if is_lazy(self.data) else None
+        original = self.data.dask.get(f"original-{self.data.name}") if is_dask(self.data) else None
         return original if isinstance(original, WindowReader) else self.data
 
     def read(self, windows: list[tuple[slice, slice]]) -> list[np.ndarray]:
         """Return the pixels of each window."""
         source = self.source
         blocks = [source[window] for window in windows]
-        if is_lazy(source):
+        if is_dask(source):
             import dask
 
             blocks = dask.compute(*blocks)
@@ -119,7 +115,7 @@ class Scene:
     def wrap(self, values: Any, name: str, classes: np.ndarray | None = None) -> Any:
         """Return a masked array or a DataArray. Gaps in `values` are NaN, or else zero."""
         if self.frame is None:
-            if is_lazy(values):
+            if is_dask(values):
                 return values.map_blocks(_mask_gaps, meta=_mask_gaps(values._meta))
             return _mask_gaps(values)
         grid = self.frame.dims[:2]

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from .._linalg.streams import is_dask
 from .._parallel import map_in_threads
-from ._inputs import Scene, WindowReader, as_pixels, is_lazy
+from ._inputs import Scene, WindowReader, as_pixels
 
 #: Rows and columns.
 Region = tuple[slice, slice]
@@ -92,7 +93,7 @@ def map_tiles(
     def place(tile: Tile) -> tuple[slice, ...]:
         return tuple(slice(p.start // s, p.stop // s) for p, s in zip(tile.core, step, strict=True))
 
-    if any(is_lazy(scene.data) for scene in scenes):
+    if any(is_dask(scene.data) for scene in scenes):
         import dask
         import dask.array as da
 

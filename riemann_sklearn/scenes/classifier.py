@@ -18,11 +18,12 @@ from .._checks.parameters import (
     check_number,
     draw_seed,
 )
+from .._linalg.streams import is_dask
 from . import _compatibility
 from ._cells import MATRIX_CELL, CellEncoder
 from ._clusters import find_clusters
 from ._filtering import TEXTURE_CELL
-from ._inputs import Scene, as_scene, is_lazy
+from ._inputs import Scene, as_scene
 from ._labels import (
     Points,
     as_labels,
@@ -328,7 +329,7 @@ class SceneClassifier(StackEstimator):
             )
         # A lazy scene is read here only if it differs from the training scene in what it declares.
         is_alike = (scene.data.dtype, scene.polarization) == (self.dtype_, self.polarization_)
-        if is_alike and (is_lazy(scene.data) or scene.polarization):
+        if is_alike and (is_dask(scene.data) or scene.polarization):
             return
         if scene.is_image:
             _compatibility.check_same_range(

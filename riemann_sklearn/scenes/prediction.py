@@ -14,8 +14,9 @@ from .._checks.arrays import as_numbers
 from .._checks.errors import BeyondRepairError, SampleError
 from .._checks.parameters import check_n_jobs
 from .._linalg.chunks import chunks
+from .._linalg.streams import is_dask
 from .._parallel import map_in_threads
-from ._inputs import Scene, is_data_array, is_lazy, rows_first
+from ._inputs import Scene, is_data_array, rows_first
 from ._labels import smallest_dtype
 from ._tiles import progress_bar
 from .classifier import SceneClassifier
@@ -72,7 +73,7 @@ def predict_map(
         found = predict_map(estimator, given.data, n_jobs=n_jobs, verbose=verbose)
         gap = _free_value(getattr(estimator, "classes_", None), found.dtype)
         fill = functools.partial(_fill, gap)
-        found = found.map_blocks(fill, meta=fill(found._meta)) if is_lazy(found) else fill(found)
+        found = found.map_blocks(fill, meta=fill(found._meta)) if is_dask(found) else fill(found)
         return given.wrap(found, "label").assign_attrs(_FillValue=gap)
     scene = scene if hasattr(scene, "shape") else as_numbers(scene, "scene")
     if scene.ndim not in (4, 5) or scene.shape[-1] != scene.shape[-2] or 0 in scene.shape:
@@ -82,7 +83,7 @@ def predict_map(
         )
     example = getattr(estimator, "classes_", 0.0 if is_regressor(estimator) else 0)
     dtype = np.asarray(example).dtype
-    if is_lazy(scene):
+    if is_dask(scene):
         matrix_axes = range(2, scene.ndim)
         return scene.rechunk(dict.fromkeys(matrix_axes, -1)).map_blocks(
             functools.partial(_label_block, estimator, dtype),

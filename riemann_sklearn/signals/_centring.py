@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._linalg.matrices import double_dtype
+from .._linalg.matrices import double_dtype, plain_median
 
 
 def shifted(signals: np.ndarray) -> np.ndarray:
@@ -29,14 +29,8 @@ def _calm_weights(signals: np.ndarray) -> np.ndarray:
     """
     is_complex = np.iscomplexobj(signals)
     parts = np.concatenate([signals.real, signals.imag], axis=-2) if is_complex else signals
-    deviations = np.abs(parts - _medians(parts))
+    deviations = np.abs(parts - plain_median(parts, axis=-1))
     spreads = deviations.mean(axis=-1, keepdims=True)
     remoteness = (deviations / np.where(spreads > 0, spreads, 1)).sum(axis=-2, keepdims=True)
-    calm = (remoteness <= _medians(remoteness)).swapaxes(-1, -2)
+    calm = (remoteness <= plain_median(remoteness, axis=-1)).swapaxes(-1, -2)
     return calm / calm.sum(axis=-2, keepdims=True)
-
-
-def _medians(values: np.ndarray) -> np.ndarray:
-    # NumPy's vectorised sort is several times faster than its median.
-    ordered, count = np.sort(values, axis=-1), values.shape[-1]
-    return ordered[..., [(count - 1) // 2, count // 2]].mean(axis=-1, keepdims=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._linalg.matrices import adjoint, diagonals, hermitian_part
+from .._linalg.matrices import adjoint, diagonals, hermitian_part, polar_ascent
 from ._channels import leading_axes, whitener
 
 #: Whole numbers count as measurements, not labels, if they take more values than this and
@@ -67,15 +67,14 @@ def contrast_filters(centroids: np.ndarray, centre: np.ndarray, count: int) -> n
 def _diagonalise_jointly(matrices: np.ndarray) -> np.ndarray:
     """Return the rotation that maximises the squared diagonals, its strongest row first."""
     identity = np.eye(matrices.shape[-1])
-    # Made semi-definite, the matrices give a convex objective, so each polar step raises it.
+    # Made semi-definite, the matrices give a convex objective.
     shifted = matrices - np.linalg.eigvalsh(matrices)[:, :1, None] * identity
-    rotation = identity
-    for _ in range(_MAX_ROTATIONS):
+
+    def gradient(rotation: np.ndarray) -> np.ndarray:
         turned = rotation @ shifted
         ascent = (diagonals(turned @ adjoint(rotation))[..., None] * turned).sum(axis=0)
-        left, _, right = np.linalg.svd(ascent + 1e-12 * rotation)
-        previous, rotation = rotation, left @ right
-        if np.abs(rotation - previous).max() < _ROTATION_TOL:
-            break
+        return ascent + 1e-12 * rotation
+
+    rotation = polar_ascent(gradient, identity, _MAX_ROTATIONS, _ROTATION_TOL)
     contrasts = (diagonals(rotation @ matrices @ adjoint(rotation)) ** 2).sum(axis=0)
     return rotation[np.argsort(-contrasts)]
