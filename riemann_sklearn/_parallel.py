@@ -74,9 +74,9 @@ def map_in_threads(
     label: str | None = None,
 ) -> list[Result]:
     """Run tasks that share memory and release the GIL."""
-    n_workers = min(_n_workers(n_jobs), os.cpu_count() or 1, len(items)) if items[1:] else 1
-    if n_workers == 1:
+    if not items[1:] or (n_workers := _n_workers(n_jobs)) == 1:
         return [task(_unless_abandoned(item)) for item in with_progress(items, label)]
+    n_workers = min(n_workers, os.cpu_count() or 1, len(items))
     # Each thread takes chunks until none is left, which is far cheaper than a job per chunk.
     results: dict[int, Result] = {}
     errors: dict[int, Exception] = {}

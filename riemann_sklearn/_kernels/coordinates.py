@@ -89,9 +89,9 @@ def inverses(factors: In, out: Out) -> None:
     n, n_bands, m, _ = factors.shape
     L, A, inverse = scratch(factors, (m, m)), scratch(factors, (m, m)), scratch(factors, (m, m))
     vector = scratch(out, (out.shape[2],))
-    for start in range(0, n, WIDTH):
-        rows = block(start, n)
-        for f in range(n_bands):
+    for f in range(n_bands):
+        for start in range(0, n, WIDTH):
+            rows = block(start, n)
             load_rows(L, factors, rows, f, False)
             _invert_lower(L, A, inverse)
             for i in range(m):
@@ -108,9 +108,9 @@ def tangent_matrices(centres: In, vectors: In, out: Out) -> None:
     """Fill `out` (n, F, m, m) with the tangent matrices that have coordinates `vectors`."""
     n, n_bands, m, _ = out.shape
     L, A, product = scratch(out, (m, m)), scratch(out, (m, m)), scratch(out, (m, m))
-    for start in range(0, n, WIDTH):
-        rows = block(start, n)
-        for f in range(n_bands):
+    for f in range(n_bands):
+        for start in range(0, n, WIDTH):
+            rows = block(start, n)
             load_rows(L, centres, rows, f, False)
             from_vector(vectors, rows, f, A)
             _congruence(L, A, product)
@@ -127,9 +127,9 @@ def tangent_vectors(centres: In, matrices: In, out: Out) -> None:
     n, n_bands, m, _ = matrices.shape
     L, A, inverse = scratch(centres, (m, m)), scratch(centres, (m, m)), scratch(centres, (m, m))
     vector = scratch(out, (out.shape[2],))
-    for start in range(0, n, WIDTH):
-        rows = block(start, n)
-        for f in range(n_bands):
+    for f in range(n_bands):
+        for start in range(0, n, WIDTH):
+            rows = block(start, n)
             load_rows(L, centres, rows, f, False)
             _invert_lower(L, A, inverse)
             load_rows(A, matrices, rows, f, False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from .compiler.jit import helper
-from .compiler.lanes import Lanes, exponent, lane_numbers, mantissa, where
+from .compiler.lanes import WIDTH, Lanes, exponent, lane_numbers, mantissa, where
 
 TINY = 1e-300
 _LOG_2 = math.log(2)
@@ -34,6 +34,6 @@ def maximum(x: Lanes, y: Lanes) -> Lanes:
 
 
 @helper
-def keep_first(x: Lanes, count: int) -> Lanes:
-    """Set all but the first `count` lanes to zero."""
-    return where(lane_numbers(x) < count, x, 0.0)
+def keep_new(x: Lanes, start: int, count: int) -> Lanes:
+    """Set the lanes of ``block(start, count)`` to zero that only repeat a row."""
+    return where(lane_numbers(x) < start + WIDTH - count, 0.0, x)

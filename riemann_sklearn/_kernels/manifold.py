@@ -11,7 +11,7 @@ from .compiler.lanes import WIDTH, Lanes, abs2, conj, exp, lanes, real, sqrt, to
 from .compiler.memory import block, gather, look_up, scatter, scratch
 from .coordinates import from_vector, store_vector, to_vector
 from .eigen import diagonalize, reflect_back
-from .elementary import keep_first
+from .elementary import keep_new
 from .losses import COINCIDENT_WEIGHT, COST, MASS, N_STATISTICS, STIFFNESS, weigh
 from .spectrum import compare_by_log, compare_by_root, workspace
 from .triangular import load_rows, repeat_row
@@ -41,12 +41,12 @@ def squared_distances(
     work = workspace(samples, out, m)
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
     checksum = lanes(0.0)
-    for start in range(0, n, WIDTH):
-        rows = block(start, n)
-        for f in range(n_bands):
+    for f in range(n_bands):
+        for start in range(0, n, WIDTH):
+            rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
             for k in range(out.shape[1]):
-                if paired or start == 0 or n_bands * out.shape[1] > 1:
+                if paired or start == 0 or out.shape[1] > 1:
                     _load_centre(centre, centres, rows, -1 if paired else k, f, False)
                 d2 = compare_by_log(centre, sample, work, rules, True, False)
                 scatter(out, rows, (k, f), d2)
@@ -62,9 +62,9 @@ def log_maps(
     n, n_bands, m = len(samples), samples.shape[1], len(size) or samples.shape[2]
     work, vector = workspace(samples, out, m), scratch(out, (out.shape[2],))
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
-    for start in range(0, n, WIDTH):
-        rows = block(start, n)
-        for f in range(n_bands):
+    for f in range(n_bands):
+        for start in range(0, n, WIDTH):
+            rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
             _load_centre(centre, centres, rows, -(len(centres) > 1), f, not is_quotient)
             compare_by_log(centre, sample, work, rules, is_quotient, True)
@@ -81,9 +81,9 @@ def roots(samples: In, centres: In, with_matrix: bool, out: Out) -> None:
         scratch(out, (m, m)),
     )
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
-    for start in range(0, n, WIDTH):
-        rows = block(start, n)
-        for f in range(n_bands):
+    for f in range(n_bands):
+        for start in range(0, n, WIDTH):
+            rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
             _load_centre(centre, centres, rows, -(len(centres) > 1), f, True)
             trace = compare_by_root(centre, sample, work, Z, with_matrix)
@@ -120,6 +120,7 @@ def log_sums(
     A = work[0]
     for piece in range(len(pieces)):
         k, first, stop = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
+        own, shares = members[first:stop], weights[first:stop]
         for f in range(n_bands):
             if not active[k, f]:
                 continue
@@ -128,11 +129,11 @@ def log_sums(
                 for j in range(i + 1):
                     pull[i, j] = 0.0
             cost = mass = stiffness = coincident = lanes(0.0)
-            for start in range(first, stop, WIDTH):
-                positions = block(start, stop)
-                load_rows(sample, samples, look_up(members, positions), f, False)
+            for start in range(0, len(own), WIDTH):
+                positions = block(start, len(own))
+                load_rows(sample, samples, look_up(own, positions), f, False)
                 d2 = compare_by_log(centre, sample, work, rules, True, True)
-                share = keep_first(gather(weights, positions, ()), stop - start)
+                share = keep_new(gather(shares, positions, ()), start, len(own))
                 trace = lanes(0.0)
                 for i in range(m):
                     trace += real(A[i, i])
@@ -157,9 +158,9 @@ def exp_maps(centres: In, vectors: In, out: Out) -> None:
     n, n_bands, m, _ = centres.shape
     A, B, U, r, e, v, w, _, _ = workspace(centres, vectors, m)
     Z = scratch(vectors, (m, m))
-    for start in range(0, n, WIDTH):
-        rows = block(start, n)
-        for f in range(n_bands):
+    for f in range(n_bands):
+        for start in range(0, n, WIDTH):
+            rows = block(start, n)
             from_vector(vectors, rows, f, A)
             tridiagonalize(A, r, e, v, w)
             diagonalize(r, e, Z, True)

@@ -9,8 +9,8 @@ from .elementary import TINY, log
 
 
 @kernel
-def sweep(chains: Out, uniforms: In, stride: float, sigma: float, beta: int) -> None:
-    """Update each coordinate of `chains` (n, m) once per sweep.
+def sweep(chains: In, uniforms: In, stride: float, sigma: float, beta: int, out: Out) -> None:
+    """Fill `out` with `chains` (n, m), each coordinate of which is updated once per sweep.
 
     `uniforms` (n, sweeps, m, 2) holds a draw for the proposal and one for its acceptance.
     Products of sinh|rᵢ - rⱼ|/2 are taken as products of |e^rᵢ - e^rⱼ|, which need no
@@ -36,4 +36,4 @@ def sweep(chains: Out, uniforms: In, stride: float, sigma: float, beta: int) -> 
                 accept = log(1.0 - gather(uniforms, rows, (turn, i, 1))) < gain
                 r[i], x[i] = where(accept, r[i] + move, r[i]), where(accept, proposal, x[i])
         for i in range(m):
-            scatter(chains, rows, (i,), r[i])
+            scatter(out, rows, (i,), r[i])

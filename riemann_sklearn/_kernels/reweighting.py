@@ -5,7 +5,7 @@ from __future__ import annotations
 from .compiler.jit import DenseOut, In, Out, kernel
 from .compiler.lanes import WIDTH, abs2, conj, lanes, total, where
 from .compiler.memory import block, gather, scatter, scratch
-from .elementary import keep_first
+from .elementary import keep_new
 
 #: The blocks of lanes that are taken together. The loops below are unrolled by hand to match.
 #: Their sums run side by side, and the large array of totals is passed over less often.
@@ -53,8 +53,8 @@ def reweighted_scatter(
                 for i in range(m):
                     t += abs2(z[i, b])
                 scatter(quadratic_forms, block(start, n_times), (problems[q],), t)
-                clipped += keep_first(where(t > cutoffs[q], 1.0, lanes(0.0)), n_times - start)
-                weight = keep_first(where(t > cutoffs[q], cutoffs[q] / t, 1.0), n_times - start)
+                clipped += keep_new(where(t > cutoffs[q], 1.0, lanes(0.0)), start, n_times)
+                weight = keep_new(where(t > cutoffs[q], cutoffs[q] / t, 1.0), start, n_times)
                 for i in range(m):
                     x[i, b] = weight * z[i, b]
             for i in range(m):

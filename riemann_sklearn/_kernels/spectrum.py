@@ -9,20 +9,20 @@ import math
 from typing import Any
 
 from .compiler.jit import Dense, In, allocator, helper
-from .compiler.lanes import Lanes, abs2, conj, fabs, imag, lanes, real, sqrt, where
+from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, imag, lanes, real, sqrt, where
 from .compiler.memory import scratch
 from .eigen import diagonalize, orthogonalize, reflect_back
 from .elementary import TINY, log, maximum
-from .triangular import multiply_by_lower, solve_lower
-from .tridiagonal import (
+from .fractions import (
+    LARGEST_BY_POLYNOMIAL,
     N_RULES,
-    is_within,
+    choose_rule,
     logarithm,
     n_fractions,
-    reflect_out,
-    spectral_bounds,
-    tridiagonalize,
+    sum_of_squared_logs,
 )
+from .triangular import lower_of_product, multiply_by_lower, solve_lower
+from .tridiagonal import is_within, reflect_out, spectral_bounds, tridiagonalize
 
 #: The ways to compare: the logarithm with G = C⁻¹M for a triangular C, or the logarithm or the
 #: root with G = CM for any C.
@@ -34,7 +34,9 @@ MAX_SPREAD = 4.0**N_RULES
 _HIGH_SCALE = 1e140
 #: Down to this share of the largest singular value, the others keep a few digits in any case.
 _SURELY_KEPT = 1e-14
-_MOST_FRACTIONS = n_fractions(N_RULES - 1)
+#: Below this mean of log²λ, the absolute error of `sum_of_squared_logs` would show.
+_LEAST_MEAN_SQUARE = 1 / 64
+_MOST_FRACTIONS = n_fractions(N_RULES - 1, 1)
 
 
 @allocator
@@ -86,11 +88,16 @@ def compare_by_log(
                 F[1, 0] = slope * cross
             return high * high + low * low
     else:
-        _lower_gram(G, A, is_quotient)
+        lower_of_product(G, G, A, is_quotient)
         tridiagonalize(A, d, e, v, w)
         lowest, highest = spectral_bounds(d, e, terms)
         if is_within(lowest, highest, MAX_SPREAD):
-            squared_norm = logarithm(d, e, lowest, highest, rules, F, links, terms)
+            rule, middle = choose_rule(lowest, highest), sqrt(lowest * highest)
+            if not with_matrix and m <= LARGEST_BY_POLYNOMIAL:
+                squared_norm = sum_of_squared_logs(d, e, middle, rules, rule, terms)
+                if not any_lane(squared_norm < m * _LEAST_MEAN_SQUARE):
+                    return squared_norm
+            squared_norm = logarithm(d, e, middle, rules, rule, F, links, terms)
             if with_matrix:
                 reflect_out(A, F, v, w)
             return squared_norm
@@ -132,7 +139,7 @@ def compare_by_root(
     """Do what `compare_by_log` does for the root of GG*, and return its trace."""
     F, G, A, d, e, v, w, _, terms = work
     multiply_by_lower(centre, sample, G)
-    _lower_gram(G, A, False)
+    lower_of_product(G, G, A, False)
     tridiagonalize(A, d, e, v, w)
     lowest, highest = spectral_bounds(d, e, terms)
     if is_within(lowest, highest, MAX_SPREAD**1.5):  # A root loses only half as many digits.
@@ -151,26 +158,6 @@ def compare_by_root(
     for i in range(len(d)):
         trace += d[i]
     return trace
-
-
-@helper
-def _lower_gram(G: Lanes, A: Lanes, is_triangular: bool) -> None:
-    """Set the lower triangle of A to that of GG*, two rows by two. The upper is junk."""
-    m = len(A)
-    for i in range(0, m, 2):
-        second = min(i + 1, m - 1)
-        for j in range(0, i + 1, 2):
-            other = min(j + 1, m - 1)
-            a = b = c = d = lanes(0.0)
-            for k in range(other + 1 if is_triangular else m):
-                x, y = conj(G[j, k]), conj(G[other, k])
-                a, b, c, d = (
-                    a + G[i, k] * x,
-                    b + G[i, k] * y,
-                    c + G[second, k] * x,
-                    d + G[second, k] * y,
-                )
-            A[i, j], A[i, other], A[second, j], A[second, other] = a, b, c, d
 
 
 @helper

@@ -1,25 +1,13 @@
-"""Functions of a Hermitian matrix by way of a real tridiagonal one, one matrix per lane."""
+"""From a Hermitian matrix to a real tridiagonal one and back, one matrix per lane."""
 
 from __future__ import annotations
 
-from .compiler.jit import Dense, helper
+from .compiler.jit import helper
 from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, lanes, real, sqrt, where
-from .elementary import TINY, log, maximum
+from .elementary import TINY, maximum
 
-#: Rule i serves eigenvalues that spread over a factor of up to 4 ** (i + 1).
-N_RULES = 12
 #: Outside this range, the squares of the entries could leave float64.
 SMALLEST, LARGEST = 1e-100, 1e100
-#: Added to decaying products, it keeps them from becoming denormal, which is slow. Its square is 0.
-_TRICKLE = 1e-170
-
-
-def n_fractions(rule: int) -> int:
-    """Return how many fractions keep a rule's error below that of rounding the eigenvalues."""
-    return 2 * rule + 8
-
-
-_n_fractions = helper(n_fractions)
 
 
 @helper
@@ -126,54 +114,3 @@ def is_within(lowest: Lanes, highest: Lanes, spread: float) -> bool:
     """Tell whether all lanes' eigenvalues are within range and within this factor; NaN is not."""
     floor = maximum(lanes(SMALLEST), highest * (1 / spread))
     return not any_lane(where(highest < LARGEST, where(lowest > floor, 1.0, 0.0), 0.0) < 1.0)
-
-
-@helper
-def logarithm(
-    d: Lanes,
-    e: Lanes,
-    lowest: Lanes,
-    highest: Lanes,
-    rules: Dense,
-    F: Lanes,
-    links: Lanes,
-    terms: Lanes,
-) -> Lanes:
-    """Set the lower triangle of F to the logarithm of a tridiagonal T. Return its squared norm.
-
-    A rule holds shifts s, weights w and w / (1 + s), with log λ = Σ w / (1 + s) - w / (λ + s).
-    Each entry of the inverse of T + s is its neighbour times a ratio of pivots, so the whole
-    costs less than the eigenvalues alone would.
-    """
-    m, rule, spread = len(d), 0, highest / lowest
-    while rule < N_RULES - 1 and any_lane(spread > float(4 << 2 * rule)):
-        rule += 1
-    count, centre = _n_fractions(rule), sqrt(lowest * highest)
-    scale, before = 1.0 / centre, lanes(0.0)
-    for k in range(count):
-        links[0, k] = terms[m, k] = 0.0
-    for i in range(m):
-        entry, after = d[i] * scale, e[i] * (0.0 - scale)
-        for k in range(count):
-            inverse = 1.0 / (entry + rules[rule, 0, k] - before * links[i, k])
-            terms[i, k], links[i + 1, k] = rules[rule, 1, k] * inverse, after * inverse
-        before = after
-    offset, on_diagonal, below = log(centre), lanes(0.0), lanes(0.0)
-    for i in range(m - 1, -1, -1):
-        entry = lanes(0.0)
-        for k in range(count):
-            terms[i, k] = term = terms[i, k] + links[i + 1, k] * links[i + 1, k] * terms[i + 1, k]
-            entry += rules[rule, 2, k] - term
-        F[i, i] = entry = entry + offset
-        on_diagonal += entry * entry
-    for i in range(1, m):
-        for j in range(i, 0, -2):  # Two entries at a time. Past the first column, links are 0.
-            first = second = lanes(0.0)
-            for k in range(count):
-                term = terms[i, k] * links[j, k] + _TRICKLE
-                terms[i, k] = further = term * links[j - 1, k]
-                first, second = first - term, second - further
-            F[i, max(j - 2, 0)] = second
-            F[i, j - 1] = first
-            below += first * first + second * second
-    return on_diagonal + 2.0 * below

@@ -60,7 +60,7 @@ def _by_chains(
     stride = 4 / math.sqrt(1 / sigma**2 + beta / 2 * np.sum(np.sinh(gaps / 2) ** -2.0))
     # The slowest mode is about m times softer than one eigenvalue, so sweeps grow with m.
     for _ in range((12 * m + 60) // _SWEEPS_PER_CALL):
-        metropolis.sweep(r, rng.random((n, _SWEEPS_PER_CALL, m, 2)), stride, sigma, beta)
+        metropolis.sweep(r.copy(), rng.random((n, _SWEEPS_PER_CALL, m, 2)), stride, sigma, beta, r)
     return r - r.mean(axis=1, keepdims=True), U
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -12,8 +13,11 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from .lanes import COMPLEX, REAL, VECTOR, WIDTH, join, split
 
-_ROWS = types.UniTuple(types.intp, WIDTH)
-_LANE_NUMBERS = [ir.IntType(32)(lane) for lane in range(WIDTH)]
+#: Row numbers, as an origin and then each lane's offset from it.
+_ROWS = types.UniTuple(types.intp, 1 + WIDTH)
+#: Scratch arrays of up to this many vectors lie on the stack. If their size is compiled in, LLVM
+#: can then keep them in registers. It is enough for a Hermitian 3 by 3 matrix.
+_MOST_ON_STACK = 18
 
 
 def _lanes_of(array: Any) -> Any:
@@ -63,26 +67,41 @@ def scratch(typing_context: Any, like: Any, shape: Any) -> Any:
         sizes = [context.get_constant(types.intp, item_size)]
         for length in reversed(lengths):
             sizes.insert(0, builder.mul(sizes[0], length))
-        memory = context.nrt.meminfo_alloc_aligned(builder, sizes[0], 8 * WIDTH)
         array = context.make_array(kind)(context, builder)
-        data = builder.bitcast(context.nrt.meminfo_data(builder, memory), array.data.type)
+        stack = cgutils.alloca_once(builder, VECTOR, _MOST_ON_STACK)
         context.populate_array(
-            array, data=data, shape=lengths, strides=sizes[1:], itemsize=sizes[-1], meminfo=memory
+            array,
+            data=builder.bitcast(stack, array.data.type),
+            shape=lengths,
+            strides=sizes[1:],
+            itemsize=sizes[-1],
+            meminfo=None,
         )
+        room = cgutils.intp_t(8 * WIDTH * _MOST_ON_STACK)
+        with builder.if_then(builder.icmp_signed(">", sizes[0], room)):
+            array.meminfo = context.nrt.meminfo_alloc_aligned(builder, sizes[0], 8 * WIDTH)
+            heap = context.nrt.meminfo_data(builder, array.meminfo)
+            array.data = builder.bitcast(heap, array.data.type)
         return array._getvalue()
 
     return kind(like, types.UniTuple(types.intp, len(shape))), lower
 
 
 @intrinsic
-def block(typing_context: Any, start: Any, stop: Any) -> Any:
-    """Return `WIDTH` row numbers from `start` on. Spare lanes repeat row ``stop - 1``."""
+def block(typing_context: Any, start: Any, count: Any) -> Any:
+    """Return the `WIDTH` rows from `start` on, out of `count`.
+
+    The last block moves back to fit, so it repeats some rows, and with too few rows, the first
+    lanes repeat row 0. The offsets are thus the same for all blocks, and leave the loop.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        last = builder.sub(args[1], args[1].type(1))
-        rows = [builder.add(args[0], args[0].type(lane)) for lane in range(WIDTH)]
-        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
-        return context.make_tuple(builder, _ROWS, rows)
+        def at_most_count(number: Any) -> Any:
+            return builder.select(builder.icmp_signed("<", number, args[1]), number, args[1])
+
+        end = at_most_count(builder.add(args[0], cgutils.intp_t(WIDTH)))
+        offsets = [builder.neg(at_most_count(cgutils.intp_t(k))) for k in range(WIDTH, 0, -1)]
+        return context.make_tuple(builder, _ROWS, [end, *offsets])
 
     return _ROWS(types.intp, types.intp), lower
 
@@ -91,30 +110,35 @@ def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[An
     """Return the byte address of ``array[row, *index]`` for each row."""
     array = context.make_array(signature.args[0])(context, builder, args[0])
     row_stride, *strides = cgutils.unpack_tuple(builder, array.strides)
+    origin, *offsets = cgutils.unpack_tuple(builder, args[1])
     base = builder.bitcast(array.data, cgutils.voidptr_t)
     for stride, position in zip(strides, cgutils.unpack_tuple(builder, args[2]), strict=True):
         base = builder.gep(base, [builder.mul(stride, position)])
-    rows = cgutils.unpack_tuple(builder, args[1])
-    return [builder.gep(base, [builder.mul(row, row_stride)]) for row in rows]
+    base = builder.gep(base, [builder.mul(origin, row_stride)])
+    # An empty instruction hides the base from LLVM, which would else count it up for each lane.
+    base = builder.asm(ir.FunctionType(base.type, [base.type]), "", "=r,0", [base], False)
+    return [builder.gep(base, [builder.mul(offset, row_stride)]) for offset in offsets]
 
 
-def _double_at(builder: Any, address: Any, part: int) -> Any:
-    pointer = builder.bitcast(address, VECTOR.element.as_pointer())
-    return builder.gep(pointer, [cgutils.intp_t(part)])
+def _shuffle(builder: Any, x: Any, y: Any, order: Iterable[int]) -> Any:
+    numbers = list(order)
+    return builder.shuffle_vector(x, y, ir.VectorType(ir.IntType(32), len(numbers))(numbers))
 
 
 @intrinsic
 def gather(typing_context: Any, array: Any, rows: Any, index: Any) -> Any:
     """Return ``array[rows, *index]`` as lanes."""
     kind = _lanes_of(array)
+    size = 2 if kind == COMPLEX else 1
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        parts = [VECTOR(None)] * (2 if kind == COMPLEX else 1)
+        pointer = ir.VectorType(VECTOR.element, size).as_pointer()
         addresses = _addresses(context, builder, signature, args)
-        for lane, address in zip(_LANE_NUMBERS, addresses, strict=True):
-            for i, part in enumerate(parts):
-                value = builder.load(_double_at(builder, address, i))
-                parts[i] = builder.insert_element(part, value, lane)
+        runs = [builder.load(builder.bitcast(a, pointer), align=1) for a in addresses]
+        while len(runs) > 1:
+            both = range(2 * runs[0].type.count)
+            runs = [_shuffle(builder, *runs[i : i + 2], both) for i in range(0, len(runs), 2)]
+        parts = [_shuffle(builder, *runs, *runs, range(i, size * WIDTH, size)) for i in range(size)]
         return join(builder, kind, parts)
 
     return kind(array, rows, index), lower
@@ -126,10 +150,10 @@ def scatter(typing_context: Any, array: Any, rows: Any, index: Any, value: Any) 
     kind = _lanes_of(array)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        addresses = _addresses(context, builder, signature, args)
-        for lane, address in zip(_LANE_NUMBERS, addresses, strict=True):
-            for i, part in enumerate(split(context, builder, kind, args[3])):
-                builder.store(builder.extract_element(part, lane), _double_at(builder, address, i))
+        parts = split(context, builder, kind, args[3])
+        for lane, address in enumerate(_addresses(context, builder, signature, args)):
+            entry = _shuffle(builder, parts[0], parts[-1], range(lane, len(parts) * WIDTH, WIDTH))
+            builder.store(entry, builder.bitcast(address, entry.type.as_pointer()), align=1)
 
     return types.void(array, rows, index, kind), lower
 
@@ -142,6 +166,6 @@ def look_up(typing_context: Any, table: Any, rows: Any) -> Any:
         no_index = context.make_tuple(builder, types.Tuple(()), [])
         addresses = _addresses(context, builder, signature, [*args, no_index])
         pointers = [builder.bitcast(a, cgutils.intp_t.as_pointer()) for a in addresses]
-        return context.make_tuple(builder, _ROWS, [builder.load(p) for p in pointers])
+        return context.make_tuple(builder, _ROWS, [cgutils.intp_t(0), *map(builder.load, pointers)])
 
     return _ROWS(table, rows), lower
