@@ -12,7 +12,8 @@ import math
 from .compiler.jit import In, Out, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, conj, from_parts, imag, lanes, real
 from .compiler.memory import block, gather, scatter, scratch
-from .triangular import load_rows, solve_lower
+from .products import clear_tiles, congruence, solve_lower
+from .transfers import load_centre, load_rows, store_hermitian
 
 _SQRT_2 = math.sqrt(2)
 
@@ -54,27 +55,6 @@ def from_vector(vectors: In, rows: tuple[int, ...], f: int, A: Lanes) -> None:
 
 
 @helper
-def _congruence(L: Lanes, A: Lanes, product: Lanes) -> None:
-    """Replace the lower triangle of the Hermitian matrix A by that of LAL*."""
-    m = len(A)
-    for i in range(m):
-        for j in range(i):
-            A[j, i] = conj(A[i, j])
-    for i in range(m):
-        for j in range(i + 1):
-            entry = lanes(0.0)
-            for k in range(i + 1):
-                entry += L[i, k] * conj(A[j, k])
-            product[i, j] = entry
-    for i in range(m):
-        for j in range(i + 1):
-            entry = lanes(0.0)
-            for k in range(j + 1):
-                entry += product[i, k] * conj(L[j, k])
-            A[i, j] = entry
-
-
-@helper
 def _invert_lower(L: Lanes, identity: Lanes, inverse: Lanes) -> None:
     """Set `inverse` as `solve_lower` does."""
     for i in range(len(L)):
@@ -111,14 +91,11 @@ def tangent_matrices(centres: In, vectors: In, out: Out) -> None:
     for f in range(n_bands):
         for start in range(0, n, WIDTH):
             rows = block(start, n)
-            load_rows(L, centres, rows, f, False)
+            load_centre(L, centres, rows, -(len(centres) > 1), f, False)
+            clear_tiles(L)
             from_vector(vectors, rows, f, A)
-            _congruence(L, A, product)
-            for i in range(m):
-                scatter(out, rows, (f, i, i), real(A[i, i]))
-                for j in range(i):
-                    scatter(out, rows, (f, i, j), A[i, j])
-                    scatter(out, rows, (f, j, i), conj(A[i, j]))
+            congruence(L, A, product)
+            store_hermitian(A, out, rows, f)
 
 
 @kernel
@@ -130,8 +107,9 @@ def tangent_vectors(centres: In, matrices: In, out: Out) -> None:
     for f in range(n_bands):
         for start in range(0, n, WIDTH):
             rows = block(start, n)
-            load_rows(L, centres, rows, f, False)
-            _invert_lower(L, A, inverse)
+            if start == 0 or len(centres) > 1:
+                load_centre(L, centres, rows, -(len(centres) > 1), f, False)
+                _invert_lower(L, A, inverse)
             load_rows(A, matrices, rows, f, False)
-            _congruence(inverse, A, L)
+            congruence(inverse, A, L)
             store_vector(A, vector, out, rows, f)

@@ -16,14 +16,12 @@ def log(x: Lanes) -> Lanes:
     """Natural logarithm of positive normal numbers. LLVM's own works lane by lane."""
     fraction = mantissa(x)
     s = (fraction - 1.0) / (fraction + 1.0)
-    # The series of 2 artanh(s), in pairs of terms to shorten the chain of dependencies.
+    # 2 artanh(s) by a Chebyshev fit, in pairs of terms to shorten the chain of dependencies.
     s2 = s * s
     s4 = s2 * s2
-    series = 2 / 19 + 2 / 21 * s2
-    series = series * s4 + (2 / 15 + 2 / 17 * s2)
-    series = series * s4 + (2 / 11 + 2 / 13 * s2)
-    series = series * s4 + (2 / 7 + 2 / 9 * s2)
-    series = series * s4 + (2 / 3 + 2 / 5 * s2)
+    series = 0.14616449685043406 * s4 + (0.18182889125261723 + 0.15331721600556042 * s2)
+    series = series * s4 + (0.28571428625975487 + 0.2222221113479508 * s2)
+    series = series * s4 + (0.666666666666667 + 0.39999999999899505 * s2)
     return exponent(x) * _LOG_2 + (2.0 * s + s * s2 * series)
 
 

@@ -101,11 +101,9 @@ def logarithm(
             second = entry + rules[rule, SHIFTS, k + 1] - before * links[i, k + 1]
             inverse = 1.0 / (first * second)
             first, second = second * inverse, first * inverse
-            terms[i, k], links[i + 1, k] = rules[rule, RESIDUES, k] * first, after * first
-            terms[i, k + 1], links[i + 1, k + 1] = (
-                rules[rule, RESIDUES, k + 1] * second,
-                after * second,
-            )
+            links[i + 1, k], links[i + 1, k + 1] = after * first, after * second
+            terms[i, k] = rules[rule, RESIDUES, k] * first
+            terms[i, k + 1] = rules[rule, RESIDUES, k + 1] * second
         before = after
     offset, on_diagonal, below = log(centre), lanes(0.0), lanes(0.0)
     for i in range(m - 1, -1, -1):

@@ -1,4 +1,4 @@
-"""Distances, log maps and exp maps on Cholesky factors of shape (n, F, m, m).
+"""Distances and log maps on Cholesky factors of shape (n, F, m, m).
 
 `size` is m where loops should be unrolled for it, and else 0. `rules` is None for 2 by 2 matrices,
 which need none.
@@ -6,27 +6,14 @@ which need none.
 
 from __future__ import annotations
 
-from .compiler.jit import Constant, Dense, In, Out, helper, kernel
-from .compiler.lanes import WIDTH, Lanes, abs2, conj, exp, lanes, real, sqrt, total
+from .compiler.jit import Constant, Dense, In, Out, kernel
+from .compiler.lanes import WIDTH, lanes, real, total
 from .compiler.memory import block, gather, look_up, scatter, scratch
-from .coordinates import from_vector, store_vector, to_vector
-from .eigen import diagonalize, reflect_back
+from .coordinates import store_vector, to_vector
 from .elementary import keep_new
 from .losses import COINCIDENT_WEIGHT, COST, MASS, N_STATISTICS, STIFFNESS, weigh
 from .spectrum import compare_by_log, compare_by_root, workspace
-from .triangular import load_rows, repeat_row
-from .tridiagonal import tridiagonalize
-
-
-@helper
-def _load_centre(
-    centre: Lanes, centres: In, rows: tuple[int, ...], k: int, f: int, whole: bool
-) -> None:
-    """Copy centre k to every lane, or each row's own centre if k is negative."""
-    if k < 0:
-        load_rows(centre, centres, rows, f, whole)
-    else:
-        repeat_row(centre, centres, k, f, whole)
+from .transfers import load_centre, load_rows, repeat_row
 
 
 @kernel
@@ -47,7 +34,7 @@ def squared_distances(
             load_rows(sample, samples, rows, f, False)
             for k in range(out.shape[1]):
                 if paired or start == 0 or out.shape[1] > 1:
-                    _load_centre(centre, centres, rows, -1 if paired else k, f, False)
+                    load_centre(centre, centres, rows, -1 if paired else k, f, False)
                 d2 = compare_by_log(centre, sample, work, rules, True, False)
                 scatter(out, rows, (k, f), d2)
                 checksum += d2
@@ -66,7 +53,7 @@ def log_maps(
         for start in range(0, n, WIDTH):
             rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
-            _load_centre(centre, centres, rows, -(len(centres) > 1), f, not is_quotient)
+            load_centre(centre, centres, rows, -(len(centres) > 1), f, not is_quotient)
             compare_by_log(centre, sample, work, rules, is_quotient, True)
             store_vector(work[0], vector, out, rows, f)
 
@@ -85,7 +72,7 @@ def roots(samples: In, centres: In, with_matrix: bool, out: Out) -> None:
         for start in range(0, n, WIDTH):
             rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
-            _load_centre(centre, centres, rows, -(len(centres) > 1), f, True)
+            load_centre(centre, centres, rows, -(len(centres) > 1), f, True)
             trace = compare_by_root(centre, sample, work, Z, with_matrix)
             if with_matrix:
                 store_vector(work[0], vector, out, rows, f)
@@ -150,51 +137,3 @@ def log_sums(
             out[piece, f, COST], out[piece, f, MASS] = total(cost), total(mass)
             out[piece, f, STIFFNESS] = total(stiffness)
             out[piece, f, COINCIDENT_WEIGHT] = total(coincident)
-
-
-@kernel
-def exp_maps(centres: In, vectors: In, out: Out) -> None:
-    """Fill `out` (n, F, m, m) with the factors of the exp maps of `vectors` (n, F, p)."""
-    n, n_bands, m, _ = centres.shape
-    A, B, U, r, e, v, w, _, _ = workspace(centres, vectors, m)
-    Z = scratch(vectors, (m, m))
-    for f in range(n_bands):
-        for start in range(0, n, WIDTH):
-            rows = block(start, n)
-            from_vector(vectors, rows, f, A)
-            tridiagonalize(A, r, e, v, w)
-            diagonalize(r, e, Z, True)
-            reflect_back(A, Z, U)
-            for k in range(m):
-                root = exp(0.5 * r[k])
-                for i in range(m):
-                    B[i, k] = root * U[k, i]
-            _triangularize(B, U)
-            load_rows(A, centres, rows, f, False)
-            for i in range(m):
-                for j in range(i + 1):
-                    entry = lanes(0.0)
-                    for k in range(j, i + 1):
-                        entry += A[i, k] * U[j, k]
-                    scatter(out, rows, (f, i, j), entry)
-
-
-@helper
-def _triangularize(B: Lanes, T: Lanes) -> None:
-    """Set T to the transposed Cholesky factor of BB*, by Gram-Schmidt: BB* is never formed."""
-    m = len(B)
-    for j in range(m):
-        norm2 = lanes(0.0)
-        for k in range(m):
-            norm2 += abs2(B[j, k])
-        T[j, j] = norm = sqrt(norm2)
-        inverse = 1.0 / norm
-        for k in range(m):
-            B[j, k] *= inverse
-        for i in range(j + 1, m):
-            overlap = lanes(0.0)
-            for k in range(m):
-                overlap += B[i, k] * conj(B[j, k])
-            T[j, i] = overlap
-            for k in range(m):
-                B[i, k] -= overlap * B[j, k]

@@ -21,7 +21,7 @@ from .fractions import (
     n_fractions,
     sum_of_squared_logs,
 )
-from .triangular import lower_of_product, multiply_by_lower, solve_lower
+from .products import clear_tiles, lower_of_product, multiply, solve_lower
 from .tridiagonal import is_within, reflect_out, spectral_bounds, tridiagonalize
 
 #: The ways to compare: the logarithm with G = C⁻¹M for a triangular C, or the logarithm or the
@@ -70,7 +70,8 @@ def compare_by_log(
     if is_quotient:
         solve_lower(centre, sample, G)
     else:
-        multiply_by_lower(centre, sample, G)
+        clear_tiles(sample)
+        multiply(centre, sample, G, True)
     if rules is None:
         corner = lanes(0.0) if is_quotient else G[0, 1]
         first, second = abs2(G[0, 0]) + abs2(corner), abs2(G[1, 0]) + abs2(G[1, 1])
@@ -138,7 +139,8 @@ def compare_by_root(
 ) -> Lanes:
     """Do what `compare_by_log` does for the root of GG*, and return its trace."""
     F, G, A, d, e, v, w, _, terms = work
-    multiply_by_lower(centre, sample, G)
+    clear_tiles(sample)
+    multiply(centre, sample, G, True)
     lower_of_product(G, G, A, False)
     tridiagonalize(A, d, e, v, w)
     lowest, highest = spectral_bounds(d, e, terms)

@@ -6,94 +6,14 @@ from .compiler.jit import Constant, In, Out, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, abs2, conj, lanes, real, sqrt, where
 from .compiler.memory import block, gather, scatter, scratch
 from .elementary import maximum
+from .products import set_tile, tile_of_product
+from .transfers import store_lower
 
 #: Largest ``|X_ij - conj(X_ji)| / sqrt(X_ii X_jj)`` that single-precision rounding explains.
 ASYMMETRY_TOLERANCE = 1e-5
 #: Diagonal entries must lie within this factor of 1, and within the second of each other. Any
 #: two such matrices can be compared without overflow.
 DIAGONAL_RANGE, DIAGONAL_SPREAD = 1e290, 1e250
-
-
-@helper
-def load_rows(target: Lanes, matrices: In, rows: tuple[int, ...], f: int, whole: bool) -> None:
-    """Copy the lower triangles of ``matrices[rows, f]``, or the whole matrices."""
-    for i in range(len(target)):
-        for j in range(len(target) if whole else i + 1):
-            target[i, j] = gather(matrices, rows, (f, i, j))
-
-
-@helper
-def repeat_row(target: Lanes, matrices: In, row: int, f: int, whole: bool) -> None:
-    """Copy the lower triangle of ``matrices[row, f]``, or the whole matrix, to every lane."""
-    for i in range(len(target)):
-        for j in range(len(target) if whole else i + 1):
-            target[i, j] = matrices[row, f, i, j]
-
-
-@helper
-def tile_of_product(
-    A: Lanes, B: Lanes, i: int, j: int, first: int, stop: int, is_adjoint: bool
-) -> tuple[Lanes, ...]:
-    """Return the 2 by 2 tile at (i, j) of AB or AB*, row by row, from the terms `first` to `stop`.
-
-    Each value that is read serves two sums. Past the edge, the last row or column repeats.
-    """
-    below, beside = min(i + 1, len(A) - 1), min(j + 1, len(A) - 1)
-    a = b = c = d = lanes(0.0)
-    for k in range(first, stop):
-        x, y = (conj(B[j, k]), conj(B[beside, k])) if is_adjoint else (B[k, j], B[k, beside])
-        a, b, c, d = a + A[i, k] * x, b + A[i, k] * y, c + A[below, k] * x, d + A[below, k] * y
-    return a, b, c, d
-
-
-@helper
-def _set_tile(A: Lanes, i: int, j: int, tile: tuple[Lanes, ...]) -> None:
-    below, beside = min(i + 1, len(A) - 1), min(j + 1, len(A) - 1)
-    A[i, j], A[i, beside], A[below, j], A[below, beside] = tile
-
-
-@helper
-def multiply_by_lower(C: Lanes, X: Lanes, G: Lanes) -> None:
-    """Set G to CX, where X is lower triangular. The diagonal above that of X is set to zero."""
-    m = len(G)
-    for j in range(0, m, 2):
-        if j + 1 < m:
-            X[j, j + 1] = 0.0
-        for i in range(0, m, 2):
-            _set_tile(G, i, j, tile_of_product(C, X, i, j, j, m, False))
-
-
-@helper
-def lower_of_product(A: Lanes, B: Lanes, out: Lanes, is_triangular: bool) -> None:
-    """Set the lower triangle of `out` to that of AB*. The upper is junk.
-
-    A triangular B must have zeros on the diagonal above its own.
-    """
-    m = len(out)
-    for i in range(0, m, 2):
-        for j in range(0, i + 1, 2):
-            stop = min(j + 2, m) if is_triangular else m
-            _set_tile(out, i, j, tile_of_product(A, B, i, j, 0, stop, True))
-
-
-@helper
-def solve_lower(C: Lanes, X: Lanes, G: Lanes) -> None:
-    """Set the lower triangle of G to C⁻¹X, and in even rows the next entry to zero."""
-    m = len(G)
-    for i in range(0, m, 2):
-        below = min(i + 1, m - 1)
-        pivot, next_pivot, link = real(C[i, i]), real(C[below, below]), C[below, i]
-        inverse, next_inverse = 1.0 / pivot, 1.0 / next_pivot
-        for j in range(0, i, 2):
-            a, b, c, d = tile_of_product(C, G, i, j, j, i, False)
-            G[i, j], G[i, j + 1] = a, b = (X[i, j] - a) * inverse, (X[i, j + 1] - b) * inverse
-            if below > i:
-                G[below, j] = (X[below, j] - c - link * a) * next_inverse
-                G[below, j + 1] = (X[below, j + 1] - d - link * b) * next_inverse
-        G[i, i] = corner = real(X[i, i]) / pivot  # A true division makes d(A, A) exactly zero.
-        if below > i:
-            G[i, below], G[below, i] = 0.0, (X[below, i] - link * corner) * next_inverse
-            G[below, below] = real(X[below, below]) / next_pivot
 
 
 @helper
@@ -140,7 +60,7 @@ def _cholesky(L: Lanes, inverse_pivots: Lanes) -> None:
             a, b, c, d = tile_of_product(L, L, i, j, 0, j, True)
             a, c = (L[i, j] - a) * inverse, (L[below, j] - c) * inverse
             b, d = L[i, j + 1] - b - a * conj(link), L[below, j + 1] - d - c * conj(link)
-            _set_tile(L, i, j, (a, b * next_inverse, c, d * next_inverse))
+            set_tile(L, i, j, (a, b * next_inverse, c, d * next_inverse))
 
 
 @helper
@@ -158,7 +78,7 @@ def _inverse_trace(L: Lanes, variances: Lanes, inverse_pivots: Lanes, columns: L
                 c = (0.0 - c - L[i + 1, i] * a) * inverse_pivots[i + 1]
                 d = (one - d - L[i + 1, i] * b) * inverse_pivots[i + 1]
                 first, second = first + abs2(c), second + abs2(d)
-                _set_tile(columns, i, 0, (a, b, c, d))
+                set_tile(columns, i, 0, (a, b, c, d))
         trace += first * variances[j] + second * variances[min(j + 1, m - 1)]
     return trace
 
@@ -179,9 +99,7 @@ def factorize(matrices: In, size: Constant, factors: Out, margins: Out) -> None:
             rows = block(start, n)
             may_be_valid = _load_hermitian(L, variances, inverses, matrices, rows, f)
             _cholesky(L, inverses)
-            for i in range(m):
-                for j in range(i + 1):
-                    scatter(factors, rows, (f, i, j), L[i, j])
+            store_lower(L, factors, rows, f)
             # Pivots alone miss many singular matrices; the trace of the inverse does not.
             margin = may_be_valid / _inverse_trace(L, variances, inverses, columns)
             scatter(margins, rows, (f,), where(margin > 0.0, margin, 0.0))

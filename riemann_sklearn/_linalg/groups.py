@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,20 +37,31 @@ class Groups:
         span = slice(self.bounds[k], self.bounds[k + 1])
         return self.members[span], self.weights[span]
 
-    def pieces(self, length: int) -> np.ndarray:
-        """Cut the groups into rows (group, start, stop) of at most `length` members."""
-        bounds = self.bounds.tolist()
-        rows = [
-            (k, start, min(start + length, bounds[k + 1]))
-            for k in range(len(self))
-            for start in range(bounds[k], bounds[k + 1], length)
-        ]
-        return np.array(rows, np.intp).reshape(-1, 3)
+    def tasks(self, length: int, chosen: Iterable[int]) -> list[np.ndarray]:
+        """Cut the chosen groups into tasks of `length` members, which small groups share.
+
+        A task has a row (group, start, stop) for each of its pieces.
+        """
+        tasks: list[list[tuple[int, int, int]]] = []
+        bounds, room = self.bounds.tolist(), 0
+        for k in chosen:
+            start = bounds[k]
+            while start < bounds[k + 1]:
+                if not room:
+                    tasks.append([])
+                    room = length
+                stop = min(start + room, bounds[k + 1])
+                tasks[-1].append((k, start, stop))
+                start, room = stop, room - (stop - start)
+        return [np.array(task, np.intp) for task in tasks]
 
     def representatives(self, count: int) -> np.ndarray:
         """Return rows (K, count) spread through each group, whose weights must sum to 1."""
-        levels = np.arange(0.5, len(self) * count) / count
-        return self.members[self._cumulative_weights.searchsorted(levels)].reshape(-1, count)
+        steps = np.arange(count)
+        # Even steps could fall in with a repeating order of classes. The golden ratio cannot.
+        within = (steps + 0.05 + 0.9 * (steps * 0.6180339887498949 % 1)) / count
+        levels = np.add.outer(np.arange(len(self)), within)
+        return self.members[self._cumulative_weights.searchsorted(levels)]
 
     @functools.cached_property
     def _cumulative_weights(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from .._kernels import coordinates, manifold, triangular
+from .._kernels import coordinates, exponential, manifold, triangular
 from .._kernels.compiler.jit import Constant
 from .._kernels.compiler.lanes import WIDTH
 from .._kernels.losses import N_STATISTICS
@@ -53,19 +53,25 @@ def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Tri
 
 def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     out = np.zeros((len(vectors), *centres.shape[1:]), centres.dtype)
-    manifold.exp_maps(_one_per_row(centres, len(out)), vectors, out)
+    exponential.exp_factors(centres, vectors, out)
+    return out
+
+
+def exp_matrices(vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    out = np.empty((len(vectors), *frames.shape[1:]), frames.dtype)
+    exponential.exp_matrices(frames, vectors, _size(frames), out)
     return out
 
 
 def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     out = np.empty((len(vectors), *centres.shape[1:]), centres.dtype)
-    coordinates.tangent_matrices(_one_per_row(centres, len(out)), vectors, out)
+    coordinates.tangent_matrices(centres, vectors, out)
     return out
 
 
 def whitened(matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
     out = np.empty((*matrices.shape[:2], dimension_of(centres)))
-    coordinates.tangent_vectors(_one_per_row(centres, len(out)), matrices, out)
+    coordinates.tangent_vectors(centres, matrices, out)
     return out
 
 
@@ -92,7 +98,3 @@ def _check_resolved(checksum: float) -> None:
             "channels change over 1e28 times as much as others. Check the channels' units; if one "
             "is dead, add Regularizer() to the pipeline."
         )
-
-
-def _one_per_row(centres: np.ndarray, n: int) -> np.ndarray:
-    return centres if len(centres) == n else np.broadcast_to(centres, (n, *centres.shape[1:]))

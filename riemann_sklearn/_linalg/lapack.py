@@ -5,8 +5,6 @@ LAPACK reads by columns, so it is handed transposes. A lower triangle here is an
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
@@ -14,7 +12,6 @@ from .._kernels.spectrum import LOG_OF_QUOTIENT, MAX_SPREAD, ROOT_OF_PRODUCT
 from .._kernels.triangular import ASYMMETRY_TOLERANCE
 from . import lanes
 from .coordinates import from_coordinates, to_coordinates
-from .groups import Groups
 from .matrices import (
     adjoint,
     diagonals,
@@ -23,7 +20,6 @@ from .matrices import (
     is_in_range,
     triangular_factors,
 )
-from .sums import Trial, sum_log_maps
 
 
 def factorize(matrices: np.ndarray, factors: np.ndarray, margins: np.ndarray) -> None:
@@ -107,16 +103,21 @@ def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.n
     return out
 
 
-def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
-    log = functools.partial(spectral_vectors, way=LOG_OF_QUOTIENT)
-    shape = samples.shape[-1], dimension_of(samples)
-    return sum_log_maps(log, samples, groups, pieces, trial, shape, curved=True)
+def _exp_roots(vectors: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """Return matrices B with BB* = exp V."""
+    values, axes = np.linalg.eigh(_matrices(vectors, like))
+    return axes * np.exp(values / 2)[..., None, :]
 
 
 def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    values, axes = np.linalg.eigh(_matrices(vectors, centres))
     with np.errstate(all="ignore"):
-        return centres @ triangular_factors(axes * np.exp(values / 2)[..., None, :])
+        return centres @ triangular_factors(_exp_roots(vectors, centres))
+
+
+def exp_matrices(vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        roots = frames @ _exp_roots(vectors, frames)
+        return hermitian_part(roots @ adjoint(roots))
 
 
 def short_step_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:

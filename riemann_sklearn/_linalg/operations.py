@@ -6,6 +6,7 @@ sample, or one for all. Values are not validated, but shapes are, since kernels 
 
 from __future__ import annotations
 
+import functools
 import math
 from types import ModuleType
 
@@ -16,7 +17,7 @@ from .._kernels.spectrum import LOG_OF_PRODUCT, LOG_OF_QUOTIENT, ROOT_OF_PRODUCT
 from . import lanes, lapack
 from .groups import Groups
 from .matrices import dimension_of, double_dtype
-from .sums import Trial
+from .sums import Trial, is_worth_packing, sum_log_maps
 
 __all__ = [
     "LOG_OF_PRODUCT",
@@ -24,6 +25,7 @@ __all__ = [
     "ROOT_OF_PRODUCT",
     "coloured",
     "exp_factors",
+    "exp_matrices",
     "factors_and_margins",
     "inverses",
     "log_sums",
@@ -35,7 +37,13 @@ __all__ = [
 ]
 
 #: Per kind of work, the largest real size at which a full block of lanes beats LAPACK.
-_CROSSOVERS = {"norms": 500, "logarithms": 420, "eigenvectors": 200, "products": 100}
+_CROSSOVERS = {
+    "norms": 500,
+    "logarithms": 420,
+    "eigenvectors": 200,
+    "exponentials": 380,
+    "products": 100,
+}
 #: Beyond this size, a block's scratch arrays would take over 100 MB.
 _LARGEST_IN_LANES = 340
 #: Size alone picks the method here, so that equal matrices always get equal factors.
@@ -108,20 +116,30 @@ def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.n
 def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
     """Return `sums.sum_log_maps` in the affine-invariant geometry."""
     _require(trial.centres.shape == (len(groups), *samples.shape[1:]))
-    count = (pieces[-1, 2] - pieces[0, 1]) / len(pieces)
-    return _path("logarithms", samples, count).log_sums(samples, groups, pieces, trial)
+    m, log = samples.shape[-1], functools.partial(spectral_vectors, way=LOG_OF_QUOTIENT)
+    count = (pieces[:, 2] - pieces[:, 1]).sum() / len(pieces)
+    if _path("logarithms", samples, count) is lanes and not is_worth_packing(pieces, m):
+        return lanes.log_sums(samples, groups, pieces, trial)
+    shape = m, dimension_of(samples)
+    return sum_log_maps(log, samples, groups, pieces, trial, shape, curved=True)
 
 
 def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Return the Cholesky factors of L exp(V) L*, for the centres' factors L."""
     _require_vectors(vectors, centres)
-    return _path("eigenvectors", centres, len(vectors)).exp_factors(vectors, centres)
+    return _path("exponentials", centres, len(vectors)).exp_factors(vectors, centres)
+
+
+def exp_matrices(vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Return the matrices W exp(V) W*, for any frames W."""
+    _require_vectors(vectors, frames)
+    return _path("exponentials", frames, len(vectors)).exp_matrices(vectors, frames)
 
 
 def step_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Return `exp_factors`, or for short vectors its second order, where that is faster."""
     _require_vectors(vectors, centres)
-    path, m = _path("eigenvectors", centres, len(vectors) / 2), centres.shape[-1]
+    path, m = _path("exponentials", centres, len(vectors) / 2), centres.shape[-1]
     if path is lapack and np.vdot(vectors, vectors) < min(m / 16, 9):
         return lapack.short_step_factors(vectors, centres)
     return exp_factors(vectors, centres)

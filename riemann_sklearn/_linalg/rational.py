@@ -51,8 +51,7 @@ def log_rules() -> np.ndarray:
     rules = np.zeros((fractions.N_RULES, len(fractions.ROWS), most))
     for index, rule in enumerate(rules):
         s, weights = _rule(index, 1)
-        for row, numbers in zip(
-            rule, [s, weights, weights * (1 + s), *_rule(index, 2)], strict=True
-        ):
+        rows = s, weights, weights * (1 + s), *_rule(index, 2)
+        for row, numbers in zip(rule, rows, strict=True):
             row[: len(numbers)] = numbers
     return rules

@@ -8,8 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import losses
+from .._kernels.compiler.lanes import WIDTH
 from .._kernels.losses import N_STATISTICS
 from .groups import Groups
+
+#: Below this size, a block of lanes costs less than the Python calls that would fill it.
+_SMALLEST_PACKED = 48
 
 
 class Trial(NamedTuple):
@@ -45,6 +49,36 @@ def weigh_vectors(
     return terms
 
 
+def is_worth_packing(pieces: np.ndarray, m: int) -> bool:
+    """Tell whether pieces on their own would leave enough lanes idle to pay for copying centres."""
+    if m < _SMALLEST_PACKED:
+        return False
+    lengths = pieces[:, 2] - pieces[:, 1]
+    return bool(np.ceil(lengths / WIDTH).sum() > 1.2 * np.ceil(lengths.sum() / WIDTH))
+
+
+def map_pieces(
+    compare: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    points: np.ndarray,
+    groups: Groups,
+    pieces: np.ndarray,
+    centres: np.ndarray,
+    m: int,
+) -> list[np.ndarray]:
+    """Return ``compare(members, centre)`` for each piece."""
+    rows = [groups.members[start:stop] for _, start, stop in pieces.tolist()]
+    if not is_worth_packing(pieces, m):
+        return [
+            compare(points.take(some, axis=0), centres[k : k + 1])
+            for some, k in zip(rows, pieces[:, 0].tolist(), strict=True)
+        ]
+    lengths = pieces[:, 2] - pieces[:, 1]
+    found = compare(
+        points.take(np.concatenate(rows), axis=0), centres[pieces[:, 0].repeat(lengths)]
+    )
+    return np.split(found, lengths.cumsum()[:-1])
+
+
 def sum_log_maps(
     log: Callable[[np.ndarray, np.ndarray], np.ndarray],
     points: np.ndarray,
@@ -61,12 +95,17 @@ def sum_log_maps(
     """
     m, p = shape
     out = np.zeros((len(pieces), points.shape[1], p + N_STATISTICS))
-    for sums, (k, start, stop) in zip(out, pieces.tolist(), strict=True):
-        if not trial.active[k].any():
-            continue
-        bands = slice(None) if trial.active[k].all() else trial.active[k]
-        members = points.take(groups.members[start:stop], axis=0)
-        vectors = log(members[:, bands], trial.centres[k : k + 1, bands])
+    active = trial.active[pieces[:, 0]].any(axis=0)
+    bands = slice(None) if active.all() else active
+    found = map_pieces(
+        lambda some, centres: log(some[:, bands], centres[:, bands]),
+        points,
+        groups,
+        pieces,
+        trial.centres,
+        m,
+    )
+    for sums, vectors, (k, start, stop) in zip(out, found, pieces.tolist(), strict=True):
         if trial.units is not None:
             vectors /= trial.units[k, bands, None]
         squares = np.einsum("nfp,nfp->nf", vectors, vectors)

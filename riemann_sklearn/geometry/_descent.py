@@ -13,7 +13,7 @@ from .._kernels.losses import COINCIDENT_WEIGHT, COST, MASS, N_STATISTICS
 from .._linalg.chunks import chunk_length
 from .._linalg.groups import Partition
 from .._linalg.samples import Batch, Samples
-from .._linalg.sums import Trial
+from .._linalg.sums import Trial, map_pieces
 from .._parallel import map_in_threads, with_progress
 
 if TYPE_CHECKING:
@@ -93,11 +93,12 @@ def _distances(
     points, groups = metric.kept_points(batch, n_jobs), partition.groups
     squares = np.zeros(points.shape[:2])
 
-    def fill(piece: list[int]) -> None:
-        k, rows = piece[0], groups.members[piece[1] : piece[2]]
-        squares[rows] = metric.squares(points.take(rows, axis=0), centres[k : k + 1])
+    def fill(pieces: np.ndarray) -> None:
+        found = map_pieces(metric.squares, points, groups, pieces, centres, metric.m)
+        for (_, start, stop), some in zip(pieces.tolist(), found, strict=True):
+            squares[groups.members[start:stop]] = some
 
-    map_in_threads(fill, groups.pieces(chunk_length(points[0].size)).tolist(), n_jobs)
+    map_in_threads(fill, groups.tasks(chunk_length(points[0].size), range(len(groups))), n_jobs)
     return np.sqrt(squares, out=squares)
 
 

@@ -131,8 +131,8 @@ def exp_map(
 
     def compute(rows: slice) -> np.ndarray:
         tangents, bases = read_tangents(rows), read_bases(rows)
-        ends = geometry.exp(geometry.tangent_vectors(tangents, bases), bases)
-        return check_reached(geometry.matrices(ends), from_row(rows.start, namer))
+        ends = geometry.exp_matrices(geometry.tangent_vectors(tangents, bases), bases)
+        return check_reached(ends, from_row(rows.start, namer))
 
     return _map_matrices(compute, shape, geometry.m, n_jobs)
 
@@ -188,8 +188,8 @@ def geodesic(
 
     def compute(rows: slice) -> np.ndarray:
         vectors, bases = read(rows)
-        ends = geometry.exp(vectors * positions[rows], bases)
-        return check_reached(geometry.matrices(ends), from_row(rows.start, namer))
+        ends = geometry.exp_matrices(vectors * positions[rows], bases)
+        return check_reached(ends, from_row(rows.start, namer))
 
     return _map_matrices(compute, shape, A.shape[-1], n_jobs)
 

@@ -106,7 +106,7 @@ def test_log_sums_are_the_gradient_of_the_cost(rng, hermitian, loss, threshold, 
     centres = np.linalg.cholesky(definite(rng, (2, 2), 3, hermitian, looks=30))
     groups = Groups.from_weights(weights / weights.sum(axis=1, keepdims=True))
     trial = Trial(centres, np.ones((2, 2), bool), loss, np.full((2, 2), threshold))
-    sums = operations.log_sums(L, groups, groups.pieces(99), trial)
+    sums = operations.log_sums(L, groups, groups.tasks(99, [0, 1])[0], trial)
     for k in range(2):
         logs, shares = (
             operations.spectral_vectors(L, centres[k : k + 1], QUOTIENT),

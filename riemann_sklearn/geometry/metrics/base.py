@@ -128,6 +128,10 @@ class Metric(Distance):
         """Return the groups' means as points, if a formula gives them."""
         return None
 
+    def exp_matrices(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Return `exp` as matrices."""
+        return self.matrices(self.exp(vectors, centres))
+
     def step(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """Return `exp`, or anything cheaper that agrees with it on short vectors."""
         return self.exp(vectors, centres)
@@ -136,7 +140,7 @@ class Metric(Distance):
         """Return the log map at one centre, and its inverse. A metric may ignore `whitening`."""
         return Chart(
             lambda points: self.log(points, centre),
-            lambda vectors: self.matrices(self.exp(vectors, centre)),
+            lambda vectors: self.exp_matrices(vectors, centre),
         )
 
     def _piece_sums(
@@ -152,14 +156,11 @@ class Metric(Distance):
     ) -> np.ndarray:
         """Return each group's weighted sum of log maps and its statistics, (K, F, p + 4)."""
         points = self.kept_points(batch, n_jobs)
-        length = chunk_length(points[0].size)
-        pieces = groups.pieces(length)
-        if len(groups.members) <= length and len(pieces) == len(groups):
-            return self._piece_sums(points, groups, pieces, trial)
+        chosen = np.flatnonzero(trial.active.any(axis=1)).tolist()
+        tasks = groups.tasks(chunk_length(points[0].size), chosen)
+        if len(tasks) == 1 and len(tasks[0]) == len(groups):
+            return self._piece_sums(points, groups, tasks[0], trial)
         out = np.zeros((len(groups), points.shape[1], self.p + N_STATISTICS))
-        # Small groups share a task, and large ones have several.
-        firsts = np.flatnonzero(np.diff(pieces[:, 1] // length, prepend=-1))
-        tasks = np.split(pieces, firsts[1:]) if len(pieces) else []
         for first in range(0, len(tasks), 64):  # Their results must not pile up.
             some = tasks[first : first + 64]
             found = map_in_threads(

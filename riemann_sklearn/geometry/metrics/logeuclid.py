@@ -6,7 +6,6 @@ import numpy as np
 
 from ..._linalg import operations
 from ..._linalg.coordinates import to_coordinates
-from ..._linalg.factors import from_many_factors
 from ..._linalg.matrices import adjoint, hermitian_part
 from ..._linalg.samples import Batch
 from .flat import FlatMetric
@@ -23,7 +22,7 @@ class LogEuclidean(FlatMetric):
         return operations.spectral_vectors(batch.factors, identity, operations.LOG_OF_QUOTIENT)
 
     def matrices(self, points: np.ndarray) -> np.ndarray:
-        return from_many_factors(operations.exp_factors(points, self._identity(points.shape[1])))
+        return operations.exp_matrices(points, self._identity(points.shape[1]))
 
     def _differential(self, matrices: np.ndarray, centres: np.ndarray, power: int) -> np.ndarray:
         """Apply the derivative of the matrix exponential at the centres, or its inverse."""

@@ -33,6 +33,9 @@ class AffineInvariant(Metric):
     def exp(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return operations.exp_factors(vectors, centres)
 
+    def exp_matrices(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.exp_matrices(vectors, centres)
+
     def step(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return operations.step_factors(vectors, centres)
 
@@ -45,7 +48,7 @@ class AffineInvariant(Metric):
     def transport(self, matrices: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         # Where the start is the identity, transport is the congruence by the end's root.
         ends = np.broadcast_to(ends, np.broadcast_shapes(starts.shape, ends.shape))
-        roots = self.matrices(self.exp(self.log(ends, starts) / 2, self._identity(starts)))
+        roots = self.exp_matrices(self.log(ends, starts) / 2, self._identity(starts))
         carriers = adjoint(np.linalg.solve(adjoint(starts), roots @ adjoint(starts)))
         return congruence(carriers, matrices)
 
@@ -53,10 +56,10 @@ class AffineInvariant(Metric):
         """Whiten by the symmetric root, or by the Cholesky factor, which favours early channels."""
         if whitening == "cholesky":
             return super().chart(centre)
-        (root, whitener), identity = symmetric_roots(centre), self._identity(centre)
+        root, whitener = symmetric_roots(centre)
         return Chart(
             lambda points: operations.spectral_vectors(points, whitener, LOG_OF_PRODUCT),
-            lambda vectors: congruence(root, self.matrices(self.exp(vectors, identity))),
+            lambda vectors: operations.exp_matrices(vectors, root),
         )
 
     def _identity(self, like: np.ndarray) -> np.ndarray:

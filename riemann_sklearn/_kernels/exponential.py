@@ -1,0 +1,132 @@
+"""Exp maps of coordinates (n, F, p), at one centre or at each row's own.
+
+They go by the root exp(V/2), whose condition number is only the root of that of exp V.
+"""
+
+from __future__ import annotations
+
+from .compiler.jit import Constant, In, Out, helper, kernel
+from .compiler.lanes import WIDTH, Lanes, abs2, any_lane, conj, exp, fabs, lanes, sqrt, where
+from .compiler.memory import block, scatter, scratch
+from .coordinates import from_vector
+from .elementary import maximum
+from .products import lower_of_product, mirror, multiply
+from .transfers import load_centre, store_hermitian
+from .tridiagonal import reflect_out, tridiagonalize
+
+#: Beyond this reach of the series, its sum has left float64.
+_LONGEST_REACH = 700.0
+
+
+@helper
+def _half_exponential(d: Lanes, e: Lanes, F: Lanes) -> None:
+    """Set the lower triangle of F to exp(T/2), for the tridiagonal T in d and e, which are lost.
+
+    Once the smallest diagonal entry is taken out, no term of Taylor's series cancels another.
+    Each term widens the band by one, so the series costs far less than eigenvectors would.
+    """
+    m, lowest = len(d), d[0]
+    for i in range(m):
+        lowest = where(d[i] < lowest, d[i], lowest)
+    e[m - 1] = reach = before = lanes(0.0)
+    for i in range(m):
+        d[i] -= lowest
+        reach, before = maximum(0.5 * (before + d[i] + fabs(e[i])), reach), fabs(e[i])
+    scale = where(reach < _LONGEST_REACH, exp(0.5 * lowest), 0.0)
+    degree, term = 0, where(reach < _LONGEST_REACH, reach, 0.0)
+    while any_lane(term > 2.0**-54):
+        degree += 1
+        term *= reach * (1 / (degree + 1))
+    for i in range(m):
+        for j in range(i):
+            F[i, j] = 0.0
+        F[i, i] = scale
+    for width in range(1, degree + 1):
+        share = 0.5 / (degree + 1 - width)
+        for i in range(m):
+            first = max(i - width, 0)
+            left, entry = lanes(0.0), F[i, first]
+            for j in range(first, i):
+                right = F[i, j + 1]
+                F[i, j] = (left + entry * d[j] + right * e[j]) * share
+                left, entry = entry * e[j], right
+            F[i, i] = (left + entry * d[i] + F[min(i + 1, m - 1), i] * e[i]) * share + scale
+
+
+@helper
+def _root(A: Lanes, B: Lanes, d: Lanes, e: Lanes, v: Lanes, w: Lanes) -> None:
+    """Set B to exp(A/2), from the lower triangle of A, which is lost."""
+    tridiagonalize(A, d, e, v, w)
+    _half_exponential(d, e, B)
+    reflect_out(A, B, v, w)
+    mirror(B)
+
+
+@kernel
+def exp_matrices(frames: In, vectors: In, size: Constant, out: Out) -> None:
+    """Fill `out` (n, F, m, m) with W exp(V) W*, for any `frames` W."""
+    n, n_bands, m = len(out), out.shape[1], len(size) or out.shape[2]
+    A, B, W = scratch(out, (m, m)), scratch(out, (m, m)), scratch(out, (m, m))
+    d, e, v, w = (
+        scratch(vectors, (m,)),
+        scratch(vectors, (m,)),
+        scratch(out, (m,)),
+        scratch(out, (m,)),
+    )
+    for f in range(n_bands):
+        for start in range(0, n, WIDTH):
+            rows = block(start, n)
+            from_vector(vectors, rows, f, A)
+            _root(A, B, d, e, v, w)
+            if start == 0 or len(frames) > 1:
+                load_centre(W, frames, rows, -(len(frames) > 1), f, True)
+            multiply(W, B, A, False)
+            lower_of_product(A, A, B, False)
+            store_hermitian(B, out, rows, f)
+
+
+@kernel
+def exp_factors(centres: In, vectors: In, out: Out) -> None:
+    """Fill the lower triangles of `out` with the factors of L exp(V) L*, for factors L."""
+    n, n_bands, m, _ = out.shape
+    A, B, T = scratch(out, (m, m)), scratch(out, (m, m)), scratch(out, (m, m))
+    d, e, v, w = (
+        scratch(vectors, (m,)),
+        scratch(vectors, (m,)),
+        scratch(out, (m,)),
+        scratch(out, (m,)),
+    )
+    for f in range(n_bands):
+        for start in range(0, n, WIDTH):
+            rows = block(start, n)
+            from_vector(vectors, rows, f, A)
+            _root(A, B, d, e, v, w)
+            _triangularize(B, T)
+            load_centre(A, centres, rows, -(len(centres) > 1), f, False)
+            for i in range(m):
+                for j in range(i + 1):
+                    entry = lanes(0.0)
+                    for k in range(j, i + 1):
+                        entry += A[i, k] * T[j, k]
+                    scatter(out, rows, (f, i, j), entry)
+
+
+@helper
+def _triangularize(B: Lanes, T: Lanes) -> None:
+    """Set T to the transposed Cholesky factor of BB*, by Gram-Schmidt: BB* is never formed."""
+    m = len(B)
+    for j in range(m):
+        norm2 = lanes(0.0)
+        for k in range(m):
+            norm2 += abs2(B[j, k])
+        T[j, j] = norm = sqrt(norm2)
+        inverse = 1.0 / norm
+        for k in range(m):
+            B[j, k] *= inverse
+        for i in range(j + 1, m):
+            overlap = lanes(0.0)
+            for k in range(m):
+                overlap += B[i, k] * conj(B[j, k])
+            T[j, i] = overlap
+            for k in range(m):
+                B[i, k] -= overlap * B[j, k]
