@@ -94,7 +94,7 @@ def tangent_matrices(centres: In, vectors: In, out: Out) -> None:
             load_centre(L, centres, rows, -(len(centres) > 1), f, False)
             clear_tiles(L)
             from_vector(vectors, rows, f, A)
-            congruence(L, A, product)
+            congruence(L, A, product, True)
             store_hermitian(A, out, rows, f)
 
 
@@ -111,5 +111,5 @@ def tangent_vectors(centres: In, matrices: In, out: Out) -> None:
                 load_centre(L, centres, rows, -(len(centres) > 1), f, False)
                 _invert_lower(L, A, inverse)
             load_rows(A, matrices, rows, f, False)
-            congruence(inverse, A, L)
+            congruence(inverse, A, L, True)
             store_vector(A, vector, out, rows, f)

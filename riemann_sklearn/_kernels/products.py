@@ -67,14 +67,15 @@ def lower_of_product(A: Lanes, B: Lanes, out: Lanes, is_triangular: bool) -> Non
 
 
 @helper
-def congruence(L: Lanes, A: Lanes, product: Lanes) -> None:
-    """Replace the lower triangle of the Hermitian matrix A by that of LAL*, for a triangular L."""
+def congruence(W: Lanes, A: Lanes, product: Lanes, is_triangular: bool) -> None:
+    """Replace the lower triangle of the Hermitian A by that of WAW*, where W may be triangular."""
     m = len(A)
     mirror(A)
     for i in range(0, m, 2):
-        for j in range(0, i + 1, 2):
-            set_tile(product, i, j, tile_of_product(L, A, i, j, 0, min(i + 2, m), True))
-    lower_of_product(product, L, A, True)
+        stop = min(i + 2, m) if is_triangular else m
+        for j in range(0, stop, 2):
+            set_tile(product, i, j, tile_of_product(W, A, i, j, 0, stop, True))
+    lower_of_product(product, W, A, is_triangular)
 
 
 @helper

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from .._kernels import coordinates, exponential, manifold, triangular
+from .._kernels import coordinates, exponential, hermitian, manifold, triangular
 from .._kernels.compiler.jit import Constant
 from .._kernels.compiler.lanes import WIDTH
 from .._kernels.losses import N_STATISTICS
@@ -73,6 +73,16 @@ def whitened(matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
     out = np.empty((*matrices.shape[:2], dimension_of(centres)))
     coordinates.tangent_vectors(centres, matrices, out)
     return out
+
+
+def congruences(matrices: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    out = np.empty(matrices.shape, frames.dtype)
+    hermitian.congruences(frames, matrices, _size(frames), out)
+    return out
+
+
+def are_exactly_hermitian(matrices: np.ndarray) -> bool:
+    return hermitian.are_exact(np.ascontiguousarray(matrices), _size(matrices))
 
 
 def inverses(factors: np.ndarray) -> np.ndarray:

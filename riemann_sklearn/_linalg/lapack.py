@@ -14,6 +14,7 @@ from . import lanes
 from .coordinates import from_coordinates, to_coordinates
 from .matrices import (
     adjoint,
+    congruence,
     diagonals,
     dimension_of,
     hermitian_part,
@@ -130,12 +131,16 @@ def short_step_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        return hermitian_part(centres @ _matrices(vectors, centres) @ adjoint(centres))
+        return congruence(centres, _matrices(vectors, centres))
 
 
 def whitened(matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
     inverses = inverse_factors(centres)
     return to_coordinates(inverses @ matrices @ adjoint(inverses))
+
+
+def congruences(matrices: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    return congruence(frames, matrices)
 
 
 def inverses(factors: np.ndarray) -> np.ndarray:

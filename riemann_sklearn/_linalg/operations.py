@@ -23,7 +23,9 @@ __all__ = [
     "LOG_OF_PRODUCT",
     "LOG_OF_QUOTIENT",
     "ROOT_OF_PRODUCT",
+    "are_exactly_hermitian",
     "coloured",
+    "congruences",
     "exp_factors",
     "exp_matrices",
     "factors_and_margins",
@@ -38,16 +40,21 @@ __all__ = [
 
 #: Per kind of work, the largest real size at which a full block of lanes beats LAPACK.
 _CROSSOVERS = {
-    "norms": 500,
+    "norms": 600,
     "logarithms": 420,
     "eigenvectors": 200,
     "exponentials": 380,
-    "products": 100,
+    "products": 280,
 }
 #: Beyond this size, a block's scratch arrays would take over 100 MB.
 _LARGEST_IN_LANES = 340
 #: Size alone picks the method here, so that equal matrices always get equal factors.
-_LARGEST_FACTORIZED_IN_LANES = 64
+_LARGEST_FACTORIZED_IN_LANES = 128
+
+
+def _real_size(like: np.ndarray) -> float:
+    """Return the size of real matrices that would take about as long."""
+    return like.shape[-1] * (1.5 if like.dtype.kind == "c" else 1)
 
 
 def _path(work: str, like: np.ndarray, count: float) -> ModuleType:
@@ -55,9 +62,9 @@ def _path(work: str, like: np.ndarray, count: float) -> ModuleType:
 
     Lanes cost the same whether they are full or idle, and large blocks of them leave the cache.
     """
-    size = like.shape[-1] * (1.5 if like.dtype.kind == "c" else 1)
     fullness = count / (math.ceil(count / WIDTH) * WIDTH)
-    return lanes if size <= min(_CROSSOVERS[work] * fullness, _LARGEST_IN_LANES) else lapack
+    largest = min(_CROSSOVERS[work] * fullness, _LARGEST_IN_LANES)
+    return lanes if _real_size(like) <= largest else lapack
 
 
 def _require(is_sound: bool) -> None:
@@ -83,7 +90,7 @@ def factors_and_margins(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     _require(matrices.shape[-1] == matrices.shape[-2])
     factors: np.ndarray = np.zeros(matrices.shape, double_dtype(matrices))
     margins = np.empty(matrices.shape[:2])
-    path = lanes if matrices.shape[-1] <= _LARGEST_FACTORIZED_IN_LANES else lapack
+    path = lanes if _real_size(matrices) <= _LARGEST_FACTORIZED_IN_LANES else lapack
     path.factorize(np.asarray(matrices, factors.dtype), factors, margins)
     return factors, margins
 
@@ -149,6 +156,18 @@ def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Return the matrices LVL*, for the centres' factors L."""
     _require_vectors(vectors, centres)
     return _path("products", centres, len(vectors)).coloured(vectors, centres)
+
+
+def congruences(matrices: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Return the matrices WXW*, for Hermitian X and any square frames W."""
+    _require_centres(matrices, frames)
+    return _path("products", frames, len(matrices)).congruences(matrices, frames)
+
+
+def are_exactly_hermitian(matrices: np.ndarray) -> bool:
+    """Tell whether matrices in double precision are all finite, and Hermitian to the last bit."""
+    _require(matrices.shape[-1] == matrices.shape[-2])
+    return lanes.are_exactly_hermitian(matrices)
 
 
 def inverses(factors: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 
 from .._checks.errors import Namer, Place, from_row
 from .._checks.matrices import check_batch, check_chunk, check_hermitian
-from .._linalg.matrices import adjoint
+from .._linalg.matrices import hermitian_part
+from .._linalg.operations import are_exactly_hermitian
 from .metrics import Distance
 
 
@@ -63,10 +64,11 @@ def tangent_reader(
 
     def read(rows: slice) -> np.ndarray:
         part: np.ndarray = np.asarray(tangents[rows], dtype)
-        if not (np.isfinite(part).all() and np.array_equal(part, adjoint(part))):
+        if not are_exactly_hermitian(part):
             # A tangent matrix may have a zero diagonal, so its largest entry sets the scale.
             scales = np.abs(part).max((-1, -2), keepdims=True)
             check_hermitian(part, from_row(rows.start, namer), scales)
+            return hermitian_part(part)
         return part
 
     return read

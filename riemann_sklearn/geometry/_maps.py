@@ -242,14 +242,14 @@ def transport(
     """
     V, start, end = as_matrices(V, "V"), as_matrices(start, "start"), as_matrices(end, "end")
     shape, geometry = common_shape(V=V, start=start, end=end), find_metric(metric, V, start, end)
-    readers = [
-        tangent_reader(V, shape, geometry.dtype),
-        point_reader(geometry, start, "start", shape),
-        point_reader(geometry, end, "end", shape),
-    ]
+    read_tangents = tangent_reader(V, shape, geometry.dtype)
+    read_starts = point_reader(geometry, start, "start", shape)
+    read_ends = point_reader(geometry, end, "end", shape)
+
+    def carrier(rows: slice) -> Callable[[np.ndarray], np.ndarray]:
+        return geometry.carrier(read_starts(rows), read_ends(rows))
+
+    shared = carrier(slice(0, 1)) if start.size == end.size == geometry.m**2 else None
     return _map_matrices(
-        lambda rows: geometry.transport(*(read(rows) for read in readers)),
-        shape,
-        geometry.m,
-        n_jobs,
+        lambda rows: (shared or carrier(rows))(read_tangents(rows)), shape, geometry.m, n_jobs
     )

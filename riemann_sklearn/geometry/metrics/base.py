@@ -115,8 +115,8 @@ class Metric(Distance):
         """Invert `tangent_matrices`."""
 
     @abstractmethod
-    def transport(self, matrices: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """Carry tangent matrices along the geodesics, parallel to themselves."""
+    def carrier(self, starts: np.ndarray, ends: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the parallel transport of tangent matrices along these geodesics."""
 
     def units(self, points: np.ndarray) -> np.ndarray:
         """Return the length (n, F) that tolerances near these points are relative to."""

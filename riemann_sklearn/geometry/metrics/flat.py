@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -50,8 +52,8 @@ class FlatMetric(Metric):
     def exp(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return centres + vectors
 
-    def transport(self, matrices: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        return self.tangent_matrices(self.tangent_vectors(matrices, starts), ends)
+    def carrier(self, starts: np.ndarray, ends: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda matrices: self.tangent_matrices(self.tangent_vectors(matrices, starts), ends)
 
 
 def _squared_norms(vectors: np.ndarray) -> np.ndarray:

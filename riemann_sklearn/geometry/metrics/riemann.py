@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..._linalg import operations
 from ..._linalg.factors import from_many_factors, symmetric_roots
 from ..._linalg.groups import Groups
-from ..._linalg.matrices import adjoint, congruence
+from ..._linalg.matrices import adjoint
 from ..._linalg.operations import LOG_OF_PRODUCT, LOG_OF_QUOTIENT
 from ..._linalg.sums import Trial
 from .base import Chart, Metric
@@ -45,12 +47,12 @@ class AffineInvariant(Metric):
     def tangent_vectors(self, matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return operations.whitened(matrices, centres)
 
-    def transport(self, matrices: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    def carrier(self, starts: np.ndarray, ends: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         # Where the start is the identity, transport is the congruence by the end's root.
         ends = np.broadcast_to(ends, np.broadcast_shapes(starts.shape, ends.shape))
         roots = self.exp_matrices(self.log(ends, starts) / 2, self._identity(starts))
-        carriers = adjoint(np.linalg.solve(adjoint(starts), roots @ adjoint(starts)))
-        return congruence(carriers, matrices)
+        frames = adjoint(np.linalg.solve(adjoint(starts), roots @ adjoint(starts)))
+        return lambda matrices: operations.congruences(matrices, frames)
 
     def chart(self, centre: np.ndarray, whitening: str = "symmetric") -> Chart:
         """Whiten by the symmetric root, or by the Cholesky factor, which favours early channels."""

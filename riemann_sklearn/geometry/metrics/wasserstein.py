@@ -6,6 +6,9 @@ with each entry multiplied by √((λᵢ + λⱼ)/2).
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from ..._linalg import operations
@@ -86,30 +89,31 @@ class Wasserstein(Metric):
     def tangent_vectors(self, matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return to_coordinates(_scaled(matrices, centres, -1) / 2)
 
-    def transport(self, matrices: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """Integrate, as there is no closed form.
-
-        A root R of the matrix moves on a straight line. The velocity W of R turns by RΩ, with the
-        skew Ω that keeps R*W Hermitian.
-        """
-        from scipy.integrate import solve_ivp
-
-        ends = _aligned(ends, starts)
-        first, stride = _scaled(matrices, starts, -2) / 2 @ starts, ends - starts
-        sizes = np.maximum(np.abs(first).max(axis=(-2, -1), keepdims=True), 1e-300)
-
-        def turn(t: float, flat: np.ndarray) -> np.ndarray:
-            roots, twist = starts + t * stride, adjoint(flat.reshape(first.shape)) @ stride
-            return (roots @ _scaled(twist - adjoint(twist), adjoint(roots), -2) / 2).ravel()
-
-        path = solve_ivp(
-            turn, (0, 1), (first / sizes).ravel(), "DOP853", [1], rtol=1e-11, atol=1e-13
-        )
-        half = path.y.reshape(first.shape) * sizes @ adjoint(ends)
-        return half + adjoint(half)
+    def carrier(self, starts: np.ndarray, ends: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        return functools.partial(_transport, starts, _aligned(ends, starts))
 
     def units(self, points: np.ndarray) -> np.ndarray:
         return np.sqrt(_traces(points))
+
+
+def _transport(starts: np.ndarray, ends: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Integrate between aligned roots, as there is no closed form.
+
+    A root R of the matrix moves on a straight line. The velocity W of R turns by RΩ, with the
+    skew Ω that keeps R*W Hermitian.
+    """
+    from scipy.integrate import solve_ivp
+
+    first, stride = _scaled(matrices, starts, -2) / 2 @ starts, ends - starts
+    sizes = np.maximum(np.abs(first).max(axis=(-2, -1), keepdims=True), 1e-300)
+
+    def turn(t: float, flat: np.ndarray) -> np.ndarray:
+        roots, twist = starts + t * stride, adjoint(flat.reshape(first.shape)) @ stride
+        return (roots @ _scaled(twist - adjoint(twist), adjoint(roots), -2) / 2).ravel()
+
+    path = solve_ivp(turn, (0, 1), (first / sizes).ravel(), "DOP853", [1], rtol=1e-11, atol=1e-13)
+    half = path.y.reshape(first.shape) * sizes @ adjoint(ends)
+    return half + adjoint(half)
 
 
 def _traces(roots: np.ndarray) -> np.ndarray:
