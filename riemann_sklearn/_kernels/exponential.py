@@ -12,7 +12,7 @@ from .coordinates import from_vector
 from .elementary import maximum
 from .products import lower_of_product, mirror, multiply
 from .transfers import load_centre, store_hermitian
-from .tridiagonal import reflect_out, tridiagonalize
+from .tridiagonal import multiply_by_tridiagonal, reflect_out, tridiagonalize
 
 #: Beyond this reach of the series, its sum has left float64.
 _LONGEST_REACH = 700.0
@@ -42,15 +42,7 @@ def _half_exponential(d: Lanes, e: Lanes, F: Lanes) -> None:
             F[i, j] = 0.0
         F[i, i] = scale
     for width in range(1, degree + 1):
-        share = 0.5 / (degree + 1 - width)
-        for i in range(m):
-            first = max(i - width, 0)
-            left, entry = lanes(0.0), F[i, first]
-            for j in range(first, i):
-                right = F[i, j + 1]
-                F[i, j] = (left + entry * d[j] + right * e[j]) * share
-                left, entry = entry * e[j], right
-            F[i, i] = (left + entry * d[i] + F[min(i + 1, m - 1), i] * e[i]) * share + scale
+        multiply_by_tridiagonal(F, d, e, width, 0.5 / (degree + 1 - width), scale)
 
 
 @helper

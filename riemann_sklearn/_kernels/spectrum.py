@@ -9,18 +9,11 @@ import math
 from typing import Any
 
 from .compiler.jit import Dense, In, allocator, helper
-from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, imag, lanes, real, sqrt, where
+from .compiler.lanes import Lanes, abs2, conj, fabs, imag, lanes, real, sqrt, where
 from .compiler.memory import scratch
 from .eigen import diagonalize, orthogonalize, reflect_back
 from .elementary import TINY, log, maximum
-from .fractions import (
-    LARGEST_BY_POLYNOMIAL,
-    N_RULES,
-    choose_rule,
-    logarithm,
-    n_fractions,
-    sum_of_squared_logs,
-)
+from .fractions import LARGEST_BY_POLYNOMIALS, N_RULES, logarithm, n_fractions
 from .products import clear_tiles, lower_of_product, multiply, solve_lower
 from .tridiagonal import is_within, reflect_out, spectral_bounds, tridiagonalize
 
@@ -34,14 +27,13 @@ MAX_SPREAD = 4.0**N_RULES
 _HIGH_SCALE = 1e140
 #: Down to this share of the largest singular value, the others keep a few digits in any case.
 _SURELY_KEPT = 1e-14
-#: Below this mean of log²λ, the absolute error of `sum_of_squared_logs` would show.
-_LEAST_MEAN_SQUARE = 1 / 64
-_MOST_FRACTIONS = n_fractions(N_RULES - 1, 1)
+_MOST_FRACTIONS = n_fractions(N_RULES - 1)
 
 
 @allocator
 def workspace(like: In, like_real: In, m: int) -> tuple[Any, ...]:
     """Allocate the arrays F, G, A, d, e, v, w and two tables that the comparisons work in."""
+    columns = m + 1 if m <= LARGEST_BY_POLYNOMIALS else _MOST_FRACTIONS
     return (
         scratch(like, (m, m)),
         scratch(like, (m, m)),
@@ -50,8 +42,8 @@ def workspace(like: In, like_real: In, m: int) -> tuple[Any, ...]:
         scratch(like_real, (m,)),
         scratch(like, (m,)),
         scratch(like, (m,)),
-        scratch(like_real, (m + 1, _MOST_FRACTIONS)),
-        scratch(like_real, (m + 1, _MOST_FRACTIONS)),
+        scratch(like_real, (m + 1, columns)),
+        scratch(like_real, (m + 1, columns)),
     )
 
 
@@ -65,7 +57,7 @@ def compare_by_log(
     with_matrix: bool,
 ) -> Lanes:
     """Return the squared norm of log GG* and, if asked, leave its lower triangle in ``work[0]``."""
-    F, G, A, d, e, v, w, links, terms = work
+    F, G, A, d, e, v, w, table, other_table = work
     m = len(d)
     if is_quotient:
         solve_lower(centre, sample, G)
@@ -91,14 +83,9 @@ def compare_by_log(
     else:
         lower_of_product(G, G, A, is_quotient)
         tridiagonalize(A, d, e, v, w)
-        lowest, highest = spectral_bounds(d, e, terms)
+        lowest, highest = spectral_bounds(d, e, table)
         if is_within(lowest, highest, MAX_SPREAD):
-            rule, middle = choose_rule(lowest, highest), sqrt(lowest * highest)
-            if not with_matrix and m <= LARGEST_BY_POLYNOMIAL:
-                squared_norm = sum_of_squared_logs(d, e, middle, rules, rule, terms)
-                if not any_lane(squared_norm < m * _LEAST_MEAN_SQUARE):
-                    return squared_norm
-            squared_norm = logarithm(d, e, middle, rules, rule, F, links, terms)
+            squared_norm = logarithm(d, e, lowest, highest, rules, F, table, other_table)
             if with_matrix:
                 reflect_out(A, F, v, w)
             return squared_norm
@@ -138,12 +125,12 @@ def compare_by_root(
     centre: Lanes, sample: Lanes, work: tuple[Any, ...], Z: Lanes, with_matrix: bool
 ) -> Lanes:
     """Do what `compare_by_log` does for the root of GG*, and return its trace."""
-    F, G, A, d, e, v, w, _, terms = work
+    F, G, A, d, e, v, w, table, _ = work
     clear_tiles(sample)
     multiply(centre, sample, G, True)
     lower_of_product(G, G, A, False)
     tridiagonalize(A, d, e, v, w)
-    lowest, highest = spectral_bounds(d, e, terms)
+    lowest, highest = spectral_bounds(d, e, table)
     if is_within(lowest, highest, MAX_SPREAD**1.5):  # A root loses only half as many digits.
         diagonalize(d, e, Z, with_matrix)
         for i in range(len(d)):

@@ -86,6 +86,25 @@ def reflect_out(A: Lanes, F: Lanes, v: Lanes, w: Lanes) -> None:
 
 
 @helper
+def multiply_by_tridiagonal(
+    F: Lanes, d: Lanes, e: Lanes, width: int, gain: float, offset: Lanes
+) -> None:
+    """Replace the lower triangle of F, a function of T, by that of gain FT + offset I.
+
+    Only `width` diagonals below the main one are touched. The last entry of e must be zero.
+    """
+    m = len(d)
+    for i in range(m):
+        first = max(i - width, 0)
+        left, entry = lanes(0.0), real(F[i, first])
+        for j in range(first, i):
+            right = real(F[i, j + 1])
+            F[i, j] = (left + entry * d[j] + right * e[j]) * gain
+            left, entry = entry * e[j], right
+        F[i, i] = (left + entry * d[i] + real(F[min(i + 1, m - 1), i]) * e[i]) * gain + offset
+
+
+@helper
 def spectral_bounds(d: Lanes, e: Lanes, room: Lanes) -> tuple[Lanes, Lanes]:
     """Return bounds on the eigenvalues of a tridiagonal matrix; the lower is 0 unless definite.
 

@@ -44,7 +44,7 @@ _CROSSOVERS = {
     "logarithms": 420,
     "eigenvectors": 200,
     "exponentials": 380,
-    "products": 280,
+    "products": 320,
 }
 #: Beyond this size, a block's scratch arrays would take over 100 MB.
 _LARGEST_IN_LANES = 340
@@ -123,10 +123,11 @@ def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.n
 def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
     """Return `sums.sum_log_maps` in the affine-invariant geometry."""
     _require(trial.centres.shape == (len(groups), *samples.shape[1:]))
-    m, log = samples.shape[-1], functools.partial(spectral_vectors, way=LOG_OF_QUOTIENT)
-    count = (pieces[:, 2] - pieces[:, 1]).sum() / len(pieces)
-    if _path("logarithms", samples, count) is lanes and not is_worth_packing(pieces, m):
+    m, lengths = samples.shape[-1], [stop - start for _, start, stop in pieces.tolist()]
+    path = _path("logarithms", samples, sum(lengths) / len(lengths))
+    if path is lanes and not is_worth_packing(lengths, m):
         return lanes.log_sums(samples, groups, pieces, trial)
+    log = functools.partial(spectral_vectors, way=LOG_OF_QUOTIENT)
     shape = m, dimension_of(samples)
     return sum_log_maps(log, samples, groups, pieces, trial, shape, curved=True)
 

@@ -2,7 +2,6 @@
 
 log λ is the integral of 1/(1 + s) - 1/(λ + s) over s > 0. Gauss quadrature that is made exact at
 Zolotarev's points of an interval has nearly the least error that any rational function has there.
-(log²λ + π²) / (λ + 1) is a like integral, of 2 log s / ((s - 1)(λ + s)).
 """
 
 from __future__ import annotations
@@ -12,17 +11,16 @@ import functools
 import numpy as np
 from scipy.special import ellipj, ellipkm1
 
-from .._kernels import fractions
+from .._kernels.fractions import N_RULES, n_fractions
 
 
-def _shifts(spread: float, count: int, power: int) -> np.ndarray:
+def _shifts(spread: float, count: int) -> np.ndarray:
     """Return the nodes s for eigenvalues from ``spread ** -0.5`` to ``spread ** 0.5``."""
     angles = (np.arange(count) + 0.5) * ellipkm1(spread**-2) / (2 * count)
     points = np.sqrt(spread) * ellipj(angles, 1 - spread**-2)[2]
     points, logs = np.r_[points, 1 / points], np.arange(-40, 40.1, 0.125)
     s, t = np.exp(logs)[:, None], np.tanh(logs / 2)
     density = np.prod((1 + s) * np.sqrt(points) / (s + points), axis=1) / np.cosh(logs / 2) ** 2
-    density *= np.divide(logs, t, out=np.full_like(t, 2), where=t != 0) ** (power - 1)
     # Lanczos's method gives the orthogonal polynomials in t, whose roots are the nodes.
     basis, vector = np.zeros((count, len(t))), np.sqrt(density)
     for k in range(count):
@@ -34,24 +32,15 @@ def _shifts(spread: float, count: int, power: int) -> np.ndarray:
     return (1 + roots) / (1 - roots)
 
 
-def _rule(index: int, power: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the shifts and the weights for this power of the logarithm."""
-    spread, count = 4.0 ** (index + 1), fractions.n_fractions(index, power)
-    s = _shifts(spread, count, power)
-    values = spread ** (np.cos(np.linspace(0, np.pi, 8 * count)) / 2)
-    sizes = s / (1 + s)
-    terms = (values[:, None] - 1) / (values[:, None] + s) * sizes
-    return s, sizes * np.linalg.lstsq(terms, np.log(values) ** power, rcond=1e-17)[0]
-
-
 @functools.cache
 def log_rules() -> np.ndarray:
-    """Return the table that the kernels in `fractions` read."""
-    most = fractions.n_fractions(fractions.N_RULES - 1, 2)
-    rules = np.zeros((fractions.N_RULES, len(fractions.ROWS), most))
+    """Return the table that `fractions.logarithm` reads."""
+    rules = np.zeros((N_RULES, 2, n_fractions(N_RULES - 1)))
     for index, rule in enumerate(rules):
-        s, weights = _rule(index, 1)
-        rows = s, weights, weights * (1 + s), *_rule(index, 2)
-        for row, numbers in zip(rule, rows, strict=True):
-            row[: len(numbers)] = numbers
+        spread, count = 4.0 ** (index + 1), n_fractions(index)
+        s = _shifts(spread, count)
+        values = spread ** (np.cos(np.linspace(0, np.pi, 8 * count)) / 2)[:, None]
+        terms = (values - 1) * s / ((values + s) * (1 + s))
+        weights = np.linalg.lstsq(terms, np.log(values[:, 0]), rcond=1e-17)[0]
+        rule[:, :count] = s, weights * s / (1 + s)
     return rules

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -49,12 +50,12 @@ def weigh_vectors(
     return terms
 
 
-def is_worth_packing(pieces: np.ndarray, m: int) -> bool:
+def is_worth_packing(lengths: list[int], m: int) -> bool:
     """Tell whether pieces on their own would leave enough lanes idle to pay for copying centres."""
     if m < _SMALLEST_PACKED:
         return False
-    lengths = pieces[:, 2] - pieces[:, 1]
-    return bool(np.ceil(lengths / WIDTH).sum() > 1.2 * np.ceil(lengths.sum() / WIDTH))
+    apart = sum(math.ceil(length / WIDTH) for length in lengths)
+    return apart > 1.2 * math.ceil(sum(lengths) / WIDTH)
 
 
 def map_pieces(
@@ -67,16 +68,14 @@ def map_pieces(
 ) -> list[np.ndarray]:
     """Return ``compare(members, centre)`` for each piece."""
     rows = [groups.members[start:stop] for _, start, stop in pieces.tolist()]
-    if not is_worth_packing(pieces, m):
+    if not is_worth_packing(lengths := list(map(len, rows)), m):
         return [
             compare(points.take(some, axis=0), centres[k : k + 1])
             for some, k in zip(rows, pieces[:, 0].tolist(), strict=True)
         ]
-    lengths = pieces[:, 2] - pieces[:, 1]
-    found = compare(
-        points.take(np.concatenate(rows), axis=0), centres[pieces[:, 0].repeat(lengths)]
-    )
-    return np.split(found, lengths.cumsum()[:-1])
+    owners = pieces[:, 0].repeat(lengths)
+    found = compare(points.take(np.concatenate(rows), axis=0), centres.take(owners, axis=0))
+    return np.split(found, np.cumsum(lengths)[:-1])
 
 
 def sum_log_maps(

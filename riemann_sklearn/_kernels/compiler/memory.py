@@ -16,8 +16,8 @@ from .lanes import COMPLEX, REAL, VECTOR, WIDTH, join, split
 #: Row numbers, as an origin and then each lane's offset from it.
 _ROWS = types.UniTuple(types.intp, 1 + WIDTH)
 #: Scratch arrays of up to this many vectors lie on the stack. If their size is compiled in, LLVM
-#: can then keep them in registers. It is enough for a Hermitian 3 by 3 matrix.
-_MOST_ON_STACK = 18
+#: can then keep them in registers. It is enough for all that 3 by 3 matrices need.
+_MOST_ON_STACK = 20
 
 
 def _lanes_of(array: Any) -> Any:

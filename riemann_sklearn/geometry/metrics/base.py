@@ -156,7 +156,7 @@ class Metric(Distance):
     ) -> np.ndarray:
         """Return each group's weighted sum of log maps and its statistics, (K, F, p + 4)."""
         points = self.kept_points(batch, n_jobs)
-        chosen = np.flatnonzero(trial.active.any(axis=1)).tolist()
+        chosen = [k for k, bands in enumerate(trial.active.tolist()) if any(bands)]
         tasks = groups.tasks(chunk_length(points[0].size), chosen)
         if len(tasks) == 1 and len(tasks[0]) == len(groups):
             return self._piece_sums(points, groups, tasks[0], trial)
