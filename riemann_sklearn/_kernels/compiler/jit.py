@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.types import unliteral
 
 from .cache import attach_cache
 from .pipelines import HelperPipeline
@@ -39,7 +40,11 @@ _LOCK = threading.Lock()
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function that kernels call. It allocates nothing and is inlined."""
     options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
-    return numba.njit(function, pipeline_class=HelperPipeline, **options, **_OPTIONS)
+    dispatcher = numba.njit(function, pipeline_class=HelperPipeline, **options, **_OPTIONS)
+    # Numba would compile it anew for each constant argument, which inlining exploits anyway.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, named: resolve([*map(unliteral, args)], named)
+    return dispatcher
 
 
 def allocator(function: Callable[..., Any]) -> Callable[..., Any]:
