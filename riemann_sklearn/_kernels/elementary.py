@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from .compiler.jit import helper
-from .compiler.lanes import WIDTH, Lanes, exponent, lane_numbers, mantissa, where
+from .compiler.lanes import WIDTH, Lanes, exponent, fabs, imag, lane_numbers, mantissa, real, where
 
 TINY = 1e-300
 _LOG_2 = math.log(2)
@@ -29,6 +29,12 @@ def log(x: Lanes) -> Lanes:
 def maximum(x: Lanes, y: Lanes) -> Lanes:
     """The larger in each lane; `y` where either is NaN."""
     return where(x > y, x, y)
+
+
+@helper
+def magnitude(x: Lanes) -> Lanes:
+    """The absolute value within a factor of √2, with no square to overflow."""
+    return fabs(real(x)) + fabs(imag(x))
 
 
 @helper

@@ -1,12 +1,12 @@
 """Distances and log maps on Cholesky factors of shape (n, F, m, m).
 
 `size` is m where loops should be unrolled for it, and else 0. `rules` is None for 2 by 2 matrices,
-which need none.
+which need none. Kernels that take `thorough` return NaN if any of their results is.
 """
 
 from __future__ import annotations
 
-from .compiler.jit import Constant, Dense, In, Out, kernel
+from .compiler.jit import Constant, Dense, In, Option, Out, kernel
 from .compiler.lanes import WIDTH, lanes, real, total
 from .compiler.memory import block, gather, look_up, scatter, scratch
 from .coordinates import store_vector, to_vector
@@ -18,12 +18,15 @@ from .transfers import load_centre, load_rows, repeat_row
 
 @kernel
 def squared_distances(
-    samples: In, centres: In, paired: bool, size: Constant, rules: Dense | None, out: Out
+    thorough: Option,
+    samples: In,
+    centres: In,
+    paired: bool,
+    size: Constant,
+    rules: Dense | None,
+    out: Out,
 ) -> float:
-    """Fill `out` (n, K, F) with squared distances to K centres, or to each sample's own.
-
-    Returns NaN if any of them is.
-    """
+    """Fill `out` (n, K, F) with squared distances to K centres, or to each sample's own."""
     n, n_bands, m = len(samples), samples.shape[1], len(size) or samples.shape[2]
     work = workspace(samples, out, m)
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
@@ -35,7 +38,7 @@ def squared_distances(
             for k in range(out.shape[1]):
                 if paired or start == 0 or out.shape[1] > 1:
                     load_centre(centre, centres, rows, -1 if paired else k, f, False)
-                d2 = compare_by_log(centre, sample, work, rules, True, False)
+                d2 = compare_by_log(centre, sample, work, rules, thorough, True, False)
                 scatter(out, rows, (k, f), d2)
                 checksum += d2
     return total(checksum)
@@ -43,19 +46,28 @@ def squared_distances(
 
 @kernel
 def log_maps(
-    samples: In, centres: In, is_quotient: bool, size: Constant, rules: Dense | None, out: Out
-) -> None:
+    thorough: Option,
+    samples: In,
+    centres: In,
+    is_quotient: bool,
+    size: Constant,
+    rules: Dense | None,
+    out: Out,
+) -> float:
     """Fill `out` (n, F, p) with the coordinates of log GG*, at own centres or at the only one."""
     n, n_bands, m = len(samples), samples.shape[1], len(size) or samples.shape[2]
     work, vector = workspace(samples, out, m), scratch(out, (out.shape[2],))
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
+    checksum = lanes(0.0)
     for f in range(n_bands):
         for start in range(0, n, WIDTH):
             rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
-            load_centre(centre, centres, rows, -(len(centres) > 1), f, not is_quotient)
-            compare_by_log(centre, sample, work, rules, is_quotient, True)
+            if start == 0 or len(centres) > 1:
+                load_centre(centre, centres, rows, -(len(centres) > 1), f, not is_quotient)
+            checksum += compare_by_log(centre, sample, work, rules, thorough, is_quotient, True)
             store_vector(work[0], vector, out, rows, f)
+    return total(checksum)
 
 
 @kernel
@@ -82,6 +94,7 @@ def roots(samples: In, centres: In, with_matrix: bool, out: Out) -> None:
 
 @kernel
 def log_sums(
+    thorough: Option,
     samples: In,
     members: In,
     weights: In,
@@ -93,7 +106,7 @@ def log_sums(
     size: Constant,
     rules: Dense | None,
     out: Out,
-) -> None:
+) -> float:
     """Fill `out` (pieces, F, p + 4) with weighted sums of log maps, and statistics of the loss.
 
     A row (k, start, stop) of `pieces` sums ``samples[members[start:stop]]`` at ``centres[k]``,
@@ -104,7 +117,7 @@ def log_sums(
     work, vector = workspace(samples, out, m), scratch(out, (p,))
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
     pull = scratch(samples, (m, m))
-    A = work[0]
+    A, checksum = work[0], lanes(0.0)
     for piece in range(len(pieces)):
         k, first, stop = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2]
         own, shares = members[first:stop], weights[first:stop]
@@ -119,7 +132,8 @@ def log_sums(
             for start in range(0, len(own), WIDTH):
                 positions = block(start, len(own))
                 load_rows(sample, samples, look_up(own, positions), f, False)
-                d2 = compare_by_log(centre, sample, work, rules, True, True)
+                d2 = compare_by_log(centre, sample, work, rules, thorough, True, True)
+                checksum += d2
                 share = keep_new(gather(shares, positions, ()), start, len(own))
                 trace = lanes(0.0)
                 for i in range(m):
@@ -137,3 +151,4 @@ def log_sums(
             out[piece, f, COST], out[piece, f, MASS] = total(cost), total(mass)
             out[piece, f, STIFFNESS] = total(stiffness)
             out[piece, f, COINCIDENT_WEIGHT] = total(coincident)
+    return total(checksum)

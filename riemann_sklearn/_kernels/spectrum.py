@@ -8,11 +8,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .compiler.jit import Dense, In, allocator, helper
-from .compiler.lanes import Lanes, abs2, conj, fabs, imag, lanes, real, sqrt, where
+from .compiler.jit import Dense, In, Option, allocator, helper
+from .compiler.lanes import Lanes, abs2, conj, fabs, lanes, sqrt, where
 from .compiler.memory import scratch
 from .eigen import diagonalize, orthogonalize, reflect_back
-from .elementary import TINY, log, maximum
+from .elementary import TINY, log, magnitude, maximum
 from .fractions import LARGEST_BY_POLYNOMIALS, N_RULES, logarithm, n_fractions
 from .products import clear_tiles, lower_of_product, multiply, solve_lower
 from .tridiagonal import is_within, reflect_out, spectral_bounds, tridiagonalize
@@ -27,7 +27,7 @@ MAX_SPREAD = 4.0**N_RULES
 _HIGH_SCALE = 1e140
 #: Down to this share of the largest singular value, the others keep a few digits in any case.
 _SURELY_KEPT = 1e-14
-_MOST_FRACTIONS = n_fractions(N_RULES - 1)
+_MOST_FRACTIONS = n_fractions(N_RULES - 1, 1)
 
 
 @allocator
@@ -53,10 +53,15 @@ def compare_by_log(
     sample: Lanes,
     work: tuple[Any, ...],
     rules: Dense | None,
+    thorough: Option,
     is_quotient: bool,
     with_matrix: bool,
 ) -> Lanes:
-    """Return the squared norm of log GG* and, if asked, leave its lower triangle in ``work[0]``."""
+    """Return the squared norm of log GG* and, if asked, leave its lower triangle in ``work[0]``.
+
+    Eigenvalues that spread widely need singular values. Those take long to compile, so unless
+    `thorough` is set, the result is then NaN.
+    """
     F, G, A, d, e, v, w, table, other_table = work
     m = len(d)
     if is_quotient:
@@ -85,10 +90,14 @@ def compare_by_log(
         tridiagonalize(A, d, e, v, w)
         lowest, highest = spectral_bounds(d, e, table)
         if is_within(lowest, highest, MAX_SPREAD):
-            squared_norm = logarithm(d, e, lowest, highest, rules, F, table, other_table)
+            squared_norm = logarithm(
+                d, e, lowest, highest, rules, F, table, other_table, with_matrix
+            )
             if with_matrix:
                 reflect_out(A, F, v, w)
             return squared_norm
+    if thorough is None:
+        return lanes(math.nan)
     _singular_pairs(G, A, d, is_quotient)
     squared_norm, doubt = lanes(0.0), _doubt(centre, sample, G, d, is_quotient)
     for i in range(m):
@@ -174,7 +183,7 @@ def _singular_pairs(G: Lanes, U: Lanes, r: Lanes, is_triangular: bool) -> None:
     for i in range(m):
         for j in range(m):
             U[i, j] = lanes(0.0) if is_triangular and j < i else G[j, i]
-            largest = maximum(largest, fabs(real(U[i, j])) + fabs(imag(U[i, j])))
+            largest = maximum(largest, magnitude(U[i, j]))
     root = sqrt(largest) * _HIGH_SCALE**-0.5  # The whole factor could overflow.
     for i in range(m):
         for j in range(m):

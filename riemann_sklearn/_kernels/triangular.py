@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from .compiler.jit import Constant, In, Out, helper, kernel
-from .compiler.lanes import WIDTH, Lanes, abs2, conj, lanes, real, sqrt, where
+from .compiler.lanes import WIDTH, Lanes, abs2, any_lane, conj, lanes, real, sqrt, where
 from .compiler.memory import block, gather, scatter, scratch
-from .elementary import maximum
+from .elementary import magnitude, maximum
 from .products import set_tile, tile_of_product
 from .transfers import store_lower
 
@@ -20,26 +20,32 @@ DIAGONAL_RANGE, DIAGONAL_SPREAD = 1e290, 1e250
 def _load_hermitian(
     L: Lanes, variances: Lanes, inverses: Lanes, matrices: In, rows: tuple[int, ...], f: int
 ) -> Lanes:
-    """Copy the Hermitian part to the lower triangle of L. Return 1 if it may be valid, or 0."""
-    asymmetry, lowest, highest = lanes(0.0), lanes(DIAGONAL_RANGE), lanes(0.0)
+    """Copy the Hermitian part to the lower triangle of L. Return 1 if it may be valid.
+
+    Otherwise the result is 0, or NaN.
+    """
+    skews, lowest, highest = lanes(0.0), lanes(DIAGONAL_RANGE), lanes(0.0)
     for i in range(len(L)):
-        diagonal = gather(matrices, rows, (f, i, i))
-        L[i, i] = variances[i] = variance = real(diagonal)
-        inverses[i] = inverse = 1.0 / variance
+        L[i, i] = diagonal = gather(matrices, rows, (f, i, i))
+        variances[i] = variance = real(diagonal)
         lowest, highest = where(variance < lowest, variance, lowest), maximum(variance, highest)
-        skew = abs2((diagonal - conj(diagonal)) * inverse)
-        asymmetry = maximum(skew, asymmetry) + 0.0 * skew  # The product keeps a NaN.
+        skews += magnitude(diagonal - variance)
         for j in range(i):
-            entry, mirror = (
-                gather(matrices, rows, (f, i, j)),
-                conj(gather(matrices, rows, (f, j, i))),
-            )
-            skew = real((entry - mirror) * inverse * conj((entry - mirror) * inverses[j]))
-            asymmetry = maximum(skew, asymmetry)
-            L[i, j] = 0.5 * entry + 0.5 * mirror
+            entry = gather(matrices, rows, (f, i, j))
+            mirror = conj(gather(matrices, rows, (f, j, i)))
+            L[i, j], L[j, i] = 0.5 * entry + 0.5 * mirror, entry - mirror
+            skews += magnitude(entry - mirror)
     least = maximum(highest * (1 / DIAGONAL_SPREAD), lanes(1 / DIAGONAL_RANGE))
-    is_in_range = where(highest < DIAGONAL_RANGE, where(lowest > least, 1.0, 0.0), 0.0)
-    return where(asymmetry < ASYMMETRY_TOLERANCE**2, is_in_range, 0.0)
+    may_be_valid = where(highest < DIAGONAL_RANGE, where(lowest > least, 1.0, 0.0), 0.0)
+    if not any_lane(skews > 0.0):  # Most matrices are exact, and need no divisions.
+        return may_be_valid + skews
+    asymmetry = lanes(0.0)
+    for i in range(len(L)):
+        inverses[i] = inverse = 1.0 / variances[i]
+        asymmetry = maximum(abs2((L[i, i] - conj(L[i, i])) * inverse), asymmetry)
+        for j in range(i):
+            asymmetry = maximum(real(L[j, i] * inverse * conj(L[j, i] * inverses[j])), asymmetry)
+    return where(asymmetry + 0.0 * skews < ASYMMETRY_TOLERANCE**2, may_be_valid, 0.0)
 
 
 @helper

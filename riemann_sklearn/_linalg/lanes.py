@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +32,7 @@ def spectral_sums(
     if not paired and len(samples) < min(len(centres), WIDTH):
         # The distance is symmetric, and the larger set fills more lanes.
         samples, centres, out = centres, samples, out.swapaxes(0, 1)
-    _check_resolved(manifold.squared_distances(samples, centres, paired, *_sized(samples), out))
+    _resolve(manifold.squared_distances, samples, centres, paired, *_sized(samples), out)
 
 
 def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
@@ -38,16 +40,15 @@ def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.n
     if way == ROOT_OF_PRODUCT:
         manifold.roots(samples, centres, True, out)
     else:
-        manifold.log_maps(samples, centres, way == LOG_OF_QUOTIENT, *_sized(samples), out)
-        _check_resolved(out[..., 0].sum())
+        _resolve(manifold.log_maps, samples, centres, way == LOG_OF_QUOTIENT, *_sized(samples), out)
     return out
 
 
 def log_sums(samples: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial) -> np.ndarray:
     out = np.zeros((len(pieces), samples.shape[1], dimension_of(samples) + N_STATISTICS))
     at = (trial.centres, trial.active, loss_number(trial.loss), trial.thresholds)
-    manifold.log_sums(samples, groups.members, groups.weights, pieces, *at, *_sized(samples), out)
-    _check_resolved(out[..., 0].sum())
+    members = groups.members, groups.weights, pieces
+    _resolve(manifold.log_sums, samples, *members, *at, *_sized(samples), out)
     return out
 
 
@@ -101,8 +102,9 @@ def _sized(samples: np.ndarray) -> tuple[Constant, np.ndarray | None]:
     return _size(samples), None if samples.shape[-1] == 2 else log_rules()
 
 
-def _check_resolved(checksum: float) -> None:
-    if math.isnan(checksum):
+def _resolve(kernel: Callable[..., float], *args: Any) -> None:
+    """Run the thorough form of a kernel only if the usual one fails, as most data never need it."""
+    if math.isnan(kernel(None, *args)) and math.isnan(kernel(True, *args)):
         raise ValueError(
             "Two of the matrices are too far apart for float64: from one to the other, some "
             "channels change over 1e28 times as much as others. Check the channels' units; if one "

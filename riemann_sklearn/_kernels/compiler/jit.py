@@ -25,6 +25,8 @@ Dense: TypeAlias = np.ndarray
 DenseOut: TypeAlias = np.ndarray
 #: A number that is compiled in, as the length of a tuple.
 Constant: TypeAlias = tuple[int, ...]
+#: True, or None to leave the code that it guards out of the compilation.
+Option: TypeAlias = bool | None
 _ARRAY_KINDS = {
     "In": {"layout": "A", "readonly": True},
     "Out": {"layout": "A", "readonly": False},
@@ -56,21 +58,20 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function that Python calls. It compiles once per combination of array dtypes.
 
     An array that is None counts as a dtype, and the code that needs it is then left out. Each
-    value of a `Constant` compiles anew too.
+    value of a `Constant` or an `Option` compiles anew too.
     """
     variants: dict[tuple[Any, ...], Callable[..., Any]] = {}
     kinds = [kind.removesuffix(" | None") for kind in function.__annotations__.values()]
     arrays = [position for position, kind in enumerate(kinds) if kind in _ARRAY_KINDS]
-    constant = kinds.index("Constant") if "Constant" in kinds else None
+    fixed = [position for position, kind in enumerate(kinds) if kind in ("Constant", "Option")]
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        dtypes = tuple([getattr(args[position], "dtype", None) for position in arrays])
-        if constant is not None:
-            dtypes += args[constant]
-        if (variant := variants.get(dtypes)) is None:
+        dtypes = [getattr(args[position], "dtype", None) for position in arrays]
+        key = (*dtypes, *[args[position] for position in fixed])
+        if (variant := variants.get(key)) is None:
             with _LOCK:
-                variant = variants[dtypes] = variants.get(dtypes) or _compile(function, kinds, args)
+                variant = variants[key] = variants.get(key) or _compile(function, kinds, args)
         return variant(*args)
 
     return call
