@@ -7,7 +7,7 @@ which need none. Kernels that take `thorough` return NaN if any of their results
 from __future__ import annotations
 
 from .compiler.jit import Constant, Dense, In, Option, Out, kernel
-from .compiler.lanes import WIDTH, lanes, real, total
+from .compiler.lanes import WIDTH, lanes, real, sqrt, total
 from .compiler.memory import block, gather, look_up, scatter, scratch
 from .coordinates import store_vector, to_vector
 from .elementary import keep_new
@@ -22,11 +22,12 @@ def squared_distances(
     samples: In,
     centres: In,
     paired: bool,
+    root: bool,
     size: Constant,
     rules: Dense | None,
     out: Out,
 ) -> float:
-    """Fill `out` (n, K, F) with squared distances to K centres, or to each sample's own."""
+    """Fill `out` (n, K, F) with squared distances, or their roots, to K centres or to own ones."""
     n, n_bands, m = len(samples), samples.shape[1], len(size) or samples.shape[2]
     work = workspace(samples, out, m)
     centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
@@ -39,7 +40,7 @@ def squared_distances(
                 if paired or start == 0 or out.shape[1] > 1:
                     load_centre(centre, centres, rows, -1 if paired else k, f, False)
                 d2 = compare_by_log(centre, sample, work, rules, thorough, True, False)
-                scatter(out, rows, (k, f), d2)
+                scatter(out, rows, (k, f), sqrt(d2) if root else d2)
                 checksum += d2
     return total(checksum)
 

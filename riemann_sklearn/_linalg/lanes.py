@@ -24,7 +24,7 @@ def factorize(matrices: np.ndarray, factors: np.ndarray, margins: np.ndarray) ->
 
 
 def spectral_sums(
-    samples: np.ndarray, centres: np.ndarray, way: int, paired: bool, out: np.ndarray
+    samples: np.ndarray, centres: np.ndarray, way: int, paired: bool, root: bool, out: np.ndarray
 ) -> None:
     if way == ROOT_OF_PRODUCT:
         manifold.roots(samples, centres, False, out[:, 0, :, None])
@@ -32,7 +32,7 @@ def spectral_sums(
     if not paired and len(samples) < min(len(centres), WIDTH):
         # The distance is symmetric, and the larger set fills more lanes.
         samples, centres, out = centres, samples, out.swapaxes(0, 1)
-    _resolve(manifold.squared_distances, samples, centres, paired, *_sized(samples), out)
+    _resolve(manifold.squared_distances, samples, centres, paired, root, *_sized(samples), out)
 
 
 def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:

@@ -74,7 +74,7 @@ def _spectrum(
 
 
 def spectral_sums(
-    samples: np.ndarray, centres: np.ndarray, way: int, paired: bool, out: np.ndarray
+    samples: np.ndarray, centres: np.ndarray, way: int, paired: bool, root: bool, out: np.ndarray
 ) -> None:
     whiteners = _whiteners(centres, way)
     for row, column, f in np.ndindex(out.shape):
@@ -83,10 +83,10 @@ def spectral_sums(
             out[row, column, f] = 0
         elif (found := _spectrum(whiteners[k, f], samples[row, f], False)) is None:
             pair = samples[None, None, row, f], centres[None, None, k, f]
-            lanes.spectral_sums(*pair, way, False, out[row:, column:, f:][:1, :1, :1])
+            lanes.spectral_sums(*pair, way, False, root, out[row:, column:, f:][:1, :1, :1])
         else:
             terms = found[0] if way == ROOT_OF_PRODUCT else 4 * np.log(found[0]) ** 2
-            out[row, column, f] = terms.sum()
+            out[row, column, f] = np.sqrt(terms.sum()) if root else terms.sum()
 
 
 def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:

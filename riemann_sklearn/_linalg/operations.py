@@ -95,12 +95,17 @@ def factors_and_margins(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return factors, margins
 
 
-def spectral_sums(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:
-    """Return Σ log²λ of a quotient, or Σ √λ of a product, over the eigenvalues (n, F) of GG*."""
+def spectral_sums(
+    samples: np.ndarray, centres: np.ndarray, way: int, *, root: bool = False
+) -> np.ndarray:
+    """Return Σ log²λ of a quotient, or Σ √λ of a product, over the eigenvalues (n, F) of GG*.
+
+    `root` takes the square root of the former, which NumPy would take far longer over.
+    """
     _require_centres(samples, centres)
     out = np.empty((len(samples), 1, samples.shape[1]))
     path = _path("norms" if way == LOG_OF_QUOTIENT else "logarithms", samples, len(samples))
-    path.spectral_sums(samples, centres, way, len(centres) > 1, out)
+    path.spectral_sums(samples, centres, way, len(centres) > 1, root, out)
     return out[:, 0]
 
 
@@ -109,7 +114,7 @@ def squared_distances(samples: np.ndarray, centres: np.ndarray) -> np.ndarray:
     _require(samples.shape[1:] == centres.shape[1:])
     out = np.empty((len(centres), samples.shape[1], len(samples)))
     path = _path("norms", samples, max(len(samples), len(centres)))
-    path.spectral_sums(samples, centres, LOG_OF_QUOTIENT, False, out.transpose(2, 0, 1))
+    path.spectral_sums(samples, centres, LOG_OF_QUOTIENT, False, False, out.transpose(2, 0, 1))
     return out
 
 

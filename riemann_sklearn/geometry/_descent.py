@@ -91,15 +91,15 @@ def _distances(
     batch: Batch, metric: Metric, partition: Partition, centres: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
     points, groups = metric.kept_points(batch, n_jobs), partition.groups
-    squares = np.zeros(points.shape[:2])
+    distances = np.zeros(points.shape[:2])
 
     def fill(pieces: np.ndarray) -> None:
-        found = map_pieces(metric.squares, points, groups, pieces, centres, metric.m)
+        found = map_pieces(metric.distances, points, groups, pieces, centres, metric.m)
         for (_, start, stop), some in zip(pieces.tolist(), found, strict=True):
-            squares[groups.members[start:stop]] = some
+            distances[groups.members[start:stop]] = some
 
     map_in_threads(fill, groups.tasks(chunk_length(points[0].size), range(len(groups))), n_jobs)
-    return np.sqrt(squares, out=squares)
+    return distances
 
 
 class Descent:

@@ -91,10 +91,10 @@ def distance(
     check_distance_count(math.prod(shape))
     readers = [point_reader(geometry, A, "A", shape), point_reader(geometry, B, "B", shape)]
     read_samples, read_centres = readers if A.size >= B.size else readers[::-1]
+    compare = geometry.squares if squared else geometry.distances
 
     def compute(rows: slice) -> np.ndarray:
-        squares = geometry.squares(read_samples(rows), read_centres(rows))[:, 0]
-        return squares if squared else np.sqrt(squares, out=squares)
+        return compare(read_samples(rows), read_centres(rows))[:, 0]
 
     return map_rows(compute, math.prod(shape), 2 * A.shape[-1] ** 2, n_jobs).reshape(shape)[()]
 

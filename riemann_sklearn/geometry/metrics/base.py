@@ -69,6 +69,10 @@ class Distance(ABC):
     def squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """Return the squared distances (n, F)."""
 
+    def distances(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """Return the distances (n, F)."""
+        return np.sqrt(self.squares(points, centres))
+
     def all_squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """Return the squared distances (K, F, n) to each of K centres."""
         return np.array([self.squares(points, centre[None]).T for centre in centres])

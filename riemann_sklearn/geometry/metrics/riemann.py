@@ -23,6 +23,9 @@ class AffineInvariant(Metric):
     def squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return operations.spectral_sums(points, centres, LOG_OF_QUOTIENT)
 
+    def distances(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.spectral_sums(points, centres, LOG_OF_QUOTIENT, root=True)
+
     def all_squares(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return operations.squared_distances(points, centres)
 
