@@ -55,12 +55,15 @@ class Groups:
                 start, room = stop, room - (stop - start)
         return [np.array(task, np.intp) for task in tasks]
 
-    def representatives(self, count: int) -> np.ndarray:
-        """Return rows (K, count) spread through each group, whose weights must sum to 1."""
+    def representatives(self, count: int, *, staggered: bool = False) -> np.ndarray:
+        """Return rows (K, count) spread through each group, whose weights must sum to 1.
+
+        Even steps follow the weights best, but can fall in with a repeating order of classes.
+        Steps that are `staggered` by the golden ratio cannot.
+        """
         steps = np.arange(count)
-        # Even steps could fall in with a repeating order of classes. The golden ratio cannot.
-        within = (steps + 0.05 + 0.9 * (steps * 0.6180339887498949 % 1)) / count
-        levels = np.add.outer(np.arange(len(self)), within)
+        phases = 0.05 + 0.9 * (steps * 0.6180339887498949 % 1) if staggered else 0.5
+        levels = np.add.outer(np.arange(len(self)), (steps + phases) / count)
         return self.members[self._cumulative_weights.searchsorted(levels)]
 
     @functools.cached_property

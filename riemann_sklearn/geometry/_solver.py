@@ -110,7 +110,7 @@ def _warm_start(objective: Objective, threshold: float) -> np.ndarray:
     if count < 128:
         return start
     rows, owners = (
-        objective.partition.groups.representatives(count),
+        objective.partition.groups.representatives(count, staggered=True),
         np.arange(n_groups).repeat(count),
     )
     some = replace(

@@ -28,7 +28,7 @@ def test_gradient_vanishes(seed, m, hermitian, threshold, loss):
     rng = np.random.default_rng(seed)
     X, w = definite(rng, 25, m, hermitian), rng.random(25)
     X[:4] *= 50
-    centre = huber_centroid(X, threshold, loss, w, tol=1e-10)
+    centre = huber_centroid(X, threshold, loss, w)
     logs = oracles.whitened_logs(X, centre)
     pulls = w * WEIGHTS[loss](np.linalg.norm(logs, axis=(1, 2)) + 1e-300, threshold)
     assert np.linalg.norm(np.tensordot(pulls, logs, 1)) < 1e-8

@@ -9,13 +9,13 @@ from numpy.testing import assert_allclose
 from riemann_sklearn._kernels import losses
 from riemann_sklearn._linalg import lanes, lapack, operations
 from riemann_sklearn._linalg.coordinates import from_coordinates, to_coordinates
-from riemann_sklearn._linalg.groups import Groups
+from riemann_sklearn._linalg.groups import Groups, Partition
 from riemann_sklearn._linalg.matrices import first_largest
 from riemann_sklearn._linalg.sums import Trial
 from tests import oracles
 from tests.oracles import adjoint, definite, with_spectrum
 
-SIZES = [1, 2, 3, 4, 7, 22, 65]
+SIZES = [1, 2, 3, 4, 7, 22, 40, 65]
 QUOTIENT = operations.LOG_OF_QUOTIENT
 
 
@@ -70,9 +70,62 @@ def test_distances_logs_and_exps(rng, m, hermitian, centred):
     ]
     assert_allclose(vectors, np.stack(expected, axis=-1), atol=1e-12)
     assert_allclose(operations.exp_factors(vectors, centre), L, atol=1e-11)
+    assert_allclose(operations.exp_matrices(vectors, centre), X, atol=1e-10)
     tangents = operations.coloured(vectors, centre)
     assert_allclose(tangents, centre @ logs @ adjoint(centre), atol=1e-11)
     assert_allclose(operations.whitened(tangents, centre), vectors, atol=1e-11)
+
+
+@pytest.mark.parametrize("m", [3, 8, 40, 41])
+@pytest.mark.parametrize("span", [1e-9, 0.1, 0.4, 0.5, 3, 9, 15])
+@pytest.mark.parametrize("shape", [0.05, 1, 20], ids=["most high", "even", "most low"])
+def test_known_spectra_lose_only_the_digits_that_they_span(rng, m, hermitian, span, shape):
+    logs = span * (np.linspace(0, 1, m) ** shape - 0.5)
+    L = np.linalg.cholesky([[with_spectrum(rng, np.exp(logs), hermitian)] for _ in range(3)])
+    identity, error = np.eye(m, dtype=L.dtype)[None, None], 5e-16 * m * np.exp(span)
+    found = operations.spectral_sums(L, identity, QUOTIENT, root=True)
+    assert_allclose(found, np.linalg.norm(logs), rtol=1e-13, atol=error)
+    matrices = from_coordinates(operations.spectral_vectors(L, identity, QUOTIENT), m, hermitian)
+    assert_allclose(np.linalg.eigvalsh(matrices) - logs, 0, atol=error + 1e-14)
+
+
+@pytest.mark.parametrize("m", [1, 2, 3, 6])
+@pytest.mark.parametrize("length", [0, 1e-9, 1, 40, 200])
+def test_exponentials_and_congruences_in_any_frames(rng, m, hermitian, length):
+    V, W = oracles.noise(rng, (2, 19, 2, m, m), hermitian)
+    V = (V + adjoint(V)) * length / (4 * m)
+    for frames in W, W[:1]:
+        expected = frames @ oracles.apply(np.exp, V) @ adjoint(frames)
+        sizes = abs(expected).max(axis=(2, 3), keepdims=True)
+        found = operations.exp_matrices(to_coordinates(V), frames)
+        assert_allclose(found / sizes, expected / sizes, atol=1e-11)
+        assert_allclose(operations.congruences(V, frames), frames @ V @ adjoint(frames), atol=1e-11)
+
+
+@pytest.mark.parametrize("wild", [1e4, -1e4, 1e200, np.nan])
+def test_one_wild_vector_gives_no_valid_matrix_and_spoils_no_other(rng, wild):
+    vectors = rng.normal(size=(9, 1, 10))
+    vectors[4, 0, 0] = wild
+    with contextlib.suppress(np.linalg.LinAlgError):  # LAPACK refuses a NaN outright.
+        found = operations.exp_matrices(vectors, np.eye(4)[None, None])
+        others = np.arange(9) != 4
+        expected = oracles.apply(np.exp, from_coordinates(vectors[others], 4, False))
+        assert_allclose(found[others], expected, atol=1e-12)
+        assert operations.factors_and_margins(found)[1][4, 0] < 1e-13
+
+
+@pytest.mark.parametrize("m", [2, 5])
+@pytest.mark.parametrize("fault", [1e-15, np.inf, np.nan])
+def test_any_fault_makes_matrices_inexact(rng, m, hermitian, fault):
+    X = definite(rng, (3, 2), m, hermitian)
+    X = X + adjoint(X)
+    assert operations.are_exactly_hermitian(X[::2])
+    for i, j in zip(*np.nonzero(1 - np.eye(m) * np.isfinite(fault)), strict=True):
+        spoilt = X.copy()
+        spoilt[2, 1, i, j] += fault
+        assert not operations.are_exactly_hermitian(spoilt[::2])
+        margin = operations.factors_and_margins(spoilt)[1][2, 1]
+        assert (margin > 0) == np.isfinite(fault)
 
 
 @pytest.mark.parametrize("m", [2, 3, 9])
@@ -118,6 +171,24 @@ def test_log_sums_are_the_gradient_of_the_cost(rng, hermitian, loss, threshold, 
         assert_allclose(
             sums[k, :, : -losses.N_STATISTICS], np.tensordot(shares, pulls, 1), atol=1e-8
         )
+
+
+@pytest.mark.parametrize(("m", "sizes"), [(3, range(1, 19)), (48, [1, 5, 2, 3])])
+def test_each_group_gets_its_own_sums_however_blocks_are_filled(rng, m, sizes):
+    labels = rng.permutation(np.arange(len(sizes)).repeat(sizes))
+    L, centres = (
+        np.linalg.cholesky(definite(rng, (n, 1), m, False)) for n in (len(labels), len(sizes))
+    )
+    groups = Partition.of(labels, np.ones(len(labels))).groups
+    trial = Trial(
+        centres, np.ones((len(sizes), 1), bool), "huber", np.full((len(sizes), 1), np.inf)
+    )
+    (pieces,) = groups.tasks(999, range(len(sizes)))
+    sums = operations.log_sums(L, groups, pieces, trial)[..., : -losses.N_STATISTICS]
+    for k, found in enumerate(sums):
+        G = np.linalg.solve(centres[k], L[labels == k])
+        expected = oracles.apply(np.log, G @ adjoint(G)).mean(axis=0)
+        assert_allclose(from_coordinates(found, m, False), expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("m", SIZES)

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.types import unliteral
+from numba.core.types.misc import unliteral
 
 from .cache import attach_cache
 from .pipelines import HelperPipeline

@@ -137,8 +137,11 @@ def gather(typing_context: Any, array: Any, rows: Any, index: Any) -> Any:
         runs = [builder.load(builder.bitcast(a, pointer), align=1) for a in addresses]
         while len(runs) > 1:
             both = range(2 * runs[0].type.count)
-            runs = [_shuffle(builder, *runs[i : i + 2], both) for i in range(0, len(runs), 2)]
-        parts = [_shuffle(builder, *runs, *runs, range(i, size * WIDTH, size)) for i in range(size)]
+            runs = [
+                _shuffle(builder, x, y, both) for x, y in zip(runs[::2], runs[1::2], strict=True)
+            ]
+        (run,) = runs
+        parts = [_shuffle(builder, run, run, range(i, size * WIDTH, size)) for i in range(size)]
         return join(builder, kind, parts)
 
     return kind(array, rows, index), lower
