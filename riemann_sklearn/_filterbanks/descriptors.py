@@ -79,7 +79,7 @@ def _neighbors(settings: SubbandSettings, channels: list[Signal]) -> Description
             for rows, columns in settings.neighborhoods:
                 shape = (width - columns + 1, height - rows + 1)
                 matrices[f"{scale_name}_{orientation}_{rows}x{columns}"] = [
-                    Feature(tuple(Window(plane, shape, (x, y)) for plane in band))
+                    Feature(tuple(Window(p, shape, (x, y), k == 1) for k, p in enumerate(band)))
                     for band, y, x in itertools.product(bands, range(rows), range(columns))
                 ]
     return Description(matrices, with_means=False)

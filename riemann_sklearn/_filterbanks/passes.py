@@ -18,9 +18,10 @@ _MOST_TAPS = 4 / 3
 
 @dataclass(frozen=True)
 class Pass:
-    """One operation that makes one or two planes from their inputs' `rows` (n, taps).
+    """One operation that makes one, two or four planes from their inputs' `rows` (n, taps).
 
-    The `weights` are (planes, n, taps). The `kind` says which shortcut they allow.
+    The `weights` are (planes, n, taps), or for `QUADS` one filter's (1, 1, taps). The `kind` says
+    which shortcut they allow.
     """
 
     kind: int
@@ -44,8 +45,10 @@ class Candidate:
 
 
 def plan_pass(first: Candidate, others: Collection[Candidate]) -> Pass:
-    """Return the fastest pass that makes `first`, and perhaps another plane of the same inputs."""
+    """Return the fastest pass that makes `first`, and perhaps other planes of the same inputs."""
     others = [other for other in others if len(other.rows) == len(first.rows)]
+    if quads := _quads(first, others):
+        return quads
     for other in others:
         if other.unsigned == first.unsigned and (butterfly := _butterfly(first, other)):
             return butterfly
@@ -61,6 +64,30 @@ def plan_pass(first: Candidate, others: Collection[Candidate]) -> Pass:
     if suitable:
         return _shared(first, min(suitable, key=fit))
     return Pass(operations.ONE_FILTER, (first.plane,), first.rows, first.weights[None])
+
+
+def _quads(first: Candidate, others: list[Candidate]) -> Pass | None:
+    """Look for the four planes of `filters.quads`, with `first` as a - d of two inputs."""
+    n_taps = first.rows.shape[1] // 2
+    if first.rows.shape[1] % 2 or n_taps not in operations.N_QUAD_TAPS:
+        return None
+    taps, (a, d) = first.weights[0, :n_taps], np.hsplit(first.rows, 2)
+    height = first.plane.inputs[0].shape[0]
+    b, c = d - height, a + height  # The same rows of the other input.
+    if (taps != taps[::-1]).any() or (b[:, 1:] != a[:, :-1]).any():
+        return None
+    planes = []
+    for left, sign, right in [(a, -1, d), (b, 1, c), (a, 1, d), (b, -1, c)]:
+        rows, weights = np.hstack([left, right]), np.hstack([taps, sign * taps])
+        planes += [
+            each.plane
+            for each in (first, *others)
+            if np.array_equal(each.rows, rows) and (each.weights == weights).all()
+        ][:1]
+    if len(set(planes)) < 4 or planes[0] is not first.plane or any(p.transposed for p in planes):
+        return None
+    rows = np.hstack([b[:, :1], a, d[:, :1], c])
+    return Pass(operations.QUADS, tuple(planes), rows, taps[None, None])
 
 
 def _butterfly(first: Candidate, second: Candidate) -> Pass | None:

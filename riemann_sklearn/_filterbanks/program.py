@@ -11,19 +11,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._kernels.filtering import engine, operations
-from .._kernels.filtering.operations import DTYPES, Operation
+from .._kernels.filtering.operations import DTYPES, N_NEIGHBOR_SLOTS, Operation
 from .passes import Candidate, plan_pass
 from .planes import Plane
 from .workspace import Workspace, pitch_for
 
+#: By a signal's number of parts, which of `NEIGHBOR_GRAMS`' slots holds each product; -1 is none.
+_NEIGHBOR_OFFSETS = {
+    1: np.array([[0, 2], [2, 1]]),
+    2: np.array([[0, -1, 2, -1], [-1, -1, 3, -1], [2, 3, 1, -1], [-1, -1, -1, -1]]),
+}
+
 
 @dataclass(frozen=True)
 class Window:
-    """The part of a plane that has this shape and begins at this corner."""
+    """The part of a plane that has this shape and begins at this corner.
+
+    One that `is_imaginary` makes a complex window with the one before it.
+    """
 
     plane: Plane
     shape: tuple[int, int]
     corner: tuple[int, int] = (0, 0)
+    is_imaginary: bool = False
 
 
 class Program:
@@ -32,6 +42,9 @@ class Program:
     The windows of a list lie in planes of one width. Only the planes that are needed are made,
     each just before its first use, and in memory that finished planes gave back. The planes in
     `kept` outlive the run.
+
+    Of complex windows a + ib and c + id, only ac + bd and bc - ad are promised: one term may hold
+    the whole sum, and the other zero.
     """
 
     def __init__(self, grams: Sequence[Sequence[Window]], kept: Sequence[Plane] = ()) -> None:
@@ -39,7 +52,8 @@ class Program:
         self._operations: list[Operation] = []
         self._sources: list[np.ndarray] = []
         self._weights: list[np.ndarray] = []
-        self._n_sources = self._n_weights = self._n_slots = 0
+        self._n_sources = self._n_weights = 0
+        self._n_slots = 1  # The first stays zero.
         self._uses: dict[Plane, int] = defaultdict(int)
         # By their inputs, the filtered planes that are still to be made.
         self._candidates: dict[tuple[Plane, ...], dict[Plane, Candidate]] = defaultdict(dict)
@@ -47,7 +61,7 @@ class Program:
         for plane in [window.plane for windows in grams for window in windows] + list(kept):
             self._count_use(plane)
         #: Per list of windows, where each entry of its Gram matrix is in a row of products.
-        self.entries = [self._add_gram(windows) for windows in grams]
+        self.entries = self._add_grams(grams)
         for plane in kept:
             self._make(plane)
         self._tables = (
@@ -106,32 +120,47 @@ class Program:
         plan = plan_pass(candidates.pop(plane), candidates.values())
         n_rows, width = len(plan.rows), plane.inputs[0].shape[1]
         addresses = np.concatenate([self._workspace.row_addresses(p) for p in plane.inputs])
-        results = []
-        for made in plan.planes:
+        targets = [0] * 4
+        for k, made in enumerate(plan.planes):
             candidates.pop(made, None)
-            results += [self._workspace.place(made), pitch_for(n_rows) if made.transposed else 0]
+            targets[k] = self._workspace.place(made)
+        results = targets + [pitch_for(n_rows) * made.transposed for made in plan.planes[:2]]
         sources, weights = addresses[plan.rows], plan.weights.transpose(1, 2, 0)
         self._emit(plan.kind, (n_rows, width), pitch_for(width), sources, results, weights)
         self._release(plane.inputs * len(plan.planes))
+
+    def _add_grams(self, grams: Sequence[Sequence[Window]]) -> list[np.ndarray]:
+        """Take them in order, but first any whose planes a shared pass has made already.
+
+        Those planes are still in cache, and their room is then free for the next.
+        """
+        waiting, entries, made = dict(enumerate(grams)), {}, self._workspace.addresses
+        while waiting:
+            ready = [k for k, windows in waiting.items() if all(w.plane in made for w in windows)]
+            for k in ready or [min(waiting)]:
+                entries[k] = self._add_gram(waiting.pop(k))
+        return [entries[k] for k in range(len(grams))]
 
     def _add_gram(self, windows: Sequence[Window]) -> np.ndarray:
         (width,) = {window.plane.shape[1] for window in windows}
         pitch = pitch_for(width)
         starts = [self._make(w.plane) + w.corner[0] * pitch + w.corner[1] for w in windows]
         if parts := _paired_with_neighbors(windows):
-            side, is_below = len(windows), windows[-1].corner[0]
             if parts not in self._neighbor_slots:  # One operation serves both directions.
-                self._neighbor_slots[parts] = slot = self._reserve(2 * side**2)
+                self._neighbor_slots[parts] = slot = self._reserve(2 * N_NEIGHBOR_SLOTS)
                 kind = operations.NEIGHBOR_GRAMS
                 self._emit(kind, parts[0].shape, pitch, starts[: len(parts)], [slot])
-            slot = self._neighbor_slots[parts] + is_below * side**2
+            slot = self._neighbor_slots[parts] + windows[-1].corner[0] * N_NEIGHBOR_SLOTS
+            offsets = _NEIGHBOR_OFFSETS[len(parts)]
+            entries = np.where(offsets < 0, 0, slot + offsets)
         else:
             if starts[1:] and len(starts) % 2:  # The engine takes one window or an even number.
                 starts.append(starts[-1])
             side, slot = len(starts), self._reserve(len(starts) ** 2)
             self._emit(operations.GRAM, windows[0].shape, pitch, starts, [slot])
+            entries = slot + _upper_triangle(side)[: len(windows), : len(windows)]
         self._release([window.plane for window in windows])
-        return slot + _upper_triangle(side)[: len(windows), : len(windows)]
+        return entries
 
     def _reserve(self, n_slots: int) -> int:
         self._n_slots += n_slots
@@ -163,10 +192,11 @@ def _upper_triangle(side: int) -> np.ndarray:
 
 
 def _paired_with_neighbors(windows: Sequence[Window]) -> tuple[Plane, ...]:
-    """Return the one or two planes whose pixels the windows pair with the next ones, if they do."""
+    """Return the real or complex signal whose pixels the windows pair with the next, if any."""
     parts = tuple(window.plane for window in windows[: len(windows) // 2])
     step, (height, width) = windows[-1].corner, windows[0].plane.shape
-    if len(parts) > 2 or step not in [(0, 1), (1, 0)]:
+    is_one_signal = [w.is_imaginary for w in windows] in ([False] * 2, [False, True] * 2)
+    if not is_one_signal or step not in [(0, 1), (1, 0)]:
         return ()
     shape = (height - step[0], width - step[1])
     pairs = [(plane, shape, corner) for corner in [(0, 0), step] for plane in parts]

@@ -12,7 +12,7 @@ def pitch_for(width: int) -> int:
     """Return the distance between rows of this width."""
     n_tiles = -(-width // TILE)
     # Long rows lie an odd number of cache lines apart, or a column would crowd into few cache sets.
-    return TILE * (n_tiles | 1 if n_tiles > 8 else n_tiles)
+    return TILE * (n_tiles | 1 if n_tiles > 4 else n_tiles)
 
 
 def _footprint(plane: Plane) -> int:

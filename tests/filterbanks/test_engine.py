@@ -56,7 +56,7 @@ def filtered(taps, values):
 
 def gram(arrays):
     flat = np.reshape(arrays, (len(arrays), -1))
-    return flat @ flat.T / flat.shape[1]
+    return flat @ flat.conj().T / flat.shape[1]
 
 
 @pytest.mark.parametrize("dtype", [*operations.DTYPES, ">f4", np.int16, np.float16, bool], ids=str)
@@ -100,7 +100,7 @@ def test_every_kind_of_pass_at_every_width(rng, kind, transposed):
     [
         ("db4", {operations.TWO_FILTERS}),
         ("cwt", {operations.BUTTERFLY}),
-        ("dtcwt", {operations.SYMMETRIC, operations.BUTTERFLY}),
+        ("dtcwt", {operations.SYMMETRIC, operations.QUADS}),
         ("gabor", {operations.TWO_FILTERS, operations.BUTTERFLY}),
     ],
 )
@@ -109,6 +109,27 @@ def test_the_wavelets_take_their_shortcuts(rng, wavelet, shortcuts):
     image = rng.random((40, 33, 1))
     scale = next(find_decomposition(wavelet, 3)(*channels_of(image)))
     assert evaluate(scale.bands.values(), image)[1] >= shortcuts
+
+
+@pytest.mark.parametrize("n_taps", [3, 5, 7])
+@pytest.mark.parametrize("flaw", [None, "skewed", "scattered", "uneven", "transposed", "alone"])
+def test_quads_at_every_width_and_only_where_they_fit(rng, n_taps, flaw):
+    for width in WIDTHS:
+        image, rows = rng.normal(size=(12, width, 2)), rng.integers(12, size=(9, n_taps + 1))
+        taps = rng.normal(size=n_taps)
+        weights = np.tile(taps if flaw == "skewed" else taps + taps[::-1], (len(rows), 1))
+        weights[-1] *= 1 + (flaw == "uneven")
+        odd_rows = rows[::-1] if flaw == "scattered" else rows
+        even, odd = Filter(rows[:, 1:], weights), Filter(odd_rows[:, :-1], weights)
+        trees = Filter(np.hstack([even.rows, odd.rows]), np.hstack([weights, 1j * weights]))
+        (real, imaginary), transpose = channels_of(image), flaw == "transposed"
+        units = [1j] if flaw == "alone" else [1j, -1j]
+        bands = [combine((trees, real), (trees * u, imaginary), transpose=transpose) for u in units]
+        results, kinds = evaluate(bands, image)
+        assert (operations.QUADS in kinds) == (flaw is None and n_taps > 3)
+        for result, unit in zip(results, units, strict=True):
+            expected = filtered(trees, image @ [1, unit])
+            assert_allclose(result.T if transpose else result, expected, 0, 1e-13)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 20), st.sampled_from(WIDTHS))
@@ -176,18 +197,35 @@ def test_grams_of_neighbors(rng, n_parts, steps):
         parts = [plane for (plane,) in channels_of(image)]
         grams = [
             [
-                Window(p, (height - y, width - x), corner)
+                Window(p, (height - y, width - x), corner, is_imaginary=k == 1)
                 for corner in [(0, 0), (y, x)]
-                for p in parts
+                for k, p in enumerate(parts)
             ]
             for y, x in steps
         ]
         program = Program(grams)
         assert [op.kind for op in program._operations[n_parts:]] == [operations.NEIGHBOR_GRAMS]
-        (products,), layers = program.run(image[None])[0], image.transpose(2, 0, 1)
+        (products,), units = program.run(image[None])[0], np.array([1, 1j][:n_parts])
+        signal, mixing = image @ units, np.kron(np.eye(2), units)
         for (y, x), entries in zip(steps, program.entries, strict=True):
-            expected = gram([*layers[:, : height - y, : width - x], *layers[:, y:, x:]])
-            assert_allclose(products[entries], expected, atol=1e-13)
+            expected = gram([signal[: height - y, : width - x], signal[y:, x:]])
+            assert_allclose(mixing @ products[entries] @ mixing.conj().T, expected, atol=1e-13)
+
+
+def test_neighbors_of_two_real_planes_keep_all_their_products(rng):
+    image = rng.normal(size=(6, 9, 2))
+    windows = [Window(p, (6, 8), (0, x)) for x in (0, 1) for (p,) in channels_of(image)]
+    program = Program([windows])
+    expected = gram([image[:, x : x + 8, channel] for x in (0, 1) for channel in (0, 1)])
+    assert_allclose(program.run(image[None])[0][0, program.entries[0]], expected, atol=1e-13)
+
+
+def test_products_follow_the_pass_that_made_their_planes(rng):
+    """Subbands that waited for their turn would hold memory, and leave the cache."""
+    scale = next(find_decomposition("dtcwt", 3)(*channels_of(rng.random((40, 33, 1)))))
+    program = Program([[Window(p, p.shape) for p in band] for band in scale.bands.values()])
+    kinds = [op.kind for op in program._operations]
+    assert kinds[-9:] == [operations.QUADS, operations.GRAM, operations.GRAM] * 3
 
 
 def test_an_image_that_is_not_finite_leaves_the_next_alone(rng):
@@ -196,7 +234,7 @@ def test_an_image_that_is_not_finite_leaves_the_next_alone(rng):
     taps = Filter.convolution(np.array([1.0, 2.0, 4.0]), 13, np.arange(11))
     (plane,) = planes.separable(channels_of(images[0])[0], taps, taps)
     program = Program([[Window(plane, plane.shape)]])
-    products = program.run(images)[0]
+    products = program.run(images)[0][:, program.entries[0]]
     assert np.isnan(products[0]).all()
     assert_allclose(products[1], np.mean(filtered(taps, filtered(taps, images[1, ..., 0]).T) ** 2))
 

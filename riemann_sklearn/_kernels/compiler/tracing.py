@@ -134,6 +134,15 @@ class Pointer:
         convert = builder.uitofp if isinstance(entry, ir.IntType) else builder.fpext
         return Value(convert(vector, ir.VectorType(_DOUBLE, width)))
 
+    def prefetch(self) -> None:
+        """Start to fetch this cache line, without waiting for it. The address need not be valid."""
+        builder = _BUILDER.get()
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        address = builder.bitcast(self.code, cgutils.voidptr_t)
+        for_reading, into_every_cache, as_data = _LANE(0), _LANE(3), _LANE(1)
+        builder.call(function, [address, for_reading, into_every_cache, as_data])
+
     def store(self, value: Value) -> None:
         """Write a double or a vector."""
         builder, code = _BUILDER.get(), value.code

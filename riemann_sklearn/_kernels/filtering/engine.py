@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from ..compiler.jit import Dense, DenseOut, kernel
-from ..compiler.tracing import Pointer, Value, loop, traced, when
+from ..compiler.tracing import Pointer, Value, loop, minimum, traced, when
 from . import filters, operations, pixels, products
 from .operations import DTYPES, Operation
+
+_CACHE_LINE = 64
+#: A large image would leave the cache again before its turn, so only its start is fetched early.
+_MOST_BYTES_AHEAD = 8192
 
 
 @traced
@@ -24,9 +28,13 @@ def _run(
     n_slots: Value,
 ) -> None:
     n_fields = len(Operation._fields)
+    share = minimum(image_size * n_fields // table_size + 1, _MOST_BYTES_AHEAD)
     for i in loop(0, n_images):
         image, slots = images + i * image_size, all_slots + i * n_slots
         for row in loop(0, table_size, n_fields):
+            # The next image comes from memory meanwhile, an equal share with each operation.
+            for at in loop(0, share, _CACHE_LINE):
+                (image + image_size + row // n_fields * share + at).prefetch()
             op = Operation(*(table[row + field] for field in range(n_fields)))
             sources, weights = all_sources + op.first_source, all_weights + op.first_weight
             with when(op.kind == operations.READ):
@@ -35,8 +43,11 @@ def _run(
                         pixels.read(op, work, image.view(dtype) + sources[0], n_channels)
             with when(op.kind == operations.ONE_FILTER):
                 filters.run_pass(op, work, sources, weights, n_results=1)
-            with when(op.second_target > 0):
+            with when(op.second_target > 0), when(op.third_target == 0):
                 filters.run_pass(op, work, sources, weights, n_results=2)
+            for n_taps in operations.N_QUAD_TAPS:
+                with when(op.kind == operations.QUADS), when(op.count == 2 * n_taps + 2):
+                    filters.quads(op, work, sources, weights, n_taps)
             for (kind, n_operands), formula in pixels.FORMULAS.items():
                 with when(op.kind == kind), when(op.count == n_operands):
                     pixels.apply(op, work, [work + sources[k] for k in range(n_operands)], formula)

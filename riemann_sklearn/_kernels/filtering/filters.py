@@ -135,16 +135,20 @@ def _butterfly(row: _Row) -> None:
 
 
 def _symmetric(row: _Row) -> None:
-    """Both filters are symmetric, so rows of equal weight are added before they are multiplied."""
+    """Both filters are symmetric."""
     middle = N_SYMMETRIC_TAPS // 2
     sources = [row.origin + row.sources[tap] for tap in range(N_SYMMETRIC_TAPS)]
     weights = [[full(TILE, row.weights[2 * tap + k]) for tap in range(middle + 1)] for k in (0, 1)]
     for x in loop(0, row.width, TILE):
         pixels = [(source + x).load(TILE) for source in sources]
-        folded = [pixels[tap] + pixels[-1 - tap] for tap in range(middle)] + [pixels[middle]]
-        row.store(
-            x, [functools.reduce(operator.add, map(operator.mul, folded, w)) for w in weights]
-        )
+        row.store(x, [_folded_sum(pixels, half) for half in weights])
+
+
+def _folded_sum(pixels: list[Value], weights: list[Value]) -> Value:
+    """Add the pixels of equal weight before they are multiplied. The last weight is the middle."""
+    middle = len(pixels) // 2
+    folded = [pixels[tap] + pixels[-1 - tap] for tap in range(middle)] + [pixels[middle]]
+    return functools.reduce(operator.add, map(operator.mul, folded, weights))
 
 
 #: By the number of results, and the kind of operation.
@@ -152,6 +156,29 @@ _ROUTINES = {
     1: {ONE_FILTER: _any_weights},
     2: {TWO_FILTERS: _any_weights, BUTTERFLY: _butterfly, SYMMETRIC: _symmetric},
 }
+
+
+def quads(op: Operation, work: Pointer, sources: Pointer, weights: Pointer, n_taps: int) -> None:
+    """Make four planes, which the first level of the DT-CWT calls two complex subbands.
+
+    The sources are two lists of ``n_taps + 1`` rows. One symmetric filter makes a of the last
+    `n_taps` in the first list and b of its first `n_taps`, and likewise c and d of the second
+    list. The results are a - d, b + c, a + d and b - c.
+    """
+    side = register_width()
+    half = [full(side, weights[tap]) for tap in range(n_taps // 2 + 1)]
+    planes = op.target, op.second_target, op.third_target, op.fourth_target
+    for y in loop(0, op.n_rows):
+        rows = [work + sources[y * op.count + k] for k in range(2 * n_taps + 2)]
+        targets = [work + plane + y * op.pitch for plane in planes]
+        for x in loop(0, (op.width + TILE - 1) // TILE * TILE, side):
+            sums = []
+            for listed in (rows[: n_taps + 1], rows[n_taps + 1 :]):
+                pixels = [(row + x).load(side) for row in listed]
+                sums += [_folded_sum(pixels[1:], half), _folded_sum(pixels[:-1], half)]
+            a, b, c, d = sums
+            for target, result in zip(targets, [a - d, b + c, a + d, b - c], strict=True):
+                (target + x).store(result)
 
 
 def _transpose_tile(source: Pointer, target: Pointer, pitch: Value) -> None:

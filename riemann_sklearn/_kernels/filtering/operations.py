@@ -14,11 +14,17 @@ import numpy as np
 READ, MODULUS, ROOT_MODULUS, ONES, RATIO = range(5)
 # Filters. The last two are shortcuts for `TWO_FILTERS` whose weights have a pattern.
 ONE_FILTER, TWO_FILTERS, BUTTERFLY, SYMMETRIC = range(5, 9)
+# A shortcut for four filters.
+QUADS = 9
 # Products.
-GRAM, NEIGHBOR_GRAMS = range(9, 11)
+GRAM, NEIGHBOR_GRAMS = range(10, 12)
 
 #: The length of `SYMMETRIC` filters. Their weights just fit in the registers of AVX2.
 N_SYMMETRIC_TAPS = 7
+#: The lengths that the symmetric filter of `QUADS` may have.
+N_QUAD_TAPS = (5, 7)
+#: How many products `NEIGHBOR_GRAMS` gives for each direction.
+N_NEIGHBOR_SLOTS = 4
 
 #: The dtypes that images are read in without a copy.
 DTYPES = tuple(map(np.dtype, (np.float64, np.float32, np.uint8, np.uint16)))
@@ -47,8 +53,10 @@ class Operation(NamedTuple):
     first_weight: Any
     #: The address of the result, or the first slot of the products that it fills.
     target: Any
-    #: The pitch of the result if it is stored transposed, and otherwise 0.
-    transposed_pitch: Any = 0
-    #: The same two for the second result of two filters, or else 0.
+    #: The addresses of a pass's further results, or else 0.
     second_target: Any = 0
+    third_target: Any = 0
+    fourth_target: Any = 0
+    #: The pitches of the first two results if they are stored transposed, and otherwise 0.
+    transposed_pitch: Any = 0
     second_transposed_pitch: Any = 0

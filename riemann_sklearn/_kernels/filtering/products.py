@@ -1,9 +1,11 @@
-"""Mean products of windows of planes. Each routine fills the upper triangles of its matrices."""
+"""Mean products of windows of planes."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator
+from operator import add, sub
 
 from ..compiler.tracing import (
     Pointer,
@@ -18,7 +20,7 @@ from ..compiler.tracing import (
     when,
     where,
 )
-from .operations import Operation
+from .operations import N_NEIGHBOR_SLOTS, Operation
 
 #: `gram` takes all products over this many registers of each window, while they are in cache.
 _REGISTERS_AT_ONCE = 128
@@ -62,7 +64,7 @@ class _Products:
 
 
 def gram(op: Operation, work: Pointer, sources: Pointer, out: Pointer) -> None:
-    """Add the mean products of the windows to a matrix. Their number is 1 or even."""
+    """Add the mean products of 1 or an even number of windows to a matrix's upper triangle."""
     rows_at_once = (op.width + _REGISTERS_AT_ONCE * register_width() - 1) // op.width
 
     def add_block(top: Value, windows: list[Value], pairs: Pairs) -> None:
@@ -85,48 +87,58 @@ def gram(op: Operation, work: Pointer, sources: Pointer, out: Pointer) -> None:
 
 
 def neighbor_grams(op: Operation, parts: list[Pointer], out: Pointer) -> None:
-    """Set two matrices: that of the planes and their right neighbours, then of those below.
+    """Set the mean products of a real or complex signal and its right neighbours, then those below.
 
-    The four blocks on their diagonals are one sum over the whole planes, less one edge each,
-    which nearly halves the work.
+    Each direction fills `N_NEIGHBOR_SLOTS`: the squared moduli of the signal and of its neighbours,
+    and the real and imaginary parts of their product. All four squared moduli are one sum over the
+    whole signal, less one edge each, which nearly halves the work.
     """
-    n = len(parts)
-    own, cross = _triangle(n), _rectangle(range(n), range(n, 2 * n))
-    products = _Products([*own, *cross, *((i, j + n) for i, j in cross)])
+    n_parts = len(parts)
+    n = 2 * n_parts - 1  # Vectors for each place; see `_complex_total`.
+    own, right, below = ([(k, k + place * n) for k in range(n)] for place in range(3))
+    products = _Products(own[:n_parts] + right + below)
     last_row = (op.n_rows - 1) * op.pitch
     for row in loop(0, last_row + 1, op.pitch):
         # The last row stands in for the row below it. That is taken out again at the end.
         down = where(row == last_row, 0, op.pitch)
         for x, count in products.runs(op.width):
-            products.add(
-                [
-                    keep_first((part + row + at).load(products.width), n_lanes)
-                    for at, n_lanes in [(x, count), (x + 1, count - 1), (x + down, count)]
-                    for part in parts
-                ]
-            )
+            places = [(x, count, add), (x + 1, count - 1, sub), (x + down, count, sub)]
+            vectors: list[Value] = []
+            for at, n_lanes, mix in places:
+                values = [keep_first((p + row + at).load(products.width), n_lanes) for p in parts]
+                vectors += [*values, mix(*values)] if n_parts == 2 else values
+            products.add(vectors)
     sums = products.totals()
-    left, right = _opposite_edges(parts, op.width - 1, op.n_rows, op.pitch)
-    top, bottom = _opposite_edges(parts, last_row, op.width, 1)
-    below = {(i, j): sums[i, j + n] - bottom[min(i, j - n), max(i, j - n)] for i, j in cross}
-    for matrix, first_edge, last_edge, crossed, size in [
-        (out, left, right, sums, op.n_rows * (op.width - 1)),
-        (out + 4 * n * n, top, bottom, below, (op.n_rows - 1) * op.width),
+    power = functools.reduce(add, (sums[pair] for pair in own[:n_parts]))
+    across, downwards = (_complex_total([sums[p] for p in pairs]) for pairs in (right, below))
+    horizontal = _opposite_edges(parts, op.width - 1, op.n_rows, op.pitch)
+    vertical = _opposite_edges(parts, last_row, op.width, 1)
+    downwards[0] -= vertical[1]
+    for slots, (first_edge, last_edge), cross, size in [
+        (out, horizontal, across, op.n_rows * (op.width - 1)),
+        (out + N_NEIGHBOR_SLOTS, vertical, downwards, (op.n_rows - 1) * op.width),
     ]:
-        entries = {pair: crossed[pair] for pair in cross}
-        for i, j in own:
-            entries[i, j] = sums[i, j] - last_edge[i, j]
-            entries[i + n, j + n] = sums[i, j] - first_edge[i, j]
-        for (i, j), value in entries.items():
-            matrix[i * 2 * n + j] = value * reciprocal(size)
+        for k, value in enumerate([power - last_edge, power - first_edge, *cross]):
+            slots[k] = value * reciprocal(size)
+
+
+def _complex_total(sums: list[Value]) -> list[Value]:
+    """Return the parts of Σ (a + ib)(c - id) from three sums: of ac, bd and (a + b)(c - d).
+
+    A real signal has the first alone.
+    """
+    if len(sums) == 1:
+        return sums
+    ac, bd, mixed = sums
+    return [ac + bd, mixed - ac + bd]
 
 
 def _opposite_edges(
     parts: list[Pointer], gap: Value, length: Value, step: Value | int
-) -> list[dict[tuple[int, int], Value]]:
-    """Sum the planes' products along an edge, and along the one that lies `gap` further on."""
-    edges = [_Products(_triangle(len(parts)), width=1) for _ in range(2)]
+) -> list[Value]:
+    """Sum the squared moduli along an edge, and along the one that lies `gap` further on."""
+    edges = [_Products([(k, k) for k in range(len(parts))], width=1) for _ in range(2)]
     for at in loop(0, length * step, step):
         for edge, start in zip(edges, (at, at + gap), strict=True):
             edge.add([(part + start).load(1) for part in parts])
-    return [edge.totals() for edge in edges]
+    return [functools.reduce(add, edge.totals().values()) for edge in edges]
