@@ -97,7 +97,7 @@ def neighbor_grams(op: Operation, parts: list[Pointer], out: Pointer) -> None:
     n = 2 * n_parts - 1  # Vectors for each place; see `_complex_total`.
     own, right, below = ([(k, k + place * n) for k in range(n)] for place in range(3))
     products = _Products(own[:n_parts] + right + below)
-    last_row = (op.n_rows - 1) * op.pitch
+    last_row, first_column, last_column = (op.n_rows - 1) * op.pitch, Sum(1), Sum(1)
     for row in loop(0, last_row + 1, op.pitch):
         # The last row stands in for the row below it. That is taken out again at the end.
         down = where(row == last_row, 0, op.pitch)
@@ -108,11 +108,15 @@ def neighbor_grams(op: Operation, parts: list[Pointer], out: Pointer) -> None:
                 values = [keep_first((p + row + at).load(products.width), n_lanes) for p in parts]
                 vectors += [*values, mix(*values)] if n_parts == 2 else values
             products.add(vectors)
+        for part in parts:
+            first, last = ((part + row + x).load(1) for x in (0, op.width - 1))
+            first_column += first * first
+            last_column += last * last
     sums = products.totals()
     power = functools.reduce(add, (sums[pair] for pair in own[:n_parts]))
     across, downwards = (_complex_total([sums[p] for p in pairs]) for pairs in (right, below))
-    horizontal = _opposite_edges(parts, op.width - 1, op.n_rows, op.pitch)
-    vertical = _opposite_edges(parts, last_row, op.width, 1)
+    horizontal = [total(first_column), total(last_column)]
+    vertical = [_row_power(parts, row, op.width) for row in (0, last_row)]
     downwards[0] -= vertical[1]
     for slots, (first_edge, last_edge), cross, size in [
         (out, horizontal, across, op.n_rows * (op.width - 1)),
@@ -133,12 +137,9 @@ def _complex_total(sums: list[Value]) -> list[Value]:
     return [ac + bd, mixed - ac + bd]
 
 
-def _opposite_edges(
-    parts: list[Pointer], gap: Value, length: Value, step: Value | int
-) -> list[Value]:
-    """Sum the squared moduli along an edge, and along the one that lies `gap` further on."""
-    edges = [_Products([(k, k) for k in range(len(parts))], width=1) for _ in range(2)]
-    for at in loop(0, length * step, step):
-        for edge, start in zip(edges, (at, at + gap), strict=True):
-            edge.add([(part + start).load(1) for part in parts])
-    return [functools.reduce(add, edge.totals().values()) for edge in edges]
+def _row_power(parts: list[Pointer], row: Value | int, width: Value) -> Value:
+    """Sum the squared moduli along one row."""
+    products = _Products([(k, k) for k in range(len(parts))], register_width())
+    for x, count in products.runs(width):
+        products.add([keep_first((p + row + x).load(products.width), count) for p in parts])
+    return functools.reduce(add, products.totals().values())
