@@ -69,9 +69,9 @@ def plan_pass(first: Candidate, others: Collection[Candidate]) -> Pass:
 def _quads(first: Candidate, others: list[Candidate]) -> Pass | None:
     """Look for the four planes of `filters.quads`, with `first` as a - d of two inputs."""
     n_taps = first.rows.shape[1] // 2
-    if first.rows.shape[1] % 2 or n_taps not in operations.N_QUAD_TAPS:
+    if len(others) < 3 or first.rows.shape[1] % 2 or n_taps not in operations.N_QUAD_TAPS:
         return None
-    taps, (a, d) = first.weights[0, :n_taps], np.hsplit(first.rows, 2)
+    taps, a, d = first.weights[0, :n_taps], first.rows[:, :n_taps], first.rows[:, n_taps:]
     height = first.plane.inputs[0].shape[0]
     b, c = d - height, a + height  # The same rows of the other input.
     if (taps != taps[::-1]).any() or (b[:, 1:] != a[:, :-1]).any():

@@ -130,14 +130,14 @@ class Program:
         self._release(plane.inputs * len(plan.planes))
 
     def _add_grams(self, grams: Sequence[Sequence[Window]]) -> list[np.ndarray]:
-        """Take them in order, but first any whose planes a shared pass has made already.
+        """Take them in order, but first any whose first plane a shared pass has made already.
 
-        Those planes are still in cache, and their room is then free for the next.
+        Their planes are still in cache, and their room is then free for the next.
         """
         waiting, entries, made = dict(enumerate(grams)), {}, self._workspace.addresses
         while waiting:
-            ready = [k for k, windows in waiting.items() if all(w.plane in made for w in windows)]
-            for k in ready or [min(waiting)]:
+            ready = [k for k, windows in waiting.items() if windows[0].plane in made]
+            for k in ready or [next(iter(waiting))]:
                 entries[k] = self._add_gram(waiting.pop(k))
         return [entries[k] for k in range(len(grams))]
 
