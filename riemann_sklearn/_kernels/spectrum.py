@@ -32,10 +32,9 @@ _MOST_FRACTIONS = n_fractions(N_RULES - 1, 1)
 
 @allocator
 def workspace(like: In, like_real: In, m: int) -> tuple[Any, ...]:
-    """Allocate the arrays F, G, A, d, e, v, w and two tables that the comparisons work in."""
+    """Allocate the arrays G, A, d, e, v, w and two tables that the comparisons work in."""
     columns = m + 1 if m <= LARGEST_BY_POLYNOMIALS else _MOST_FRACTIONS
     return (
-        scratch(like, (m, m)),
         scratch(like, (m, m)),
         scratch(like, (m, m)),
         scratch(like_real, (m,)),
@@ -62,8 +61,8 @@ def compare_by_log(
     Eigenvalues that spread widely need singular values. Those take long to compile, so unless
     `thorough` is set, the result is then NaN.
     """
-    F, G, A, d, e, v, w, table, other_table = work
-    m = len(d)
+    G, A, d, e, v, w, table, other_table = work
+    m, F = len(d), G  # G is spent before the result is written.
     if is_quotient:
         solve_lower(centre, sample, G)
     else:
@@ -133,8 +132,8 @@ def _doubt(centre: Lanes, sample: Lanes, G: Lanes, values: Lanes, is_quotient: b
 def compare_by_root(
     centre: Lanes, sample: Lanes, work: tuple[Any, ...], Z: Lanes, with_matrix: bool
 ) -> Lanes:
-    """Do what `compare_by_log` does for the root of GG*, and return its trace."""
-    F, G, A, d, e, v, w, table, _ = work
+    """Do what `compare_by_log` does for the root of GG*, and return its trace. `sample` is lost."""
+    G, A, d, e, v, w, table, _ = work
     clear_tiles(sample)
     multiply(centre, sample, G, True)
     lower_of_product(G, G, A, False)
@@ -145,13 +144,13 @@ def compare_by_root(
         for i in range(len(d)):
             d[i] = sqrt(d[i])
         if with_matrix:
-            reflect_back(A, Z, G)
-        U = G
+            reflect_back(A, Z, sample)
+        U = sample
     else:
         _singular_pairs(G, A, d, False)
         U = A
     if with_matrix:
-        _recompose(U, d, F, v)
+        _recompose(U, d, G, v)
     trace = lanes(0.0)
     for i in range(len(d)):
         trace += d[i]

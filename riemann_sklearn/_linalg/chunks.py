@@ -12,6 +12,11 @@ from .._parallel import map_in_threads
 #: Numbers per chunk: few enough to stay in cache, enough to hide the cost of a Python call.
 _CHUNK_SIZE = 2**18
 
+# glibc returns freed memory to the system once it exceeds twice the largest array freed so far, up
+# to 32 MB. Each chunk would then fault its scratch in again, which doubles the time at 128 by 128.
+# Freeing one such array, untouched, lets chunks reuse their memory.
+np.empty(31 * 2**20, np.uint8)
+
 
 def chunk_length(numbers_per_row: int, multiple: int = WIDTH) -> int:
     """Return how many rows make a chunk. It never depends on `n_jobs`, so results do not."""
