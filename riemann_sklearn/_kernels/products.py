@@ -8,6 +8,9 @@ from __future__ import annotations
 from .compiler.jit import helper
 from .compiler.lanes import Lanes, conj, lanes, real
 
+#: Products go by panels of this many columns, which stay in the cache while the rows pass.
+_PANEL = 16
+
 
 @helper
 def tile_of_product(
@@ -50,20 +53,22 @@ def mirror(A: Lanes) -> None:
 def multiply(C: Lanes, X: Lanes, G: Lanes, is_triangular: bool) -> None:
     """Set G to CX, where X is lower triangular or else Hermitian."""
     m = len(G)
-    for j in range(0, m, 2):
+    for panel in range(0, m, _PANEL):
         for i in range(0, m, 2):
-            first = j if is_triangular else 0
-            set_tile(G, i, j, tile_of_product(C, X, i, j, first, m, not is_triangular))
+            for j in range(panel, min(panel + _PANEL, m), 2):
+                first = j if is_triangular else 0
+                set_tile(G, i, j, tile_of_product(C, X, i, j, first, m, not is_triangular))
 
 
 @helper
 def lower_of_product(A: Lanes, B: Lanes, out: Lanes, is_triangular: bool) -> None:
     """Set the lower triangle of `out` to that of AB*, where B may be lower triangular."""
     m = len(out)
-    for i in range(0, m, 2):
-        for j in range(0, i + 1, 2):
-            stop = min(j + 2, m) if is_triangular else m
-            set_tile(out, i, j, tile_of_product(A, B, i, j, 0, stop, True))
+    for panel in range(0, m, _PANEL):
+        for i in range(panel, m, 2):
+            for j in range(panel, min(panel + _PANEL, i + 1), 2):
+                stop = min(j + 2, m) if is_triangular else m
+                set_tile(out, i, j, tile_of_product(A, B, i, j, 0, stop, True))
 
 
 @helper
