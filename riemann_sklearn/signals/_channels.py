@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from .._checks.errors import SampleError, sample_at
 from .._linalg.chunks import chunks
 from .._linalg.matrices import adjoint, diagonals, positive_median, unit_diagonal
 from ._centring import centred
@@ -93,22 +96,40 @@ def check_variances(variances: np.ndarray, usual: np.ndarray) -> None:
         )
 
 
-def fill_flat_channels(signals: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """Replace, in place, each flat channel by its regression on the others. Offsets must be gone.
+def check_not_flat(has_signal: np.ndarray) -> None:
+    """Refuse a trial without signal, which a model would take for the absence of a response."""
+    if not has_signal.all():
+        raise SampleError(sample_at(int(has_signal.argmin())), "is flat on every channel. Drop it.")
 
-    A spatial filter cancels noise between channels, so one that is missing would let it through.
+
+def flat_channel_fillers(
+    variances: np.ndarray, covariance: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield trials with the same flat channels, and the map (m, m) that fills them in.
+
+    Each is replaced by its regression on the others. A spatial filter cancels noise between
+    channels, so one that is missing would let it through.
     """
     usual = diagonals(covariance)
     alive = np.flatnonzero(usual)
-    levels = mean_squares(signals)[:, alive] / usual[alive]
-    if not (levels < _FLAT).any():
-        return signals
-    flat = levels < _FLAT * levels.max(axis=1, keepdims=True).clip(max=1)
+    levels = variances[:, alive] / usual[alive]
+    loudest = levels.max(axis=1, keepdims=True)
+    if not (levels < _FLAT * loudest).any():
+        return
+    # An artefact on a few channels does not make the others flat.
+    flat = levels < _FLAT * np.clip(1, np.quantile(levels, 0.25, axis=1, keepdims=True), loudest)
     for pattern in np.unique(flat[flat.any(axis=1)], axis=0):
-        rows, lost, good = np.flatnonzero((flat == pattern).all(1)), alive[pattern], alive[~pattern]
+        lost, good, filler = alive[pattern], alive[~pattern], np.eye(len(usual))
         white = whitener(covariance[np.ix_(good, good)])
-        regression = covariance[np.ix_(lost, good)] @ white.T @ white
-        signals[np.ix_(rows, lost)] = regression @ signals[np.ix_(rows, good)]
+        filler[lost] = 0
+        filler[np.ix_(lost, good)] = covariance[np.ix_(lost, good)] @ white.T @ white
+        yield np.flatnonzero((flat == pattern).all(axis=1)), filler
+
+
+def fill_flat_channels(signals: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Apply the `flat_channel_fillers` in place. Offsets must be gone."""
+    for rows, filler in flat_channel_fillers(mean_squares(signals), covariance):
+        signals[rows] = filler @ signals[rows]
     return signals
 
 

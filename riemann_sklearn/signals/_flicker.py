@@ -64,7 +64,7 @@ def _references(lines: np.ndarray, n_times: int, sfreq: float) -> Spectra:
 
 
 class LineCovariances:
-    """Computes matrices (b, lines, r + 2, r + 2) from blocks of filtered trials (b, r, times)."""
+    """Computes matrices (b, lines, r + 2, r + 2) from the spectra of filtered trials."""
 
     def __init__(self, lines: np.ndarray, sfreq: float) -> None:
         self.lines, self.sfreq, self.bands = lines, sfreq, _bands(lines, sfreq)
@@ -78,14 +78,26 @@ class LineCovariances:
             self._latest = latest = n_times, [band.view(float) for band in bands]
         return latest[1]
 
-    def __call__(self, signals: np.ndarray) -> np.ndarray:
-        count, r, n_times = signals.shape
-        spectra = fourier_transform(signals, self.sfreq)
+    def of_channels(self, spectra: Spectra) -> np.ndarray:
+        """Return the channels' covariances (b, m, m), averaged over the lines' bands."""
+        hertz = np.arange(spectra.values.shape[-1]) * self.sfreq / spectra.n_fft
+        shares = ((self.bands[:, :1] <= hertz) & (hertz <= self.bands[:, 1:])).mean(axis=0)
+        bins = np.flatnonzero(shares)
+        columns = (spectra.values.take(bins, axis=-1) * np.sqrt(shares[bins])).view(float)
+        return columns @ adjoint(columns)
+
+    def __call__(self, spectra: Spectra, lacking: np.ndarray | None = None) -> np.ndarray:
+        """`lacking` (b, r, r) is the share of the whitened background that each trial has lost."""
+        (count, r, _), n_times = spectra.values.shape, spectra.n_times
         matrices = np.empty((count, len(self.bands), r + 2, r + 2))
         for line, reference in enumerate(self.references(n_times)):
             band = spectra.band(*self.bands[line])[1].view(float)
             both = np.concatenate([band, np.broadcast_to(reference, (count, *reference.shape))], 1)
             matrices[:, line] = both @ adjoint(both)
+        if lacking is not None:
+            powers = diagonals(matrices)[..., :r].sum(axis=-1)
+            powers /= r - diagonals(lacking).sum(axis=-1, keepdims=True)
+            matrices[..., :r, :r] += powers[..., None, None] * lacking[:, None]
         # A short trial holds few independent values of a band. Add as many of the whitened
         # background as there are components, which keeps every matrix positive definite.
         n_values = 2 * np.diff(self.bands) * n_times / self.sfreq

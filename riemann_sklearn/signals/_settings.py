@@ -36,8 +36,11 @@ def require_sfreq(sfreq: float | None, trials: Trials) -> float:
     return found
 
 
-def check_bands(bands: Any, sfreq: float | None, trials: Trials) -> np.ndarray:
-    """Return the bands as an array (F, 2). A single pair is one band."""
+def check_bands(bands: Any, sfreq: float | None, trials: Trials, sloped: bool) -> np.ndarray:
+    """Return the bands as an array (F, 2). A single pair is one band.
+
+    A `sloped` band has no sharp end, so it is cut short if the trials are sampled too slowly.
+    """
     problem = f"bands must be pairs (low, high) in Hz, with 0 <= low < high; got {bands!r}."
     try:
         edges = np.array(bands, dtype=float, ndmin=2)
@@ -45,10 +48,11 @@ def check_bands(bands: Any, sfreq: float | None, trials: Trials) -> np.ndarray:
         raise ValueError(problem) from error
     if edges.shape[1:] != (2,) or not len(edges) or not all(0 <= a < b for a, b in edges):
         raise ValueError(problem)
-    if edges.max() > (highest := require_sfreq(sfreq, trials) / 2):
+    highest = require_sfreq(sfreq, trials) / 2
+    if edges[:, 0].max() >= highest or (edges.max() > highest and not sloped):
         raise ValueError(f"bands must end by {highest:g} Hz, half of sfreq; got {bands!r}.")
     check_plain(trials, "SignalCovariances with bands")
-    return edges
+    return edges.clip(max=highest)
 
 
 def find_lags(delays: Any, trials: Trials, sfreq: float | None) -> list[int]:

@@ -18,6 +18,7 @@ from .._linalg.matrices import diagonals, positive_median
 from ._base import TrialEstimator
 from ._channels import check_variances
 from ._estimation import ESTIMATORS, Estimation
+from ._restoration import restore_matrices, typical_matrix
 from ._settings import check_bands, check_lengths, find_lags, find_sfreq, require_sfreq
 from ._trials import Trials, read_trials
 
@@ -55,7 +56,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     transition : float, default=0
         From 0 to 1: the width of the slope at each edge of a band, as a share of that edge's
         frequency. Half of the power passes at the edge itself. 0 is as sharp as the trial's
-        length allows.
+        length allows. Above 0, a band that reaches beyond half of `sfreq` ends there.
     cross_spectra : bool, default=False
         Whether `bands` give Hermitian matrices. Their real part is the band's covariance, and
         their imaginary part holds the phase lags between the channels.
@@ -72,6 +73,9 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     check_units : bool, default=True
         Whether `transform` refuses a batch whose trials are mostly hundreds of times larger or
         smaller than those of `fit` on every channel, as microvolts are beside volts.
+    match_reference : bool, default=False
+        For EEG: whether a trial with another reference than those of `fit` is brought to theirs.
+        What all its channels have in common is then replaced by its regression on the rest.
     tol : float, default=1e-8
         The relative change at which the robust estimators stop.
     max_iter : int, default=1000
@@ -97,6 +101,11 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         that of the channels.
     variances_ : ndarray of shape (F * m,)
         The typical diagonal of the first few training trials' matrices.
+    average_ : ndarray of shape (m, m) or (F, m, m), or None
+        With `match_reference`, the training trials' mean matrix.
+    misfit_limits_ : ndarray of shape (2,), or None
+        With `match_reference`, how loud and how predictable a trial's common signal may be
+        before its reference counts as another.
 
     See Also
     --------
@@ -131,6 +140,10 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     sfreq_: float | None
     lags_: list[int]
     variances_: np.ndarray | None
+    # The values are those of a transformer that was stored without these.
+    match_reference: bool = False
+    average_: np.ndarray | None = None
+    misfit_limits_: np.ndarray | None = None
 
     def __init__(
         self,
@@ -145,6 +158,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         quantile: float = 0.9,
         assume_centered: bool = False,
         check_units: bool = True,
+        match_reference: bool = False,
         tol: float = 1e-8,
         max_iter: int = 1000,
         n_jobs: int | None = None,
@@ -160,6 +174,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         self.quantile = quantile
         self.assume_centered = assume_centered
         self.check_units = check_units
+        self.match_reference = match_reference
         self.tol = tol
         self.max_iter = max_iter
         self.n_jobs = n_jobs
@@ -180,6 +195,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             raise ValueError("cross_spectra needs bands, such as [(8, 13), (13, 30)].")
         check_choice("assume_centered", self.assume_centered, (False, True))
         check_choice("check_units", self.check_units, (False, True))
+        check_choice("match_reference", self.match_reference, (False, True))
         check_number("quantile", self.quantile, 0, 0.999999, above=True)
         check_number("tol", self.tol, 0)
         check_number("max_iter", self.max_iter, 1, integer=True)
@@ -191,7 +207,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         sfreq = find_sfreq(self.sfreq, trials)
         lags = find_lags(self.delays, trials, sfreq)
         if self.bands is not None:
-            check_bands(self.bands, sfreq, trials)
+            check_bands(self.bands, sfreq, trials, self.transition > 0)
         self._note_layout(trials)
         self.sfreq_ = None if self.bands is None and lags == [0] else sfreq
         self.lags_ = lags
@@ -214,7 +230,9 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             The fitted transformer.
         """
         (trials := self._learn(X)).check_finite()
-        self._note_variances(self._estimate(replace(trials, lengths=trials.lengths[:_FEW])))
+        self._note_usual(
+            trials if self.match_reference else replace(trials, lengths=trials.lengths[:_FEW])
+        )
         return self
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
@@ -232,11 +250,17 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         ndarray of shape (n, m, m) or (n, F, m, m)
             Positive semi-definite matrices.
         """
-        self._note_variances(matrices := self._estimate(self._learn(X)))
-        return matrices
+        return self._note_usual(self._learn(X))
 
-    def _note_variances(self, matrices: np.ndarray) -> None:
+    def _note_usual(self, trials: Trials) -> np.ndarray:
+        """Learn what later trials are compared with, and return these trials' matrices."""
+        matrices = self._estimate(trials)
         self.variances_ = positive_median(_variances(matrices[:_FEW]))
+        self.average_ = self.misfit_limits_ = None
+        if self.match_reference:
+            self.average_ = typical_matrix(matrices)
+            self.misfit_limits_ = restore_matrices(matrices, self.average_, trials.shape[-1], None)
+        return matrices
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Estimate the covariances.
@@ -252,9 +276,11 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             Positive semi-definite matrices.
         """
         self._check_parameters()
-        matrices = self._estimate(self._read_as_fitted(X, self.time_axis))
+        matrices = self._estimate(trials := self._read_as_fitted(X, self.time_axis))
         if self.check_units and self.variances_ is not None:
             check_variances(_variances(matrices), self.variances_)
+        if self.average_ is not None:
+            restore_matrices(matrices, self.average_, trials.shape[-1], self.misfit_limits_)
         return matrices
 
     def _estimate(self, trials: Trials) -> np.ndarray:
@@ -269,7 +295,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             compute = partial(
                 estimation.of_bands,
                 lags=self.lags_,
-                bands=check_bands(self.bands, self.sfreq_, trials),
+                bands=check_bands(self.bands, self.sfreq_, trials, self.transition > 0),
                 sfreq=require_sfreq(self.sfreq_, trials),
                 transition=self.transition,
                 analytic=self.cross_spectra,

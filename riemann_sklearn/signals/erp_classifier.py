@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._checks.arrays import check_finite
 from .._checks.limits import MAX_ERP_TIMES
-from .._checks.parameters import check_n_jobs
+from .._checks.parameters import check_choice, check_n_jobs
 from .._linalg.matrices import positive_median
 from ._base import LogitClassifier, TimeLockedEstimator, encode_classes
 from ._calibration import calibrate
@@ -17,6 +17,7 @@ from ._centring import centred
 from ._channels import (
     LOUD,
     artefact_damping,
+    check_not_flat,
     check_units,
     damping,
     fill_flat_channels,
@@ -25,6 +26,7 @@ from ._channels import (
     whitener,
 )
 from ._matched_filter import fit_matched_filter
+from ._restoration import restore_waves
 from ._settings import check_lengths, find_sfreq, require_sfreq
 
 
@@ -36,15 +38,18 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
     averages are denoised, by learning at which times, frequencies and places they differ.
     Probabilities are calibrated on five held-out folds.
 
-    A flat channel is filled in from the others. A trial with over four times the median power
-    is damped: the louder it is, the less it counts. Epochs are read as by
-    :class:`SignalCovariances`.
+    A flat channel is filled in from the others, and a flat trial is refused. A trial with over
+    four times the median power is damped: the louder it is, the less it counts. Epochs are read
+    as by :class:`SignalCovariances`.
 
     Parameters
     ----------
     sfreq : float, optional
         The sampling rate in Hz. Epochs state their own. About 40 Hz is best, and quickest: put
         a :class:`Decimator` first.
+    match_training : bool, default=True
+        Whether each trial is brought to the gain and the reference of the training trials. One
+        with another reference loses what all its channels have in common.
     n_jobs : int, optional
         Number of threads for prediction.
 
@@ -53,13 +58,16 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
     classes_ : ndarray of shape (classes,)
         The labels.
     coef_ : ndarray of shape (classes, channels, times)
-        Each class's weights on the centred trial.
+        Each class's weights on the centred trial, once that is matched and damped.
     intercept_ : ndarray of shape (classes,)
         Each class's constant.
     covariance_ : ndarray of shape (channels, channels)
         The covariance of the training trials.
     max_power_ : float
         The mean square, after whitening by `covariance_`, above which trials are damped.
+    misfit_limits_ : ndarray of shape (2,), or None
+        With `match_training`, how loud and how predictable a trial's common signal may be
+        before its reference counts as another.
     n_times_ : int
         The length of the trials, at most 2,048.
     window_ : tuple of float or None
@@ -93,8 +101,15 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
     1.0
     """
 
-    def __init__(self, sfreq: float | None = None, *, n_jobs: int | None = None) -> None:
+    # The values are those of a model that was stored without these.
+    match_training: bool = False
+    misfit_limits_: np.ndarray | None = None
+
+    def __init__(
+        self, sfreq: float | None = None, *, match_training: bool = True, n_jobs: int | None = None
+    ) -> None:
         self.sfreq = sfreq
+        self.match_training = match_training
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -112,6 +127,7 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
         self
             The fitted classifier.
         """
+        check_choice("match_training", self.match_training, (False, True))
         check_n_jobs(self.n_jobs)
         trials = self._read_first(X)
         sfreq = require_sfreq(self.sfreq, trials)
@@ -131,7 +147,11 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
         gains = artefact_damping(variances)
         covariance = scatter(waves, gains) / trials.lengths.sum()
         white = whitener(covariance)
-        waves = white @ fill_flat_channels(waves, covariance)
+        check_not_flat(variances.any(axis=1))
+        if self.match_training:
+            waves, limits = restore_waves(waves, covariance, white, None)
+        else:
+            waves, limits = white @ fill_flat_channels(waves, covariance), None
         powers = mean_squares(waves).mean(axis=1)
         max_power = float(LOUD * positive_median(powers))
         waves *= damping(powers, max_power)
@@ -139,6 +159,7 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
         (weight,), intercepts = calibrate(model.held_out[None], labels)
         self._note_layout(trials)
         self.classes_, self.covariance_, self.max_power_ = classes, covariance, max_power
+        self.misfit_limits_ = limits
         self.coef_ = weight * white.T @ model.coef.reshape(-1, *waves.shape[1:])
         self.intercept_ = weight * model.intercept + intercepts
         return self
@@ -147,10 +168,18 @@ class ERPClassifier(LogitClassifier, TimeLockedEstimator):
         trials, white = self._read_as_fitted(X), whitener(self.covariance_)
         find_sfreq(self.sfreq, trials)
         check_units(trials, self.covariance_)
+        coef = white @ self.covariance_ @ self.coef_  # The weights on whitened trials.
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            waves = fill_flat_channels(centred(signals), self.covariance_)
-            waves *= damping(mean_squares(white @ waves).mean(axis=1), self.max_power_)
-            return np.tensordot(waves, self.coef_, ((1, 2), (1, 2))) + self.intercept_
+            waves = centred(signals)
+            if self.misfit_limits_ is None:
+                waves = white @ fill_flat_channels(waves, self.covariance_)
+            else:
+                waves = restore_waves(waves, self.covariance_, white, self.misfit_limits_)[0]
+            powers = mean_squares(waves).mean(axis=1)
+            waves *= damping(powers, self.max_power_)
+            return np.column_stack([np.tensordot(waves, coef, ((1, 2), (1, 2))), powers])
 
-        return trials.map(compute, self.n_jobs)
+        found = trials.map(compute, self.n_jobs)
+        check_not_flat(found[:, -1] > 0)
+        return found[:, :-1] + self.intercept_

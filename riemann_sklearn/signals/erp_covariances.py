@@ -13,7 +13,7 @@ from .._checks.limits import MAX_SIZE
 from .._checks.parameters import check_choice, check_n_jobs, check_number
 from ._base import NeedsLabelsMixin, TimeLockedEstimator, encode_classes
 from ._centring import centred, shifted
-from ._channels import check_units, fill_flat_channels
+from ._channels import check_not_flat, check_units, fill_flat_channels
 from ._estimation import ESTIMATORS, Estimation
 from ._xdawn import class_averages, xdawn
 
@@ -148,7 +148,9 @@ class ERPCovariances(
 
         trials = self._read_as_fitted(X)
         check_units(trials, self.covariance_)
-        return trials.map(compute, self.n_jobs)
+        matrices = trials.map(compute, self.n_jobs)
+        check_not_flat(matrices[:, -1, -1] > 0)
+        return matrices
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name a sample's one matrix.

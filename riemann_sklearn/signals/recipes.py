@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from .._checks.parameters import check_choice, check_number
-from ..preprocessing import Regularizer, TangentSpace
+from ..preprocessing import Regularizer
 from .covariances import SignalCovariances
 from .decimation import Decimator
 from .erp_classifier import ERPClassifier
+from .levelling import LevelledTangentSpace
 from .ridge import CalibratedRidgeClassifier
 from .ssvep_classifier import SSVEPClassifier
 from .ssvep_covariances import SSVEPCovariances
@@ -26,7 +27,8 @@ def make_eeg_classifier(
     """Build a decoder that goes from raw EEG trials to calibrated probabilities.
 
     It takes an array (n, channels, times), a list of trials or MNE Epochs, in any units and
-    with any reference, filtered or not. Each trial is classified on its own.
+    with any reference, filtered or not. Each trial is classified on its own, and is brought to
+    the gain and the reference of the training trials if it has others.
 
     Parameters
     ----------
@@ -74,12 +76,16 @@ def make_eeg_classifier(
         )
     if paradigm == "imagery":
         # This passes 7 to 40 Hz, and slopes like the customary Butterworth filter of 8 to 35 Hz.
-        bands = [(9.0, min(32.0, (sfreq or np.inf) / 2))]
-        return make_pipeline(
-            SignalCovariances("scm", bands, sfreq, "auto", transition=0.5, n_jobs=n_jobs),
-            Regularizer(shrinkage=0.002, n_jobs=n_jobs),
-            TangentSpace(n_jobs=n_jobs),
-            CalibratedRidgeClassifier(),
+        covariances = SignalCovariances(
+            "scm", [(9.0, 32.0)], sfreq, "auto", transition=0.5, match_reference=True, n_jobs=n_jobs
+        )
+        return Pipeline(
+            [
+                ("signalcovariances", covariances),
+                ("regularizer", Regularizer(shrinkage=0.002, n_jobs=n_jobs)),
+                ("tangentspace", LevelledTangentSpace(n_jobs=n_jobs)),
+                ("calibratedridgeclassifier", CalibratedRidgeClassifier()),
+            ]
         )
     if paradigm == "erp":
         rate = min(40.0, sfreq or np.inf)

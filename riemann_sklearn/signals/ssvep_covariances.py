@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin
-from .._checks.errors import SampleError, sample_at
-from .._checks.parameters import check_n_jobs, check_number
+from .._checks.parameters import check_choice, check_n_jobs, check_number
+from .._linalg.matrices import adjoint
 from ._base import TrialEstimator, encode_classes
 from ._centring import shifted
-from ._channels import fill_flat_channels
+from ._channels import check_not_flat, fill_flat_channels
 from ._flicker import LineCovariances, find_lines
 from ._flicker_filters import fit_flicker_filters
+from ._restoration import find_restoration
 from ._settings import check_lengths, check_plain, find_sfreq, require_sfreq
+from ._spectra import fourier_transform
 from ._trials import Trials, read_trials
 
 
@@ -42,6 +45,9 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         to three, while all stay below 90 Hz and half of `sfreq`.
     n_components : int or "auto", default="auto"
         The most spatial components, r. "auto" keeps up to 16 channels, and reduces more to 6.
+    match_training : bool, default=True
+        Whether each trial is brought to the gain and the reference of the training trials. One
+        with another reference loses what all its channels have in common.
     n_jobs : int, optional
         Number of threads.
 
@@ -55,6 +61,9 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         How each filter's output shows on the channels.
     covariance_ : ndarray of shape (channels, channels)
         The covariance of the training trials, averaged over the bands.
+    misfit_limits_ : ndarray of shape (2,), or None
+        With `match_training`, how loud and how predictable a trial's common signal may be
+        before its reference counts as another.
     tmin_ : float or None
         When the trials begin, in seconds from the event, if fitted on Epochs that agree on it.
     sfreq_ : float
@@ -80,6 +89,10 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
     (20, 9, 6, 6)
     """
 
+    # The values are those of a model that was stored without these.
+    match_training: bool = False
+    misfit_limits_: np.ndarray | None = None
+
     def __init__(
         self,
         frequencies: ArrayLike | None = None,
@@ -87,12 +100,14 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         *,
         n_harmonics: int | str = "auto",
         n_components: int | str = "auto",
+        match_training: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.frequencies = frequencies
         self.sfreq = sfreq
         self.n_harmonics = n_harmonics
         self.n_components = n_components
+        self.match_training = match_training
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -112,6 +127,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         """
         check_number("n_harmonics", self.n_harmonics, 1, 10, integer=True, also=["auto"])
         check_number("n_components", self.n_components, 1, integer=True, also=["auto"])
+        check_choice("match_training", self.match_training, (False, True))
         check_n_jobs(self.n_jobs)
         trials = read_trials(X)
         sfreq = require_sfreq(self.sfreq, trials)
@@ -125,6 +141,14 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         starts = {start for start, _ in trials.windows}
         self.tmin_ = starts.pop() if len(starts) == 1 else None
         self.filters_, self.patterns_, self.covariance_ = found
+        self.misfit_limits_ = None
+        if self.match_training:
+            spatial = trials.map(
+                lambda signals: covariances.of_channels(fourier_transform(signals, sfreq)),
+                self.n_jobs,
+            )
+            restoration = find_restoration(spatial, self.covariance_, self.filters_, None)
+            self.misfit_limits_ = restoration.limits
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -153,12 +177,18 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         covariances = LineCovariances(self.lines_, self.sfreq_)
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            filled = fill_flat_channels(shifted(signals), self.covariance_)
-            return covariances(self.filters_ @ filled)
+            if self.misfit_limits_ is None:
+                filled = fill_flat_channels(shifted(signals), self.covariance_)
+                return covariances(fourier_transform(self.filters_ @ filled, self.sfreq_))
+            spectra = fourier_transform(signals, self.sfreq_)
+            spatial = covariances.of_channels(spectra)
+            found = find_restoration(spatial, self.covariance_, self.filters_, self.misfit_limits_)
+            values = found.apply(spectra.values.view(float)).view(complex)
+            kept = found.maps @ self.covariance_ @ adjoint(found.maps)
+            return covariances(replace(spectra, values=values), np.eye(kept.shape[-1]) - kept)
 
         matrices = trials.map(compute, self.n_jobs)
-        if len(flat := np.flatnonzero(matrices[:, 0, 0, 0] == 0)):
-            raise SampleError(sample_at(flat[0]), "is flat on every channel. Drop it.")
+        check_not_flat(matrices[:, 0, 0, 0] > 0)
         return matrices
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:

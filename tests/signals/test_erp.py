@@ -70,7 +70,7 @@ def test_the_classifier_is_its_coefficients_with_three_classes(rng):
     y = np.arange(150) % 3
     X = rng.normal(size=(150, 4, 30))
     X[np.arange(150), y, 5:15] += 3 * np.hanning(10)
-    model = rs.ERPClassifier(40).fit(X[:90], y[:90])
+    model = rs.ERPClassifier(40, match_training=False).fit(X[:90], y[:90])
     assert model.score(X[90:], y[90:]) > 0.95
     logits = np.einsum("kct,nct->nk", model.coef_, X - X.mean(-1, keepdims=True)) + model.intercept_
     assert_allclose(model.decision_function(X), logits - logits.mean(1, keepdims=True), atol=1e-9)

@@ -48,8 +48,8 @@ def test_a_new_person_is_not_judged_by_others_habits(n_known):
 
 def test_a_known_persons_habits_help():
     (A, a), (B, b) = (eeg("ssvep", 80, seed=seed, strength=0) for seed in (0, 1))
-    A[a == 0] *= 1.3
-    B[b == 0] *= 1.3
+    A[a == 0, :2] *= 1.3
+    B[b == 0, :2] *= 1.3
     assert ((decoder().fit(A, a).predict(B) == 0) == (b == 0)).mean() > 0.9
 
 
