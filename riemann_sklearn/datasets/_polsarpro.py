@@ -11,8 +11,9 @@ import numpy as np
 from numpy.lib.format import open_memmap
 
 from .._checks.limits import MAX_BYTES
+from .._checks.parameters import check_choice
 from .._linalg.chunks import chunks
-from ..scenes._polarimetry import DUAL
+from ..scenes._polarimetry import DUAL, QUAD
 from ._bands import Band, envi_band, read_envi_header
 from ._geotiff import TIFF_SUFFIXES, Grid, raster_bands, read_grid
 from ._products import ELEMENT, Parts, Product, agreed_shape, matrix_product, single_look_product
@@ -39,7 +40,7 @@ def read_polsarpro(
     folder: str | os.PathLike[str],
     *,
     memmap: str | os.PathLike[str] | None = None,
-    common_basis: bool = False,
+    basis: str | None = None,
 ) -> np.ndarray:
     """Read the matrices of a PolSARpro folder (T3, C3, C2, T2, T4, C4 or S2) into an array.
 
@@ -53,9 +54,11 @@ def read_polsarpro(
         The folder with ``T11.bin``, ``T12_real.bin`` and so on.
     memmap : path, optional
         A new ``.npy`` file to hold the scene, for one that is too large for memory.
-    common_basis : bool, default=False
-        Whether to convert as :func:`open_scene` does: C3 to T3, C4 to T4 and T2 to C2.
-        Otherwise the matrices are those of the files. S2 gives T3 either way.
+    basis : {"T", "C"}, optional
+        Whether to give coherency (T) or covariance (C) matrices, whichever the files hold. An
+        array does not say which it is, and a model is right only in the basis that it was fitted
+        in. So by default quad-pol comes as T and two channels as C, as from :func:`open_scene`,
+        and a folder in the other basis (C3, C4 or T2) is refused until you choose.
 
     Returns
     -------
@@ -80,6 +83,7 @@ def read_polsarpro(
     (4, 5, 2, 2)
     """
     product = Folder(Path(folder).expanduser()).product()
+    wanted = _choose_basis(product, basis, folder)
     shape = (*product.shape, product.size, product.size)
     scene: np.ndarray
     if memmap is not None:
@@ -93,8 +97,28 @@ def read_polsarpro(
     else:
         scene = np.empty(shape, np.complex64)
     for rows in chunks(shape[0], math.prod(shape[1:]), multiple=1):
-        scene[rows] = product.read((rows, slice(None)), common_basis)
+        scene[rows] = product.read((rows, slice(None)), wanted)
     return scene
+
+
+def _choose_basis(product: Product, basis: str | None, folder: object) -> str:
+    """Never guess: converting would mislead one model, and not converting another."""
+    stored, common, m = product.basis, product.common_basis, product.size
+    if basis is None:
+        if stored != common:
+            raise ValueError(
+                f"{folder} holds {stored}{m} matrices, and a model is right only in the basis "
+                f"that it was fitted in. Pass basis={common!r} to convert them to {common}{m}, as "
+                f"open_scene does, or basis={stored!r} for a model that was fitted on {stored}{m}."
+            )
+        return common
+    check_choice("basis", basis, ("T", "C"))
+    if basis != stored and product.polarization not in (QUAD, "HH-VV"):
+        raise ValueError(
+            f"{folder} holds {stored}{m} matrices of neither quad-pol nor HH-VV, so they have no "
+            "other basis. Leave out basis."
+        )
+    return basis
 
 
 def band_of(filename: str) -> str | None:

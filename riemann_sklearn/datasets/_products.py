@@ -51,13 +51,14 @@ class Product:
         """Put some rows of the `_planes` together."""
         raise NotImplementedError
 
-    def read(self, tile: Tile, common_basis: bool) -> np.ndarray:
-        """Return the matrices of a tile, all NaN where a band has no value.
+    @property
+    def common_basis(self) -> str:
+        """Return the basis that all forms of this product are given in: Pauli's for quad-pol."""
+        return {2: "C", 3: "T", 4: "T"}.get(self.size, self.basis)
 
-        The common basis is Pauli's for quad-pol, and that of the channels for the others.
-        """
+    def read(self, tile: Tile, wanted: str) -> np.ndarray:
+        """Return the matrices of a tile in this basis, all NaN where a band has no value."""
         planes, m = self._planes(tile), self.size
-        wanted = ("T" if self.polarization == QUAD else "C") if common_basis else self.basis
         out = np.empty((*planes[0].shape, m, m), np.complex64)
         for rows in chunks(len(out), 4 * out[0].size, multiple=1):  # Few enough to stay in cache.
             with np.errstate(invalid="ignore", over="ignore"):

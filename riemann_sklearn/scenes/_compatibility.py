@@ -85,5 +85,5 @@ def check_same_basis(
         raise ValueError(
             f"The scene looks like {ours}{len(pauli)} matrices, but {other} "
             f"{theirs}{len(pauli)}. Read both with open_scene, or with read_polsarpro(folder, "
-            "common_basis=True), which give one basis."
+            "basis='T'), which give one basis."
         )

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from benchmarks.simulated import farmland
+from riemann_sklearn import HuberCentroidClassifier, predict_map
 from riemann_sklearn.datasets import read_polsarpro
 from tests.oracles import definite
 
@@ -25,7 +27,9 @@ def write(folder, scene, letter="T", order="<", config=True, headers=True, renam
         (folder / rename("config.txt")).write_text(rename(text), "utf-8-sig", newline="\r\n")
 
 
-@pytest.mark.parametrize(("letter", "m"), [("T", 3), ("C", 3), ("C", 2), ("T", 4), ("C", 4)])
+@pytest.mark.parametrize(
+    ("letter", "m"), [("T", 3), ("C", 3), ("C", 2), ("T", 2), ("T", 4), ("C", 4)]
+)
 @pytest.mark.parametrize(
     "options",
     [
@@ -38,7 +42,31 @@ def write(folder, scene, letter="T", order="<", config=True, headers=True, renam
 def test_round_trip(rng, tmp_path, letter, m, options):
     scene, mask = definite(rng, (4, 5), m, True).astype(np.complex64), rng.random((4, 5)) > 0.3
     write(tmp_path, scene, letter, mask=mask, **options)
-    assert_array_equal(read_polsarpro(tmp_path), np.where(mask[..., None, None], scene, np.nan))
+    expected = np.where(mask[..., None, None], scene, np.nan)
+    assert_array_equal(read_polsarpro(tmp_path, basis=letter), expected)
+    if (letter == "T") == (m > 2):
+        assert_array_equal(read_polsarpro(tmp_path), expected)
+    else:
+        with pytest.raises(ValueError, match=f"holds {letter}{m}.*basis='T'"):
+            read_polsarpro(tmp_path)
+
+
+@pytest.mark.parametrize("basis", ["T", "C"])
+def test_one_model_labels_the_t3_and_the_c3_of_a_scene_alike(tmp_path, basis):
+    T3, truth = farmland(32, (8, 16), n_classes=4)
+    pauli = np.array([[1, 0, 1], [1, 0, -1], [0, 2**0.5, 0]]) / 2**0.5
+    for letter, scene in ("T", T3), ("C", pauli.T @ T3 @ pauli):
+        (tmp_path / letter).mkdir()
+        write(tmp_path / letter, scene, letter)
+    own, other = (read_polsarpro(tmp_path / letter, basis=basis) for letter in "TC")
+    model = HuberCentroidClassifier().fit(own.reshape(-1, 3, 3), truth.ravel())
+    assert_array_equal(predict_map(model, other), predict_map(model, own))
+
+
+def test_a_co_and_a_cross_polar_channel_have_no_pauli_basis(rng, tmp_path):
+    write(tmp_path, definite(rng, (4, 5), 2, True), "C")
+    with pytest.raises(ValueError, match="no other basis"):
+        read_polsarpro(tmp_path, basis="T")
 
 
 def add_to_header(path, text):

@@ -130,7 +130,8 @@ def test_quad_pol_comes_in_one_basis(tmp_path, channels, form, program):
         for name, band in bands.items():
             band.astype("<c8" if form == "S2" else "<f4").tofile(tmp_path / f"{name}.bin")
         (tmp_path / "config.txt").write_text("Nrow\n6\n---\nNcol\n7\n---\nPolarType\nfull")
-        assert_allclose(read_polsarpro(tmp_path, common_basis=True), T3, atol=1e-5)
+        assert_allclose(read_polsarpro(tmp_path, basis="T"), T3, atol=1e-5)
+        assert_allclose(read_polsarpro(tmp_path, basis="C"), C3, atol=1e-5)
     elif program == "polsartools":
         write_tiffs(tmp_path, bands)
     elif program == "SNAP":
