@@ -121,6 +121,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
     __metadata_request__fit: ClassVar = {"groups": True}
     __metadata_request__partial_fit: ClassVar = {"groups": True}
     __metadata_request__transform: ClassVar = {"groups": True}
+    __metadata_request__inverse_transform: ClassVar = {"groups": True}
 
     centroids_: np.ndarray
     thresholds_: np.ndarray
@@ -328,14 +329,42 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
             The moved matrices.
         """
         self._check_fitted()
-        count = len(as_lazy_samples(X))
         if groups is None and self.batch_is_group:
             return self._transform(X, None, is_new=True)
+        self._check_groups_arrived(X, groups)
+        return self._transform(X, groups)
+
+    def inverse_transform(self, X: ArrayLike, groups: ArrayLike | None = None) -> np.ndarray:
+        """Move samples back to their group, or carry them over to another that was fitted.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+        groups : array-like of shape (n,), optional
+            The group to move each sample to. It must have a stored centroid, so a new or small
+            group is refused. Without groups, this undoes `transform` without groups.
+
+        Returns
+        -------
+        ndarray of the shape of X
+            The matrices that `transform` takes to X.
+        """
+        self._check_fitted()
+        if groups is None and self.batch_is_group:
+            raise ValueError(
+                "With batch_is_group, transform keeps no centroid of a batch, so there is none to "
+                "move back to. Pass groups that were fitted."
+            )
+        self._check_groups_arrived(X, groups)
+        return self._transform(X, groups, backwards=True)
+
+    def _check_groups_arrived(self, X: ArrayLike, groups: ArrayLike | None) -> None:
         if (
             groups is None
             and len(self.groups_) > 1
             and None not in self.groups_
-            and count >= self.min_samples
+            and len(as_lazy_samples(X)) >= self.min_samples
         ):
             message = (
                 "Recenter was fitted on groups, but got none here, so X is not centred on its own "
@@ -344,11 +373,10 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
             )
             if get_config()["enable_metadata_routing"]:  # The groups were lost on their way.
                 raise ValueError(message)
-            warnings.warn(message, stacklevel=3)
-        return self._transform(X, groups)
+            warnings.warn(message, stacklevel=4)
 
     def _transform(
-        self, X: ArrayLike, groups: ArrayLike | None, is_new: bool = False
+        self, X: ArrayLike, groups: ArrayLike | None, is_new: bool = False, backwards: bool = False
     ) -> np.ndarray:
         matrices, centres = self._derived("centroids_", _factors)
         if not len(matrices) == len(self.groups_) == len(self.n_samples_seen_):
@@ -361,35 +389,43 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         given, metric = as_lazy_samples(X), find_metric("riemann", matrices)
         names, labels = _encode_groups(groups, len(given))
         check_sample_shape(given, matrices[0])
+        if backwards and (lost := [n for n in names if n is not None and self._stored(n) is None]):
+            raise ValueError(
+                f"The group {lost[0]!r} is new or has too few samples, so no centroid of it is "
+                "stored to move back to. Give its samples to fit or partial_fit first."
+            )
         checked = functools.cache(lambda: check_training_samples(given, self.n_jobs))
         moves = [
             self._move(_NEW if is_new else name, checked, np.flatnonzero(labels == label), centres)
             for label, name in enumerate(names)
         ]
+        apply = _undo if backwards else _apply
 
         def compute(part: np.ndarray, namer: Namer) -> np.ndarray:
             check_chunk(part, slice(0, None), namer, metric.dtype)
             owners = labels[namer(0, 0).row :][: len(part)]
             out: np.ndarray = np.empty(part.shape, metric.dtype)
             for label in np.unique(owners):
-                out[owners == label] = _apply(metric, moves[label], part[owners == label])
+                out[owners == label] = apply(metric, moves[label], part[owners == label])
             return out.reshape(-1, *matrices.shape[1:])
 
         return map_unchecked(
             given, matrices[0], compute, 2 * matrices[0].size, self.n_jobs, self._progress_label()
         )
 
+    def _stored(self, name: Any) -> int | None:
+        """Return the index of a group that is moved by its stored centroid."""
+        if name not in (names := self.groups_.tolist()):
+            return None
+        k = names.index(name)
+        return k if self._is_large()[k] and self.n_samples_seen_[k] > 1 else None
+
     def _move(
         self, name: Any, checked: Callable[[], Samples], rows: np.ndarray, centres: np.ndarray
     ) -> _Move:
         """Return the move of the group that has these rows of X. `checked` validates X."""
-        names, dispersions, rotations = (
-            self.groups_.tolist(),
-            self._dispersions(),
-            self._rotations(),
-        )
-        k = names.index(name) if name in names else None
-        if k is not None and self._is_large()[k] and self.n_samples_seen_[k] > 1:
+        dispersions, rotations = self._dispersions(), self._rotations()
+        if (k := self._stored(name)) is not None:
             centre, own = centres[k], None if dispersions is None else dispersions[k]
         elif name is not None and len(rows) >= self.min_samples:
             samples = checked().subset(rows)
@@ -398,9 +434,9 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
                 samples,
                 Partition.whole(np.ones(len(rows))),
             )
-            centre, own, k = Batch(found.matrices).factors[0], None if own is None else own[0], None
+            centre, own = Batch(found.matrices).factors[0], None if own is None else own[0]
         else:
-            centre, own, k = check_batch(self.reference_[None]).factors[0], None, None
+            centre, own = check_batch(self.reference_[None]).factors[0], None
         whitener = symmetric_roots(centre)[1]
         if k is not None and rotations is not None:
             whitener = rotations[k] @ whitener
@@ -432,12 +468,20 @@ def _factors(batch: Batch) -> np.ndarray:
 
 def _apply(metric: Metric, move: _Move, matrices: np.ndarray) -> np.ndarray:
     moved = congruence(move.whitener, np.asarray(matrices, metric.dtype))
-    if move.power is None:
-        return moved
+    return moved if move.power is None else _stretch(metric, moved, move.power)
+
+
+def _undo(metric: Metric, move: _Move, matrices: np.ndarray) -> np.ndarray:
+    moved = np.asarray(matrices, metric.dtype)
+    moved = moved if move.power is None else _stretch(metric, moved, 1 / move.power)
+    return congruence(np.linalg.inv(move.whitener), moved)
+
+
+def _stretch(metric: Metric, matrices: np.ndarray, power: np.ndarray) -> np.ndarray:
     identity: np.ndarray = np.broadcast_to(
-        np.eye(metric.m, dtype=metric.dtype), (1, *moved.shape[1:])
+        np.eye(metric.m, dtype=metric.dtype), (1, *matrices.shape[1:])
     )
-    vectors = metric.log(Batch(moved).factors, identity) * move.power[:, None]
+    vectors = metric.log(Batch(matrices).factors, identity) * power[:, None]
     return metric.matrices(metric.exp(vectors, identity))
 
 

@@ -231,14 +231,15 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             self._set_average(filled(misfits=False).mean(axis=0))
         if any(filler.is_average_referenced for filler in self._fillers(self._colouring())):
             # Misfits inflate an arithmetic mean so much that they could hide in it.
-            before = np.empty(0)
-            for step in range(_ROUNDS):
-                if np.array_equal(current := filled(misfits=step > 0), before):
-                    break
-                bands, before = zip(current.swapaxes(0, 1), self._colouring(), strict=True), current
+            current = filled(misfits=False)
+            for _ in range(_ROUNDS):
+                bands = zip(current.swapaxes(0, 1), self._colouring(), strict=True)
                 means = [mean(lift(*band, self.floor), tol=0.1) for band in bands]
                 self._set_average(np.array(means))
-            self._set_average(filled(misfits=True).mean(axis=0))
+                before, current = current, filled(misfits=True)
+                if np.array_equal(current, before):
+                    break
+            self._set_average(current.mean(axis=0))
 
     def _colouring(self) -> np.ndarray:
         outputs = self.scales_.shape if self.projection_ is None else self.projection_.shape[:-1]

@@ -147,9 +147,13 @@ def leading_axes(matrix: np.ndarray, count: int) -> np.ndarray:
 def orient(filters: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return filters of unit variance and their patterns, each with its largest entry positive."""
     patterns = filters.conj() @ covariance.T
-    scaled = patterns / np.sqrt(diagonals(unit_diagonal(covariance)[1]))
-    # Two channels often tie, and rounding must not choose between them.
-    is_peak = np.abs(scaled) >= 0.9999 * np.abs(scaled).max(axis=1, keepdims=True)
-    peaks = np.take_along_axis(scaled, is_peak.argmax(axis=1)[:, None], axis=1)
-    signs = peaks / np.abs(peaks)
+    signs = peak_signs(patterns / np.sqrt(diagonals(unit_diagonal(covariance)[1])))
     return filters * signs, patterns / signs
+
+
+def peak_signs(rows: np.ndarray) -> np.ndarray:
+    """Return, as a column, the sign or phase of each row's largest entry."""
+    # Two channels often tie, and rounding must not choose between them.
+    is_peak = np.abs(rows) >= 0.9999 * np.abs(rows).max(axis=1, keepdims=True)
+    peaks = np.take_along_axis(rows, is_peak.argmax(axis=1)[:, None], axis=1)
+    return peaks / np.abs(peaks)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._linalg.matrices import adjoint, diagonals, unit_diagonal
-from ._channels import orient, whitener
+from ._channels import orient, peak_signs, whitener
 
 #: Two patterns with a larger cosine, after whitening, show the same source.
 _SAME = 0.7
@@ -37,5 +37,5 @@ def changed_sources(
     for row, direction in enumerate(directions):
         if len(kept) < count and (np.abs(directions[kept].conj() @ direction) < _SAME).all():
             kept.append(row)
-    peaks = pictures[kept, np.abs(pictures[kept]).argmax(axis=1)][:, None]
-    return pictures[kept] * np.abs(peaks) / peaks * strengths[kept, :1] * scales, effects[kept]
+    pictures = pictures[kept] / peak_signs(pictures[kept])
+    return pictures * strengths[kept, :1] * scales, effects[kept]

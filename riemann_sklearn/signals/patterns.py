@@ -11,7 +11,7 @@ from sklearn.utils import Bunch
 
 from .._checks.parameters import check_number
 from .._linalg.matrices import with_bands
-from ..preprocessing import TangentSpace
+from ..preprocessing import Recenter, TangentSpace
 from ._sources import changed_sources
 from .covariances import SignalCovariances
 from .spatial_filter import SpatialFilter
@@ -83,6 +83,11 @@ def spatial_patterns(model: Pipeline, X: ArrayLike, n_components: int = 4) -> Bu
         )
     front = steps[0] if isinstance(steps[0], SignalCovariances) else None
     undone = steps[front is not None : ends[0]]
+    if any(isinstance(step, Recenter) for step in undone):
+        raise ValueError(
+            "Recenter gives each group its own sensors, so it hides them. Take the patterns of a "
+            "model without it, fitted on one group."
+        )
     if stuck := [type(step).__name__ for step in undone if not hasattr(step, "inverse_transform")]:
         raise ValueError(f"{stuck[0]} has no inverse_transform, so it hides the sensors.")
 

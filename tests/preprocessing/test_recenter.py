@@ -144,3 +144,27 @@ def test_bad_groups_and_labels(rng):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (2, 3, 3)])
+@pytest.mark.parametrize("options", [{}, {"rescale": True, "rotate": True}])
+def test_inverse_transform_undoes_each_groups_move(rng, hermitian, shape, options):
+    X, y, groups = sessions(rng, hermitian, shape)
+    model = Recenter(**options)
+    moved = model.fit_transform(X, y, groups)
+    assert distance(model.inverse_transform(moved, groups), X).max() < 1e-8
+    assert distance(model.inverse_transform(model.transform(X[:2])), X[:2]).max() < 1e-8
+    identity = np.broadcast_to(np.eye(3), (3, *shape))
+    assert distance(model.inverse_transform(identity, model.groups_), model.centroids_).max() < 1e-8
+    pipeline = make_pipeline(model, TangentSpace())
+    with sklearn.config_context(enable_metadata_routing=True):
+        vectors = pipeline.fit_transform(X, y, groups=groups)
+        assert distance(pipeline.inverse_transform(vectors, groups=groups), X).max() < 1e-8
+
+
+def test_no_inverse_without_a_stored_centroid(rng):
+    X, _, groups = sessions(rng)
+    with pytest.raises(ValueError, match="'sunday' is new"):
+        Recenter().fit(X[:60], groups=groups[:60]).inverse_transform(X[-2:], groups[-2:])
+    with pytest.raises(ValueError, match="batch_is_group"):
+        Recenter(batch_is_group=True).fit(X).inverse_transform(X)

@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import riemann_sklearn as rs
+from riemann_sklearn.signals._sources import changed_sources
 from tests.signals.simulation import cosine, eeg, mixing
 
 MODELS = {
@@ -69,3 +70,18 @@ def test_models_with_no_way_back_are_refused():
     model = make_pipeline(rs.ERPCovariances(1), rs.TangentSpace(), Ridge()).fit(X, y)
     with pytest.raises(ValueError, match="ERPCovariances has no inverse_transform"):
         rs.spatial_patterns(model, X)
+
+
+def test_recentred_groups_have_no_common_sensors():
+    X, y = eeg("imagery", 20)
+    model = rs.make_eeg_classifier("imagery", 128)
+    model.steps.insert(-2, ("recenter", rs.Recenter()))
+    with pytest.raises(ValueError, match="own sensors"):
+        rs.spatial_patterns(model.fit(X, y), X)
+
+
+@pytest.mark.parametrize("nudge", [-1e-9, 1e-9])
+def test_rounding_does_not_choose_the_sign_of_a_dipole(nudge):
+    film = np.kron([1, 0.5], [1, -1 + nudge, 0.2])
+    (pattern,), _ = changed_sources(np.eye(6), np.eye(6) + np.outer(film, film), 2, 1)
+    assert pattern[0] > 0 > pattern[1]
