@@ -63,12 +63,9 @@ def run(options: argparse.Namespace) -> None:
     """Cross-validate, print the report, and write a model that has learnt from all images."""
     check_number("--patch-size", options.patch_size, MIN_SIDE, 4096, integer=True, also=[None])
     output = options.output.expanduser()
-    check_output(output, options.overwrite)
     folder = options.folder.expanduser()
     found = find_classes(folder)
-    paths = (path for own in found.values() for path in own if path.exists())
-    if output.exists() and any(map(output.samefile, paths)):
-        raise ValueError(f"{output} is one of the images. Choose another name for the model.")
+    check_output(output, (path for own in found.values() for path in own), options.overwrite)
     classes = _readable(found, options.color)
     size = _choose_patch_size(classes, options.patch_size)
     textures = _cut(folder, classes, size, options.color)

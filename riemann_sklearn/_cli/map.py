@@ -1,7 +1,7 @@
 """Map a radar scene or an image from a raster of labels.
 
 Learns from the labelled pixels, reports the accuracy on held-out blocks of them, and writes the
-class of every pixel. Pixels without data get 0. Needs the radar extra.
+class of every pixel. Pixels without data get 0, unless that is a class. Needs the radar extra.
 """
 
 from __future__ import annotations
@@ -17,9 +17,10 @@ from sklearn.metrics import cohen_kappa_score
 from tqdm import tqdm
 
 from .._checks.parameters import check_number
-from ..datasets import block_splits, open_scene, read_image
-from ..datasets._geotiff import TIFF_SUFFIXES, Grid, raster_bands, read_grid, require
-from ..datasets._maps import encode_map, read_labels
+from ..datasets import block_splits, open_scene
+from ..datasets._geotiff import TIFF_SUFFIXES, Grid, picture_grid, raster_bands, require
+from ..datasets._images import Picture
+from ..datasets._maps import encode_map, encode_sidecars, read_labels
 from ..datasets._polsarpro import band_of
 from ..datasets._products import is_radar_band
 from ..scenes import SceneClassifier
@@ -43,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--labels",
         type=Path,
         required=True,
-        help="a raster with a number or a colour for each class; 0 and black are unlabelled",
+        help="a raster with a number or a colour for each class, on a background of no data, "
+        "transparency, 0 or black",
     )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="MAP", help="a new .tif or .png file"
@@ -69,7 +71,7 @@ def run(options: argparse.Namespace) -> None:
     _check_output(output, [scene_path, labels_path], options.overwrite)
     driver = _DRIVERS[output.suffix.lower()]
     scene, grid = _open(scene_path)
-    labels, colours = read_labels(labels_path, scene.shape[:2], grid)
+    labels, colours, zero = given = read_labels(labels_path, scene.shape[:2], grid)
     if driver == "PNG" and not 0 <= labels.min() <= labels.max() < 2**16:
         raise ValueError("A PNG holds labels from 0 to 65,535 only. Write a .tif file.")
 
@@ -79,12 +81,21 @@ def run(options: argparse.Namespace) -> None:
             model.fit(scene, labels)
             bar.set_description("Testing")
             bar.update()
-            report = _report(model, scene, labels, options.block_size)
+            report = _report(model, scene, labels, options.block_size, zero)
         with require("tqdm.dask").TqdmCallback(desc="Mapping", tqdm_class=tqdm, unit="task"):
             found = np.asarray(model.predict(scene))
-    write_output(output, encode_map(found, driver, grid, colours), options.overwrite)
+    write_output(output, encode_map(given._replace(raster=found), driver, grid), options.overwrite)
+    for path, content in encode_sidecars(output, grid).items() if driver == "PNG" else ():
+        if content:
+            write_output(path, content, options.overwrite)
+        elif options.overwrite:
+            path.unlink(missing_ok=True)  # It placed the map that was replaced.
+    n_labelled = np.count_nonzero(labels)
+    print(f"{n_labelled:,} pixels are labelled, and {labels.size - n_labelled:,} are background.")
     print(*report, f"Wrote {output}, with {len(model.classes_)} classes.", sep="\n")
-    if painted := [label for label in model.classes_.tolist() if label in colours]:
+    if zero:
+        print(f"0 is a class in the labels, so {zero} marks the pixels without data.")
+    if painted := [0 if k == zero else k for k in model.classes_.tolist() if k in colours]:
         print("Colours:", ", ".join(f"{k} is #{bytes(colours[k]).hex()}" for k in painted) + ".")
 
 
@@ -92,19 +103,20 @@ def _check_output(output: Path, inputs: list[Path], overwrite: bool) -> None:
     """Refuse now what would fail, or do harm, after all the work."""
     if output.suffix.lower() not in _DRIVERS:
         raise ValueError(f"The name of the map must end in .tif or .png; got {output.name}.")
-    is_input = output.exists() and any(p.exists() and output.samefile(p) for p in inputs)
-    if is_input or band_of(output.name):
-        raise ValueError(f"{output} is, or is named like, an input. Choose another name.")
-    check_output(output, overwrite)
+    if band_of(output.name):
+        raise ValueError(f"{output} is named like an input, a radar band. Choose another name.")
+    sidecars = encode_sidecars(output, None) if output.suffix.lower() == ".png" else {}
+    for path in output, *sidecars:
+        check_output(path, inputs, overwrite)
 
 
 def _open(path: Path) -> tuple[Any, Grid | None]:
     """Return the scene as a lazy DataArray, and its georeferencing."""
     if path.is_file() and not band_of(path.name) and path.suffix.lower() != ".dim":
         is_tiff = path.suffix.lower() in TIFF_SUFFIXES
-        if not (is_tiff and (read_grid(path) or is_radar_band(raster_bands(path)[0].description))):
-            image = read_image(path, color=True)
-            image = image[..., :1] if (image == image[..., :1]).all() else image
+        is_radar = is_tiff and is_radar_band(raster_bands(path)[0].description)
+        if not (is_radar or picture_grid(path)):
+            image = Picture(path, upright=True).pixels
             return require("xarray").DataArray(image, dims=("y", "x", "band")).chunk(), None
     scene = open_scene(path)
     is_located = scene.rio.grid_mapping in scene.coords
@@ -112,7 +124,7 @@ def _open(path: Path) -> tuple[Any, Grid | None]:
 
 
 def _report(
-    model: SceneClassifier, scene: Any, labels: np.ndarray, block_size: int | None
+    model: SceneClassifier, scene: Any, labels: np.ndarray, block_size: int | None, zero: int
 ) -> list[str]:
     """Train on each colour of a chessboard, test on the other, and return the lines of a table."""
     if block_size == 0:
@@ -142,6 +154,7 @@ def _report(
     recalls = []
     for label in model.classes_:
         actual, claimed = truth == label, predicted == label
+        label = 0 if label == zero else label
         if not actual.any():
             lines.append(f"{label:>8}{0:>12}   not tested: label it in more places")
             continue

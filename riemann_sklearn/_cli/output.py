@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 
-def check_output(path: Path, overwrite: bool) -> None:
+def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     """Refuse now what would fail, or do harm, after all the work."""
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Name a file to write.")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise FileNotFoundError(f"{path.parent} is not a folder that you can write to.")
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise ValueError(f"{path} is an input. Choose another name.")
     if os.path.lexists(path) and not overwrite:
         raise FileExistsError(f"{path} exists. Choose another name, or pass --overwrite.")
 

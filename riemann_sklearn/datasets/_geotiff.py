@@ -49,12 +49,35 @@ class Grid(NamedTuple):
 
 
 def read_grid(path: Path, driver: str | None = None) -> Grid | None:
-    """Return a raster's georeferencing, if it has any."""
+    """Return a raster's georeferencing, from itself or the files beside it, if it has any."""
     with open_raster(path, driver=driver) as file:
-        # PolSARpro writes pixels of 1 m from the origin of a UTM zone when it knows no better.
-        if tuple(map(abs, file.transform[:6])) == (1, 0, 0, 0, 1, 0):
-            return None
-        return Grid(file.crs, file.transform)
+        crs, transform = file.crs, file.transform
+    if transform.is_identity and driver != "ENVI" and (world := world_file(path)):
+        raise ValueError(
+            f"{world} does not place {path.name}. A world file is six numbers, one to a line, in "
+            "plain text without a byte order mark. Correct it, or remove it."
+        )
+    # PolSARpro writes pixels of 1 m from the origin of a UTM zone when it knows no better.
+    if tuple(map(abs, transform[:6])) == (1, 0, 0, 0, 1, 0):
+        return None
+    # GDAL reads world files, but not the coordinate system that often lies beside them.
+    if not crs and (named := _beside(path, [".prj"])):
+        try:
+            crs = require("rasterio").CRS.from_user_input(named.read_text("utf-8-sig").strip())
+        except ValueError as error:
+            raise ValueError(f"{named} names no coordinate system. Export it again.") from error
+    return Grid(crs, transform)
+
+
+def world_file(path: Path) -> Path | None:
+    """Return the world file of an image: a.pgw, a.pngw or a.wld for a.png."""
+    suffix = path.suffix
+    return _beside(path, [f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"])
+
+
+def _beside(path: Path, suffixes: list[str]) -> Path | None:
+    names = {(path.stem + suffix).lower() for suffix in suffixes}
+    return min((file for file in path.parent.iterdir() if file.name.lower() in names), default=None)
 
 
 def _window(tile: Tile, shape: tuple[int, int]) -> tuple[tuple[int, int], ...]:
@@ -126,3 +149,15 @@ class RasterImage:
         is_ordinary = stored.dtype == np.uint8 or self.bands[0].no_data == 0
         pixels[~(present.any(axis=0) if is_ordinary else present.all(axis=0))] = np.nan
         return pixels
+
+
+def picture_grid(path: Path) -> Grid | None:
+    """Return the georeferencing of a PNG, JPEG or the like, of which GDAL may not know the form."""
+    try:
+        return read_grid(path)
+    except OSError as error:
+        if world := world_file(path):
+            raise ValueError(
+                f"{path} cannot be read with its {world.name}. Export it as a GeoTIFF or PNG."
+            ) from error
+        return None

@@ -90,8 +90,8 @@ def to_grey(image: np.ndarray) -> np.ndarray:
     return green + np.float32(LUMA[0]) * (red - green) + np.float32(LUMA[2]) * (blue - green)
 
 
-def read_channels(path: Path) -> np.ndarray:
-    """Return the upright image (h, w, channels) in float32, without alpha."""
+def read_channels(path: Path, upright: bool = True) -> np.ndarray:
+    """Return the image (h, w, channels) in float32, without alpha, upright or as it is stored."""
     if (shown := str(path).encode(errors="replace").decode()) != str(path):
         raise ValueError(f"The name of {shown} is not UTF-8, as in some old archives. Rename it.")
     if form := FOREIGN_FORMS.get(path.suffix.lower()):
@@ -106,7 +106,7 @@ def read_channels(path: Path) -> np.ndarray:
         if 4 * len(pages) * spec.nchannels * spec.image_pixels() > MAX_BYTES:
             raise ValueError(f"{path} passes the limit of {MAX_BYTES / 1e9:g} GB. Cut it up.")
         values = np.dstack([_read_page(file, page, path) for page in pages])
-    return _upright(values, spec.get("Orientation", 1))
+    return _upright(values, spec.get("Orientation", 1)) if upright else values
 
 
 def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
@@ -198,3 +198,16 @@ def _read_page(file: Any, page: int, path: Path) -> np.ndarray:
         pixels = np.delete(pixels, min(spec.alpha_channel, spec.nchannels - 1), axis=2)
     largest = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1
     return np.divide(pixels, largest, dtype=np.float32)
+
+
+class Picture:
+    """An image file as a scene in memory, with one channel if it is grey."""
+
+    def __init__(self, path: Path, upright: bool) -> None:
+        image = read_channels(path, upright)
+        self.pixels = image[..., :1] if (image == image[..., :1]).all() else image
+        self.shape, self.dtype = self.pixels.shape, self.pixels.dtype
+
+    def read(self, tile: tuple[slice, slice]) -> np.ndarray:
+        """Return a copy of some pixels."""
+        return self.pixels[tile].copy()

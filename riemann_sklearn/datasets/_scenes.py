@@ -14,7 +14,16 @@ from .._checks.parameters import check_choice
 from ..scenes._inputs import WindowReader
 from ..scenes._polarimetry import DUAL, POLARIZATIONS, QUAD
 from ._dimap import Dimap
-from ._geotiff import TIFF_SUFFIXES, Grid, RasterImage, raster_bands, read_grid, require
+from ._geotiff import (
+    TIFF_SUFFIXES,
+    Grid,
+    RasterImage,
+    picture_grid,
+    raster_bands,
+    read_grid,
+    require,
+)
+from ._images import SUFFIXES, Picture
 from ._polsarpro import Folder, band_of
 from ._products import Product, is_radar_band, named_product
 
@@ -34,7 +43,8 @@ def open_scene(path: str | os.PathLike[str], *, polarization: str | None = None)
     path : path
         A folder of PolSARpro or polsartools (T3, C3, C2, T2, T4, C4, S2 or two channels, as
         ``.bin`` or ``.tif``), the ``.dim`` file or ``.data`` folder of SNAP, or one GeoTIFF whose
-        bands are named after the elements. Any other GeoTIFF opens as an image.
+        bands are named after the elements. Any other GeoTIFF opens as an image, and so does a
+        PNG, JPEG or other picture with a world file.
     polarization : {"HH-HV", "VV-VH", "HH-VV", "RH-RV", "LH-LV", "dual"}, optional
         The two channels, for a product that states none or the wrong ones. "dual" is unknown.
 
@@ -67,20 +77,20 @@ def open_scene(path: str | os.PathLike[str], *, polarization: str | None = None)
         check_choice("polarization", polarization, POLARIZATIONS)
     require("rioxarray")
     source, grid = _find(Path(path).expanduser().absolute())
-    if isinstance(source, RasterImage):
+    if isinstance(source, RasterImage | Picture):
         if polarization is not None:
             raise ValueError(f"{path} is an image, so it has no polarization.")
         reader = WindowReader(source.read, source.shape, source.dtype)
         return _data_array(reader, ("y", "x", "band"), grid, {})
     if polarization is not None and (polarization == QUAD) != (source.size > 2):
         raise ValueError(f"{path} has {source.size} channels, so it cannot be {polarization}.")
-    read = functools.partial(source.read, common_basis=True)
+    read = functools.partial(source.read, wanted=source.common_basis)
     reader = WindowReader(read, (*source.shape, source.size, source.size), np.dtype(np.complex64))
     attributes = {"polarization": polarization or source.polarization}
     return _data_array(reader, ("y", "x", "i", "j"), grid, attributes)
 
 
-def _find(path: Path) -> tuple[Product | RasterImage, Grid | None]:
+def _find(path: Path) -> tuple[Product | RasterImage | Picture, Grid | None]:
     """Tell the format by the path."""
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
@@ -92,9 +102,12 @@ def _find(path: Path) -> tuple[Product | RasterImage, Grid | None]:
         folder = Folder(path if path.is_dir() else path.parent)
         return folder.product(), folder.grid()
     if suffix not in TIFF_SUFFIXES:
+        if suffix in SUFFIXES and (grid := picture_grid(path)):
+            return Picture(path, upright=False), grid  # A GIS knows no orientation tags.
         raise ValueError(
             f"{path} is not a matrix folder, a .dim file or a GeoTIFF. Export the product with "
-            "PolSARpro, polsartools or SNAP first; for a picture, use read_image."
+            "PolSARpro, polsartools or SNAP first; for a picture without a world file, use "
+            "read_image."
         )
     bands = {band.description: band for band in raster_bands(path)}
     if sum(map(is_radar_band, bands)) >= 4:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +19,11 @@ def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:
     """Return a plain raster (rows, cols) in which zero, or the empty string, is unlabelled."""
     if isinstance(labels, str | os.PathLike):
         raise ValueError(f"labels must be an array, not a path. {_HOW_TO_READ}")
-    frame, gap = None, None
+    frame, gap, is_declared = None, None, False
     if is_data_array(labels):
         frame = rows_first(labels)
         labels, gap = frame.data, no_data_value(frame)
+        is_declared = bool(frame.encoding.get("_FillValue", gap))
     labels = np.asanyarray(labels.compute() if hasattr(labels, "compute") else labels)
     labels = labels[..., 0] if labels.shape[2:] == (1,) else labels
     if labels.ndim != 2 or (scene is not None and labels.shape != scene.shape):
@@ -35,12 +37,8 @@ def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:
         labels = labels.astype(str)  # As pandas holds names.
     if labels.dtype.kind not in "biufU":
         raise ValueError(f"labels must be whole numbers or strings; got dtype {labels.dtype}.")
-    blank = np.zeros((), labels.dtype)
-    labels = np.ma.filled(labels, blank.item())
-    if gap is not None and gap != 0:
-        labels = np.where(labels == gap, blank, labels)
+    labels = _without_gaps(labels, gap, is_declared)
     if labels.dtype.kind == "f":
-        labels = np.where(np.isnan(labels), blank, labels)
         if not (abs(labels) < 2**31).all() or (labels != labels.round()).any():
             raise ValueError(
                 "labels must be whole numbers. If they were resampled, do it by nearest neighbour. "
@@ -48,6 +46,33 @@ def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:
             )
         return labels.astype(np.int32)
     return labels
+
+
+def _without_gaps(labels: np.ndarray, gap: Any, is_declared: bool) -> np.ndarray:
+    """Blank what is masked, NaN or `gap`. `is_declared` if a file names a no-data value but 0."""
+    values, gaps, blank = np.ma.getdata(labels), np.ma.getmask(labels), np.zeros((), labels.dtype)
+    if gap is not None and gap != 0:
+        gaps = gaps | (values == gap)
+    if values.dtype.kind == "f":
+        gaps = gaps | np.isnan(values)
+    if not gaps.any():
+        return values
+    if values.dtype.kind != "U" and zero_is_no_gap(values == blank, gaps):
+        message = (
+            "labels mark their gaps in another way, but also have pixels of 0, which is never a "
+            "class. If they are one, pass labels + 1 with the same pixels masked; if not, mask "
+            "them too."
+        )
+        if is_declared:
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=2)
+    return np.where(gaps, blank, values)
+
+
+def zero_is_no_gap(is_zero: np.ndarray, gaps: np.ndarray | np.bool_) -> bool:
+    """Tell whether labels mark their gaps otherwise, and have zeros too few for a background."""
+    n_zeros, n_gaps = np.count_nonzero(is_zero & ~gaps), np.count_nonzero(gaps)
+    return bool(n_gaps and 0 < n_zeros < max(n_gaps, gaps.size - n_gaps - n_zeros))
 
 
 def is_labelled(labels: np.ndarray) -> np.ndarray:

@@ -203,7 +203,8 @@ class SceneClassifier(StackEstimator):
             (rows, cols, channels), or the complex channels (rows, cols, m) of a single look.
             A pixel has no data if it is NaN, infinite or masked, or a matrix without power.
         labels : array, masked array or DataArray of shape (rows, cols), or a list of them, optional
-            Whole numbers or strings. Zero, NaN, "" and masked pixels are unlabelled.
+            Whole numbers or strings. Zero, NaN, "" and masked pixels are unlabelled. A raster
+            whose no-data value is not 0, and whose zeros look like a class, is refused.
 
         Returns
         -------

@@ -100,7 +100,7 @@ def test_nothing_is_overwritten_unasked(small_folder, tmp_path, capsys):
     assert "--overwrite" in run(capsys, "fit", small_folder, "-o", output)[0]
     assert "write to" in run(capsys, "fit", small_folder, "-o", tmp_path / "no/model")[0]
     image = small_folder / "a.png"
-    assert "one of the images" in run(capsys, "fit", small_folder, "-o", image, "--overwrite")[0]
+    assert "is an input" in run(capsys, "fit", small_folder, "-o", image, "--overwrite")[0]
     assert "not a model" in run(capsys, "predict", output, image)[0]
     assert output.read_text() == "precious"
     assert run(capsys, "fit", small_folder, "-o", output, "--overwrite")[0] is None
@@ -156,5 +156,5 @@ def test_a_skipped_image_is_not_overwritten(tmp_path, capsys):
     save(tmp_path / "a/1.png", data.brick()[:64, :64])
     save(tmp_path / "b/1.png", data.grass()[:64, :64])
     (photo := tmp_path / "b/2.heic").write_text("precious")
-    assert "one of the images" in run(capsys, "fit", tmp_path, "-o", photo, "--overwrite")[0]
+    assert "is an input" in run(capsys, "fit", tmp_path, "-o", photo, "--overwrite")[0]
     assert photo.read_text() == "precious"

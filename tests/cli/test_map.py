@@ -8,9 +8,12 @@ from PIL import Image, ImageDraw
 
 from benchmarks.simulated import draw_labels, farmland
 from riemann_sklearn._cli.main import main
+from riemann_sklearn.datasets import open_scene
 from riemann_sklearn.datasets._geotiff import Grid
 from riemann_sklearn.datasets._maps import read_labels
 from tests.datasets.test_scenes import GRID, elements, write_tiff, write_tiffs
+
+WORLD = "10\n0\n0\n-10\n500005\n3999995\n"
 
 
 @pytest.fixture
@@ -71,7 +74,7 @@ def test_labels_on_another_grid_are_resampled(truth, capsys):
 def test_labels_without_a_coordinate_system_are_placed_by_their_transform(truth, scene_crs):
     shifted = rasterio.Affine(10, 0, 5e5 + 300, 0, -10, 4e6)
     write_tiff("labels.tif", [truth], crs=None, transform=shifted)
-    labels, _ = read_labels(Path("labels.tif"), truth.shape, Grid(scene_crs, GRID["transform"]))
+    labels, *_ = read_labels(Path("labels.tif"), truth.shape, Grid(scene_crs, GRID["transform"]))
     assert np.array_equal(labels[:, 30:], truth[:, :-30])
     assert not labels[:, :30].any()
 
@@ -96,18 +99,94 @@ def test_blended_rims_are_not_learned_as_classes(truth, mode):
         run()
 
 
-def test_a_class_numbered_zero_is_not_dropped_in_silence(truth):
-    write_tiff("labels.tif", [draw_labels(truth, 100) - np.uint8(1)], nodata=255)
-    with pytest.warns(UserWarning, match="100 pixels of 0"):
-        read_labels(Path("labels.tif"), truth.shape, None)
+@pytest.mark.parametrize(("dtype", "gap"), [("u1", 255), ("i2", -9999), ("f4", np.nan)])
+@pytest.mark.parametrize("output", ["map.tif", "map.png"])
+def test_zero_is_a_class_where_gaps_are_marked_otherwise(truth, capsys, dtype, gap, output):
+    sparse = draw_labels(truth, 100)
+    write_tiff("labels.tif", [np.where(sparse, sparse - 1.0, gap).astype(dtype)], nodata=gap)
+    run(labels="labels.tif", output=output)
+    with rasterio.open(output) as file:
+        found = file.read(1, masked=True)
+    assert np.array_equal(found.mask, truth == 0)
+    assert (found + 1 == truth).mean() > 0.98
+    assert re.search(r"(?m)^ +0 +[1-9]", capsys.readouterr().out)
 
 
-def test_a_palette_colour_numbered_zero_is_not_dropped_in_silence(truth):
-    painted = Image.fromarray(truth % 3)
+@pytest.mark.parametrize("form", ["RGBA", "P, clear last", "P, black first", "P, full"])
+def test_black_and_a_palettes_first_colour_are_classes(truth, form):
+    colours = np.array([[0, 0, 0, 255], [0, 90, 0, 255], [9, 9, 250, 255], [7, 7, 7, 0]], "u1")
+    indices = (draw_labels(truth, 100) + 3) % 4
+    if form == "P, clear last":
+        colours[:2] = colours[1::-1].copy()
+    elif form == "P, full":
+        colours[0, 0], indices = 200, (truth + 2) % 3
+    painted = Image.fromarray(indices)
+    painted.putpalette(colours.tobytes(), "RGBA")
+    (painted.convert(form) if form == "RGBA" else painted).save("labels.png")
+    run("--block-size", "0", output="map.png")
+    found = np.asarray(Image.open("map.png").convert("RGBA"))
+    assert (found == colours[(truth + 2) % 3]).all(axis=-1)[truth > 0].mean() > 0.98
+    assert not found[truth == 0, 3].any()
+
+
+@pytest.mark.parametrize("gap", [None, 255])
+def test_the_ground_beyond_the_labels_makes_zero_no_class(truth, gap):
+    write_tiff("labels.tif", [draw_labels(truth, 100)[:60, :60]], nodata=gap)
+    labels = read_labels(Path("labels.tif"), truth.shape, Grid(**GRID))
+    assert (labels.zero, labels.raster.max()) == (0, 3)
+
+
+def test_zero_is_a_class_of_full_labels_with_a_rim_of_no_data(truth):
+    write_tiff("labels.tif", [np.where(truth, truth - 1, 9)], nodata=9)
+    labels = read_labels(Path("labels.tif"), truth.shape, None)
+    assert np.array_equal(labels.raster, np.array([0, labels.zero, 1, 2])[truth])
+
+
+def test_the_ground_beyond_the_labels_is_not_of_class_zero(truth):
+    painted = Image.fromarray((truth[:, :64] + 2) % 3)
     painted.putpalette([200, 0, 0, 0, 90, 0, 9, 9, 250])
     painted.save("labels.png")
-    with pytest.warns(UserWarning, match="#c80000 is number 0"):
-        read_labels(Path("labels.png"), truth.shape, None)
+    Path("labels.pgw").write_text(WORLD)
+    labels = read_labels(Path("labels.png"), truth.shape, Grid(**GRID))
+    assert labels.raster[:, :64].all()
+    assert not labels.raster[:, 64:].any()
+
+
+def test_a_coloured_zero_that_may_be_a_background_is_refused(truth):
+    painted = Image.fromarray(draw_labels(truth, 100))
+    painted.putpalette([68, 1, 84, 200, 0, 0, 0, 90, 0, 9, 9, 250])
+    painted.save("labels.png")
+    with pytest.raises(SystemExit, match="also like a background"):
+        run()
+
+
+@pytest.mark.parametrize(
+    ("scene", "world"),
+    [("a.png", "a.pgw"), ("a.jpg", "a.JGW"), ("a.jpeg", "a.wld"), ("a.tif", "a.tfw")],
+)
+@pytest.mark.parametrize("output", ["map.tif", "map.png"])
+def test_a_world_file_places_the_map(truth, scene, world, output):
+    tags = Image.Exif()
+    tags[274] = 3 if scene == "a.jpg" else 1  # A world file speaks of the pixels as stored.
+    Image.open("photo.png").save(scene, exif=tags)
+    Path(world).write_text(WORLD, newline="\r\n")
+    Path("a.prj").write_text(rasterio.CRS.from_user_input(GRID["crs"]).to_wkt(version="WKT1_ESRI"))
+    run("--block-size", "0", scene=scene, output=output)
+    with rasterio.open(output) as file:
+        assert (file.crs, file.transform) == tuple(GRID.values())
+        assert (file.read(1) == truth)[truth > 0].mean() > 0.9
+    assert open_scene(scene).rio.transform() == GRID["transform"]
+
+
+def test_a_world_file_is_neither_ignored_nor_overwritten_nor_left_stale(truth):
+    Path("photo.pgw").write_text("10\n0\n")
+    with pytest.raises(SystemExit, match=r"photo\.pgw does not place"):
+        run(scene="photo.png")
+    Path("photo.pgw").rename("map.pgw")
+    with pytest.raises(SystemExit, match=r"map\.pgw exists"):
+        run(output="map.png")
+    run("--overwrite", "--block-size", "0", scene="photo.png", output="map.png")
+    assert not Path("map.pgw").exists()
 
 
 def test_nothing_is_overwritten_unasked(truth):

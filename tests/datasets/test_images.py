@@ -107,12 +107,20 @@ def test_palettes(rng, tmp_path, suffix):
         )
 
 
+def test_a_tiff_palette_that_spans_16_bits_is_exact(rng, tmp_path):
+    palette, indices = rng.integers(0, 256, (256, 3), "u2"), rng.integers(0, 256, (8, 9), "u1")
+    tifffile.imwrite(path := tmp_path / "a.tif", indices, colormap=257 * palette.T)
+    assert_allclose(255 * read_image(path, True), palette[indices], atol=1e-4)
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("suffix", ["jfif", "tif", "png"])
+@pytest.mark.parametrize("suffix", ["jfif", "tif", "png", "webp"])
 def test_images_are_turned_as_viewers_turn_them(rng, tmp_path, orientation, suffix):
+    if suffix == "webp" and oiio.VERSION < 30114:
+        pytest.skip("This OpenImageIO does not read the tags of WebP")
     pixels, tags = rng.integers(0, 256, (16, 24), np.uint8), Image.Exif()
     tags[274] = orientation
-    options = {"quality": 100} if suffix == "jfif" else {}
+    options = {"jfif": {"quality": 100}, "webp": {"lossless": True}}.get(suffix, {})
     save(path := tmp_path / f"a.{suffix}", pixels, exif=tags, **options)
     stored = Image.fromarray(pixels)
     stored.getexif()[274] = orientation

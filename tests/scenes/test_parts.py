@@ -2,12 +2,13 @@ import itertools
 
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import check_estimator
 
-from riemann_sklearn.scenes._labels import draw_labelled, fair_shares
+from riemann_sklearn.scenes._labels import as_labels, draw_labelled, fair_shares
 from riemann_sklearn.scenes._windows import average
 from riemann_sklearn.scenes.landmarks import LandmarkClassifier
 
@@ -53,3 +54,17 @@ def test_drawn_pixels_are_distinct_and_carry_their_label(rng):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_the_default_classifier_is_a_scikit_learn_estimator():
     check_estimator(LandmarkClassifier(random_state=0))
+
+
+@pytest.mark.parametrize("is_decoded", [False, True])
+def test_a_class_zero_of_a_file_is_not_dropped(is_decoded):
+    labels = xr.DataArray([[0, 1, 2, 255, 255]], dims=("y", "x"), attrs={"_FillValue": 255})
+    labels = xr.decode_cf(labels.to_dataset(name="a"))["a"] if is_decoded else labels
+    with pytest.raises(ValueError, match=r"labels \+ 1"):
+        as_labels(labels)
+    assert as_labels(labels.where(labels != 255) + 1).tolist() == [[1, 2, 3, 0, 0]]
+
+
+def test_zeros_beside_a_mask_are_unlabelled_but_not_in_silence():
+    with pytest.warns(UserWarning, match="pixels of 0"):
+        assert as_labels(np.ma.masked_equal([[0, 1, 9, 9]], 9)).tolist() == [[0, 1, 0, 0]]
