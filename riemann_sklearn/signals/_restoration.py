@@ -59,11 +59,14 @@ def find_restoration(
 
     Without `limits` these are the training trials, and set them.
     """
-    maps = _whiteners(diagonals(spatial), covariance, white)
+    has_reference = _has_its_reference(spatial, covariance)  # That channel needs no filling in.
+    variances = np.where(has_reference[:, None], diagonals(covariance), diagonals(spatial))
+    maps = _whiteners(variances, covariance, white)
     whitened = maps @ spatial @ adjoint(maps)
     common = np.broadcast_to(_common_directions(maps), whitened.shape[:2])
     # Short trials are singular anyway, so the commonest other reference is also told by its sum.
     is_moved = (_is_averaged(spatial) != _is_averaged(covariance)) & spatial.any(axis=(1, 2))
+    is_moved |= has_reference
     if limits is None:
         rows = spread_rows(len(spatial), _MOST_JUDGED)
         usual = np.quantile(_misfits(whitened[rows], common[rows]), _QUANTILE, axis=0)
@@ -80,6 +83,26 @@ def find_restoration(
 def _is_averaged(covariances: np.ndarray) -> np.ndarray:
     """Tell which covariances (..., m, m) are of channels that sum to zero."""
     return covariances.sum(axis=(-2, -1)) < _AVERAGED * diagonals(covariances).sum(axis=-1)
+
+
+def _has_its_reference(spatial: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Tell which trials have one channel of zeros that is more likely their reference than dead."""
+    is_zero = (diagonals(spatial) == 0) & (diagonals(covariance) > 0)
+    found = is_zero.sum(axis=1) == 1
+    if not found.any() or _is_averaged(covariance) or len(white := whitener(covariance)) < 3:
+        return np.zeros(len(spatial), bool)
+    whitened = white @ spatial[found] @ white.T
+
+    def deviance(lost: np.ndarray) -> np.ndarray:
+        """Return that of a Gaussian of any scale, if the directions `lost` (n, r) are unknown."""
+        squares = (lost**2).sum(axis=1)
+        along = np.einsum("ni,nij,nj->n", lost, whitened, lost) / squares
+        others = (diagonals(whitened).sum(axis=1) - along).clip(np.finfo(float).tiny)
+        return (len(white) - 1) * np.log(others) + np.log(squares)
+
+    axes = is_zero[found] @ white.T
+    found[found] = deviance(np.broadcast_to(white.sum(axis=1), axes.shape)) < deviance(axes)
+    return found
 
 
 def _whiteners(variances: np.ndarray, covariance: np.ndarray, white: np.ndarray) -> np.ndarray:

@@ -121,3 +121,11 @@ def test_flicker_cut_at_another_time_is_refused():
     assert_array_equal(model.predict(early), model.predict(X))
     with pytest.raises(ValueError, match="one tmin"):
         model.predict(late)
+
+
+@PARADIGMS
+def test_a_reference_channel_is_not_taken_for_a_dead_one(paradigm):
+    X, y = scalp(paradigm, 120)
+    model = recipe(paradigm).fit(REFERENCES["as recorded"](X), y)
+    found, expected = (model.predict_proba(REFERENCES[k](X)) for k in ("a channel", "average"))
+    assert_allclose(found, expected, atol=1e-6)
