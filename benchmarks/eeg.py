@@ -10,7 +10,7 @@ from pyriemann.estimation import Covariances, TimeDelayCovariances, XdawnCovaria
 from pyriemann.tangentspace import TangentSpace
 from scipy.signal import butter, sosfiltfilt
 from sklearn.base import clone
-from sklearn.metrics import accuracy_score, roc_auc_score
+from sklearn.metrics import accuracy_score, get_scorer, roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -123,6 +123,31 @@ def rows(task, X, y, splits, models):
         ]
 
 
+def averaged(X):
+    return X - X.mean(axis=1, keepdims=True)
+
+
+#: What may happen to the trials between fit and predict.
+CHANGES = {
+    "Nothing": lambda X: X,
+    "Gain 1.5": lambda X: 1.5 * X,
+    "Gain 3": lambda X: 3 * X,
+    "Average reference": averaged,
+    "First channel as reference": lambda X: X - X[:, :1],
+}
+
+
+def change_row(task, X, y, splits, models):
+    scores = []
+    for train, test in splits:
+        model = clone(models["ours"]).fit(X[train], y[train])
+        refitted = clone(model).fit(averaged(X[train]), y[train])
+        cases = [*((model, change) for change in CHANGES.values()), (refitted, averaged)]
+        scorer = get_scorer("roc_auc" if "AUC" in task else "accuracy")
+        scores.append([scorer(fitted, change(X[test]), y[test]) for fitted, change in cases])
+    return [task, *(f"{100 * score:.1f}" for score in np.mean(scores, axis=0))]
+
+
 def main():
     paradigms = {"ssvep": ssvep_tasks, "erp": p300_tasks, "imagery": imagery_tasks}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -134,6 +159,8 @@ def main():
     with threadpool_limits(1):
         found = (row for tasks in chosen for task in tasks(options.folder) for row in rows(*task))
         print_table("EEG recipes", header, found)
+        found = (change_row(*task) for tasks in chosen for task in tasks(options.folder))
+        print_table("Changes after fit", ["Task", *CHANGES, "Average reference in fit too"], found)
 
 
 if __name__ == "__main__":

@@ -63,9 +63,9 @@ def read_grid(path: Path, driver: str | None = None) -> Grid | None:
     # GDAL reads world files, but not the coordinate system that often lies beside them.
     if not crs and (named := _beside(path, [".prj"])):
         try:
-            crs = require("rasterio").CRS.from_user_input(named.read_text("utf-8-sig").strip())
+            crs = require("rasterio").CRS.from_wkt(named.read_text("utf-8-sig").strip())
         except ValueError as error:
-            raise ValueError(f"{named} names no coordinate system. Export it again.") from error
+            raise ValueError(f"{named} is no coordinate system in WKT. Export it again.") from error
     return Grid(crs, transform)
 
 
