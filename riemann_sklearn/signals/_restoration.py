@@ -87,21 +87,25 @@ def _is_averaged(covariances: np.ndarray) -> np.ndarray:
 
 def _has_its_reference(spatial: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """Tell which trials have one channel of zeros that is more likely their reference than dead."""
-    is_zero = (diagonals(spatial) == 0) & (diagonals(covariance) > 0)
+    alive = diagonals(covariance) > 0
+    is_zero = (diagonals(spatial) == 0) & alive
     found = is_zero.sum(axis=1) == 1
-    if not found.any() or _is_averaged(covariance) or len(white := whitener(covariance)) < 3:
+    if not found.any() or len(white := whitener(covariance)) < 2:
         return np.zeros(len(spatial), bool)
-    whitened = white @ spatial[found] @ white.T
+    trials, precision, rank = spatial[found], white.T @ white, alive.sum() - 1
+    is_averaged = _is_averaged(covariance)
 
     def deviance(lost: np.ndarray) -> np.ndarray:
-        """Return that of a Gaussian of any scale, if the directions `lost` (n, r) are unknown."""
-        squares = (lost**2).sum(axis=1)
-        along = np.einsum("ni,nij,nj->n", lost, whitened, lost) / squares
-        others = (diagonals(whitened).sum(axis=1) - along).clip(np.finfo(float).tiny)
-        return (len(white) - 1) * np.log(others) + np.log(squares)
+        """Return that of a Gaussian of any scale, if what lies along `lost` (n, m) is unknown."""
+        # An average reference says what that is. Otherwise it is found by regression.
+        weights = np.broadcast_to(alive, lost.shape) if is_averaged else lost @ precision
+        norms = (weights * lost).sum(axis=1)
+        maps = white - (lost @ white.T)[:, :, None] * (weights / norms[:, None])[:, None]
+        powers = (maps @ trials * maps).sum(axis=(1, 2)).clip(np.finfo(float).tiny)
+        return rank * np.log(powers) + (2 if is_averaged else 1) * np.log(norms)
 
-    axes = is_zero[found] @ white.T
-    found[found] = deviance(np.broadcast_to(white.sum(axis=1), axes.shape)) < deviance(axes)
+    axes = 1.0 * is_zero[found]
+    found[found] = deviance(np.broadcast_to(1.0 * alive, axes.shape)) < deviance(axes)
     return found
 
 

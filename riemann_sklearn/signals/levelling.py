@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import fdtrc
 
 from .._base.names import note_names
 from .._checks.arrays import as_samples
@@ -14,6 +16,11 @@ from ..preprocessing import TangentSpace
 
 #: The usual levels lie between these quantiles of the training set's, widened by this factor.
 _QUANTILES, _MARGIN = (0.01, 0.99), 1.25
+#: Levels tell the classes if their means differ by this factor, and by more than chance. A few
+#: sources among many channels move the level less, and show in the rest of the vector as well.
+_TELLING, _BY_CHANCE = 1.5, 1e-3
+#: In a batch of at least this size, more than this share of unusual levels are no artefacts.
+_BATCH, _MOST_UNUSUAL = 10, 1 / 3
 
 
 class LevelledTangentSpace(TangentSpace):
@@ -22,6 +29,9 @@ class LevelledTangentSpace(TangentSpace):
     A sample's level is the geometric mean of its eigenvalues. Among the levels of the training
     set it may tell the class, so it stays. Beyond them it is due to another gain, and a linear
     model would take it for overwhelming evidence. Behind a :class:`Recenter`, no gain shows.
+
+    If the levels do tell the classes, scaling loses that. Then a batch of ten or more samples is
+    refused when over a third of them are unusual.
 
     Parameters
     ----------
@@ -40,6 +50,8 @@ class LevelledTangentSpace(TangentSpace):
     ----------
     levels_ : ndarray of shape (3,)
         The lowest level that stays, the typical one, and the highest that stays.
+    levels_tell_classes_ : bool
+        Whether the training set's classes differ much in level.
     reference_ : ndarray of shape (m, m) or (F, m, m)
         The point of tangency.
     whitening_ : {"symmetric"}
@@ -63,15 +75,17 @@ class LevelledTangentSpace(TangentSpace):
            [0.   , 0.   , 0.   ]])
     """
 
-    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Find the usual levels and the reference.
 
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
             Positive definite matrices.
-        y : None
-            Ignored.
+        y : array-like of shape (n,), optional
+            Class labels, which show whether the levels matter.
         sample_weight : array-like of shape (n,), optional
             Non-negative weights, for the reference.
 
@@ -80,14 +94,25 @@ class LevelledTangentSpace(TangentSpace):
         self
             The fitted transformer.
         """
-        matrices, levels = _levelled(X, None)
-        super().fit(matrices, y, sample_weight)
-        self.levels_ = levels
-        note_names(self, X)
+        self._learn(super().fit, X, y, sample_weight)
         return self
 
+    def _learn(
+        self, fit: Callable[..., Any], X: ArrayLike, y: Any, sample_weight: ArrayLike | None
+    ) -> Any:
+        """Return what `fit` gives for the levelled samples."""
+        levels = _levels(samples := as_samples(X))
+        with np.errstate(all="ignore"):  # `fit` refuses what has no level.
+            low, high = np.quantile(levels, _QUANTILES)
+            usual = np.array([low / _MARGIN, np.median(levels), high * _MARGIN])
+            levelled = _levelled(samples, levels, usual)
+        result = fit(levelled, None, sample_weight)
+        self.levels_, self.levels_tell_classes_ = usual, _tell_classes(np.log(levels), y)
+        note_names(self, X)
+        return result
+
     def fit_transform(  # type: ignore[override]
-        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> np.ndarray:
         """Fit, and map the same matrices.
 
@@ -95,8 +120,8 @@ class LevelledTangentSpace(TangentSpace):
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
             Positive definite matrices.
-        y : None
-            Ignored.
+        y : array-like of shape (n,), optional
+            Class labels, which show whether the levels matter.
         sample_weight : array-like of shape (n,), optional
             Non-negative weights, for the reference.
 
@@ -105,11 +130,7 @@ class LevelledTangentSpace(TangentSpace):
         ndarray of shape (n, F * p)
             The tangent vectors.
         """
-        matrices, levels = _levelled(X, None)
-        vectors = super().fit_transform(matrices, y, sample_weight)
-        self.levels_ = levels
-        note_names(self, X)
-        return vectors
+        return self._learn(super().fit_transform, X, y, sample_weight)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Level matrices, and map them to the tangent space.
@@ -125,17 +146,43 @@ class LevelledTangentSpace(TangentSpace):
             The tangent vectors.
         """
         self._check_fitted()
-        return super().transform(_levelled(X, self.levels_)[0])
+        levels = _levels(samples := as_samples(X))
+        vectors = super().transform(_levelled(samples, levels, self.levels_))
+        is_shifted = len(levels) >= _BATCH and _unusual(levels, self.levels_).mean() > _MOST_UNUSUAL
+        if is_shifted and self.levels_tell_classes_:
+            raise ValueError(
+                f"The amplitudes of X are about {np.sqrt(np.median(levels) / self.levels_[1]):.2g} "
+                "times those seen in fit, where the classes differed in overall power, so the gain "
+                "would pass for a class. Give both one gain, or put a Recenter before this step."
+            )
+        return vectors
 
 
-def _levelled(X: ArrayLike, usual: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Scale the samples beyond the `usual` levels, or beyond their own. Also return those."""
-    samples = as_samples(X)
-    with np.errstate(all="ignore"):  # What is no positive definite matrix is refused afterwards.
-        levels = np.exp(np.linalg.slogdet(with_bands(samples))[1].mean(axis=1) / samples.shape[-1])
-        if usual is None:
-            low, high = np.quantile(levels, _QUANTILES)
-            usual = np.array([low / _MARGIN, np.median(levels), high * _MARGIN])
-        is_odd = (levels > 0) & np.isfinite(levels) & ((levels < usual[0]) | (levels > usual[2]))
-        factors = np.where(is_odd, usual[1] / levels, 1).reshape(-1, *[1] * (samples.ndim - 1))
-        return samples * factors if is_odd.any() else samples, usual
+def _levels(samples: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):  # What is not positive definite is refused afterwards.
+        return np.exp(np.linalg.slogdet(with_bands(samples))[1].mean(axis=1) / samples.shape[-1])
+
+
+def _unusual(levels: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    return (levels > 0) & np.isfinite(levels) & ((levels < usual[0]) | (levels > usual[2]))
+
+
+def _levelled(samples: np.ndarray, levels: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    if not (is_odd := _unusual(levels, usual)).any():
+        return samples
+    factors = usual[1] / np.where(is_odd, levels, usual[1])
+    return samples * factors.reshape(-1, *[1] * (samples.ndim - 1))
+
+
+def _tell_classes(values: np.ndarray, y: Any) -> bool:
+    """Analyse the variance of the values by class."""
+    if np.shape(y) != values.shape or not (total := values.var()):
+        return False
+    labels = np.unique(y, return_inverse=True)[1]
+    between, within = labels.max(), len(labels) - labels.max() - 1  # Degrees of freedom.
+    means = np.bincount(labels, values) / np.bincount(labels)
+    if np.ptp(means) < np.log(_TELLING) or not within:
+        return False
+    share = means[labels].var() / total
+    ratio = share / max(1 - share, 1e-12) * within / between
+    return bool(fdtrc(between, within, ratio) < _BY_CHANCE)

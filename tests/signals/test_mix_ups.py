@@ -54,14 +54,19 @@ def test_another_reference_costs_little_beside_fitting_with_it(paradigm, other, 
 def test_a_model_with_an_average_reference_takes_it_again(paradigm):
     X, y = scalp(paradigm, 60)
     model = recipe(paradigm).fit(averaged := REFERENCES["average"](X), y)
-    for change in REFERENCES["as recorded"], REFERENCES["another electrode"]:
+    for change in REFERENCES.values():
         assert_allclose(model.predict_proba(change(X)), model.predict_proba(averaged), atol=1e-6)
 
 
-def test_imagery_keeps_a_power_that_tells_the_class():
+def test_imagery_keeps_a_power_that_tells_the_class_and_then_refuses_a_gain():
     X, y = scalp("imagery", 80)[0][::2], np.arange(40) % 2
     X[y == 1] *= 1.5
-    assert recipe("imagery").fit(X[:20], y[:20]).score(X[20:], y[20:]) == 1
+    model = recipe("imagery").fit(X[:20], y[:20])
+    assert model.score(X[20:], y[20:]) == 1
+    with pytest.raises(ValueError, match=r"about [23].* one gain"):
+        model.predict(2.5 * X[20:])
+    X[20] *= 5  # An artefact.
+    assert model.score(X[20:], y[20:]) >= 0.95
 
 
 def test_no_gain_shows_behind_recenter():
