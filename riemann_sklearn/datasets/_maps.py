@@ -195,7 +195,7 @@ def encode_map(found: Labels, driver: str, grid: Grid | None) -> bytes:
     labels, colours, gap = found
     rasterio = require("rasterio")
     dtype = smallest_dtype(np.array([int(labels.min()), int(labels.max()), gap]))
-    labels = labels.astype(dtype)
+    labels = labels.astype(dtype, copy=bool(gap))
     if gap:
         labels[found.raster == 0], labels[found.raster == gap] = gap, 0
     profile = {"height": len(labels), "width": labels.shape[1], "count": 1, "dtype": dtype}
