@@ -59,7 +59,8 @@ def as_images(X: Any) -> Images:
 
 def typical_power(images: Images) -> float:
     """Return the largest mean square among the first few images that are not black, or 0."""
-    powers = (float(np.square(image, dtype=float).mean()) for image in images)
+    pixels = (np.asarray(image, float).ravel() for image in images)
+    powers = (float(values @ values) / len(values) for values in pixels)
     return max(itertools.islice((power for power in powers if power > 0), 8), default=0.0)
 
 

@@ -1,4 +1,4 @@
-"""Which filters run together. Two that read the same rows take little longer than one."""
+"""Which filters run together. Those that read the same rows take little longer than one."""
 
 from __future__ import annotations
 

@@ -91,7 +91,7 @@ def tangent_matrices(centres: In, vectors: In, out: Out) -> None:
     for f in range(n_bands):
         for start in range(0, n, WIDTH):
             rows = block(start, n)
-            load_centre(L, centres, rows, -(len(centres) > 1), f, False)
+            load_centre(L, centres, rows, start, f, False)
             clear_tiles(L)
             from_vector(vectors, rows, f, A)
             congruence(L, A, product, True)
@@ -107,8 +107,7 @@ def tangent_vectors(centres: In, matrices: In, out: Out) -> None:
     for f in range(n_bands):
         for start in range(0, n, WIDTH):
             rows = block(start, n)
-            if start == 0 or len(centres) > 1:
-                load_centre(L, centres, rows, -(len(centres) > 1), f, False)
+            if load_centre(L, centres, rows, start, f, False):
                 _invert_lower(L, A, inverse)
             load_rows(A, matrices, rows, f, False)
             congruence(inverse, A, L, True)

@@ -5,7 +5,10 @@ They go by the root exp(V/2), whose condition number is only the root of that of
 
 from __future__ import annotations
 
-from .compiler.jit import Constant, In, Out, helper, kernel
+import math
+from typing import Any
+
+from .compiler.jit import Constant, In, Out, allocator, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, abs2, any_lane, conj, exp, fabs, lanes, sqrt, where
 from .compiler.memory import block, scatter, scratch
 from .coordinates import from_vector
@@ -14,8 +17,15 @@ from .products import lower_of_product, mirror, multiply
 from .transfers import load_centre, store_hermitian
 from .tridiagonal import multiply_by_tridiagonal, reflect_out, tridiagonalize
 
-#: Beyond this reach of the series, its sum has left float64.
+#: Beyond this reach of the series, its sum may leave float64, and the result is NaN.
 _LONGEST_REACH = 700.0
+
+
+@allocator
+def _workspace(like: In, like_real: In, m: int) -> tuple[Any, ...]:
+    """Allocate the vectors that `_root` works in."""
+    d, e = scratch(like_real, (m,)), scratch(like_real, (m,))
+    return d, e, scratch(like, (m,)), scratch(like, (m,))
 
 
 @helper
@@ -32,7 +42,7 @@ def _half_exponential(d: Lanes, e: Lanes, F: Lanes) -> None:
     for i in range(m):
         d[i] -= lowest
         reach, before = maximum(0.5 * (before + d[i] + fabs(e[i])), reach), fabs(e[i])
-    scale = where(reach < _LONGEST_REACH, exp(0.5 * lowest), 0.0)
+    scale = where(reach < _LONGEST_REACH, exp(0.5 * lowest), math.nan)
     degree, term = 0, where(reach < _LONGEST_REACH, reach, 0.0)
     while any_lane(term > 2.0**-54):
         degree += 1
@@ -46,8 +56,9 @@ def _half_exponential(d: Lanes, e: Lanes, F: Lanes) -> None:
 
 
 @helper
-def _root(A: Lanes, B: Lanes, d: Lanes, e: Lanes, v: Lanes, w: Lanes) -> None:
+def _root(A: Lanes, B: Lanes, work: tuple[Any, ...]) -> None:
     """Set B to exp(A/2), from the lower triangle of A, which is lost."""
+    d, e, v, w = work
     tridiagonalize(A, d, e, v, w)
     _half_exponential(d, e, B)
     reflect_out(A, B, v, w)
@@ -59,19 +70,13 @@ def exp_matrices(frames: In, vectors: In, size: Constant, out: Out) -> None:
     """Fill `out` (n, F, m, m) with W exp(V) W*, for any `frames` W."""
     n, n_bands, m = len(out), out.shape[1], len(size) or out.shape[2]
     A, B, W = scratch(out, (m, m)), scratch(out, (m, m)), scratch(out, (m, m))
-    d, e, v, w = (
-        scratch(vectors, (m,)),
-        scratch(vectors, (m,)),
-        scratch(out, (m,)),
-        scratch(out, (m,)),
-    )
+    work = _workspace(out, vectors, m)
     for f in range(n_bands):
         for start in range(0, n, WIDTH):
             rows = block(start, n)
             from_vector(vectors, rows, f, A)
-            _root(A, B, d, e, v, w)
-            if start == 0 or len(frames) > 1:
-                load_centre(W, frames, rows, -(len(frames) > 1), f, True)
+            _root(A, B, work)
+            load_centre(W, frames, rows, start, f, True)
             multiply(W, B, A, False)
             lower_of_product(A, A, B, False)
             store_hermitian(B, out, rows, f)
@@ -81,25 +86,20 @@ def exp_matrices(frames: In, vectors: In, size: Constant, out: Out) -> None:
 def exp_factors(centres: In, vectors: In, out: Out) -> None:
     """Fill the lower triangles of `out` with the factors of L exp(V) L*, for factors L."""
     n, n_bands, m, _ = out.shape
-    A, B, T = scratch(out, (m, m)), scratch(out, (m, m)), scratch(out, (m, m))
-    d, e, v, w = (
-        scratch(vectors, (m,)),
-        scratch(vectors, (m,)),
-        scratch(out, (m,)),
-        scratch(out, (m,)),
-    )
+    A, B, L = scratch(out, (m, m)), scratch(out, (m, m)), scratch(out, (m, m))
+    work = _workspace(out, vectors, m)
     for f in range(n_bands):
         for start in range(0, n, WIDTH):
             rows = block(start, n)
             from_vector(vectors, rows, f, A)
-            _root(A, B, d, e, v, w)
-            _triangularize(B, T)
-            load_centre(A, centres, rows, -(len(centres) > 1), f, False)
+            _root(A, B, work)
+            _triangularize(B, A)
+            load_centre(L, centres, rows, start, f, False)
             for i in range(m):
                 for j in range(i + 1):
                     entry = lanes(0.0)
                     for k in range(j, i + 1):
-                        entry += A[i, k] * T[j, k]
+                        entry += L[i, k] * A[j, k]
                     scatter(out, rows, (f, i, j), entry)
 
 

@@ -14,6 +14,8 @@ from .tridiagonal import multiply_by_tridiagonal
 
 #: Rule i serves eigenvalues that spread over a factor of up to 4 ** (i + 1).
 N_RULES = 12
+#: The table of rules is (power of the logarithm less 1, rule, one of these two, fraction).
+_SHIFTS, _WEIGHTS = range(2)
 #: Up to this size, polynomials are the cheaper way, and stay well within float64.
 LARGEST_BY_POLYNOMIALS = 40
 #: Below this mean of log²λ, the absolute error of `_trace_of_square` would show.
@@ -50,12 +52,12 @@ def _find_moments(minors: Lanes, rules: Dense, rule: int, power: int, moments: L
     for p in range(m):
         moments[0, p] = 0.0
     for k in range(0, _n_fractions(rule, power), 2):  # Two fractions run side by side.
-        s, t = rules[power - 1, rule, 0, k], rules[power - 1, rule, 0, k + 1]
+        s, t = rules[power - 1, rule, _SHIFTS, k], rules[power - 1, rule, _SHIFTS, k + 1]
         first, second = minors[0, m - 1] + s, minors[0, m - 1] + t
         for p in range(m - 2, -1, -1):
             first, second = first * s + minors[0, p], second * t + minors[0, p]
-        first = rules[power - 1, rule, 1, k] / first
-        second = rules[power - 1, rule, 1, k + 1] / second
+        first = rules[power - 1, rule, _WEIGHTS, k] / first
+        second = rules[power - 1, rule, _WEIGHTS, k + 1] / second
         for p in range(m):
             moments[0, p] += first + second
             first, second = first * s, second * t
@@ -112,8 +114,8 @@ def _sum_by_pivots(
     for i in range(m):
         after = 0.0 - e[i]
         for k in range(count):
-            inverse = 1.0 / (d[i] + rules[0, rule, 0, k] - before * links[i, k])
-            terms[i, k], links[i + 1, k] = rules[0, rule, 1, k] * inverse, after * inverse
+            inverse = 1.0 / (d[i] + rules[0, rule, _SHIFTS, k] - before * links[i, k])
+            terms[i, k], links[i + 1, k] = rules[0, rule, _WEIGHTS, k] * inverse, after * inverse
         before = after
     for i in range(m - 1, -1, -1):
         entry = lanes(0.0)

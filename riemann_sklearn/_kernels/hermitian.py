@@ -29,8 +29,7 @@ def congruences(frames: In, matrices: In, size: Constant, out: Out) -> None:
     for f in range(n_bands):
         for start in range(0, n, WIDTH):
             rows = block(start, n)
-            if start == 0 or len(frames) > 1:
-                load_centre(W, frames, rows, -(len(frames) > 1), f, True)
+            load_centre(W, frames, rows, start, f, True)
             load_rows(A, matrices, rows, f, False)
             congruence(W, A, product, False)
             store_hermitian(A, out, rows, f)

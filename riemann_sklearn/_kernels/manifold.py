@@ -37,8 +37,10 @@ def squared_distances(
             rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
             for k in range(out.shape[1]):
-                if paired or start == 0 or out.shape[1] > 1:
-                    load_centre(centre, centres, rows, -1 if paired else k, f, False)
+                if paired:
+                    load_rows(centre, centres, rows, f, False)
+                elif start == 0 or out.shape[1] > 1:
+                    repeat_row(centre, centres, k, f, False)
                 d2 = compare_by_log(centre, sample, work, rules, thorough, True, False)
                 scatter(out, rows, (k, f), sqrt(d2) if root else d2)
                 checksum += d2
@@ -64,8 +66,7 @@ def log_maps(
         for start in range(0, n, WIDTH):
             rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
-            if start == 0 or len(centres) > 1:
-                load_centre(centre, centres, rows, -(len(centres) > 1), f, not is_quotient)
+            load_centre(centre, centres, rows, start, f, not is_quotient)
             checksum += compare_by_log(centre, sample, work, rules, thorough, is_quotient, True)
             store_vector(work[0], vector, out, rows, f)
     return total(checksum)
@@ -85,7 +86,7 @@ def roots(samples: In, centres: In, with_matrix: bool, out: Out) -> None:
         for start in range(0, n, WIDTH):
             rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
-            load_centre(centre, centres, rows, -(len(centres) > 1), f, True)
+            load_centre(centre, centres, rows, start, f, True)
             trace = compare_by_root(centre, sample, work, Z, with_matrix)
             if with_matrix:
                 store_vector(work[0], vector, out, rows, f)

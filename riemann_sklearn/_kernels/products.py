@@ -51,7 +51,7 @@ def mirror(A: Lanes) -> None:
 
 @helper
 def multiply(C: Lanes, X: Lanes, G: Lanes, is_triangular: bool) -> None:
-    """Set G to CX, where X is lower triangular or else Hermitian."""
+    """Set G to CX, where X is lower triangular or else Hermitian with both triangles set."""
     m = len(G)
     for panel in range(0, m, _PANEL):
         for i in range(0, m, 2):

@@ -12,7 +12,7 @@ from .compiler.jit import Dense, In, Option, allocator, helper
 from .compiler.lanes import Lanes, abs2, conj, fabs, lanes, sqrt, where
 from .compiler.memory import scratch
 from .eigen import diagonalize, orthogonalize, reflect_back
-from .elementary import TINY, log, magnitude, maximum
+from .elementary import log, magnitude, maximum
 from .fractions import LARGEST_BY_POLYNOMIALS, N_RULES, logarithm, n_fractions
 from .products import clear_tiles, lower_of_product, multiply, solve_lower
 from .tridiagonal import is_within, reflect_out, spectral_bounds, tridiagonalize
@@ -27,6 +27,8 @@ MAX_SPREAD = 4.0**N_RULES
 _HIGH_SCALE = 1e140
 #: Down to this share of the largest singular value, the others keep a few digits in any case.
 _SURELY_KEPT = 1e-14
+#: Far below any gap that matters between two eigenvalues, but above one whose square underflows.
+_LEAST_RADIUS = 1e-100
 _MOST_FRACTIONS = n_fractions(N_RULES - 1, 1)
 
 
@@ -80,7 +82,7 @@ def compare_by_log(
             high = log(largest)
             low = log(determinant) - high
             if with_matrix:
-                middle, slope = 0.5 * (high + low), 0.5 * (high - low) / (radius + TINY)
+                middle, slope = 0.5 * (high + low), 0.5 * (high - low) / (radius + _LEAST_RADIUS)
                 F[0, 0], F[1, 1] = middle + slope * half_gap, middle - slope * half_gap
                 F[1, 0] = slope * cross
             return high * high + low * low

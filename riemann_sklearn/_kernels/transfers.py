@@ -25,13 +25,14 @@ def repeat_row(target: Lanes, matrices: In, row: int, f: int, whole: bool) -> No
 
 @helper
 def load_centre(
-    centre: Lanes, centres: In, rows: tuple[int, ...], k: int, f: int, whole: bool
-) -> None:
-    """Copy centre k to every lane, or each row's own centre if k is negative."""
-    if k < 0:
+    centre: Lanes, centres: In, rows: tuple[int, ...], start: int, f: int, whole: bool
+) -> bool:
+    """Copy each row's own centre, or at the first block the only one. Tell whether it changed."""
+    if len(centres) > 1:
         load_rows(centre, centres, rows, f, whole)
-    else:
-        repeat_row(centre, centres, k, f, whole)
+    elif start == 0:
+        repeat_row(centre, centres, 0, f, whole)
+    return len(centres) > 1 or start == 0
 
 
 @helper

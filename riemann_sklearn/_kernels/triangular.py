@@ -33,7 +33,8 @@ def _load_hermitian(
         for j in range(i):
             entry = gather(matrices, rows, (f, i, j))
             mirror = conj(gather(matrices, rows, (f, j, i)))
-            L[i, j], L[j, i] = 0.5 * entry + 0.5 * mirror, entry - mirror
+            L[i, j] = 0.5 * entry + 0.5 * mirror
+            L[j, i] = entry - mirror  # It waits here for the test below.
             skews += magnitude(entry - mirror)
     least = maximum(highest * (1 / DIAGONAL_SPREAD), lanes(1 / DIAGONAL_RANGE))
     may_be_valid = where(highest < DIAGONAL_RANGE, where(lowest > least, 1.0, 0.0), 0.0)

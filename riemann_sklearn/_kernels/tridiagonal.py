@@ -7,7 +7,7 @@ from .compiler.lanes import Lanes, abs2, any_lane, conj, fabs, lanes, real, sqrt
 from .elementary import TINY, maximum
 
 #: Outside this range, the squares of the entries could leave float64.
-SMALLEST, LARGEST = 1e-100, 1e100
+_SMALLEST, _LARGEST = 1e-100, 1e100
 
 
 @helper
@@ -131,5 +131,5 @@ def spectral_bounds(d: Lanes, e: Lanes, room: Lanes) -> tuple[Lanes, Lanes]:
 @helper
 def is_within(lowest: Lanes, highest: Lanes, spread: float) -> bool:
     """Tell whether all lanes' eigenvalues are within range and within this factor; NaN is not."""
-    floor = maximum(lanes(SMALLEST), highest * (1 / spread))
-    return not any_lane(where(highest < LARGEST, where(lowest > floor, 1.0, 0.0), 0.0) < 1.0)
+    floor = maximum(lanes(_SMALLEST), highest * (1 / spread))
+    return not any_lane(where(highest < _LARGEST, where(lowest > floor, 1.0, 0.0), 0.0) < 1.0)

@@ -73,6 +73,13 @@ def _spectrum(
     return (roots, vectors) if roots[-1] * MAX_SPREAD > roots[0] else None
 
 
+def _sum_of(singular_values: np.ndarray, way: int, root: bool) -> float:
+    if way == ROOT_OF_PRODUCT:
+        return singular_values.sum()
+    squared_norm = 4 * (np.log(singular_values) ** 2).sum()
+    return np.sqrt(squared_norm) if root else squared_norm
+
+
 def spectral_sums(
     samples: np.ndarray, centres: np.ndarray, way: int, paired: bool, root: bool, out: np.ndarray
 ) -> None:
@@ -85,8 +92,7 @@ def spectral_sums(
             pair = samples[None, None, row, f], centres[None, None, k, f]
             lanes.spectral_sums(*pair, way, False, root, out[row:, column:, f:][:1, :1, :1])
         else:
-            terms = found[0] if way == ROOT_OF_PRODUCT else 4 * np.log(found[0]) ** 2
-            out[row, column, f] = np.sqrt(terms.sum()) if root else terms.sum()
+            out[row, column, f] = _sum_of(found[0], way, root)
 
 
 def spectral_vectors(samples: np.ndarray, centres: np.ndarray, way: int) -> np.ndarray:

@@ -15,6 +15,7 @@ import numpy as np
 from .._kernels.compiler.lanes import WIDTH
 from .._kernels.spectrum import LOG_OF_PRODUCT, LOG_OF_QUOTIENT, ROOT_OF_PRODUCT
 from . import lanes, lapack
+from .coordinates import from_coordinates
 from .groups import Groups
 from .matrices import dimension_of, double_dtype
 from .sums import Trial, is_worth_packing, sum_log_maps
@@ -48,6 +49,8 @@ _CROSSOVERS = {
 }
 #: Beyond this size, a block's scratch arrays would take over 100 MB.
 _LARGEST_IN_LANES = 340
+#: An exponential loses half of the digits that its eigenvalues span, which leaves about four here.
+_WIDEST_SPAN = math.log(1e22)
 #: Size alone picks the method here, so that equal matrices always get equal factors.
 _LARGEST_FACTORIZED_IN_LANES = 128
 
@@ -144,9 +147,25 @@ def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def exp_matrices(vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """Return the matrices W exp(V) W*, for any frames W."""
+    """Return the matrices W exp(V) W*, for any frames W, or NaN where float64 cannot find one."""
     _require_vectors(vectors, frames)
-    return _path("exponentials", frames, len(vectors)).exp_matrices(vectors, frames)
+    out = _path("exponentials", frames, len(vectors)).exp_matrices(vectors, frames)
+    out[_spans_too_far(vectors, frames)] = np.nan
+    return out
+
+
+def _spans_too_far(vectors: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """Tell which exponentials (n, F) lose their small eigenvalues. Diagonal ones never do."""
+    m, is_complex = like.shape[-1], like.dtype.kind == "c"
+    with np.errstate(all="ignore"):
+        # The norm bounds the span. Without the trace, it does so for matrices in any unit.
+        squares = np.einsum("nfp,nfp->nf", vectors, vectors)
+        is_wide = 2 * (squares - (vectors[..., :m] @ np.ones(m)) ** 2 / m) > _WIDEST_SPAN**2
+    if is_wide.any():
+        long = vectors[is_wide]
+        values = np.linalg.eigvalsh(from_coordinates(long, m, is_complex))
+        is_wide[is_wide] = (np.ptp(values, axis=1) > _WIDEST_SPAN) & long[:, m:].any(axis=1)
+    return is_wide
 
 
 def step_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -92,14 +92,18 @@ class Extractor:
         return _definite(self._with_means(means, covariances)), own_powers
 
     def _sample_moments(self, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        grams = products.take(self._entries, axis=1)
+        if self.dtype is complex:
+            (aa, ab), (ba, bb) = (
+                [products.take(self._entries[..., i::2, j::2], axis=1) for j in (0, 1)]
+                for i in (0, 1)
+            )
+            grams = np.empty(aa.shape, complex)
+            grams.real, grams.imag = aa + bb, ba - ab
+        else:
+            grams = products.take(self._entries, axis=1)
         if self._description.with_means:
             means = grams[..., :-1, -1]
             return means, grams[..., :-1, :-1] - means[..., None] * means[..., None, :]
-        if self.dtype is complex:
-            parts, grams = grams, np.empty(grams[..., ::2, ::2].shape, complex)
-            grams.real = parts[..., ::2, ::2] + parts[..., 1::2, 1::2]
-            grams.imag = parts[..., 1::2, ::2] - parts[..., ::2, 1::2]
         return np.zeros(grams.shape[:-1]), grams
 
     def _robust_moments(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

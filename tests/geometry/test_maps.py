@@ -1,10 +1,13 @@
+import contextlib
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from riemann_sklearn.geometry import distance, exp_map, geodesic, log_map
+from riemann_sklearn.geometry import distance, exp_map, geodesic, log_map, mean
 from tests import oracles
 from tests.oracles import adjoint, definite, with_spectrum
 
@@ -44,3 +47,22 @@ def test_geodesic_between_ill_conditioned_matrices(rng, hermitian):
 def test_bad_tangent_vectors(V, cause):
     with pytest.raises(ValueError, match=f"Sample 1 of V .*{cause}"):
         exp_map([np.eye(2), V], np.eye(2))
+
+
+@pytest.mark.parametrize("m", [2, 3, 5])
+@pytest.mark.parametrize("coupling", [1e-100, 1e-155, 1e-170, 1e-300])
+def test_couplings_whose_squares_underflow_count_as_none(m, coupling):
+    sizes = np.linspace(1, 30, 100)[:, None, None]
+    X = sizes * np.eye(m) + coupling
+    assert_allclose(log_map(X, np.eye(m)), np.log(sizes) * np.eye(m), atol=1e-14)
+    assert_allclose(mean(X), np.exp(np.log(sizes).mean()) * np.eye(m), atol=1e-8)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e-10, 1e-12, 1e-14, 1e-16, 1e-20, 1e-50])
+@pytest.mark.parametrize("m", [2, 3, 6])
+def test_channels_in_wild_units_give_the_right_end_or_a_refusal(rng, hermitian, unit, m):
+    units = np.where(np.arange(m) == 1, unit, 1)
+    for X in definite(rng, 8, m, hermitian) * np.outer(units, units):
+        for find in partial(geodesic, np.eye(m), X, 1), partial(mean, [X, X], metric="logeuclid"):
+            with contextlib.suppress(*[ValueError] * (unit < 1e-10)):
+                assert distance(find(), X) < 1e-4

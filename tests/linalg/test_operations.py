@@ -90,7 +90,7 @@ def test_known_spectra_lose_only_the_digits_that_they_span(rng, m, hermitian, sp
 
 
 @pytest.mark.parametrize("m", [1, 2, 3, 6])
-@pytest.mark.parametrize("length", [0, 1e-9, 1, 40, 200])
+@pytest.mark.parametrize("length", [0, 1e-9, 1, 20])
 def test_exponentials_and_congruences_in_any_frames(rng, m, hermitian, length):
     V, W = oracles.noise(rng, (2, 19, 2, m, m), hermitian)
     V = (V + adjoint(V)) * length / (4 * m)

@@ -15,8 +15,8 @@ from .lanes import COMPLEX, REAL, VECTOR, WIDTH, join, split
 
 #: Row numbers, as an origin and then each lane's offset from it.
 _ROWS = types.UniTuple(types.intp, 1 + WIDTH)
-#: Scratch arrays of up to this many vectors lie on the stack. If their size is compiled in, LLVM
-#: can then keep them in registers. It is enough for all that 3 by 3 matrices need.
+#: Scratch arrays of up to this many vectors lie on the stack, where each reserves that room. If
+#: their size is compiled in, LLVM can keep them in registers. It is enough for 3 by 3 matrices.
 _MOST_ON_STACK = 20
 
 

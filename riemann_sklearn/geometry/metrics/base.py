@@ -198,6 +198,7 @@ def check_reached(matrices: np.ndarray, namer: Namer) -> np.ndarray:
     if not (margins := factors_and_margins(matrices)[1]).all():
         raise SampleError(
             namer(*np.argwhere(margins == 0)[0]),
-            "leads so far that the result is not positive definite in float64. Shorten it.",
+            "leads so far that the result is not positive definite in float64, or is lost to "
+            "rounding. Shorten it, and check the channels' units.",
         )
     return matrices

@@ -22,7 +22,16 @@ class LogEuclidean(FlatMetric):
         return operations.spectral_vectors(batch.factors, identity, operations.LOG_OF_QUOTIENT)
 
     def matrices(self, points: np.ndarray) -> np.ndarray:
-        return operations.exp_matrices(points, self._identity(points.shape[1]))
+        matrices = operations.exp_matrices(points, self._identity(points.shape[1]))
+        if np.isnan(matrices).any():
+            raise ValueError(
+                "The matrices' eigenvalues span over 22 decades, which metric='logeuclid' cannot "
+                "average in float64. Put the channels in like units, or use metric='riemann'."
+            )
+        return matrices
+
+    def exp_matrices(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return operations.exp_matrices(centres + vectors, self._identity(centres.shape[1]))
 
     def _differential(self, matrices: np.ndarray, centres: np.ndarray, power: int) -> np.ndarray:
         """Apply the derivative of the matrix exponential at the centres, or its inverse."""
