@@ -130,7 +130,7 @@ def exp_matrices(vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
 def short_step_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Take I + V + V²/2, which is always positive definite, for exp(V)."""
     V = _matrices(vectors, centres)
-    series = V + 0.5 * (V @ V)
+    series = V + 0.5 * (V @ adjoint(V))
     diagonals(series)[...] += 1
     return centres @ np.linalg.cholesky(series)
 

@@ -150,7 +150,8 @@ def exp_matrices(vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """Return the matrices W exp(V) W*, for any frames W, or NaN where float64 cannot find one."""
     _require_vectors(vectors, frames)
     out = _path("exponentials", frames, len(vectors)).exp_matrices(vectors, frames)
-    out[_spans_too_far(vectors, frames)] = np.nan
+    if not np.abs(vectors).max() < _WIDEST_SPAN / math.sqrt(2 * vectors.shape[-1]):
+        out[_spans_too_far(vectors, frames)] = np.nan
     return out
 
 
