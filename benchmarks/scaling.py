@@ -120,6 +120,7 @@ def start_up_rows(folder):
     python("-c", STORE, folder / "model.pickle")
     commands = {
         "`python -m riemann_sklearn`": ("-m", "riemann_sklearn"),
+        "The same with `--splits 4`": ("-m", "riemann_sklearn", "--splits", "4"),
         "A stored classifier's first prediction": ("-c", PREDICT, folder / "model.pickle"),
     }
     for number, (name, command) in enumerate(commands.items()):
