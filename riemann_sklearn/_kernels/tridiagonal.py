@@ -68,21 +68,24 @@ def tridiagonalize(A: Lanes, diagonal: Lanes, beside: Lanes, v: Lanes, w: Lanes)
 def reflect_out(A: Lanes, F: Lanes, v: Lanes, w: Lanes) -> None:
     """Turn F, a function of the tridiagonal matrix, into that of the matrix that A was."""
     m = len(A)
-    for i in range(1, m):
-        tau = conj(A[i, i])
+    # Reflection i acts on the rows from i on from one side only. Two rows take their reflections
+    # together, and applying one already finds their overlaps with the next.
+    for first in range(1, m, 2):
+        second = min(first + 1, m - 1)
+        a, b = F[first, 0], F[second, 0]
+        for i in range(1, second + 1):
+            tau, following = conj(A[i, i]), min(i + 1, m - 1)
+            a, b = a * (tau if i <= first else 0.0), b * tau
+            next_a, next_b = F[first, min(i, first)], F[second, i]  # A reflection's v ends in 1.
+            for j in range(i):
+                x, y = F[first, j] - a * conj(A[i, j]), F[second, j] - b * conj(A[i, j])
+                next_a, next_b = next_a + x * A[following, j], next_b + y * A[following, j]
+                F[first, j], F[second, j] = x, y
+            a, b = next_a, next_b
+    for i in range(2, m):
         for j in range(i):
             v[j] = A[i, j]
-        if i > 1:
-            _reflect_corner(F, i, v, tau, w)
-        for first in range(i, m, 2):  # An odd last row is done twice over.
-            second = min(first + 1, m - 1)
-            a = b = lanes(0.0)
-            for j in range(i):
-                a, b = a + F[first, j] * v[j], b + F[second, j] * v[j]
-            a, b = a * tau, b * tau
-            for j in range(i):
-                x = conj(v[j])
-                F[first, j], F[second, j] = F[first, j] - a * x, F[second, j] - b * x
+        _reflect_corner(F, i, v, conj(A[i, i]), w)
 
 
 @helper
