@@ -71,13 +71,15 @@ def compare_by_log(
         clear_tiles(sample)
         multiply(centre, sample, G, True)
     if rules is None:
-        corner = lanes(0.0) if is_quotient else G[0, 1]
-        first, second = abs2(G[0, 0]) + abs2(corner), abs2(G[1, 0]) + abs2(G[1, 1])
-        cross = G[1, 0] * conj(G[0, 0]) + G[1, 1] * conj(corner)
+        first, second = abs2(G[0, 0]), abs2(G[1, 0]) + abs2(G[1, 1])
+        cross, product = G[1, 0] * conj(G[0, 0]), G[0, 0] * G[1, 1]
+        if not is_quotient:
+            first, cross = first + abs2(G[0, 1]), cross + G[1, 1] * conj(G[0, 1])
+            product -= G[1, 0] * G[0, 1]
         half_gap = 0.5 * (first - second)
         radius = sqrt(half_gap * half_gap + abs2(cross))
         largest = 0.5 * (first + second) + radius
-        determinant = abs2(G[0, 0] * G[1, 1] - G[1, 0] * corner)  # It spares a cancellation.
+        determinant = abs2(product)  # It spares a cancellation.
         if is_within(determinant, largest * largest, 1e100):
             high = log(largest)
             low = log(determinant) - high

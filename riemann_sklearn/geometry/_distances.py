@@ -96,7 +96,7 @@ def distance(
     def compute(rows: slice) -> np.ndarray:
         return compare(read_samples(rows), read_centres(rows))[:, 0]
 
-    return map_rows(compute, math.prod(shape), 2 * A.shape[-1] ** 2, n_jobs).reshape(shape)[()]
+    return map_rows(compute, math.prod(shape), A.shape[-1] ** 2, n_jobs).reshape(shape)[()]
 
 
 def pairwise_distances(
