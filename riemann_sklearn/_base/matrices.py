@@ -14,6 +14,7 @@ from .._checks.arrays import as_lazy_samples, as_numbers
 from .._checks.errors import Place
 from .._checks.matrices import check_batch, check_training_samples, map_samples
 from .._checks.parameters import check_n_jobs, check_weights
+from .._linalg.groups import golden_steps
 from .._linalg.samples import Batch, Samples
 from ..geometry.metrics import Metric, find_metric
 from .estimator import StackEstimator
@@ -140,5 +141,4 @@ def spread_rows(count: int, most: int) -> np.ndarray:
     """Return all rows, or `most` of them in ascending order, picked the same way each time."""
     if count <= most:
         return np.arange(count)
-    # Even steps could fall in with a repeating order of classes. The golden ratio cannot.
-    return np.unique((np.arange(most) * 0.6180339887498949 % 1 * count).astype(np.intp))
+    return np.unique((golden_steps(most) * count).astype(np.intp))

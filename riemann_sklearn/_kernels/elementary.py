@@ -32,6 +32,12 @@ def maximum(x: Lanes, y: Lanes) -> Lanes:
 
 
 @helper
+def minimum(x: Lanes, y: Lanes) -> Lanes:
+    """The smaller in each lane; `y` where either is NaN."""
+    return where(x < y, x, y)
+
+
+@helper
 def magnitude(x: Lanes) -> Lanes:
     """The absolute value within a factor of √2, with no square to overflow."""
     return fabs(real(x)) + fabs(imag(x))

@@ -12,7 +12,7 @@ from .compiler.jit import Constant, In, Out, allocator, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, abs2, any_lane, conj, exp, fabs, lanes, sqrt, where
 from .compiler.memory import block, scatter, scratch
 from .coordinates import from_vector
-from .elementary import maximum
+from .elementary import maximum, minimum
 from .products import lower_of_product, mirror, multiply
 from .transfers import load_centre, store_hermitian
 from .tridiagonal import multiply_by_tridiagonal, reflect_out, tridiagonalize
@@ -37,7 +37,7 @@ def _half_exponential(d: Lanes, e: Lanes, F: Lanes) -> None:
     """
     m, lowest = len(d), d[0]
     for i in range(m):
-        lowest = where(d[i] < lowest, d[i], lowest)
+        lowest = minimum(d[i], lowest)
     e[m - 1] = reach = before = lanes(0.0)
     for i in range(m):
         d[i] -= lowest

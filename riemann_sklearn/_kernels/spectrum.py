@@ -12,7 +12,7 @@ from .compiler.jit import Dense, In, Option, allocator, helper
 from .compiler.lanes import Lanes, abs2, conj, fabs, lanes, sqrt, where
 from .compiler.memory import scratch
 from .eigen import diagonalize, orthogonalize, reflect_back
-from .elementary import log, magnitude, maximum
+from .elementary import log, magnitude, maximum, minimum
 from .fractions import LARGEST_BY_POLYNOMIALS, N_RULES, logarithm, n_fractions
 from .products import clear_tiles, lower_of_product, multiply, solve_lower
 from .tridiagonal import is_within, reflect_out, spectral_bounds, tridiagonalize
@@ -116,10 +116,7 @@ def _doubt(centre: Lanes, sample: Lanes, G: Lanes, values: Lanes, is_quotient: b
     """Return NaN where forming G has rounded its small singular values away, and else zero."""
     m, smallest, largest = len(values), values[0], values[0]
     for i in range(m):
-        smallest, largest = (
-            where(values[i] < smallest, values[i], smallest),
-            maximum(values[i], largest),
-        )
+        smallest, largest = minimum(values[i], smallest), maximum(values[i], largest)
     error = lanes(1.0)
     if is_quotient:  # They are the large ones of the inverse, which can be formed on its own.
         solve_lower(sample, centre, G)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .compiler.jit import Constant, In, Out, helper, kernel
 from .compiler.lanes import WIDTH, Lanes, abs2, any_lane, conj, lanes, real, sqrt, where
 from .compiler.memory import block, gather, scatter, scratch
-from .elementary import magnitude, maximum
+from .elementary import magnitude, maximum, minimum
 from .products import set_tile, tile_of_product
 from .transfers import store_lower
 
@@ -28,7 +28,7 @@ def _load_hermitian(
     for i in range(len(L)):
         L[i, i] = diagonal = gather(matrices, rows, (f, i, i))
         variances[i] = variance = real(diagonal)
-        lowest, highest = where(variance < lowest, variance, lowest), maximum(variance, highest)
+        lowest, highest = minimum(variance, lowest), maximum(variance, highest)
         skews += magnitude(diagonal - variance)
         for j in range(i):
             entry = gather(matrices, rows, (f, i, j))

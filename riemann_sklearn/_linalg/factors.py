@@ -11,15 +11,11 @@ from .matrices import (
     adjoint,
     diagonals,
     dimension_of,
+    from_factors,
     hermitian_part,
     with_bands,
 )
 from .operations import coloured, factors_and_margins
-
-
-def from_factors(factors: np.ndarray) -> np.ndarray:
-    """Return the matrices LL*."""
-    return hermitian_part(factors @ adjoint(factors))
 
 
 def from_many_factors(factors: np.ndarray) -> np.ndarray:

@@ -9,6 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 
+def golden_steps(count: int) -> np.ndarray:
+    """Return numbers from 0 to 1 that, unlike even steps, fall in with no repeating order."""
+    return np.arange(count) * 0.6180339887498949 % 1
+
+
 @dataclass(frozen=True)
 class Groups:
     """Group k is the rows ``members[bounds[k]:bounds[k + 1]]``, with their `weights`.
@@ -61,9 +66,8 @@ class Groups:
         Even steps follow the weights best, but can fall in with a repeating order of classes.
         Steps that are `staggered` by the golden ratio cannot.
         """
-        steps = np.arange(count)
-        phases = 0.05 + 0.9 * (steps * 0.6180339887498949 % 1) if staggered else 0.5
-        levels = np.add.outer(np.arange(len(self)), (steps + phases) / count)
+        phases = 0.05 + 0.9 * golden_steps(count) if staggered else 0.5
+        levels = np.add.outer(np.arange(len(self)), (np.arange(count) + phases) / count)
         return self.members[self._cumulative_weights.searchsorted(levels)]
 
     @functools.cached_property

@@ -17,7 +17,7 @@ from .matrices import (
     congruence,
     diagonals,
     dimension_of,
-    hermitian_part,
+    from_factors,
     is_in_range,
     triangular_factors,
 )
@@ -123,8 +123,7 @@ def exp_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 def exp_matrices(vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        roots = frames @ _exp_roots(vectors, frames)
-        return hermitian_part(roots @ adjoint(roots))
+        return from_factors(frames @ _exp_roots(vectors, frames))
 
 
 def short_step_factors(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:

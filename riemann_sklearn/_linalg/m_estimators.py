@@ -9,8 +9,15 @@ from scipy.special import chdtr, chdtri
 from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels import reweighting
-from .factors import from_factors, rank_tolerance
-from .matrices import adjoint, diagonals, hermitian_part, positive_median, unit_diagonal
+from .factors import rank_tolerance
+from .matrices import (
+    adjoint,
+    diagonals,
+    from_factors,
+    hermitian_part,
+    positive_median,
+    unit_diagonal,
+)
 
 ESTIMATORS = ("scm", "tyler", "huber")
 

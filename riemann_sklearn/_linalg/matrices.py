@@ -35,6 +35,11 @@ def hermitian_part(matrices: np.ndarray) -> np.ndarray:
     return half + adjoint(half)
 
 
+def from_factors(factors: np.ndarray) -> np.ndarray:
+    """Return the matrices BB*."""
+    return hermitian_part(factors @ adjoint(factors))
+
+
 def congruence(transforms: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     """Return WXW*."""
     r, m = transforms.shape[-2:]
@@ -44,6 +49,20 @@ def congruence(transforms: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     right = adjoint(transforms.reshape(r, m))
     half = adjoint((matrices.reshape(-1, m) @ right).reshape(-1, m, r))
     return hermitian_part((half.reshape(-1, m) @ right).reshape(*matrices.shape[:-2], r, r))
+
+
+def fill_by_regression(
+    matrices: np.ndarray, whitening: np.ndarray, colouring: np.ndarray, lost: np.ndarray
+) -> np.ndarray:
+    """Replace lost signals by their regression in a reference, and its residual at their power.
+
+    `whitening` and `colouring` lead to where the reference is white and back. There, the lost
+    directions are the orthonormal columns of `lost`. The matrices are (n, m, m).
+    """
+    onto_lost = lost @ adjoint(lost)
+    known = congruence(whitening - onto_lost @ whitening, matrices)
+    powers = diagonals(known).sum(axis=1) / max(len(whitening) - lost.shape[1], 1)
+    return congruence(colouring, known + powers[:, None, None] * onto_lost)
 
 
 def diagonals(matrices: np.ndarray) -> np.ndarray:

@@ -21,8 +21,7 @@ from .._checks.parameters import (
     check_number,
     draw_seed,
 )
-from .._linalg.factors import from_factors
-from .._linalg.matrices import first_largest
+from .._linalg.matrices import first_largest, from_factors
 from .._linalg.samples import Batch, Samples
 from ..stats._em import EM, update_mixture
 from ..stats._families import Family

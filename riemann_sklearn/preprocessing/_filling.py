@@ -11,7 +11,7 @@ import scipy.linalg
 
 from .._linalg.coordinates import from_coordinates
 from .._linalg.factors import factors_and_margins
-from .._linalg.matrices import adjoint, congruence, diagonals
+from .._linalg.matrices import adjoint, fill_by_regression
 from .._linalg.operations import inverses
 from ._missing import PREDICTABLE
 
@@ -61,11 +61,9 @@ class Filler:
         for number, pattern in enumerate(patterns):
             lost = scipy.linalg.orth(self._directions[:, pattern], 1e-8)
             if 0 < lost.shape[1] < rank:
-                some, onto_lost = rows[owners.ravel() == number], lost @ adjoint(lost)
-                known = congruence(self._whitening - onto_lost @ self._whitening, matrices[some])
-                powers = diagonals(known).sum(axis=1) / (rank - lost.shape[1])
-                matrices[some] = congruence(
-                    self._colouring, known + powers[:, None, None] * onto_lost
+                some = rows[owners.ravel() == number]
+                matrices[some] = fill_by_regression(
+                    matrices[some], self._whitening, self._colouring, lost
                 )
                 changed[some] = True
         return changed

@@ -478,9 +478,7 @@ def _undo(metric: Metric, move: _Move, matrices: np.ndarray) -> np.ndarray:
 
 
 def _stretch(metric: Metric, matrices: np.ndarray, power: np.ndarray) -> np.ndarray:
-    identity: np.ndarray = np.broadcast_to(
-        np.eye(metric.m, dtype=metric.dtype), (1, *matrices.shape[1:])
-    )
+    identity = metric.identity(matrices.shape[1])
     vectors = metric.log(Batch(matrices).factors, identity) * power[:, None]
     return metric.matrices(metric.exp(vectors, identity))
 

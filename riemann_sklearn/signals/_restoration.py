@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.matrices import spread_rows
-from .._linalg.matrices import adjoint, congruence, diagonals, positive_median
+from .._linalg.matrices import adjoint, diagonals, fill_by_regression, positive_median
 from ._channels import flat_channel_fillers, whitener
 
 #: Channels have an average reference if their sum has this share of their variances.
@@ -190,8 +190,5 @@ def restore_matrices(
 def _filled(matrices: np.ndarray, average: np.ndarray, lost: np.ndarray) -> np.ndarray:
     """Replace what lies along the columns of `lost` by its regression and residual in `average`."""
     white = whitener(average)
-    colouring, basis = average @ adjoint(white), np.linalg.qr(white @ lost)[0]
-    onto_lost = basis @ adjoint(basis)
-    known = congruence(white - onto_lost @ white, matrices)
-    powers = diagonals(known).sum(axis=1) / max(len(white) - basis.shape[1], 1)
-    return congruence(colouring, known + powers[:, None, None] * onto_lost)
+    basis = np.linalg.qr(white @ lost)[0]
+    return fill_by_regression(matrices, white, average @ adjoint(white), basis)

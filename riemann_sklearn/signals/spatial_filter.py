@@ -16,8 +16,7 @@ from .._checks.arrays import as_samples, check_same_space
 from .._checks.errors import sample_namer
 from .._checks.matrices import check_batch, check_hermitian, map_samples
 from .._checks.parameters import check_choice, check_n_jobs, check_number, check_weights
-from .._linalg.factors import from_factors
-from .._linalg.matrices import congruence, with_bands
+from .._linalg.matrices import congruence, from_factors, with_bands
 from .._linalg.samples import Batch
 from ..classification._base import check_labels
 from ._base import encode_classes

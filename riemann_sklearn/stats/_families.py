@@ -17,9 +17,9 @@ from scipy.special import digamma, gammaln, zeta
 from .._checks.limits import MAX_BYTES
 from .._checks.parameters import check_number
 from .._kernels.losses import MASS, N_STATISTICS, STIFFNESS
-from .._linalg.factors import factors_and_margins, from_factors, rank_tolerance, trusted_factors
+from .._linalg.factors import factors_and_margins, rank_tolerance, trusted_factors
 from .._linalg.groups import Groups, Partition
-from .._linalg.matrices import adjoint, diagonals, dimension
+from .._linalg.matrices import adjoint, diagonals, dimension, from_factors
 from .._linalg.samples import Batch, Samples
 from .._linalg.sums import Trial
 from ..geometry.metrics import METRICS, Metric

@@ -9,8 +9,7 @@ from .._checks.arrays import as_lazy_samples, as_matrices
 from .._checks.errors import Place
 from .._checks.matrices import check_batch, check_training_samples, map_samples
 from .._checks.parameters import RandomStateLike, check_number, check_weights, draw_seed
-from .._linalg.factors import from_factors
-from .._linalg.matrices import hermitian_part
+from .._linalg.matrices import from_factors, hermitian_part
 from ._em import EM
 from ._families import Family, GaussianFamily, WishartFamily
 from ._mixture import Mixture

@@ -122,6 +122,10 @@ class Metric(Distance):
     def carrier(self, starts: np.ndarray, ends: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """Return the parallel transport of tangent matrices along these geodesics."""
 
+    def identity(self, n_bands: int) -> np.ndarray:
+        """Return one sample (1, F, m, m) of identity matrices, which are their own factors."""
+        return np.broadcast_to(np.eye(self.m, dtype=self.dtype), (1, n_bands, self.m, self.m))
+
     def units(self, points: np.ndarray) -> np.ndarray:
         """Return the length (n, F) that tolerances near these points are relative to."""
         return np.ones(points.shape[:2])

@@ -14,15 +14,12 @@ from .flat import FlatMetric
 class LogEuclidean(FlatMetric):
     """d(A, B) is the Frobenius norm of log A - log B."""
 
-    def _identity(self, n_bands: int) -> np.ndarray:
-        return np.broadcast_to(np.eye(self.m, dtype=self.dtype), (1, n_bands, self.m, self.m))
-
     def points(self, batch: Batch) -> np.ndarray:
-        identity = self._identity(batch.factors.shape[1])
+        identity = self.identity(batch.factors.shape[1])
         return operations.spectral_vectors(batch.factors, identity, operations.LOG_OF_QUOTIENT)
 
     def matrices(self, points: np.ndarray) -> np.ndarray:
-        matrices = operations.exp_matrices(points, self._identity(points.shape[1]))
+        matrices = operations.exp_matrices(points, self.identity(points.shape[1]))
         if np.isnan(matrices).any():
             raise ValueError(
                 "The matrices' eigenvalues span over 22 decades, which metric='logeuclid' cannot "
@@ -31,7 +28,7 @@ class LogEuclidean(FlatMetric):
         return matrices
 
     def exp_matrices(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        return operations.exp_matrices(centres + vectors, self._identity(centres.shape[1]))
+        return operations.exp_matrices(centres + vectors, self.identity(centres.shape[1]))
 
     def _differential(self, matrices: np.ndarray, centres: np.ndarray, power: int) -> np.ndarray:
         """Apply the derivative of the matrix exponential at the centres, or its inverse."""

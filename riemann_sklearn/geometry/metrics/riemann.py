@@ -53,7 +53,7 @@ class AffineInvariant(Metric):
     def carrier(self, starts: np.ndarray, ends: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         # Where the start is the identity, transport is the congruence by the end's root.
         ends = np.broadcast_to(ends, np.broadcast_shapes(starts.shape, ends.shape))
-        roots = self.exp_matrices(self.log(ends, starts) / 2, self._identity(starts))
+        roots = self.exp_matrices(self.log(ends, starts) / 2, self.identity(starts.shape[1]))
         frames = adjoint(np.linalg.solve(adjoint(starts), roots @ adjoint(starts)))
         return lambda matrices: operations.congruences(matrices, frames)
 
@@ -66,9 +66,6 @@ class AffineInvariant(Metric):
             lambda points: operations.spectral_vectors(points, whitener, LOG_OF_PRODUCT),
             lambda vectors: operations.exp_matrices(vectors, root),
         )
-
-    def _identity(self, like: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(np.eye(self.m, dtype=self.dtype), (1, *like.shape[1:]))
 
     def _piece_sums(
         self, points: np.ndarray, groups: Groups, pieces: np.ndarray, trial: Trial
