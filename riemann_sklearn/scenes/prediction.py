@@ -69,7 +69,8 @@ def predict_map(
     check_is_fitted(estimator)
     check_n_jobs(n_jobs)
     if is_data_array(scene):
-        given = Scene(rows_first(scene).data, rows_first(scene))
+        frame = rows_first(scene)
+        given = Scene(frame.data, frame)
         found = predict_map(estimator, given.data, n_jobs=n_jobs, verbose=verbose)
         gap = _free_value(getattr(estimator, "classes_", None), found.dtype)
         fill = functools.partial(_fill, gap)

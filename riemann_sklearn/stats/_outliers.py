@@ -183,7 +183,7 @@ def follow_boundary(
     contamination: float | str,
 ) -> Boundary:
     """Move a boundary, whose centre is `point`, towards new samples."""
-    points, centre, n_bands = metric.points(batch), old.centre, len(old.centre)
+    points, centre, n_bands = metric.kept_points(batch), old.centre, len(old.centre)
     distances = np.maximum(_distances(batch, metric, point), least_distance(metric, point))
     if (is_near := distances <= old.spread.overall).any():
         state = np.full(n_bands, np.inf), np.ones(n_bands), old.seen / 2

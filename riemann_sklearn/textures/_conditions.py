@@ -136,4 +136,5 @@ def backgrounds(images: Images, min_side: int) -> list[np.ndarray]:
     side = min(height, width, max(MAX_WINDOW, min_side))
     noise = np.random.default_rng(0).uniform(0.5, 1.5, (side, side, n_channels))
     kinds = [np.ones_like(noise), noise[..., [0] * n_channels], noise]
-    return [typical_power(images) ** 0.5 * kind for kind in kinds]
+    brightness = typical_power(images) ** 0.5
+    return [brightness * kind for kind in kinds]
