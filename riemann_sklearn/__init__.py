@@ -1,57 +1,44 @@
 """scikit-learn estimators for covariance matrices, with their Riemannian geometry."""
 
-from . import datasets, geometry, stats
-from .classification import HuberCentroidClassifier, MixtureClassifier
+from . import (
+    classification,
+    datasets,
+    defects,
+    geometry,
+    preprocessing,
+    scenes,
+    signals,
+    stats,
+    textures,
+)
+from ._base import migrations
+from .classification import *  # noqa: F403
 from .cluster import RiemannianKMeans
+from .defects import *  # noqa: F403
 from .mixture import FisherVectors, RiemannianGaussianMixture, WishartMixture
 from .outliers import OutlierDetector
-from .preprocessing import PairwiseDistances, Recenter, Regularizer, TangentSpace
-from .scenes import SceneClassifier, change_map, multilook, predict_map
-from .signals import (
-    CalibratedRidgeClassifier,
-    Decimator,
-    ERPClassifier,
-    ERPCovariances,
-    SignalCovariances,
-    SpatialFilter,
-    SSVEPClassifier,
-    SSVEPCovariances,
-    make_eeg_classifier,
-    spatial_patterns,
-)
-from .textures import SubbandCovariances, make_texture_classifier
+from .preprocessing import *  # noqa: F403
+from .scenes import *  # noqa: F403
+from .signals import *  # noqa: F403
+from .textures import *  # noqa: F403
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
-    "CalibratedRidgeClassifier",
-    "Decimator",
-    "ERPClassifier",
-    "ERPCovariances",
     "FisherVectors",
-    "HuberCentroidClassifier",
-    "MixtureClassifier",
     "OutlierDetector",
-    "PairwiseDistances",
-    "Recenter",
-    "Regularizer",
     "RiemannianGaussianMixture",
     "RiemannianKMeans",
-    "SSVEPClassifier",
-    "SSVEPCovariances",
-    "SceneClassifier",
-    "SignalCovariances",
-    "SpatialFilter",
-    "SubbandCovariances",
-    "TangentSpace",
     "WishartMixture",
-    "change_map",
     "datasets",
     "geometry",
-    "make_eeg_classifier",
-    "make_texture_classifier",
-    "multilook",
-    "predict_map",
-    "spatial_patterns",
     "stats",
 ]
+__all__ += classification.__all__
+__all__ += defects.__all__
+__all__ += preprocessing.__all__
+__all__ += scenes.__all__
+__all__ += signals.__all__
+__all__ += textures.__all__
+
+migrations.restore_old_paths(globals())

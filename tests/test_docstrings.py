@@ -16,7 +16,7 @@ from tests.test_contract import ALL, training_set
 WAIVED = {"GL01", "ES01"}
 #: A method's class has the example and the links.
 WAIVED_FOR_METHODS = WAIVED | {"EX01", "SA01"}
-WITHOUT_A_FORMULA = "datasets|plotting|predict_map|make_|Decimator|SSVEPCovariances"
+WITHOUT_A_FORMULA = "datasets|plotting|predict_map|make_|Decimator|SSVEPCovariances|Warning"
 
 PUBLIC = {
     f"{module.__name__}.{name}": member
@@ -29,7 +29,8 @@ METHODS = [
     for path, owner in PUBLIC.items()
     if inspect.isclass(owner)
     for name, method in inspect.getmembers(owner, inspect.isroutine)
-    if not re.match(r"_|set_\w+_request", name) and method.__module__.startswith("riemann_sklearn")
+    if not re.match(r"_|set_\w+_request", name)
+    and getattr(method, "__module__", "").startswith("riemann_sklearn")
 ]
 
 

@@ -12,10 +12,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from .migrations import PICKLE_FORMAT, migrate
 from .names import with_names
-
-#: The number that pickles carry. Those of format 1 carry none.
-PICKLE_FORMAT = 2
 
 
 class StackEstimator(BaseEstimator):
@@ -26,19 +24,9 @@ class StackEstimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        if (number := state.pop("_format", 1)) > PICKLE_FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was stored by a later release of riemann_sklearn, in "
-                f"format {number}. Upgrade the package to open it."
-            )
+        stored_format = state.pop("_format", 1)
         super().__setstate__(state)
-        if number == 1:
-            # Parameters that are new since then take their defaults.
-            vars(self).update(vars(type(self)()) | state)
-            self._migrate_from_format_1()
-
-    def _migrate_from_format_1(self) -> None:
-        """Change an estimator of release 0.1.0, fitted or not, so that it answers as it did."""
+        migrate(self, stored_format)
 
     def __sklearn_is_fitted__(self) -> bool:
         return any(name.endswith("_") for name in reversed(vars(self)))
@@ -56,6 +44,15 @@ class StackEstimator(BaseEstimator):
 
     def _progress_label(self) -> str | None:
         return type(self).__name__ if getattr(self, "verbose", False) else None
+
+
+class VectorInputMixin:
+    """Tells scikit-learn that samples are the rows of a table after all."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = True, False
+        return tags
 
 
 class MatrixOutputMixin(TransformerMixin, auto_wrap_output_keys=None):

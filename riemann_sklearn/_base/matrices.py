@@ -94,9 +94,6 @@ class CentroidEstimator(TransformerMixin, MatrixEstimator):
     #: The fitted attribute that holds the centroids.
     _centroids_name: str
 
-    def _migrate_from_format_1(self) -> None:
-        vars(self).pop("_factors", None)
-
     def _centroids(self) -> tuple[np.ndarray, Metric, np.ndarray]:
         return self._fitted_points(self._centroids_name, self.metric)
 

@@ -38,10 +38,10 @@ def check_new_samples(
 ) -> tuple[Batch, np.ndarray, tuple[int, ...]]:
     """Return samples like `reference`, if there is one yet, their weights, and their shape."""
     check_forgetting(estimator.forgetting)
-    if reference is not None and not hasattr(estimator, "n_samples_seen_"):
+    if reference is not None and np.isnan(estimator.n_samples_seen_).any():
         raise ValueError(
-            f"This {type(estimator).__name__} was fitted by release 0.1.0, which did not record "
-            "how many samples it had seen. Fit it again before calling partial_fit."
+            f"This {type(estimator).__name__} does not know how many samples it has seen: "
+            "n_samples_seen_ is NaN. Fit it again before calling partial_fit."
         )
     samples = as_samples(X) if reference is None else check_same_space(as_samples(X), reference)
     batch = check_batch(samples, dtype=double_dtype(samples if reference is None else reference))

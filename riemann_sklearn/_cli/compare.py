@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 from tqdm import tqdm
 
 from ..datasets import disjoint_splits, load_textures
-from ..datasets._textures import load_bundled
+from ..datasets.textures._textures import load_bundled
 from ..textures._comparison import Scores, Split, defocused, evaluate, half_splits, pipelines
 from ..textures.pipeline import TexturePipeline
 from .texture_model import list_classes

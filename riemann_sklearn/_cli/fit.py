@@ -24,7 +24,7 @@ from tqdm import tqdm
 from .._checks.limits import MAX_BYTES
 from .._checks.parameters import check_number
 from ..datasets import disjoint_splits
-from ..datasets._folders import find_classes
+from ..datasets.textures._folders import find_classes
 from ..textures import make_texture_classifier
 from . import texture_model
 from .output import check_output, write_output

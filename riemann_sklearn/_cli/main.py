@@ -8,22 +8,27 @@ failure by raising ``OSError``, ``ValueError`` or ``ImportError``, which users s
 from __future__ import annotations
 
 import argparse
+import importlib
 import io
+import pkgutil
+import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from types import ModuleType
 
 from tqdm import tqdm
 
 from .._kernels.compiler.jit import on_first_compilation
-from . import compare, fit, predict
-from . import map as map_command
+from .output import printable
 
+_MODULES = [
+    importlib.import_module(f"{__package__}.{found.name}")
+    for found in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if found.name != "main"
+]
 COMMANDS: dict[str, ModuleType] = {
-    "fit": fit,
-    "predict": predict,
-    "map": map_command,
-    "compare": compare,
+    module.__name__.rpartition(".")[2]: module for module in _MODULES if hasattr(module, "run")
 }
 
 
@@ -58,4 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with on_first_compilation(_say_why_it_is_slow):
             options.run(options)
     except (OSError, ValueError, ImportError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {printable(error)}")
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)

@@ -17,14 +17,14 @@ from sklearn.metrics import cohen_kappa_score
 from tqdm import tqdm
 
 from .._checks.parameters import check_number
+from .._rasters.tiles import SIDE
 from ..datasets import block_splits, open_scene
-from ..datasets._geotiff import TIFF_SUFFIXES, Grid, picture_grid, raster_bands, require
 from ..datasets._images import Picture
-from ..datasets._maps import encode_map, encode_sidecars, read_labels
-from ..datasets._polsarpro import band_of
-from ..datasets._products import is_radar_band
+from ..datasets.rasters._geotiff import TIFF_SUFFIXES, Grid, picture_grid, raster_bands, require
+from ..datasets.rasters._maps import encode_map, encode_sidecars, read_labels
+from ..datasets.rasters._polsarpro import band_of
+from ..datasets.rasters._products import is_radar_band
 from ..scenes import SceneClassifier
-from ..scenes._tiles import SIDE
 from .output import check_output, write_output
 
 _DRIVERS = {".png": "PNG"} | dict.fromkeys(TIFF_SUFFIXES, "GTiff")

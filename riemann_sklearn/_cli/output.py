@@ -3,9 +3,19 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
+
+
+def printable(text: object) -> str:
+    """Escape control characters, by which a name could move the cursor or start a new line."""
+    return "".join(
+        repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") else char
+        for char in str(text)
+    )
 
 
 def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
@@ -26,4 +36,6 @@ def write_output(path: Path, content: bytes, overwrite: bool) -> None:
         (draft := Path(folder, path.name)).write_bytes(content)
         if not overwrite:
             path.touch(exist_ok=False)  # Another program may have taken the name meanwhile.
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)

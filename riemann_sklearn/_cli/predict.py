@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..datasets._folders import find_images
+from ..datasets.textures._folders import find_images
 from . import texture_model
 from .texture_model import PICKLE_WARNING, Settings
 

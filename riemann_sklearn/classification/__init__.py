@@ -1,6 +1,13 @@
-"""Classifiers of matrices."""
+"""Classifiers of matrices and of their tangent vectors."""
 
 from .centroid import HuberCentroidClassifier
+from .familiarity import UnfamiliarWarning
 from .mixture import MixtureClassifier
+from .ridge import CalibratedRidgeClassifier
 
-__all__ = ["HuberCentroidClassifier", "MixtureClassifier"]
+__all__ = [
+    "CalibratedRidgeClassifier",
+    "HuberCentroidClassifier",
+    "MixtureClassifier",
+    "UnfamiliarWarning",
+]

@@ -1,13 +1,17 @@
-"""The temperature that makes a classifier as confident as it is accurate."""
+"""The one calibration: a temperature that makes a classifier as confident as it is accurate."""
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import brentq, nnls
 
 from .._base.matrices import spread_rows
+from .._checks.parameters import check_number
+from ._base import BaseClassifier
+from ._labels import memberships
 
 #: The temperature stays within this factor of the gaps between the best two scores.
 _RANGE = 1e3
@@ -48,3 +52,86 @@ def fit_temperature(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray) 
     if excess(high) >= 0:
         return math.exp(high)
     return math.exp(low if excess(low) <= 0 else brentq(excess, low, high, xtol=1e-9))
+
+
+class TemperatureMixin(BaseClassifier):
+    """For a classifier whose scores are raw, and whose user may choose their `temperature`."""
+
+    temperature: float | str
+    temperature_: float
+
+    def _check_temperature(self) -> None:
+        check_number("temperature", self.temperature, 0, 1e300, above=True, also=["auto"])
+
+    def _log_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        check_number("temperature_", self.temperature_, 0, above=True)
+        return super()._log_probabilities((scores - scores.max(axis=0)) / self.temperature_)
+
+
+class Discriminants(NamedTuple):
+    """A linear model, ``X @ coef.T + intercept``, and its training samples' held-out scores."""
+
+    coef: np.ndarray
+    intercept: np.ndarray
+    held_out: np.ndarray
+
+
+def class_shares(counts: np.ndarray) -> np.ndarray:
+    """Return the classes' shares, evened out as far as they differ by chance (James-Stein).
+
+    Most experiments present their classes equally often, and a few trials fall short of that.
+    """
+    even = counts.mean()
+    excess = ((counts - even) ** 2).sum() / even / (len(counts) - 1)
+    return (even + (counts - even) * (1 - 1 / max(excess, 1))) / counts.sum()
+
+
+def calibrate(
+    scores: np.ndarray, labels: np.ndarray, counts: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weights and intercepts that turn models' scores into log-probabilities.
+
+    `scores` (models, n, classes) are held-out linear discriminants of centred samples, in about
+    the unit of log-odds, and `counts` weigh the samples. As in linear discriminant analysis, a
+    class's threshold lies halfway to its mean score, and the class shares are added. That settles
+    the labels. `fit_temperature` then scales it all.
+    """
+    counts = np.ones(len(labels)) if counts is None else counts
+    members = memberships(labels) * counts[:, None]
+    own = scores[:, np.arange(len(labels)), labels]
+    thresholds = _class_means(own, labels, members) / 2
+    slopes = _slopes(scores - thresholds[:, None], labels, members)
+    intercepts = np.log(class_shares(members.sum(axis=0))) - slopes @ thresholds
+    temperature = fit_temperature((np.tensordot(slopes, scores, 1) + intercepts).T, labels, counts)
+    return slopes / temperature, intercepts / temperature
+
+
+def _slopes(scores: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Return each model's log-odds for a unit of its scores, if those are Gaussian.
+
+    A margin, the true class's score less another's, with mean μ and covariance C over the models
+    has the log-odds 2μC⁻¹. Two made-up margins of slope 1 steady that while samples are few.
+    """
+    (n_models, n, n_classes), counts = scores.shape, members.sum(axis=1)
+    margins = scores[:, np.arange(n), labels, None] - scores
+    means = members.T @ margins / members.sum(axis=0)[:, None]
+    residuals = ((margins - means[:, labels]) * np.sqrt(counts)[:, None]).reshape(n_models, -1)
+    sums = margins.sum(axis=2) @ counts / (n_classes - 1) + 2
+    root = np.linalg.cholesky(residuals @ residuals.T / (n_classes - 1) + 4 * np.eye(n_models))
+    # No model counts against its own scores, however unlucky its held-out samples were.
+    return nnls(root.T, np.linalg.solve(root, 2 * sums))[0].clip(1e-3)
+
+
+def _class_means(values: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Average values (models, n) by class, and pool the classes as far as they differ by chance."""
+    counts = members.sum(axis=0)
+    means = values @ members / counts
+    squares = (values - means[:, labels]) ** 2 @ members.sum(axis=1)
+    errors = squares[:, None] / max(counts.sum() - len(counts), 1) / counts
+    # A rare class lies farther from the overall mean. This is by how much, if all are equidistant.
+    shares = counts / counts.sum()
+    reaches = 1 - 2 * shares + shares @ shares
+    pooled = means.sum(axis=1, keepdims=True) * reaches / reaches.sum()
+    spread = ((means - pooled) ** 2).sum(axis=1) / (len(counts) - 1)
+    between = (spread - errors.mean(axis=1)).clip(0)[:, None]
+    return pooled + (means - pooled) * between / (between + errors).clip(np.finfo(float).tiny)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -15,11 +14,12 @@ from .._checks.parameters import check_loss
 from .._linalg.groups import Partition
 from .._linalg.samples import Batch, Samples
 from ..geometry.metrics import find_metric
-from ._base import ScoringClassifier, check_labels, encode_labels
-from ._calibration import ENOUGH, calibration_rows, fit_temperature, leave_one_out
+from ._base import Reducer
+from ._calibration import ENOUGH, TemperatureMixin, calibration_rows, fit_temperature, leave_one_out
+from ._labels import check_labels, encode_labels
 
 
-class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
+class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
     """Give a sample to the class whose Huber centroid is nearest.
 
     Each class has a centroid for each of the F matrices, and squared distances add over them.
@@ -229,20 +229,19 @@ class HuberCentroidClassifier(ScoringClassifier, CentroidEstimator):
         self.temperature_ = fit_temperature(-squares, labels, counts)
         self._evidence = (squares, labels, counts) if is_all and len(labels) < ENOUGH else None
 
-    def _map_squares(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def _map_squares(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
         self._check_fitted()
         if len(self.centroids_) != len(self.classes_):
             raise ValueError(
                 f"centroids_ must hold one centroid for each of {len(self.classes_)} classes_."
             )
-        seen = getattr(self, "n_samples_seen_", None)  # Release 0.1.0 did not record it.
-        if seen is None or seen.all():
+        if (seen := self.n_samples_seen_).all():
             return super()._map_squares(X, reduce)
         return super()._map_squares(
             X, lambda squares: reduce(np.where(seen[:, None], squares, np.inf))
         )
 
-    def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def _map_scores(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
         return self._map_squares(X, lambda squares: reduce(-squares))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._base.matrices import as_counts
+from .._base.matrices import MatrixEstimator, as_counts
 from .._checks.arrays import as_numbers
 from .._checks.parameters import RandomStateLike, check_choice
 from .._linalg.chunks import map_rows
@@ -21,8 +20,9 @@ from ..mixture._base import BaseMixture
 from ..mixture._nested import DefaultMixtureMixin
 from ..mixture.gaussian import RiemannianGaussianMixture
 from ..stats._mixture import Mixture, log_posteriors, log_sum_exp
-from ._base import ScoringClassifier, encode_labels
-from ._calibration import calibration_rows, fit_temperature, leave_one_out
+from ._base import Reducer
+from ._calibration import TemperatureMixin, calibration_rows, fit_temperature, leave_one_out
+from ._labels import encode_labels
 
 #: A class of this many samples can show that it is tighter than the others.
 _CONVINCING = 11
@@ -32,7 +32,7 @@ def _fit_class(mixture: BaseMixture, *training_set: Any) -> BaseMixture:
     return mixture._fit_samples(*training_set)
 
 
-class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
+class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
     """Fit a mixture to each class, and give a sample to the class that explains it best.
 
     A class with fewer samples than `n_components` gets one component per sample. Identical samples,
@@ -217,7 +217,7 @@ class MixtureClassifier(DefaultMixtureMixin, ScoringClassifier):
         gains = self.priors_ * weights.sum() / np.bincount(labels, weights)
         return fit_temperature(scores, labels[rows], weights[rows] * gains[labels[rows]])
 
-    def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def _map_scores(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
         components, spans = self._components()
 
         def compute(batch: Batch) -> np.ndarray:

@@ -1,18 +1,10 @@
 """Reading texture folders and radar scenes, and splitting them honestly."""
 
-from ._blocks import block_splits
+from . import rasters, textures
 from ._images import read_image
-from ._polsarpro import read_polsarpro
-from ._protocols import add_luminosity_gradient, disjoint_splits
-from ._scenes import open_scene
-from ._textures import load_textures
+from .rasters import *  # noqa: F403
+from .textures import *  # noqa: F403
 
-__all__ = [
-    "add_luminosity_gradient",
-    "block_splits",
-    "disjoint_splits",
-    "load_textures",
-    "open_scene",
-    "read_image",
-    "read_polsarpro",
-]
+__all__ = ["read_image"]
+__all__ += rasters.__all__
+__all__ += textures.__all__

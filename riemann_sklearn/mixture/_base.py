@@ -76,9 +76,6 @@ class BaseMixture(DensityMixin, MatrixEstimator):
     @abstractmethod
     def _family(self, m: int, hermitian: bool) -> Family: ...
 
-    def _migrate_from_format_1(self) -> None:
-        vars(self).pop("n_components_", None)
-
     @property
     def n_components_(self) -> int:
         """The number of components K."""

@@ -97,10 +97,6 @@ class FisherVectors(DefaultMixtureMixin, TransformerMixin, StackEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _migrate_from_format_1(self) -> None:
-        if self.__sklearn_is_fitted__():
-            self.whitening_ = "cholesky"
-
     def _default_mixture(self) -> BaseMixture:
         return RiemannianGaussianMixture(16, tol=1e-2)
 

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from .._checks.parameters import check_choice
 from .._linalg.matrices import diagonals
 from .._linalg.streams import is_dask
-from ..scenes._inputs import as_pixels, as_scene, has_data, is_data_array, no_data_value
-from ..scenes._polarimetry import change_basis, to_pauli
+from .._rasters.polarimetry import change_basis, to_pauli
+from .._rasters.scene import as_pixels, as_scene, has_data, is_data_array, no_data_value
 from ._canvas import add_legend, axes_grid, class_colours
 
 #: The most pixels drawn along a side of a scene; a screen shows no more.

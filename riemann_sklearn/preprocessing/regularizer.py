@@ -134,14 +134,6 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         self.verbose = verbose
         self.fill_missing = fill_missing
 
-    def _migrate_from_format_1(self) -> None:
-        if vars(self).pop("rank_", None):
-            self.channels_ = self.expansion_ = self.unexplained_ = None
-            if self.projection_ is None:
-                self.channels_ = np.indices(self.scales_.shape)[-1]
-            else:
-                self.expansion_ = self.scales_[..., None] * adjoint(self.projection_)
-
     @property
     def rank_(self) -> int:
         """The size of the output matrices."""

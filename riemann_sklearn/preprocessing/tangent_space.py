@@ -91,10 +91,6 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         self.verbose = verbose
         self.metric = metric
 
-    def _migrate_from_format_1(self) -> None:
-        if self.__sklearn_is_fitted__():
-            self.whitening_ = "cholesky"
-
     def _chart(self) -> tuple[np.ndarray, Metric, Chart]:
         """Return the reference, its metric, and the chart around it."""
 

@@ -12,9 +12,9 @@ from .._checks.matrices import check_hermitian
 from .._linalg.chunks import chunks
 from .._linalg.factors import factors_and_margins
 from .._linalg.matrices import diagonals, double_dtype, hermitian_part, raise_spectrum
+from .._rasters.scene import has_data
 from ..preprocessing import TangentSpace
 from ._filtering import texture_matrices
-from ._inputs import has_data
 
 #: The side of a cell in pixels, in a scene of matrices.
 MATRIX_CELL = 2

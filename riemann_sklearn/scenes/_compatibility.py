@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ._inputs import Scene, has_data
-from ._polarimetry import DUAL, change_basis, to_pauli
+from .._rasters.polarimetry import DUAL, change_basis, to_pauli
+from .._rasters.scene import Scene, has_data
 
 
 def describe(pixel_shape: tuple[int, ...]) -> str:

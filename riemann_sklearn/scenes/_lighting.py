@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ._inputs import Scene
-from ._labels import Points
+from .._rasters.scene import Scene
 from ._mapping import Describer
+from ._points import Points
 from .landmarks import LandmarkClassifier
 
 #: Factors on the brightness. Shade is commoner than glare.

@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline
 
 from .._base.estimator import StackEstimator
 from .._parallel import map_in_threads
+from .._rasters.scene import Scene
+from .._rasters.tiles import Region, Tile, tile_side
 from . import _borders, _windows
 from ._cells import MARGIN, CellEncoder, Cells
-from ._inputs import Scene
-from ._labels import Points
-from ._tiles import Region, Tile, tile_side
+from ._points import Points
 
 #: The tiles on which smoothing is tried, and how much mean recall it may cost the training labels.
 _TRIAL_TILES, _BEARABLE_LOSS = 4, 0.01

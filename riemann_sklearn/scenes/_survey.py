@@ -9,11 +9,11 @@ from scipy import linalg
 from sklearn.model_selection import KFold, cross_val_predict
 
 from .._linalg.matrices import diagonals, positive_median
+from .._rasters.scene import Scene, has_data
 from ..preprocessing import TangentSpace
 from ._cells import CellEncoder, Cells, image_ridges
 from ._compatibility import patch_means
-from ._inputs import Scene, has_data
-from ._labels import Points, share_out
+from ._points import Points, share_out
 from ._windows import GUIDE_REACH, average, squared_norms, window_features
 from .landmarks import LandmarkClassifier
 

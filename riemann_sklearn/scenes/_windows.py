@@ -13,8 +13,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._kernels.averaging import average_neighbours
+from .._rasters.tiles import Region
 from ._cells import Cells
-from ._tiles import Region
 
 #: The levels that only remove noise. Their result is the guide, which shows the others the edges.
 GUIDE_LEVELS = 2

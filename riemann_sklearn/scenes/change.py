@@ -13,9 +13,9 @@ from .._checks.parameters import check_n_jobs, check_number
 from .._linalg.chunks import chunks
 from .._linalg.factors import factors_and_margins, rank_tolerance
 from .._linalg.matrices import diagonals
+from .._rasters.scene import as_scene, check_same_grid, has_data
+from .._rasters.tiles import Tile, map_tiles
 from ._compatibility import check_same_basis, check_same_kind, patch_means
-from ._inputs import as_scene, check_same_grid, has_data
-from ._tiles import Tile, map_tiles
 from ._wishart_test import MAX_LOOKS, NullLaw
 
 

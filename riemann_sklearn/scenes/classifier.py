@@ -19,24 +19,17 @@ from .._checks.parameters import (
     draw_seed,
 )
 from .._linalg.streams import is_dask
+from .._rasters.labels import as_labels, is_labelled, smallest_dtype
+from .._rasters.scene import Scene, as_scene
+from .._rasters.tiles import map_tiles
 from . import _compatibility
 from ._cells import MATRIX_CELL, CellEncoder
 from ._clusters import find_clusters
 from ._filtering import TEXTURE_CELL
-from ._inputs import Scene, as_scene
-from ._labels import (
-    Points,
-    as_labels,
-    draw_anywhere,
-    draw_labelled,
-    is_labelled,
-    share_out,
-    smallest_dtype,
-)
 from ._lighting import with_other_lights
 from ._mapping import Describer, Mapper, takes_matrices
+from ._points import Points, draw_anywhere, draw_labelled, share_out
 from ._survey import Survey, choose_middles, class_spreads, survey
-from ._tiles import map_tiles
 from ._windows import level_of, width_of
 from .landmarks import LandmarkClassifier
 

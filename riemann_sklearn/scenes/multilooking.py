@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from .._checks.limits import MAX_WINDOW
 from .._checks.parameters import check_n_jobs, check_number
-from ._inputs import as_scene, has_data
-from ._tiles import Tile, map_tiles
+from .._rasters.scene import as_scene, has_data
+from .._rasters.tiles import Tile, map_tiles
 
 
 def multilook(

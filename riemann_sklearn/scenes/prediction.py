@@ -16,9 +16,9 @@ from .._checks.parameters import check_n_jobs
 from .._linalg.chunks import chunks
 from .._linalg.streams import is_dask
 from .._parallel import map_in_threads
-from ._inputs import Scene, is_data_array, rows_first
-from ._labels import smallest_dtype
-from ._tiles import progress_bar
+from .._rasters.labels import smallest_dtype
+from .._rasters.scene import Scene, is_data_array, rows_first
+from .._rasters.tiles import progress_bar
 from .classifier import SceneClassifier
 
 

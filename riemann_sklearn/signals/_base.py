@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from .._base.estimator import StackEstimator
 from .._checks.errors import SampleError, sample_at
-from ..classification._base import check_labels
 from ._settings import check_plain
 from ._trials import Trials, read_trials
 
@@ -85,81 +80,6 @@ class TimeLockedEstimator(TrialEstimator):
             )
 
 
-class LogitClassifier(ClassifierMixin, StackEstimator):
-    """A classifier that gives log-probabilities up to a constant for each sample."""
-
-    classes_: np.ndarray
-
-    @abstractmethod
-    def _logits(self, X: ArrayLike) -> np.ndarray:
-        """Return an array (n, classes)."""
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Score samples.
-
-        Parameters
-        ----------
-        X : array-like
-            Samples, in the form that `fit` takes.
-
-        Returns
-        -------
-        ndarray of shape (n,) or (n, classes)
-            With two classes, the log-odds of the second. Otherwise the log-probabilities, less
-            their mean over the classes.
-        """
-        logits = self._logits(X)
-        if len(self.classes_) == 2:
-            return logits[:, 1] - logits[:, 0]
-        return logits - logits.mean(axis=1, keepdims=True)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Classify samples.
-
-        Parameters
-        ----------
-        X : array-like
-            Samples, in the form that `fit` takes.
-
-        Returns
-        -------
-        ndarray of shape (n,)
-            Labels from `classes_`.
-        """
-        winners = self._logits(X).argmax(axis=1)
-        return self.classes_[winners]
-
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Give the probability of each class.
-
-        Parameters
-        ----------
-        X : array-like
-            Samples, in the form that `fit` takes.
-
-        Returns
-        -------
-        ndarray of shape (n, classes)
-            Probabilities, in the order of `classes_`.
-        """
-        return softmax(self._logits(X), axis=1)
-
-    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
-        """Give the log-probability of each class, which does not underflow.
-
-        Parameters
-        ----------
-        X : array-like
-            Samples, in the form that `fit` takes.
-
-        Returns
-        -------
-        ndarray of shape (n, classes)
-            Log-probabilities, in the order of `classes_`.
-        """
-        return log_softmax(self._logits(X), axis=1)
-
-
 class NeedsLabelsMixin:
     """Tells scikit-learn that a transformer's fit needs y."""
 
@@ -167,11 +87,3 @@ class NeedsLabelsMixin:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.target_tags.required = True
         return tags
-
-
-def encode_classes(y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes, of which there must be two or more, and each sample's index in them."""
-    classes, labels = np.unique(check_labels(y, n_samples), return_inverse=True)
-    if len(classes) < 2:
-        raise ValueError(f"y has 1 class, {classes[0]}; at least 2 are needed.")
-    return classes, labels

@@ -9,27 +9,16 @@ import numpy as np
 from .._checks.errors import SampleError, sample_at
 from .._linalg.chunks import chunks
 from .._linalg.matrices import adjoint, diagonals, positive_median, unit_diagonal
+from .._linalg.whitening import whitener
 from ._centring import centred
 from ._trials import Trials
 
-#: At unit diagonal, a direction with less variance than this holds only rounding noise.
-_NULL = 1e-7
 #: A trial with more than this many times the median power holds an artefact.
 LOUD = 4.0
 #: A channel below this share of its usual variance has dropped out.
 _FLAT = 1e-4
 #: Units differ by 1,000 or more. Amplitudes that change by this factor have changed their unit.
 _OTHER_UNIT = 300.0
-
-
-def whitener(covariance: np.ndarray, null: float = _NULL) -> np.ndarray:
-    """Return rows W (rank, m) with W C W* = I, the strongest direction at unit diagonal first."""
-    correlations, divisors = unit_diagonal(covariance)
-    values, vectors = np.linalg.eigh(correlations)
-    if not (kept := np.flatnonzero(values > null)[::-1]).size:
-        raise ValueError("Every channel of X is flat.")
-    rows = adjoint(vectors[:, kept] / np.sqrt(values[kept])) / np.sqrt(diagonals(divisors))
-    return rows * (diagonals(covariance) > 0)
 
 
 def scatter(signals: np.ndarray, gains: np.ndarray | None = None) -> np.ndarray:
@@ -131,12 +120,6 @@ def fill_flat_channels(signals: np.ndarray, covariance: np.ndarray) -> np.ndarra
     for rows, filler in flat_channel_fillers(mean_squares(signals), covariance):
         signals[rows] = filler @ signals[rows]
     return signals
-
-
-def matrix_power(matrices: np.ndarray, exponent: float) -> np.ndarray:
-    """Raise positive definite matrices to a power."""
-    values, vectors = np.linalg.eigh(matrices)
-    return vectors * values[..., None, :] ** exponent @ adjoint(vectors)
 
 
 def leading_axes(matrix: np.ndarray, count: int) -> np.ndarray:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._linalg.matrices import adjoint, diagonals, hermitian_part, polar_ascent
-from ._channels import leading_axes, whitener
+from .._linalg.whitening import whitener
+from ._channels import leading_axes
 
 #: Whole numbers count as measurements, not labels, if they take more values than this and
 #: some value comes only once.

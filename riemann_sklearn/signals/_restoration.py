@@ -17,7 +17,8 @@ import numpy as np
 
 from .._base.matrices import spread_rows
 from .._linalg.matrices import adjoint, diagonals, fill_by_regression, positive_median
-from ._channels import flat_channel_fillers, whitener
+from .._linalg.whitening import whitener
+from ._channels import flat_channel_fillers
 
 #: Channels have an average reference if their sum has this share of their variances.
 _AVERAGED = 1e-6

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._linalg.matrices import adjoint, diagonals, unit_diagonal
-from ._channels import orient, peak_signs, whitener
+from .._linalg.whitening import whitener
+from ._channels import orient, peak_signs
 
 #: Two patterns with a larger cosine, after whitening, show the same source.
 _SAME = 0.7

@@ -180,12 +180,6 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _migrate_from_format_1(self) -> None:
-        self.time_axis = -1  # Release 0.1.0 took trials however short.
-        if self.__sklearn_is_fitted__():
-            self.trial_shape_ = self.ch_names_ = self.sfreq_ = self.variances_ = None
-            self.lags_ = [0]
-
     def _check_parameters(self) -> None:
         check_choice("estimator", self.estimator, ESTIMATORS)
         check_number("time_axis", self.time_axis, -2, 3, integer=True, also=[None])

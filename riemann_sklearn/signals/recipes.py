@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from .._checks.parameters import check_choice, check_number
+from ..classification.ridge import CalibratedRidgeClassifier
 from ..preprocessing import Regularizer
 from .covariances import SignalCovariances
-from .decimation import Decimator
-from .erp_classifier import ERPClassifier
+from .erp.classifier import ERPClassifier
+from .erp.decimation import Decimator
 from .levelling import LevelledTangentSpace
-from .ridge import CalibratedRidgeClassifier
-from .ssvep_classifier import SSVEPClassifier
-from .ssvep_covariances import SSVEPCovariances
+from .ssvep.classifier import SSVEPClassifier
+from .ssvep.covariances import SSVEPCovariances
 
 
 def make_eeg_classifier(

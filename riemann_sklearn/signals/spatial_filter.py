@@ -18,10 +18,9 @@ from .._checks.matrices import check_batch, check_hermitian, map_samples
 from .._checks.parameters import check_choice, check_n_jobs, check_number, check_weights
 from .._linalg.matrices import congruence, from_factors, with_bands
 from .._linalg.samples import Batch
-from ..classification._base import check_labels
-from ._base import encode_classes
-from ._calibration import memberships
-from ._channels import orient, whitener
+from .._linalg.whitening import whitener
+from ..classification._labels import check_labels, encode_classes, memberships
+from ._channels import orient
 from ._contrasts import check_measurements, contrast_filters, guess_method, sides
 
 #: Centroids this close give filters far better than the samples determine them.

@@ -140,11 +140,6 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
             self.estimator,
         )
 
-    def _migrate_from_format_1(self) -> None:
-        if vars(self).pop("_dtype", None):
-            # Only the first images' power is known, so the range is wider than a fit's.
-            self.power_range_ = (self.power_ / 1e4, self.power_ * 1e4)
-
     def _learn_layout(self, images: Images) -> None:
         self._names = _extractor(self._settings(), images, 0, images[0].shape[-1]).names
         self.power_, self.n_channels_ = typical_power(images) or 1.0, images[0].shape[-1]

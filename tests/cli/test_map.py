@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw
 from benchmarks.simulated import draw_labels, farmland
 from riemann_sklearn._cli.main import main
 from riemann_sklearn.datasets import open_scene
-from riemann_sklearn.datasets._geotiff import Grid
-from riemann_sklearn.datasets._maps import read_labels
+from riemann_sklearn.datasets.rasters._geotiff import Grid
+from riemann_sklearn.datasets.rasters._maps import read_labels
 from tests.datasets.test_scenes import GRID, elements, write_tiff, write_tiffs
 
 WORLD = "10\n0\n0\n-10\n500005\n3999995\n"

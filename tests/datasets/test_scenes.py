@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import riemann_sklearn as rs
 from benchmarks.simulated import draw_labels, farmland
+from riemann_sklearn._rasters import tiles
 from riemann_sklearn.datasets import open_scene, read_polsarpro
-from riemann_sklearn.datasets._bands import RawBand
-from riemann_sklearn.scenes import _tiles
+from riemann_sklearn.datasets.rasters._bands import RawBand
 from tests.datasets.test_polsarpro import add_to_header, write
 from tests.oracles import noise
 
@@ -233,7 +233,7 @@ def test_unusable_products_are_named(tmp_path, names, info, message):
 
 
 def test_from_files_to_a_geotiff_also_on_a_cluster(tmp_path, monkeypatch):
-    monkeypatch.setattr(_tiles, "SIDE", 64)
+    monkeypatch.setattr(tiles, "SIDE", 64)
     matrices, truth = farmland(120, (20, 40), 0.5, n_classes=3)
     matrices[:9] = truth[:9] = 0
     scene = open_scene(write_tiffs(tmp_path / "T3", elements(matrices, "T"), nodata=0))
@@ -263,7 +263,7 @@ def test_a_tile_reads_its_own_window_only(tmp_path, channels, monkeypatch):
     write(tmp_path, np.tile(outer(*channels[:2]), (100, 100, 1, 1)))
     shapes, read = [], RawBand.stored
     monkeypatch.setattr(RawBand, "stored", lambda *a: shapes.append(read(*a).shape) or read(*a))
-    monkeypatch.setattr(_tiles, "SIDE", 100)
+    monkeypatch.setattr(tiles, "SIDE", 100)
     rs.multilook(open_scene(tmp_path), 5)[100:200, 500:600].compute()
     assert shapes == [(104, 104)] * 4
 

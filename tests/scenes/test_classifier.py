@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 
 import riemann_sklearn as rs
 from benchmarks.simulated import draw_labels, farmland, rivers
-from riemann_sklearn.scenes import _tiles
+from riemann_sklearn._rasters import tiles
 
 PAULI = np.array([[1, 0, 1], [1, 0, -1], [0, 2**0.5, 0]]) / 2**0.5
 
@@ -115,7 +115,7 @@ def test_the_map_does_not_depend_on_tiles_threads_or_dask(kind, fields, mosaic, 
     labels = draw_labels(np.vstack([truth, truth[::-1], truth]), 50)
     model = make(windows=(4, 16), smoothing=16, texture=kind == "texture")
     whole = model.fit(scene, labels).predict_proba(scene).data
-    monkeypatch.setattr(_tiles, "SIDE", 96)
+    monkeypatch.setattr(tiles, "SIDE", 96)
     assert_allclose(tiled := model.predict_proba(scene).data, whole, atol=2e-4)
     assert_array_equal(model.set_params(n_jobs=2).predict_proba(scene).data, tiled)
     lazy = da.from_array(scene, chunks=(77, 50, *[2] * (scene.ndim - 2)))
@@ -126,7 +126,7 @@ def test_the_map_does_not_depend_on_tiles_threads_or_dask(kind, fields, mosaic, 
 def test_the_default_windows_leave_no_seam(model, fields, monkeypatch):
     scene = np.concatenate([fields[0][:, :40]] * 6)
     whole = model.predict_proba(scene)
-    monkeypatch.setattr(_tiles, "SIDE", 256)
+    monkeypatch.setattr(tiles, "SIDE", 256)
     assert_allclose(model.predict_proba(scene), whole, atol=1e-4)
 
 

@@ -7,13 +7,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
 
 import riemann_sklearn as rs
-from riemann_sklearn.scenes import _tiles
+from riemann_sklearn._rasters import tiles
 from tests.oracles import definite, noise
 
 
 @pytest.mark.parametrize("window", [1, 3, (4, 1), (2, 5), 30])
 def test_sliding_means_leave_gaps_out(rng, hermitian, window, monkeypatch):
-    monkeypatch.setattr(_tiles, "SIDE", 8)
+    monkeypatch.setattr(tiles, "SIDE", 8)
     scene = definite(rng, (11, 13, 2), 2, hermitian)
     scene[3, 4, 1], scene[9:, :2, 0, 0, 1] = 0, np.nan
     valid, expected = np.ones((11, 13), bool), np.full_like(scene, np.nan)
@@ -36,7 +36,7 @@ def test_complex_channels_are_a_single_look(rng):
 
 @pytest.mark.parametrize("decimate", [False, True])
 def test_the_georeferencing_follows(rng, decimate, monkeypatch):
-    monkeypatch.setattr(_tiles, "SIDE", 8)
+    monkeypatch.setattr(tiles, "SIDE", 8)
     coords = {"y": 895 - 10.0 * np.arange(20), "x": 105 + 10.0 * np.arange(13)}
     scene = xr.DataArray(definite(rng, (20, 13), 2), coords, ("y", "x", "i", "j"))
     scene = scene.assign_attrs(polarization="VV-VH").rio.write_crs(32631).rio.write_transform()

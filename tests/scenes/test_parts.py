@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import check_estimator
 
-from riemann_sklearn.scenes._labels import as_labels, draw_labelled, fair_shares
+from riemann_sklearn._rasters.labels import as_labels
+from riemann_sklearn.scenes._points import draw_labelled, fair_shares
 from riemann_sklearn.scenes._windows import average
 from riemann_sklearn.scenes.landmarks import LandmarkClassifier
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import riemann_sklearn as rs
-from riemann_sklearn.signals._flicker_evidence import line_statistics, match_stimuli, split
+from riemann_sklearn.signals.ssvep._evidence import line_statistics, match_stimuli, split
 from tests.signals.simulation import STIMULI, cosine, eeg, mixing
 
 

@@ -1,0 +1,128 @@
+"""Computing a result for a whole scene from overlapping tiles, in threads or on Dask."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from .._linalg.streams import is_dask
+from .._parallel import map_in_threads
+from .scene import Scene, WindowReader, as_pixels
+
+#: Rows and columns.
+Region = tuple[slice, slice]
+
+#: The side of a tile. It depends on neither threads nor chunks, so no result does.
+SIDE = 1024
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A `core` of the scene, and the larger `window` that its result depends on."""
+
+    core: Region
+    window: Region
+
+    @classmethod
+    def around(cls, core: Region, halo: int, shape: tuple[int, ...]) -> Tile:
+        """Add a margin, as far as the scene reaches."""
+        rows, columns = (
+            slice(max(part.start - halo, 0), min(part.stop + halo, length))
+            for part, length in zip(core, shape, strict=False)
+        )
+        return cls(core, (rows, columns))
+
+    @property
+    def corner(self) -> tuple[int, int]:
+        """Return where the window begins in the scene."""
+        return self.window[0].start, self.window[1].start
+
+    @property
+    def inner(self) -> Region:
+        """Return where the core lies in the window."""
+        rows, columns = (
+            slice(part.start - start, part.stop - start)
+            for part, start in zip(self.core, self.corner, strict=True)
+        )
+        return rows, columns
+
+
+def tile_side(scene: Scene) -> int:
+    """Return `SIDE`, or less if the pixels are so large that a tile would not fit in memory."""
+    size = int(np.prod(scene.pixel_shape))
+    return SIDE // (1 if size <= 16 else 2 if size <= 128 else 4)
+
+
+def progress_bar(total: int, verbose: bool | None) -> tqdm:
+    """Return a bar that counts pixels. By default it appears after a second."""
+    disable = verbose is not None and not verbose
+    return tqdm(
+        total=total, unit="pixel", unit_scale=True, disable=disable, delay=0 if verbose else 1
+    )
+
+
+def map_tiles(
+    compute: Callable[..., np.ndarray],
+    scenes: Sequence[Scene],
+    example: np.ndarray,
+    *,
+    halo: int = 0,
+    step: tuple[int, int] = (1, 1),
+    n_jobs: int | None = None,
+    verbose: bool | None = None,
+) -> Any:
+    """Join ``compute(tile, *pixels)`` over all tiles; lazily, if a scene is a Dask array.
+
+    `compute` gets each scene's pixels in the tile's window, and returns one value like `example`
+    for every `step` pixels of its core.
+    """
+    shape, side = scenes[0].shape, tile_side(scenes[0])
+    rows, columns = (
+        [slice(start, min(start + span, n - n % s)) for start in range(0, n - n % s, span)]
+        for n, s in zip(shape, step, strict=True)
+        for span in [max(side // s, 1) * s]
+    )
+    grid = [[Tile.around((r, c), halo, shape) for c in columns] for r in rows]
+    task = functools.partial(_compute_tile, compute, [scene.no_data for scene in scenes])
+
+    def place(tile: Tile) -> tuple[slice, ...]:
+        return tuple(slice(p.start // s, p.stop // s) for p, s in zip(tile.core, step, strict=True))
+
+    if any(is_dask(scene.data) for scene in scenes):
+        import dask
+        import dask.array as da
+
+        shared, sources = dask.delayed(task, pure=False), [scene.source for scene in scenes]
+
+        def lazy(tile: Tile) -> Any:
+            extent = [part.stop - part.start for part in place(tile)]
+            blocks = [
+                dask.delayed(s, traverse=False) if isinstance(s, WindowReader) else s[tile.window]
+                for s in sources
+            ]
+            result = shared(dask.delayed(tile, traverse=False), *blocks)
+            return da.from_delayed(result, (*extent, *example.shape), example.dtype)
+
+        return da.concatenate([da.concatenate(list(map(lazy, row)), axis=1) for row in grid])
+
+    out = np.empty((shape[0] // step[0], shape[1] // step[1], *example.shape), example.dtype)
+    with progress_bar(out.shape[0] * out.shape[1], verbose) as bar:
+
+        def fill(tile: Tile) -> None:
+            out[place(tile)] = values = task(tile, *(scene.data[tile.window] for scene in scenes))
+            bar.update(values.shape[0] * values.shape[1])
+
+        map_in_threads(fill, [tile for row in grid for tile in row], n_jobs)
+    return out
+
+
+def _compute_tile(
+    compute: Callable[..., np.ndarray], no_data: list[float | None], tile: Tile, *blocks: Any
+) -> np.ndarray:
+    windows = [b[tile.window] if isinstance(b, WindowReader) else b for b in blocks]
+    return compute(tile, *map(as_pixels, windows, no_data))

@@ -1,0 +1,102 @@
+"""A linear classifier for many features and few samples."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import validate_data
+
+from .._base.estimator import VectorInputMixin
+from ._base import DecisionMixin
+from ._calibration import calibrate, class_shares, leave_one_out
+from ._labels import encode_classes, memberships
+from ._ridge import fit_ridge
+from .familiarity import FamiliarityMixin, fit_limit, nearest_squares
+
+
+class CalibratedRidgeClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
+    """Classify vectors by ridge regression, with calibrated probabilities and nothing to tune.
+
+    One eigendecomposition, in the smaller of the samples and the features, gives the
+    leave-one-out scores under every penalty. The models are averaged by how good those scores
+    are, and the same scores set the temperature of the probabilities. Features must share one
+    unit, as tangent vectors do. A sample's familiarity is measured from the nearest class mean.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        The labels.
+    coef_ : ndarray of shape (classes, p), or (1, p) for two classes
+        The weights of `decision_function`, for familiar samples.
+    intercept_ : ndarray of shape (classes,), or (1,) for two classes
+        Its constants.
+    means_ : ndarray of shape (classes, p)
+        The classes' means.
+    priors_ : ndarray of shape (classes,)
+        The classes' shares, evened out as far as they differ by chance.
+    distance_limit_ : float
+        The squared distance from the nearest mean beyond which a sample is unfamiliar.
+    n_features_in_ : int
+        The number of features, p.
+    feature_names_in_ : ndarray of shape (p,)
+        Their names, if X had any.
+
+    See Also
+    --------
+    TangentSpace : Turns matrices into such vectors.
+    sklearn.linear_model.RidgeClassifierCV : Picks one penalty, and gives no probabilities.
+
+    References
+    ----------
+    .. [1] T. Hastie, R. Tibshirani and J. Friedman, *The Elements of Statistical Learning*,
+       Springer, 2009.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import CalibratedRidgeClassifier
+    >>> y = np.arange(40) % 2
+    >>> X = np.random.default_rng(0).normal(size=(40, 200)) + y[:, None]
+    >>> CalibratedRidgeClassifier().fit(X[:30], y[:30]).score(X[30:], y[30:])
+    1.0
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the weights and their temperature.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, p)
+            The features.
+        y : array-like of shape (n,)
+            Labels of two or more classes.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        features = validate_data(self, X, dtype=np.float64)
+        self.classes_, labels = encode_classes(y, len(features))
+        ridge = fit_ridge(features, labels)
+        (weight,), intercepts = calibrate(ridge.held_out[None], labels)
+        model = np.column_stack([weight * ridge.coef, weight * ridge.intercept + intercepts])
+        model = np.diff(model, axis=0) if len(model) == 2 else model - model.mean(axis=0)
+        self.coef_, self.intercept_ = model[:, :-1].copy(), model[:, -1].copy()
+        counts = np.bincount(labels)
+        self.priors_, self.means_ = (
+            class_shares(counts),
+            (memberships(labels) / counts).T @ features,
+        )
+        squares = nearest_squares(features, self.means_) * leave_one_out(1 / counts[labels])
+        self.distance_limit_ = fit_limit(squares[counts[labels] > 1])
+        return self
+
+    def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        self._check_fitted()
+        features = validate_data(self, X, dtype=np.float64, reset=False)
+        scores = self.coef_ @ features.T + self.intercept_[:, None]
+        scores = scores * [[0], [1]] if len(self.classes_) == 2 else scores
+        return scores, nearest_squares(features, self.means_)

@@ -1,0 +1,235 @@
+"""Folders with a file for each element, as PolSARpro and polsartools write them."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.format import open_memmap
+
+from ..._checks.limits import MAX_BYTES
+from ..._checks.parameters import check_choice
+from ..._linalg.chunks import chunks
+from ..._rasters.polarimetry import DUAL, QUAD
+from ._bands import Band, envi_band, read_envi_header
+from ._geotiff import TIFF_SUFFIXES, Grid, raster_bands, read_grid
+from ._products import ELEMENT, Parts, Product, agreed_shape, matrix_product, single_look_product
+
+_MASK = "mask_valid_pixels"
+_CHANNELS = ("s11", "s12", "s21", "s22")
+#: Which channels make a dual-pol scene, in their order. PolSARpro calls the first three pp1, pp2
+#: and pp3; polsartools stores any two channels as the first or the last pair.
+_PAIRS = {
+    ("s11", "s21"): DUAL,
+    ("s22", "s12"): "VV-VH",
+    ("s11", "s22"): "HH-VV",
+    ("s11", "s12"): DUAL,
+}
+#: The channels by the PolarType of config.txt, and by the names that polsartools gives to folders.
+_POLARIZATIONS = {
+    **dict.fromkeys(["pp1", "c2hx"], "HH-HV"),
+    **dict.fromkeys(["pp2", "c2vx"], "VV-VH"),
+    **dict.fromkeys(["pp3", "c2hv"], "HH-VV"),
+}
+
+
+def read_polsarpro(
+    folder: str | os.PathLike[str],
+    *,
+    memmap: str | os.PathLike[str] | None = None,
+    basis: str | None = None,
+) -> np.ndarray:
+    """Read the matrices of a PolSARpro folder (T3, C3, C2, T2, T4, C4 or S2) into an array.
+
+    The size comes from ``config.txt`` or the ENVI headers. The headers also give the gain,
+    the offset, the no-data value and the byte order, which is little-endian if none states it.
+    Letter case does not matter.
+
+    Parameters
+    ----------
+    folder : path
+        The folder with ``T11.bin``, ``T12_real.bin`` and so on.
+    memmap : path, optional
+        A new ``.npy`` file to hold the scene, for one that is too large for memory.
+    basis : {"T", "C"}, optional
+        Whether to give coherency (T) or covariance (C) matrices, whichever the files hold. An
+        array does not say which it is, and a model is right only in the basis that it was fitted
+        in. So by default quad-pol comes as T and two channels as C, as from :func:`open_scene`,
+        and a folder in the other basis (C3, C4 or T2) is refused until you choose.
+
+    Returns
+    -------
+    complex64 array of shape (rows, cols, m, m)
+        Hermitian matrices, which are NaN where a file has no data, or where
+        ``mask_valid_pixels.bin`` is zero.
+
+    See Also
+    --------
+    open_scene : Opens more formats, lazily, and keeps the georeferencing and the polarisation.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import numpy as np
+    >>> from riemann_sklearn.datasets import read_polsarpro
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "config.txt").write_text("Nrow\\n4\\n---\\nNcol\\n5\\n")
+    ...     for name in ["C11", "C12_real", "C12_imag", "C22"]:
+    ...         np.ones(20, "<f4").tofile(f"{folder}/{name}.bin")
+    ...     print(read_polsarpro(folder).shape)
+    (4, 5, 2, 2)
+    """
+    product = Folder(Path(folder).expanduser()).product()
+    wanted = _choose_basis(product, basis, folder)
+    shape = (*product.shape, product.size, product.size)
+    scene: np.ndarray
+    if memmap is not None:
+        Path(memmap).touch(exist_ok=False)  # Never overwrite a file.
+        scene = open_memmap(memmap, "w+", np.complex64, shape)
+    elif 8 * math.prod(shape) > MAX_BYTES:
+        raise ValueError(
+            f"The scene in {folder} needs {8 * math.prod(shape) / 1e9:.0f} GB; the limit in memory "
+            f"is {MAX_BYTES / 1e9:g} GB. Use open_scene, or pass memmap='scene.npy'."
+        )
+    else:
+        scene = np.empty(shape, np.complex64)
+    for rows in chunks(shape[0], math.prod(shape[1:]), multiple=1):
+        scene[rows] = product.read((rows, slice(None)), wanted)
+    return scene
+
+
+def _choose_basis(product: Product, basis: str | None, folder: object) -> str:
+    """Never guess: converting would mislead one model, and not converting another."""
+    stored, common, m = product.basis, product.common_basis, product.size
+    if basis is None:
+        if stored != common:
+            raise ValueError(
+                f"{folder} holds {stored}{m} matrices, and a model is right only in the basis "
+                f"that it was fitted in. Pass basis={common!r} to convert them to {common}{m}, as "
+                f"open_scene does, or basis={stored!r} for a model that was fitted on {stored}{m}."
+            )
+        return common
+    check_choice("basis", basis, ("T", "C"))
+    if basis != stored and product.polarization not in (QUAD, "HH-VV"):
+        raise ValueError(
+            f"{folder} holds {stored}{m} matrices of neither quad-pol nor HH-VV, so they have no "
+            "other basis. Leave out basis."
+        )
+    return basis
+
+
+def band_of(filename: str) -> str | None:
+    """Return the band, in lower case, that a file holds or describes."""
+    stem, _, suffix = filename.lower().partition(".")
+    is_band = ELEMENT.fullmatch(stem) or stem in _CHANNELS
+    return (
+        stem if is_band and f".{suffix}" in (".bin", ".hdr", ".bin.hdr", *TIFF_SUFFIXES) else None
+    )
+
+
+class Folder:
+    """The files of a folder by their lower-case names, and what they say of each other."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_dir():
+            raise FileNotFoundError(f"{path} is not a folder. Name the one that holds T11.bin.")
+        self.path = path.absolute()
+        self.files = {file.name.lower(): file for file in sorted(self.path.iterdir())}
+        config = self.files["config.txt"].read_text("latin-1") if "config.txt" in self.files else ""
+        pattern = r"(nrow|ncol)\s+(\d+)|(polarcase|polartype)\s+(\w+)"
+        self.config = {a or c: b or d for a, b, c, d in re.findall(pattern, config.lower())}
+        #: The bands that any file speaks of, be it only a header.
+        self.names = set(filter(None, map(band_of, self.files)))
+        self.headers = {name: self._header(name) for name in [*sorted(self.names), _MASK]}
+
+    def _header(self, name: str) -> dict[str, float]:
+        """Read the ENVI header, which PolSARpro calls T11.bin.hdr and other tools T11.hdr."""
+        fields: dict[str, float] = {}
+        for candidate in (f"{name}.hdr", f"{name}.bin.hdr"):
+            if candidate in self.files:
+                fields |= read_envi_header(self.files[candidate])
+        return fields
+
+    def _raw_shape(self) -> tuple[int, int]:
+        claims = {}
+        if {"nrow", "ncol"} <= self.config.keys():
+            claims[int(self.config["nrow"]), int(self.config["ncol"])] = "config.txt"
+        for name, header in self.headers.items():
+            if {"lines", "samples"} <= header.keys():
+                shape = (int(header["lines"]), int(header["samples"]))
+                claims.setdefault(shape, f"the header of {name.capitalize()}.bin")
+        if not claims:
+            raise FileNotFoundError(
+                f"{self.path} has no config.txt with Nrow and Ncol, and no ENVI header with lines "
+                "and samples, so the size of the scene is unknown."
+            )
+        return agreed_shape(self.path, claims)
+
+    def _completed_header(self, name: str) -> dict[str, float]:
+        """Fill in what a band's header leaves out, since one program wrote all the bands."""
+        own, others = self.headers[name], [self.headers[other] for other in self.names]
+        orders = {header["byte order"] for header in others if "byte order" in header}
+        is_scaled = any(
+            header.get("data gain values", 1) != 1 or header.get("data offset values", 0) != 0
+            for header in others
+        )
+        if name != _MASK and (
+            (is_scaled and not own) or (len(orders) > 1 and "byte order" not in own)
+        ):
+            raise ValueError(
+                f"No header gives the {'gain' if is_scaled and not own else 'byte order'} of "
+                f"{self.files[f'{name}.bin']}, and the other files' headers do not settle it. "
+                "Copy or export its header again."
+            )
+        usual_type = 6 if name in _CHANNELS else 4
+        return {"byte order": max(orders, default=0), "data type": usual_type} | own
+
+    def band(self, name: str) -> Band:
+        """Describe the band with this name, such as T12_real."""
+        key = name.lower()
+        # A band that is there in both forms is read in the one that the first element has.
+        suffixes = sorted(
+            (".bin", *TIFF_SUFFIXES), key=lambda s: min(self.names) + s not in self.files
+        )
+        for suffix in suffixes:
+            if file := self.files.get(key + suffix):
+                if suffix in TIFF_SUFFIXES:
+                    return raster_bands(file)[0]
+                return envi_band(file, self._raw_shape(), self._completed_header(key))
+        raise FileNotFoundError(
+            f"{name}{suffixes[0]} is missing from {self.path}. Copy or export it again."
+        )
+
+    def product(self) -> Product:
+        """Describe the scene."""
+        if not self.names:
+            raise FileNotFoundError(
+                f"{self.path} has no T11.bin, C11.bin or s11.bin, nor such a GeoTIFF. "
+                "Name the matrix folder itself, such as T3."
+            )
+        mask = self.band(_MASK) if f"{_MASK}.bin" in self.files else None
+        by_config = _POLARIZATIONS.get(self.config.get("polartype", ""), DUAL)
+        dual = _POLARIZATIONS.get(self.path.name.lower(), by_config)
+        if not self.names <= set(_CHANNELS):
+            return matrix_product(self.path, self.names, self.band, dual, mask)
+        pairs = [pair for pair in _PAIRS if set(pair) == self.names]
+        channels: list[Parts] = [(self.band(name),) for name in (pairs[0] if pairs else _CHANNELS)]
+        dual = _PAIRS[pairs[0]] if pairs and _PAIRS[pairs[0]] != DUAL else dual
+        is_bistatic = self.config.get("polarcase") == "bistatic"
+        return single_look_product(self.path, channels, dual, mask, is_bistatic)
+
+    def grid(self) -> Grid | None:
+        """Return the georeferencing, which often only the first element's header holds."""
+        for name in sorted(self.names):
+            band = self.band(name)
+            headers = (self.files.get(name + suffix) for suffix in (".hdr", ".bin.hdr"))
+            is_located = any(h and "map info" in h.read_text("latin-1").lower() for h in headers)
+            is_tiff = band.path.suffix.lower() in TIFF_SUFFIXES
+            if (is_tiff or is_located) and (
+                grid := read_grid(band.path, "GTiff" if is_tiff else "ENVI")
+            ):
+                return grid
+        return None

@@ -1,0 +1,136 @@
+"""Trials at a lower sampling rate."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._base.estimator import MatrixOutputMixin
+from ..._checks.limits import MAX_DECIMATION
+from ..._checks.parameters import check_n_jobs, check_number
+from .._base import TimeLockedEstimator
+from .._settings import find_sfreq, require_sfreq
+from .._spectra import decimate, decimation_matrix
+
+
+class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=None):
+    """Keep the slow part of raw trials, where evoked responses lie, at a lower sampling rate.
+
+    Each channel loses its mean and fades in and out over 0.1 s, which keeps mains hum out.
+    Everything above half of the new rate is removed, with no shift in time. Epochs are read as
+    by :class:`SignalCovariances`.
+
+    Parameters
+    ----------
+    sfreq : float, optional
+        The sampling rate in Hz. Epochs state their own.
+    new_sfreq : float, default=40
+        The rate of the output, to the nearest whole number of time points. Trials that are
+        sampled more slowly keep their rate.
+    n_jobs : int, optional
+        Number of threads.
+
+    Attributes
+    ----------
+    sfreq_ : float
+        The sampling rate of the input.
+    n_times_ : int
+        The length of the input trials.
+    n_times_out_ : int
+        The length of the output trials.
+    window_ : tuple of float or None
+        The input's first and last time in seconds, if fitted on Epochs.
+    trial_shape_ : tuple of int
+        (channels,).
+    n_features_in_ : int
+        The number of channels.
+    ch_names_ : list of str or None
+        The channels in the order of the output, if fitted on Epochs.
+
+    See Also
+    --------
+    ERPClassifier : Classifies the output.
+    ERPCovariances : Turns it into matrices.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import Decimator
+    >>> Decimator(sfreq=500).fit_transform(np.zeros((10, 8, 400))).shape
+    (10, 8, 32)
+    """
+
+    def __init__(
+        self, sfreq: float | None = None, new_sfreq: float = 40.0, *, n_jobs: int | None = None
+    ) -> None:
+        self.sfreq = sfreq
+        self.new_sfreq = new_sfreq
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Note the trials' channels, length and sampling rate.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, channels, times), or mne.Epochs
+            Real trials.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
+        check_number("new_sfreq", self.new_sfreq, 0, 1e12, above=True)
+        check_n_jobs(self.n_jobs)
+        trials = self._read_first(X)
+        sfreq = require_sfreq(self.sfreq, trials)
+        n_times = int(trials.lengths[0])
+        count = min(max(round(n_times * self.new_sfreq / sfreq), 1), n_times)
+        if n_times * count > MAX_DECIMATION:
+            raise ValueError(
+                f"The trials are too long: {n_times} time points would become {count}, and the "
+                f"limit of their product is {MAX_DECIMATION}. Check sfreq, or cut them shorter."
+            )
+        trials.check_finite()
+        self._note_layout(trials)
+        self.sfreq_, self.n_times_out_ = sfreq, count
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Resample trials.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, channels, times), or mne.Epochs
+            Trials with the channels and the length seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n, channels, fewer times)
+            The trials, in their own units.
+        """
+        trials = self._read_as_fitted(X)
+        find_sfreq(self.sfreq_, trials)
+        matrix = decimation_matrix(self.n_times_, self.n_times_out_, self.sfreq_)
+        return trials.map(lambda signals: decimate(signals, matrix), self.n_jobs)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Name the output's channels.
+
+        Parameters
+        ----------
+        input_features : array-like, optional
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (channels,)
+            The names that Epochs gave in `fit`, or else ``channel0`` and so on.
+        """
+        self._check_fitted()
+        names = self.ch_names_ or [f"channel{k}" for k in range(self.n_features_in_)]
+        return np.array(names, dtype=object)

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from riemann_sklearn import CalibratedRidgeClassifier
+from riemann_sklearn.classification import _ridge
+
+
+@parametrize_with_checks([CalibratedRidgeClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("p", [5, 60])
+def test_one_penalty_gives_scikit_learns_ridge_and_its_leave_one_out(rng, monkeypatch, p):
+    monkeypatch.setattr(_ridge, "_PENALTIES", np.array([0.3]))
+    X, labels = rng.normal(size=(20, p)) + 5, np.arange(20) % 3
+    members = np.eye(3)[labels]
+    targets, oracle = members / members.mean(axis=0) - 1, Ridge(0.3 * X.var(axis=0).sum())
+    found = _ridge.fit_ridge(X, labels)
+    assert_allclose(
+        X @ found.coef.T + found.intercept, oracle.fit(X, targets).predict(X), atol=1e-9
+    )
+    others = (targets.sum(axis=0) - targets) / 19
+    expected = cross_val_predict(oracle, X, targets, cv=LeaveOneOut()) - others
+    assert_allclose(found.held_out, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.1])
+def test_probabilities_near_the_true_ones(rng, share):
+    y = rng.random(4000) < share
+    X = rng.normal(size=(4000, 5))
+    X[y, 0] += 2
+    truth = expit(2 * X[:, 0] - 2 + np.log(share / (1 - share)))
+    assert abs(CalibratedRidgeClassifier().fit(X, y).predict_proba(X)[:, 1] - truth).mean() < 0.02
+
+
+@pytest.mark.parametrize("shift", [0, 0.2, 0.3])
+def test_few_samples_of_many_features_are_not_overconfident(rng, shift):
+    gaps, y = [], np.arange(330) % 3
+    for _ in range(10):
+        X = rng.normal(size=(330, 300)) + shift * rng.normal(size=(3, 300))[y]
+        model = CalibratedRidgeClassifier().fit(X[:30], y[:30])
+        gaps.append(model.predict_proba(X[30:]).max(axis=1).mean() - model.score(X[30:], y[30:]))
+    assert -0.15 < np.mean(gaps) < 0.08
+
+
+def test_the_unit_does_not_matter_and_constant_features_give_the_shares(rng):
+    X, y = rng.normal(size=(40, 9)), np.arange(40) % 4 == 0
+    found = [CalibratedRidgeClassifier().fit(X * c, y).predict_proba(X * c) for c in (1, 1e-20, 0)]
+    assert_allclose(found[0], found[1], atol=1e-6)
+    # Confidence is the accuracy of the larger class, with half an error added.
+    assert_allclose(found[2], np.tile([30.5 / 41, 10.5 / 41], (40, 1)))
+    nearly_even = CalibratedRidgeClassifier().fit(0 * X, np.arange(40) < 18)
+    assert_allclose(nearly_even.predict_proba(X), 0.5)
