@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from .._linalg.groups import Partition
 from .._linalg.samples import Batch, Samples
 from .._linalg.sums import Trial, map_pieces
 from .._parallel import map_in_threads, with_progress
-
-if TYPE_CHECKING:
-    from .metrics import Metric
+from ._manifold import Manifold
 
 _HISTORY_DEPTH = 6
 _REPRESENTATIVES = 32
@@ -27,7 +24,7 @@ _REPRESENTATIVES = 32
 class Objective:
     """The groups of samples that K by F centres are sought for."""
 
-    metric: Metric
+    metric: Manifold
     samples: Samples
     partition: Partition
     loss: str = "huber"
@@ -68,7 +65,7 @@ class Objective:
         return self._start_and_units[1] if self.metric.has_units else None
 
     def log_sums(self, trial: Trial) -> np.ndarray:
-        """Return `Metric.log_sums` over all samples."""
+        """Return `Manifold.log_sums` over all samples."""
         return self.samples.total(
             _log_sums, lambda rows: (self.metric, self.partition.within(rows), trial, self.n_jobs)
         )
@@ -82,13 +79,13 @@ class Objective:
 
 
 def _log_sums(
-    batch: Batch, metric: Metric, partition: Partition, trial: Trial, n_jobs: int | None
+    batch: Batch, metric: Manifold, partition: Partition, trial: Trial, n_jobs: int | None
 ) -> np.ndarray:
     return metric.log_sums(batch, partition.groups, trial, n_jobs)
 
 
 def _distances(
-    batch: Batch, metric: Metric, partition: Partition, centres: np.ndarray, n_jobs: int | None
+    batch: Batch, metric: Manifold, partition: Partition, centres: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
     points, groups = metric.kept_points(batch, n_jobs), partition.groups
     distances = np.zeros(points.shape[:2])

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels.losses import MASS
 from .._linalg.matrices import follow_median
 from .._linalg.sums import weigh_vectors
+from ._manifold import Manifold
 from ._solver import threshold_ratio
-
-if TYPE_CHECKING:
-    from .metrics import Metric
 
 
 class Moved(NamedTuple):
@@ -25,7 +23,7 @@ class Moved(NamedTuple):
 
 
 def move_centroid(
-    metric: Metric,
+    metric: Manifold,
     centre: np.ndarray,
     state: tuple[np.ndarray, np.ndarray, float],
     points: np.ndarray,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import chdtri
@@ -16,9 +15,7 @@ from .._linalg.groups import Partition
 from .._linalg.matrices import hermitian_part, weighted_median
 from .._linalg.samples import Samples
 from ._descent import Descent, Objective
-
-if TYPE_CHECKING:
-    from .metrics import Metric
+from ._manifold import Manifold
 
 TOL = 1e-9
 MAX_ITER = 500
@@ -41,7 +38,7 @@ class Centroids:
 
 
 def find_centroids(
-    metric: Metric,
+    metric: Manifold,
     samples: Samples,
     partition: Partition,
     threshold: float | str = np.inf,
@@ -93,7 +90,7 @@ def find_centroids(
     return Centroids(matrices, thresholds, masses)
 
 
-def _as_means(metric: Metric, points: np.ndarray) -> Centroids:
+def _as_means(metric: Manifold, points: np.ndarray) -> Centroids:
     return Centroids(
         metric.matrices(points), np.full(points.shape[:2], np.inf), np.ones(points.shape[:2])
     )

@@ -102,3 +102,11 @@ def test_one_calls_dtypes_do_not_spoil_the_next():
     for dtype in (np.float32, np.float64, np.int64):
         chebyshev.evaluate(table, 2, np.zeros(1, dtype), out)
         assert out.ravel().tolist() == [1, 1, 1]
+
+
+def test_a_disabled_compiler_is_named():
+    command = [sys.executable, "-c", "import riemann_sklearn"]
+    ended = subprocess.run(
+        command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, check=False
+    )
+    assert ended.stderr.splitlines()[-1].startswith(b"ImportError: NUMBA_DISABLE_JIT is set")

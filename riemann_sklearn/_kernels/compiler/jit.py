@@ -11,11 +11,17 @@ from typing import Any, TypeAlias
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import config, event
 from numba.core.types.misc import unliteral
 
 from .cache import attach_cache
 from .pipelines import HelperPipeline
+
+if config.DISABLE_JIT:
+    raise ImportError(
+        "NUMBA_DISABLE_JIT is set, but riemann_sklearn's kernels exist only as compiled code. "
+        "Unset it, or set it to 0."
+    )
 
 # A kernel's annotations give its arguments' Numba types, so that read-only or strided
 # input never triggers a second compilation.

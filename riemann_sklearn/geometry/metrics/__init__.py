@@ -6,8 +6,9 @@ import functools
 from typing import Any
 
 from ..._checks.parameters import check_choice
+from .._manifold import Distance
 from .._solver import Centroids
-from .base import Distance, Metric
+from .base import Metric
 from .euclid import Euclidean
 from .kullback import SymmetricKullback
 from .logchol import LogCholesky

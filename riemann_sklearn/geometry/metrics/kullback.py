@@ -7,7 +7,7 @@ import numpy as np
 from ..._linalg import operations
 from ..._linalg.coordinates import to_coordinates
 from ..._linalg.samples import Batch
-from .base import Distance
+from .._manifold import Distance
 
 
 class SymmetricKullback(Distance):

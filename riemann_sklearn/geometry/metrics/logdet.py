@@ -7,7 +7,7 @@ import numpy as np
 from ..._linalg.factors import trusted_factors
 from ..._linalg.matrices import diagonals
 from ..._linalg.samples import Batch
-from .base import Distance
+from .._manifold import Distance
 
 
 class LogDet(Distance):
