@@ -28,13 +28,17 @@ def is_dask(X: Any) -> bool:
 
 
 def _mapping_behind(array: np.ndarray) -> mmap.mmap | None:
-    """Return the file mapping that this array is a view of, if any, unless it holds changes."""
-    base: Any = array
-    while isinstance(base, np.ndarray):
-        if getattr(base, "mode", None) == "c":
-            return None
-        base = base.base
-    return base if isinstance(base, mmap.mmap) else None
+    """Return the mapping that this array is a view of, if its pages can be read again from a file.
+
+    A mapping that can be written to may hold changes of its own, unless NumPy says it is shared.
+    """
+    owner = array
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    if not isinstance(mapping := owner.base, mmap.mmap):
+        return None
+    with memoryview(mapping) as view:
+        return mapping if view.readonly or getattr(owner, "mode", None) in ("r+", "w+") else None
 
 
 def release(array: np.ndarray) -> None:
@@ -142,6 +146,13 @@ class DaskStream(Samples):
         return jobs[0].compute()
 
 
+def frozen(task: Any) -> Any:
+    """Copy a lazy task with all that it refers to, so that a later refit cannot change it."""
+    import cloudpickle  # Dask brings it, to send tasks to workers.
+
+    return cloudpickle.loads(cloudpickle.dumps(task))
+
+
 def map_blocks(
     compute: Callable[[np.ndarray, int], np.ndarray], X: Any, example: np.ndarray
 ) -> Any:
@@ -150,7 +161,7 @@ def map_blocks(
     import dask.array
 
     whole = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
-    starts, job = [0, *itertools.accumulate(whole.chunks[0])], dask.delayed(compute)
+    starts, job = [0, *itertools.accumulate(whole.chunks[0])], dask.delayed(frozen(compute))
     blocks = zip(whole.to_delayed().ravel(), starts, whole.chunks[0], strict=False)
     return dask.array.concatenate(
         [
