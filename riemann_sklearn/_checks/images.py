@@ -64,34 +64,6 @@ def typical_power(images: Images) -> float:
     return max(itertools.islice((power for power in powers if power > 0), 8), default=0.0)
 
 
-def usual_powers(powers: np.ndarray) -> tuple[float, float]:
-    """Return the mean squares that new images may have, given those of the training images.
-
-    The bounds lie 32 times in value from the typical image, which is well inside the factor of
-    255 between conventions, and always leave room around the darkest and the brightest one.
-    """
-    if not len(powers := powers[powers > 0]):
-        return 0.0, np.inf
-    typical = np.median(powers)
-    return float(min(typical / 1e3, powers.min() / 4)), float(max(typical * 1e3, powers.max() * 4))
-
-
-def check_same_scale(powers: np.ndarray, usual: tuple[float, float]) -> None:
-    """Refuse images that follow another convention than the training set, such as 0-255 for 0-1.
-
-    One image that is far too bright shows it. Dark ones show it only if all are, since a nearly
-    black frame can come up on any scale.
-    """
-    low, high = usual
-    if (brightest := powers.max()) > high or 0 < brightest < low:
-        raise SampleError(
-            sample_at(int(powers.argmax())),
-            f"is on another scale than the training images: its values are about "
-            f"{brightest**0.5:.2g}, outside the range from {low**0.5:.2g} to {high**0.5:.2g}. Put "
-            "both on one scale, as datasets.read_image does, or set normalize=True.",
-        )
-
-
 def batches(images: Images) -> list[list[int]]:
     """Group the images' indices into batches of one shape and bounded size."""
     if isinstance(images, np.ndarray):

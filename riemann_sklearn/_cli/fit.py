@@ -24,11 +24,12 @@ from tqdm import tqdm
 from .._checks.limits import MAX_BYTES
 from .._checks.parameters import check_number
 from ..datasets import disjoint_splits
+from ..datasets._images import MIN_SIDE, read_texture
 from ..datasets.textures._folders import find_classes
 from ..textures import make_texture_classifier
 from . import texture_model
 from .output import check_output, write_output
-from .texture_model import MIN_SIDE, PICKLE_WARNING, Settings, read_texture, spread_patches
+from .texture_model import PICKLE_WARNING, Settings, spread_patches
 
 _PATCH_SIZE = 128
 #: A class gives about this many patches, or four from each image if that is more.

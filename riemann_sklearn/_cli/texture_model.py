@@ -8,13 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..datasets._images import read_channels, to_grey
-
 PICKLE_WARNING = (
     "A model file is a pickle: opening one can run any code, so open only those you trust."
 )
-#: The recipe's three scales need this many pixels on a side.
-MIN_SIDE = 8
 
 
 class Settings(NamedTuple):
@@ -28,19 +24,6 @@ class Settings(NamedTuple):
 def list_classes(names: list[str]) -> str:
     """Name the first few classes, which shows whether the folder was understood."""
     return ", ".join(map(repr, names[:5])) + (", ..." if names[5:] else "")
-
-
-def read_texture(path: Path, color: bool) -> np.ndarray:
-    """Return an image (h, w, channels) that the classifier can take, or say why it cannot."""
-    image = read_channels(path)
-    if min(image.shape[:2]) < MIN_SIDE:
-        raise ValueError(
-            f"{path} has {image.shape[0]} x {image.shape[1]} pixels; a texture needs at least "
-            f"{MIN_SIDE} x {MIN_SIDE}."
-        )
-    if not np.isfinite(image).all():
-        raise ValueError(f"{path} holds NaN or infinite values. Crop them out, or fill them in.")
-    return image if color else to_grey(image)[..., None]
 
 
 def spread_patches(

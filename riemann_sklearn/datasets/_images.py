@@ -42,6 +42,8 @@ FOREIGN_FORMS = {
 _WHITE_IS_ZERO, _PALETTE = 0, 3
 _MISREAD_COLOURS = {8: "CIELAB", 9: "ICCLAB", 10: "ITULAB", 32803: "a raw colour mosaic"}
 _EXPORT = "Export it as PNG, or as a grey or RGB TIFF."
+#: The recipes' three scales need this many pixels on a side.
+MIN_SIDE = 8
 
 
 def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
@@ -79,6 +81,19 @@ def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
     if color:
         return np.repeat(values, 3, axis=2) if values.shape[2] == 1 else values
     return to_grey(values)
+
+
+def read_texture(path: Path, color: bool) -> np.ndarray:
+    """Return an image (h, w, channels) that the recipes can take, or say why it cannot."""
+    image = read_channels(path)
+    if min(image.shape[:2]) < MIN_SIDE:
+        raise ValueError(
+            f"{path} has {image.shape[0]} x {image.shape[1]} pixels; a texture needs at least "
+            f"{MIN_SIDE} x {MIN_SIDE}."
+        )
+    if not np.isfinite(image).all():
+        raise ValueError(f"{path} holds NaN or infinite values. Crop them out, or fill them in.")
+    return image if color else to_grey(image)[..., None]
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:

@@ -9,21 +9,17 @@ from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin, StackEstimator
 from .._checks.arrays import check_finite
-from .._checks.images import (
-    Images,
-    as_images,
-    batches,
-    check_same_scale,
-    stack,
-    typical_power,
-    usual_powers,
-)
+from .._checks.images import Images, as_images, batches, stack, typical_power
+from .._checks.levels import check_power_range, power_range
 from .._checks.parameters import check_choice, check_n_jobs, check_number
 from .._filterbanks.descriptors import DESCRIPTORS, SubbandSettings
 from .._filterbanks.wavelets import find_decomposition
 from .._linalg.m_estimators import ESTIMATORS
 from .._parallel import map_in_threads
 from ._extraction import Extractor, TooSmallError, cached_extractor, subbands
+
+#: In mean squares. That is 32 times in value, well inside the 255 between two conventions.
+_REACH = 1e3
 
 
 class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None):
@@ -145,7 +141,8 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
         self.power_, self.n_channels_ = typical_power(images) or 1.0, images[0].shape[-1]
 
     def _learn_scale(self, powers: np.ndarray) -> None:
-        self.power_range_ = (0.0, np.inf) if self.normalize else usual_powers(powers)
+        low, high = (0, np.inf) if self.normalize else power_range(powers, _REACH)
+        self.power_range_ = (float(low), float(high))
 
     def _compute(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
         """Return the matrices, and each image's mean square."""
@@ -223,7 +220,8 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
         self._check_fitted()
         matrices, powers = self._compute(as_images(X))
         if not self.normalize:
-            check_same_scale(powers, self.power_range_)
+            cure = "Put both on one scale, as datasets.read_image does, or set normalize=True."
+            check_power_range(powers, np.array(self.power_range_), cure)
         return matrices
 
     def subbands(self, image: ArrayLike) -> dict[str, dict[str, np.ndarray]]:

@@ -73,8 +73,11 @@ def test_dark_and_bright_images_on_the_same_scale_pass(rng):
     images = rng.random((12, 16, 16))
     images[:11] /= 100  # The last class is far brighter than the others.
     transformer = SubbandCovariances().fit(images)
-    for new in images[11:], images[:1] / 10, 0 * images, [images[0] / 1e4, images[1]]:
+    for new in images[11:], images[:1] / 10, 0 * images:
         assert np.isfinite(transformer.transform(new)).all()
+    for batch in [images[0] / 1e4], [images[0] / 1e4, images[1]]:  # Company changes nothing.
+        with pytest.raises(ValueError, match="Sample 0 of X is on another scale"):
+            transformer.transform(batch)
 
 
 def test_file_names_are_not_images(tmp_path):

@@ -1,0 +1,112 @@
+"""Pretrained networks, by name. No other module imports torch or transformers."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base.estimator import StackEstimator
+
+#: Two copies of one network answer alike to within this share, on any device.
+_SAME_ANSWER = 0.01
+
+
+class Network:
+    """A backbone of transformers, cut to some of its blocks.
+
+    `depths` are shares of the network's depth: 0.5 is block 6 of 12, or stage 2 of 4.
+    """
+
+    def __init__(self, name: str | os.PathLike[str], depths: Sequence[float], device: str) -> None:
+        try:
+            import torch
+            from transformers import AutoBackbone, AutoConfig, ImageProcessingMixin
+        except ImportError as error:
+            raise ImportError(
+                f"A network needs the networks extra: pip install '.[networks]' ({error})."
+            ) from None
+        source = os.path.expanduser(name)
+        try:
+            n_blocks = len(AutoConfig.from_pretrained(source).stage_names) - 1
+            self.blocks = sorted({math.ceil(depth * n_blocks) for depth in depths})
+            self._model = AutoBackbone.from_pretrained(source, out_indices=self.blocks)
+            settings = ImageProcessingMixin.get_image_processor_dict(source)[0]
+            self._mean, self._deviation = (
+                torch.tensor(settings[key]).reshape(-1, 1, 1) for key in ("image_mean", "image_std")
+            )
+        except Exception as error:  # The hub, the configuration and the weights each have theirs.
+            raise ValueError(
+                f"The network {source!r} cannot be loaded. Name a model of the Hugging Face hub "
+                "that transformers has a backbone for, such as 'facebook/dinov2-small', or a "
+                f"folder with its files. The cause: {str(error).splitlines()[0]}"
+            ) from error
+        try:
+            self._model.to(device, torch.float32)
+        except (AssertionError, RuntimeError) as error:
+            raise ValueError(f"device={device!r} cannot be used: {error}") from None
+
+    def feature_maps(
+        self, images: np.ndarray, shape: tuple[int, int] | None = None
+    ) -> list[np.ndarray]:
+        """Return each block's maps (n, rows, columns, features), which span the whole images.
+
+        `images` (n, h, w, 1 or 3) run from 0 to 1. They are resized to `shape`, if one is given.
+        """
+        import torch
+
+        # A transformer would drop the pixels beyond its last whole patch.
+        step = np.max(getattr(self._model.config, "patch_size", 1))
+        sides = [int(step * max(round(side / step), 1)) for side in shape or images.shape[1:3]]
+        with torch.inference_mode():
+            pixels = torch.from_numpy(np.array(images, np.float32)).permute(0, 3, 1, 2)
+            pixels = torch.nn.functional.interpolate(pixels, sides, mode="bicubic", antialias=True)
+            pixels = ((pixels - self._mean) / self._deviation).to(self._model.device)
+            maps = self._model(pixels).feature_maps
+            return [block.permute(0, 2, 3, 1).cpu().numpy() for block in maps]
+
+    def fingerprint(self) -> np.ndarray:
+        """Return the mean features of a fixed image.
+
+        A hash of the weights would change whenever transformers lays them out another way.
+        """
+        image = np.sin(np.arange(64 * 64 * 3) ** 1.5).reshape(1, 64, 64, 3) / 2 + 0.5
+        return np.concatenate([maps.mean(axis=(0, 1, 2)) for maps in self.feature_maps(image)])
+
+
+class NetworkEstimator(StackEstimator):
+    """An estimator that stores its network's name and fingerprint, and never its weights."""
+
+    network: Any
+    device: str
+    #: The blocks that the estimator reads, as `Network` takes them.
+    _depths: Sequence[float]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_loaded"}
+
+    def _fit_network(self) -> Network:
+        """Load the network anew, and note which one it is."""
+        network = Network(self.network, self._depths, self.device)
+        self.fingerprint_ = network.fingerprint()
+        self._loaded = (self.network, self.device), network
+        return network
+
+    def _fitted_network(self) -> Network:
+        """Return the network that `fit` used, which is loaded again after a move or a pickling."""
+        self._check_fitted()
+        settings, network = vars(self).get("_loaded", (None, None))
+        if settings != (self.network, self.device):
+            network = Network(self.network, self._depths, self.device)
+            found, known = network.fingerprint(), self.fingerprint_
+            tolerance = _SAME_ANSWER * np.linalg.norm(known)
+            if found.shape != known.shape or not np.linalg.norm(found - known) <= tolerance:
+                raise ValueError(
+                    f"The network {str(self.network)!r} is different from the one that this model "
+                    "was fitted with. Put that one back, or fit the model again."
+                )
+            self._loaded = (self.network, self.device), network
+        return network
