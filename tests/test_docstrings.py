@@ -16,7 +16,9 @@ from tests.test_contract import ALL, training_set
 WAIVED = {"GL01", "ES01"}
 #: A method's class has the example and the links.
 WAIVED_FOR_METHODS = WAIVED | {"EX01", "SA01"}
-WITHOUT_A_FORMULA = "datasets|plotting|predict_map|make_|Decimator|SSVEPCovariances|Warning"
+WITHOUT_A_FORMULA = (
+    "datasets|plotting|predict_map|make_|Decimator|SSVEPCovariances|Warning|find_missing"
+)
 
 PUBLIC = {
     f"{module.__name__}.{name}": member

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
 from .._checks.arrays import as_lazy_samples, as_numbers
-from .._checks.errors import Place
+from .._checks.errors import Namer, Place, sample_namer
 from .._checks.matrices import check_batch, check_training_samples, map_samples
 from .._checks.parameters import check_n_jobs, check_weights
 from .._linalg.groups import golden_steps
+from .._linalg.matrices import with_bands
 from .._linalg.samples import Batch, Samples
+from .._linalg.streams import as_stream
 from ..geometry.metrics import Metric, find_metric
 from .estimator import StackEstimator
 
@@ -139,3 +141,17 @@ def spread_rows(count: int, most: int) -> np.ndarray:
     if count <= most:
         return np.arange(count)
     return np.unique((golden_steps(most) * count).astype(np.intp))
+
+
+def read_spread(samples: Any, most: int) -> tuple[np.ndarray, Namer]:
+    """Return up to `most` of lazy samples as unchecked matrices (n, F, m, m), and their namer."""
+    matrices, namer, rows = (
+        with_bands(samples),
+        sample_namer(samples),
+        spread_rows(len(samples), most),
+    )
+    if (stream := as_stream(matrices, None)) is not None:
+        matrices = stream.take(rows).matrices
+    elif len(rows) < len(matrices):
+        matrices = matrices[rows]
+    return matrices, lambda row, band: namer(int(rows[row]), band)

@@ -1,7 +1,9 @@
 """Names of a sample's matrices and channels, as they pass from step to step of a pipeline.
 
-Names are an array (F,), one for each matrix. Where the channels are not simply 0, 1, ..., they
-are a table (F, 1 + m), in which each matrix's name is followed by those of its channels.
+scikit-learn expects one string for each feature, so names are an array (F,), one for each matrix.
+Where the channels are not simply 0, 1, ..., each name carries theirs. Users may give the same as a
+table (F, 1 + m), in which a matrix's name is followed by its channels'. That is also the form in
+which names are stored.
 """
 
 from __future__ import annotations
@@ -10,6 +12,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+
+class MatrixName(str):
+    """A matrix's name, with those of its rows."""
+
+    channels: tuple[str, ...]
 
 
 class NamedMatrices(np.ndarray):
@@ -29,16 +37,22 @@ def note_names(estimator: Any, X: Any) -> None:
     """Set the estimator's `feature_names_in_` if X carries names, and else remove it."""
     vars(estimator).pop("feature_names_in_", None)
     if isinstance(X, NamedMatrices) and X.names is not None:
-        estimator.feature_names_in_ = X.names
+        has_channels = isinstance(X.names[0], MatrixName)
+        estimator.feature_names_in_ = name_table(X.names, X.shape[-1]) if has_channels else X.names
 
 
 def band_names(input_features: ArrayLike | None, n_bands: int) -> np.ndarray:
-    """Return the names of a sample's F matrices, as given or by default."""
+    """Return the names (F,) of a sample's matrices: as given, from a table, or by default."""
     if input_features is None:
         return np.array([f"matrix{band}" for band in range(n_bands)], dtype=object)
-    names = np.asarray(input_features, dtype=object)
-    if names.shape[:1] != (n_bands,) or names.ndim > 2:
+    given = np.asarray(input_features, dtype=object)
+    if given.shape[:1] != (n_bands,) or given.ndim > 2:
         raise ValueError(f"input_features must name the {n_bands} matrices of a sample.")
+    if given.ndim == 1:
+        return given
+    names = np.array([MatrixName(name) for name in given[:, 0]], dtype=object)
+    for name, channels in zip(names, given[:, 1:], strict=True):
+        name.channels = tuple(channels)
     return names
 
 
@@ -49,9 +63,8 @@ def input_names(estimator: Any, input_features: ArrayLike | None, n_bands: int) 
 
 
 def name_table(names: np.ndarray, m: int) -> np.ndarray:
-    """Return names as a table (F, 1 + m)."""
-    if names.ndim == 1:
-        return np.array([[name, *map(str, range(m))] for name in names], dtype=object)
-    if names.shape[1] != 1 + m:
+    """Return names (F,) as a table (F, 1 + m) of plain strings."""
+    rows = [[str(name), *map(str, getattr(name, "channels", range(m)))] for name in names]
+    if any(len(row) != 1 + m for row in rows):
         raise ValueError(f"Each row of input_features must name a matrix and its {m} channels.")
-    return names
+    return np.array(rows, dtype=object)

@@ -57,8 +57,7 @@ class FisherVectors(DefaultMixtureMixin, TransformerMixin, StackEstimator):
     mixture_ : RiemannianGaussianMixture
         The fitted codebook.
     whitening_ : {"symmetric", "cholesky"}
-        The root that matrices are whitened by. Only models stored by release 0.1.0 have
-        "cholesky", whose vectors depend on the order of the channels.
+        The root that matrices are whitened by. `fit` takes the symmetric one.
 
     See Also
     --------

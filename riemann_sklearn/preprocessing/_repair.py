@@ -26,27 +26,40 @@ from .._linalg.matrices import (
 #: signals are often referenced in single precision before their covariance is taken.
 NULL = 1e-10
 #: A channel with this share of its usual variance holds only rounding noise.
-FAINT = 1e-20
+_FAINT = 1e-20
 #: A negative eigenvalue beyond this share of the largest one is no accident of processing.
 _MOST_NEGATIVE = 0.25
 #: Channels whose typical variances are within this factor can be taken to share a unit.
 _ONE_UNIT = 1e3
 
 
-def typical_variances(variances: np.ndarray, faint: float) -> np.ndarray:
-    """Return each channel's median variance (F, m) where it is not `faint` beside its best.
+def typical_variances(variances: np.ndarray) -> np.ndarray:
+    """Return each channel's median variance (F, m) where it holds more than rounding noise.
 
     A channel that is never alive takes the largest of the others.
     """
     sound = np.where(np.isfinite(variances) & (variances > 0), variances, 0.0)
     best = np.quantile(sound, 0.9, axis=0, method="lower")
-    scales = positive_median(sound * (sound > faint * best))
+    scales = positive_median(sound * (sound > _FAINT * best))
     return np.where(scales > 0, scales, scales.max(axis=1, keepdims=True).clip(1e-300))
 
 
 def relative_powers(variances: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """Return each matrix's mean variance (n, F), in units of the channels' typical ones."""
     return np.einsum("nfi,fi->nf", variances, 1 / scales) / scales.shape[-1]
+
+
+def holds_only_rounding(variances: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Tell which variances (n, F, m) are zero to working precision, beside the sample's others."""
+    return variances / scales <= _FAINT * relative_powers(variances, scales)[..., None]
+
+
+def typical_matrix(matrices: np.ndarray) -> np.ndarray:
+    """Return the mean (F, m, m) of matrices that are first brought to the median power."""
+    variances = diagonals(matrices).clip(0)
+    powers = relative_powers(variances, typical_variances(variances))
+    weights = positive_median(powers) / np.where(powers > 0, powers, np.inf)
+    return np.einsum("nf,nfij->fij", weights / np.count_nonzero(powers, axis=0).clip(1), matrices)
 
 
 def find_singular(
@@ -56,9 +69,9 @@ def find_singular(
 
     `levels` are the eigenvalues that count as zero, if the matrices no longer show their precision.
     """
-    variances = diagonals(matrices)
     # A channel of rounding noise looks sound at unit diagonal.
-    faint = variances < FAINT * scales * relative_powers(variances, scales)[..., None]
+    with np.errstate(invalid="ignore"):  # What is not finite is refused below.
+        faint = holds_only_rounding(diagonals(matrices), scales)
     is_faint = faint.any(axis=-1) if faint.any() else np.zeros(faint.shape[:2], bool)
     margins = factors_and_margins(matrices)[1]
     suspects = find_doubtful(matrices, margins, NULL) if levels is None else margins <= levels

@@ -455,7 +455,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
 
         Returns
         -------
-        ndarray of shape (F,) or (F, 1 + m)
+        ndarray of shape (F,)
             The same names.
         """
         self._check_fitted()

@@ -1,17 +1,18 @@
-"""Making matrices positive definite, and filling in their missing channels."""
+"""Making matrices positive definite."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+import math
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin, StackEstimator
-from .._base.matrices import check_fitted_matrices, spread_rows
-from .._base.names import input_names, name_table, note_names
+from .._base.matrices import check_fitted_matrices, read_spread, spread_rows
+from .._base.names import band_names, input_names, name_table, note_names
 from .._checks.arrays import as_lazy_samples
-from .._checks.errors import Namer, from_row, sample_namer
+from .._checks.errors import Namer, from_row
 from .._checks.matrices import (
     check_hermitian,
     could_be_polarimetric,
@@ -32,28 +33,24 @@ from .._linalg.matrices import (
     with_bands,
 )
 from .._linalg.streams import as_stream
-from ..geometry import mean
 from ._filling import Filler
-from ._missing import find_missing, is_sensor_array, usual_unexplained_shares
-from ._repair import FAINT, NULL, find_singular, lift, relative_powers, typical_variances
-from ._subspace import find_projection
+from ._nulls import find_certainly_missing, find_projection
+from ._repair import NULL, find_singular, lift, relative_powers, typical_variances
 
-#: The reference is refined on at most this many samples, in this many rounds.
+#: The average is refined on at most this many samples, in this many rounds.
 _MOST_REFINED, _ROUNDS = 256, 4
 #: Of a memmap or a Dask array, this many numbers are enough to learn from.
 _MOST_READ = 2**22
-#: In a sensor array, a channel this far below its best is left out of its typical variance.
-_DROPPED_OUT = 1e-4
 
 
 class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None):
-    """Make matrices positive definite and fill in their missing channels, whatever their units.
+    """Make matrices positive definite, whatever their units, and leave sound ones unchanged.
 
-    A channel is missing from a sample if it is interpolated from the others, dead, or so weak
-    that it no longer follows them. It is then predicted from the sound channels, as in the
-    training set. Channels that all training samples lack are dropped, and so is one for an average
-    reference or for each removed ICA component; the matrices then get smaller. A matrix that is
-    still singular, or slightly indefinite, is lifted. Other matrices pass unchanged.
+    It acts only on what is certain: a channel of zeros, or a direction that is singular to working
+    precision. One channel is dropped for each direction that all training samples lack, as after
+    an average reference or ICA, and the matrices get smaller. A channel that is zero or
+    interpolated in only some samples is predicted from the others. A matrix that is still
+    singular, or slightly indefinite, is lifted.
 
     Parameters
     ----------
@@ -68,24 +65,25 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
     verbose : bool, default=False
         Whether `transform` shows a progress bar.
     fill_missing : bool, default=True
-        Whether to fill in missing channels. That takes at least four real channels or seven
-        complex ones, so tensors and radar pixels are never filled in.
+        Whether to fill in such channels, or else lift the matrix. Filling takes four channels or
+        more, of which a clear majority are sound.
 
     Attributes
     ----------
     rank_ : int
         The size of the output matrices.
     channels_ : ndarray of shape (rank,) or (F, rank)
-        The input channel that each output channel is. Models stored by release 0.1.0 mix the
-        channels when they project, and then have None.
+        The input channel that each output channel is. None if `projection_` mixes them.
     projection_ : ndarray of shape (rank, m) or (F, rank, m), or None
         The P of ``P @ X @ P.conj().T``; None if no channel is dropped.
     expansion_ : ndarray of shape (m, rank) or (F, m, rank), or None
         Its counterpart in `inverse_transform`.
     scales_ : ndarray of shape (m,) or (F, m)
         The typical variance of each input channel.
-    unexplained_ : ndarray of shape (m,) or (F, m), or None
-        The share of that which the other channels do not explain; None if nothing is filled in.
+    output_scales_ : ndarray of shape (rank,) or (F, rank)
+        That of each output channel.
+    fill_missing_ : bool
+        Whether channels are filled in.
     average_ : ndarray of shape (rank, rank) or (F, rank, rank)
         The average shape of the training samples, after projection and filling.
     n_features_in_ : int
@@ -95,6 +93,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
 
     See Also
     --------
+    ChannelImputer : Goes first if the channels are sensors, and also finds faint and loud ones.
     OutlierDetector : Finds the samples that are better left out.
     SignalCovariances : Has automatic shrinkage, for short trials.
 
@@ -117,7 +116,6 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
     channels_: np.ndarray | None
     projection_: np.ndarray | None
     expansion_: np.ndarray | None
-    unexplained_: np.ndarray | None
 
     def __init__(
         self,
@@ -160,16 +158,18 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         check_number("floor", self.floor, 1e-6, 1)
         check_choice("fill_missing", self.fill_missing, (False, True))
         check_n_jobs(self.n_jobs)
-        matrices, namer, shape = _training_matrices(as_lazy_samples(X))
-        fills, variances = (
-            self.fill_missing and is_sensor_array(matrices),
-            diagonals(matrices).astype(float),
-        )
-        scales = typical_variances(variances, _DROPPED_OUT if fills else FAINT)
+        shape = (samples := as_lazy_samples(X)).shape[1:]
+        is_in_memory = as_stream(with_bands(samples), None) is None
+        most = len(samples) if is_in_memory else max(_MOST_READ // math.prod(shape), 64)
+        matrices, namer = read_spread(samples, most)
+        scales = typical_variances(variances := diagonals(matrices).astype(float))
         parts = chunks(len(matrices), matrices[0].size)
-        singular = [
-            find_singular(matrices[rows], scales, from_row(rows.start, namer))[0] for rows in parts
-        ]
+        singular = np.concatenate(
+            [
+                find_singular(matrices[rows], scales, from_row(rows.start, namer))[0]
+                for rows in parts
+            ]
+        )
         weights = 1 / relative_powers(variances.clip(0), scales)  # No sample outweighs another.
         average = hermitian_part(np.einsum("nf,nfij->fij", weights / len(matrices), matrices))
         found = [
@@ -177,7 +177,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             for f in range(len(average))
         ]
         ranks = [len(channels) for channels, _ in found]
-        if min(ranks) > 1 and np.concatenate(singular).mean() > 0.5:
+        if min(ranks) > 1 and singular.mean() > 0.5:
             _refuse_single_looks(matrices, namer)
         if len(set(ranks)) > 1 and not self.shrinkage:
             raise ValueError(
@@ -186,7 +186,6 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
                 "ends in TangentSpace, and join those with FeatureUnion."
             )
         self.n_features_in_, self.scales_ = shape[0], scales.reshape(shape[:-1])
-        self.unexplained_ = None
         self.channels_, self.projection_, self.expansion_ = np.indices(shape[:-1])[-1], None, None
         if len(set(ranks)) == 1 and ranks[0] < shape[-1]:
             channels, projection = map(np.array, zip(*found, strict=True))
@@ -195,8 +194,10 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             self.projection_ = projection.reshape(*shape[:-2], ranks[0], -1)
             expansion = adjoint(np.linalg.solve(average, projection @ full))
             self.expansion_ = expansion.reshape(*shape[:-1], -1)
+        self.output_scales_ = np.take_along_axis(self.scales_, self.channels_, axis=-1)
+        self.fill_missing_ = bool(self.fill_missing)
         self._set_average(average)
-        if fills:
+        if self.fill_missing and singular.any():
             self._refine_average(matrices[spread_rows(len(matrices), _MOST_REFINED)], namer)
         note_names(self, X)
         return self
@@ -207,31 +208,13 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
 
     def _refine_average(self, matrices: np.ndarray, namer: Namer) -> None:
         """Take the average again with the missing channels filled in from it, as EM would."""
-        scales = self._input_scales()
-        shares = [usual_unexplained_shares(matrices[:, f], scales[f]) for f in range(len(scales))]
-        self.unexplained_ = np.reshape(shares, self.scales_.shape)
-        missing = self._find_missing(matrices, find_singular(matrices, scales, namer)[1])
-
-        def filled(misfits: bool) -> np.ndarray:
-            out = self._project(matrices)
-            _fill(self._fillers(self._colouring()), out, missing, misfits)
-            powers = relative_powers(diagonals(out).clip(0), self._output_scales())
-            return out / powers[..., None, None]
-
-        # Against an average that the known faults still spoil, sound channels would be misfits.
+        missing = self._find_missing(
+            matrices, find_singular(matrices, self._input_scales(), namer)[1]
+        )
         for _ in range(_ROUNDS if missing.any() else 0):
-            self._set_average(filled(misfits=False).mean(axis=0))
-        if any(filler.is_average_referenced for filler in self._fillers(self._colouring())):
-            # Misfits inflate an arithmetic mean so much that they could hide in it.
-            current = filled(misfits=False)
-            for _ in range(_ROUNDS):
-                bands = zip(current.swapaxes(0, 1), self._colouring(), strict=True)
-                means = [mean(lift(*band, self.floor), tol=0.1) for band in bands]
-                self._set_average(np.array(means))
-                before, current = current, filled(misfits=True)
-                if np.array_equal(current, before):
-                    break
-            self._set_average(current.mean(axis=0))
+            self._fill(filled := self._project(matrices), missing, self._colouring())
+            powers = relative_powers(diagonals(filled).clip(0), self._output_scales())
+            self._set_average((filled / powers[..., None, None]).mean(axis=0))
 
     def _colouring(self) -> np.ndarray:
         outputs = self.scales_.shape if self.projection_ is None else self.projection_.shape[:-1]
@@ -245,11 +228,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         return self.scales_.reshape(-1, self.scales_.shape[-1])
 
     def _output_scales(self) -> np.ndarray:
-        """Return the typical variances (F, rank) of the output channels."""
-        scales = self._input_scales()
-        if self.channels_ is None:  # Release 0.1.0's projection evens them out.
-            return np.ones((len(scales), self.rank_))
-        return np.take_along_axis(scales, self.channels_.reshape(len(scales), -1), axis=1)
+        return self.output_scales_.reshape(-1, self.output_scales_.shape[-1])
 
     def _shrink(self, matrices: np.ndarray, share: float | None = None) -> np.ndarray:
         if share := self.shrinkage if share is None else share:
@@ -268,23 +247,28 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         )
 
     def _find_missing(self, matrices: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        """Return `find_missing` (F, n, m + 1) for each band."""
-        assert self.unexplained_ is not None
+        """Return `find_certainly_missing` (F, n, m + 1) for each band."""
         scales, m = self._input_scales(), matrices.shape[-1]
         found = []
-        for f, shares in enumerate(self.unexplained_.reshape(scales.shape)):
+        for f in range(len(scales)):
             nulls, roots = np.zeros((m, 0)), np.sqrt(scales[f])[:, None]
             if self.expansion_ is not None:
                 spanned = self.expansion_.reshape(len(scales), m, -1)[f] / roots
                 nulls = np.linalg.qr(spanned, "complete")[0][:, spanned.shape[1] :] / roots
-            found.append(find_missing(matrices[:, f], margins[:, f], scales[f], shares, nulls))
+            found.append(find_certainly_missing(matrices[:, f], margins[:, f], scales[f], nulls))
         return np.array(found)
 
-    def _fillers(self, colouring: np.ndarray) -> list[Filler]:
-        scales = self._input_scales()
+    def _fill(
+        self, projected: np.ndarray, missing: np.ndarray, colouring: np.ndarray
+    ) -> np.ndarray:
+        """Fill in each band in place, and tell which matrices (n, F) changed."""
         given = np.eye(self.rank_) if self.projection_ is None else self.projection_
-        projections = np.broadcast_to(given, (len(scales), self.rank_, scales.shape[1]))
-        return list(map(Filler, projections, colouring, scales))
+        reaches = np.broadcast_to(given, (len(colouring), *given.shape[-2:]))
+        changed = np.zeros(projected.shape[:2], bool)
+        for f in np.flatnonzero(missing.any(axis=(1, 2))):
+            filler = Filler(np.linalg.inv(colouring[f]), colouring[f], reaches[f, :, None])
+            changed[:, f] = filler.fill(projected[:, f], missing[f])
+        return changed
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Repair matrices.
@@ -305,12 +289,10 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
             singular, margins = find_singular(matrices, self._input_scales(), namer)
             out, filled = self._project(matrices), np.zeros(singular.shape, bool)
-            if self.unexplained_ is not None:
-                missing = self._find_missing(matrices, margins)
-                if missing.any() or self.projection_ is not None:
-                    filled = _fill(self._fillers(colouring), out, missing)
+            if self.fill_missing_ and singular.any():
+                filled = self._fill(out, self._find_missing(matrices, margins), colouring)
             out = self._shrink(out)
-            if self.projection_ is not None or self.shrinkage:
+            if self.projection_ is not None or (self.shrinkage and singular.any()):
                 levels = rank_tolerances(matrices).clip(NULL)
                 singular = find_singular(out, self._output_scales(), namer, levels)[0]
             for f in np.flatnonzero((repaired := singular | filled).any(axis=0)):
@@ -363,8 +345,8 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
 
         Returns
         -------
-        ndarray of shape (F,) or (F, 1 + rank)
-            Names in the same form.
+        ndarray of shape (F,)
+            The names. Where channels are dropped, each name lists the others as its ``channels``.
         """
         self._check_fitted()
         n_bands, m = self._input_scales().shape
@@ -375,25 +357,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         if self.channels_ is None:
             return table[:, 0]
         columns = np.insert(self.channels_.reshape(n_bands, -1) + 1, 0, 0, axis=1)
-        return np.take_along_axis(table, columns, axis=1)
-
-
-def _fill(
-    fillers: list[Filler], matrices: np.ndarray, missing: np.ndarray, misfits: bool = True
-) -> np.ndarray:
-    """Fill in each band in place, and tell which matrices (n, F) changed."""
-    return np.transpose(
-        [each.fill(matrices[:, f], missing[f], misfits) for f, each in enumerate(fillers)]
-    )
-
-
-def _training_matrices(samples: Any) -> tuple[np.ndarray, Namer, tuple[int, ...]]:
-    """Return the matrices (n, F, m, m) to learn from, their namer, and the shape of a sample."""
-    matrices, namer, shape = with_bands(samples), sample_namer(samples), samples.shape[1:]
-    if (stream := as_stream(matrices, None)) is None:
-        return matrices, namer, shape
-    rows = spread_rows(len(stream), max(_MOST_READ // int(np.prod(shape)), 64))
-    return stream.take(rows).matrices, lambda row, band: namer(int(rows[row]), band), shape
+        return band_names(np.take_along_axis(table, columns, axis=1), n_bands)
 
 
 def _refuse_single_looks(matrices: np.ndarray, namer: Namer) -> None:

@@ -13,10 +13,11 @@ from .._base.matrices import MatrixEstimator
 from .._base.names import input_names, name_table, note_names
 from .._checks.arrays import as_lazy_samples
 from .._checks.errors import from_row, sample_at
-from .._checks.parameters import check_loss
+from .._checks.parameters import check_choice, check_loss
 from .._linalg.chunks import map_rows
 from .._linalg.coordinates import coordinate_entries
 from .._linalg.groups import Partition
+from .._linalg.matrices import diagonals
 from .._linalg.samples import Batch, Samples
 from ..geometry.metrics import Metric, find_metric
 from ..geometry.metrics.base import Chart, check_reached
@@ -42,14 +43,22 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         Whether `transform` shows a progress bar.
     metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
         The geometry; see :func:`riemann_sklearn.geometry.distance`.
+    excess_level : {"keep", "drop", "split"}, default="keep"
+        A sample's level is the geometric mean of its eigenvalues. A linear model takes one far
+        beyond the training levels, as after a change of gain, for overwhelming evidence. "drop"
+        scales such a sample back to the nearest usual level. "split" does too, and puts the
+        distance that it was moved in one more feature, the last. That is zero for almost all
+        training samples, so it changes no label, but it shows that the sample is unfamiliar.
 
     Attributes
     ----------
     reference_ : ndarray of shape (m, m) or (F, m, m)
         The point of tangency.
     whitening_ : {"symmetric", "cholesky"}
-        The root that matrices are whitened by. Only models stored by release 0.1.0 have
-        "cholesky", whose vectors depend on the order of the channels.
+        The root that matrices are whitened by. `fit` takes the symmetric one.
+    level_range_ : ndarray of shape (2,), or None
+        The logarithms of the lowest and highest usual level: the whiskers of a box plot of the
+        training set's. None if `excess_level` is "keep".
     n_features_in_ : int
         The length of the second axis of X.
     feature_names_in_ : ndarray of shape (F,) or (F, 1 + m)
@@ -76,6 +85,8 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
            [-1.,  0.,  0.]])
     """
 
+    level_range_: np.ndarray | None
+
     def __init__(
         self,
         threshold: float | str = np.inf,
@@ -84,12 +95,14 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         *,
         verbose: bool = False,
         metric: str = "riemann",
+        excess_level: str = "keep",
     ) -> None:
         self.threshold = threshold
         self.loss = loss
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.metric = metric
+        self.excess_level = excess_level
 
     def _chart(self) -> tuple[np.ndarray, Metric, Chart]:
         """Return the reference, its metric, and the chart around it."""
@@ -125,12 +138,15 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Samples:
         check_loss(self.threshold, self.loss)
+        check_choice("excess_level", self.excess_level, ("keep", "drop", "split"))
         samples, weights, shape = self._check_training_set(X, sample_weight)
         found = find_metric(self.metric, samples.matrices).centroids(
             samples, Partition.whole(weights), self.threshold, self.loss, n_jobs=self.n_jobs
         )
         self.n_features_in_, self.reference_ = shape[0], found.matrices.reshape(shape)
-        self.whitening_ = "symmetric"
+        self.whitening_, self.level_range_ = "symmetric", None
+        if self.excess_level != "keep":
+            self.level_range_ = _whiskers(samples.stack(_log_levels, lambda rows: ())[weights > 0])
         note_names(self, X)
         return samples
 
@@ -161,15 +177,27 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         if not isinstance(samples := self._fit(X, sample_weight), Batch):
             return self.transform(X)
         reference, metric, chart = self._chart()
-        points = metric.kept_points(samples)
-        vectors = map_rows(
-            lambda rows: chart.features(points[rows]),
-            len(points),
+        metric.kept_points(samples)  # Those of the fit, which its parts then share.
+        return map_rows(
+            lambda rows: self._features(samples[rows], metric, chart),
+            len(samples),
             reference.size,
             self.n_jobs,
             self._progress_label(),
         )
-        return vectors.reshape(len(points), -1)
+
+    def _features(self, batch: Batch, metric: Metric, chart: Chart) -> np.ndarray:
+        if self.level_range_ is None:
+            return chart.features(metric.kept_points(batch)).reshape(len(batch), -1)
+        levels = _log_levels(batch)
+        excess = (levels - levels.clip(*self.level_range_))[:, None]
+        if excess.any():
+            gains = np.exp(-excess)[..., None, None]
+            batch = Batch(gains * batch.matrices, np.sqrt(gains) * batch.factors)
+        vectors = chart.features(metric.kept_points(batch)).reshape(len(batch), -1)
+        if self.excess_level != "split":
+            return vectors
+        return np.hstack([vectors, excess * np.sqrt(batch.factors.shape[1] * metric.m)])
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Map matrices to the tangent space.
@@ -188,7 +216,7 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         return self._map_samples(
             X,
             reference,
-            lambda batch: chart.features(metric.points(batch)).reshape(len(batch), -1),
+            lambda batch: self._features(batch, metric, chart),
             label=self._progress_label(),
         )
 
@@ -208,12 +236,17 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         reference, metric, chart = self._chart()
         flat = check_array(X, dtype=np.float64, input_name="X")
         shape = (reference.size // metric.m**2, metric.p)
-        if flat.shape[1] != shape[0] * shape[1]:
-            raise ValueError(f"X must have {shape[0] * shape[1]} features; got {flat.shape[1]}.")
+        width = shape[0] * shape[1]
+        if flat.shape[1] != (expected := width + (self.excess_level == "split")):
+            raise ValueError(f"X must have {expected} features; got {flat.shape[1]}.")
 
         def compute(rows: slice) -> np.ndarray:
             with np.errstate(all="ignore"):
-                matrices = chart.matrices(flat[rows].reshape(-1, *shape))
+                matrices = chart.matrices(flat[rows, :width].reshape(-1, *shape))
+                if self.excess_level == "split":
+                    matrices *= np.exp(
+                        flat[rows, -1, None, None, None] / np.sqrt(shape[0] * metric.m)
+                    )
             return check_reached(matrices, from_row(rows.start, lambda row, band: sample_at(row)))
 
         matrices = map_rows(compute, len(flat), 2 * reference.size, self.n_jobs)
@@ -241,4 +274,15 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
             for matrix, *channels in name_table(names, metric.m)
             for i, j, is_imaginary in entries
         ]
-        return np.array(features, dtype=object)
+        return np.array(features + ["excess_level"] * (self.excess_level == "split"), dtype=object)
+
+
+def _log_levels(batch: Batch) -> np.ndarray:
+    return 2 * np.log(diagonals(batch.factors)).mean(axis=(1, 2))
+
+
+def _whiskers(values: np.ndarray) -> np.ndarray:
+    """Return the extremes of the values within one and a half interquartile ranges of the box."""
+    lower, upper = np.quantile(values, [0.25, 0.75])
+    usual = values[abs(values - (lower + upper) / 2) <= 2 * (upper - lower)]
+    return np.array([usual.min(initial=lower), usual.max(initial=upper)])

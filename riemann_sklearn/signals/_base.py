@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ class TrialEstimator(StackEstimator):
 
     n_features_in_: int
     ch_names_: list[str] | None
-    #: None in models of release 0.1.0, which noted only the length of the second axis.
-    trial_shape_: tuple[int, ...] | None
+    #: None stands for an axis of any length.
+    trial_shape_: tuple[int | None, ...]
 
     def _note_layout(self, trials: Trials) -> None:
         self.n_features_in_, self.trial_shape_ = trials.shape[0], trials.shape
@@ -27,17 +28,20 @@ class TrialEstimator(StackEstimator):
 
     def _read_as_fitted(self, X: Any, time_axis: int | None = None) -> Trials:
         self._check_fitted()
-        zero_bads = self.trial_shape_ is not None  # Models of release 0.1.0 read every channel.
-        trials = read_trials(X, time_axis, self.ch_names_, self.n_features_in_, zero_bads)
-        expected = self.trial_shape_ or (self.n_features_in_, *trials.shape[1:])
-        if trials.shape != expected:
+        trials = read_trials(X, time_axis, self.ch_names_, self.n_features_in_)
+        expected = self.trial_shape_
+        if any(length not in (None, got) for length, got in zip_longest(expected, trials.shape)):
             raise ValueError(
                 f"X has {_describe(trials.shape)}, but {_describe(expected)} were seen in fit."
             )
         return trials
 
+    def _find_missing(self, X: Any) -> np.ndarray:
+        """Tell (n, channels) which channels are filled in. A step with an `imputer_` does this."""
+        raise NotImplementedError
 
-def _describe(shape: tuple[int, ...]) -> str:
+
+def _describe(shape: tuple[int | None, ...]) -> str:
     return " bands of ".join(map(str, shape)) + " channels"
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from .._checks.errors import SampleError, sample_at
 from .._checks.limits import MAX_SIZE
 from .._checks.parameters import check_number
-from ._trials import Trials
+from ._trials import Trials, is_same_rate
 
 #: A quarter of a period of the 10 Hz rhythm, where its delayed copy is least like itself.
 _AUTO_DELAY = 0.025
@@ -21,7 +20,7 @@ _AUTO_SIZE, _AUTO_COPIES = 72, 3
 def find_sfreq(sfreq: float | None, trials: Trials) -> float | None:
     """Return the sampling rate that is given or that Epochs state. The two must agree."""
     check_number("sfreq", sfreq, 0, 1e12, above=True, also=[None])
-    if sfreq and trials.sfreq and not math.isclose(sfreq, trials.sfreq, rel_tol=1e-3):
+    if sfreq and trials.sfreq and not is_same_rate(sfreq, trials.sfreq):
         raise ValueError(
             f"The Epochs are sampled at {trials.sfreq:g} Hz, but this model's sfreq is {sfreq:g}. "
             "Resample them, or fit a model with their sfreq."

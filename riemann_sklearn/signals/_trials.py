@@ -96,16 +96,15 @@ def read_trials(
     time_axis: int | None = None,
     ch_names: Sequence[str] | None = None,
     n_channels: int | None = None,
-    zero_bads: bool = True,
 ) -> Trials:
     """Check the layout of X. `ch_names` and `n_channels` are those seen in fit, for Epochs."""
     is_list = isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object)
     first = next(iter(X), None) if is_list else X
     if _is_epochs(X):
-        trials = _from_epochs([X], ch_names, n_channels, zero_bads)
+        trials = _from_epochs([X], ch_names, n_channels)
     elif is_list and len(X) and all(map(_is_epochs, X)):
         # scikit-learn's cross-validation cuts Epochs into such lists.
-        trials = _from_epochs(list(X), ch_names, n_channels, zero_bads)
+        trials = _from_epochs(list(X), ch_names, n_channels)
     elif hasattr(first, "ch_names") and not _is_epochs(first):
         raise TypeError(
             f"X holds an MNE {type(first).__name__}, not Epochs. Cut trials with mne.Epochs, or "
@@ -180,6 +179,11 @@ def _from_list(arrays: list[np.ndarray], time_axis: int | None) -> Trials:
     return Trials(shapes[0][:-1], lengths, read, dtype.kind == "c")
 
 
+def is_same_rate(first: float, second: float) -> bool:
+    """Tell whether two sampling rates differ only as files and people round them."""
+    return math.isclose(first, second, rel_tol=1e-3)
+
+
 def _is_epochs(X: Any) -> bool:
     return hasattr(X, "ch_names") and hasattr(X, "drop_bad") and hasattr(X, "get_data")
 
@@ -200,9 +204,7 @@ def _usable_channels(parts: list[Any]) -> list[str]:
     return names
 
 
-def _from_epochs(
-    parts: list[Any], names: Sequence[str] | None, n_channels: int | None, zero_bads: bool
-) -> Trials:
+def _from_epochs(parts: list[Any], names: Sequence[str] | None, n_channels: int | None) -> Trials:
     if names is None:
         # A model that was fitted on an array of all the channels knows them by position only.
         by_position = n_channels == len(parts[0].ch_names)
@@ -217,7 +219,8 @@ def _from_epochs(
             )
         if not part.preload:
             part.drop_bad(verbose=False)  # Lazy Epochs do not know their number before this.
-    if len(rates := sorted({float(part.info["sfreq"]) for part in parts})) > 1:
+    rates = sorted({float(part.info["sfreq"]) for part in parts})
+    if not is_same_rate(rates[0], rates[-1]):
         raise ValueError(f"The Epochs have different sampling rates, {rates}. Resample them.")
     counts = [len(part) for part in parts]
     if not sum(counts):
@@ -230,9 +233,8 @@ def _from_epochs(
         with lock:
             signals = part.get_data(item=slice(items[0], items[-1] + 1), verbose=False)
         signals = signals[:, [part.ch_names.index(name) for name in ch_names]]
-        if zero_bads:
-            # A channel that has gone bad is missing data, which later steps tell by its zeros.
-            signals[:, [name in part.info["bads"] for name in ch_names]] = 0
+        # A channel that has gone bad is missing data, which later steps tell by its zeros.
+        signals[:, [name in part.info["bads"] for name in ch_names]] = 0
         return signals
 
     def read(rows: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -12,18 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin
-from .._base.names import band_names, name_table
+from .._base.names import band_names
+from .._checks.levels import check_power_range, power_range
 from .._checks.parameters import check_choice, check_n_jobs, check_number
-from .._linalg.matrices import diagonals, positive_median
+from .._linalg.matrices import diagonals
+from ..preprocessing import ChannelImputer
 from ._base import TrialEstimator
-from ._channels import check_variances
 from ._estimation import ESTIMATORS, Estimation
-from ._restoration import restore_matrices, typical_matrix
 from ._settings import check_bands, check_lengths, find_lags, find_sfreq, require_sfreq
 from ._trials import Trials, read_trials
 
-#: This many trials show the unit.
-_FEW = 9
+#: Units differ by 1,000 or more in amplitude. A trial that differs by this factor has another.
+_OTHER_UNIT = 300.0
 
 
 class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=None):
@@ -31,8 +30,8 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
 
     Trials come as an array, as a list whose members may differ in length, or as MNE Epochs.
     Of Epochs it takes the data channels that are not marked as bad, and finds them again by
-    name. One that has gone bad since `fit` is given as zeros, which a :class:`Regularizer`
-    fills in.
+    name. One that has gone bad since `fit` is given as zeros, which `fill_missing` or a later
+    :class:`ChannelImputer` fills in.
 
     Parameters
     ----------
@@ -71,11 +70,15 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         first; the robust estimators take it over the calmer half of the time points. `bands`
         always remove it.
     check_units : bool, default=True
-        Whether `transform` refuses a batch whose trials are mostly hundreds of times larger or
-        smaller than those of `fit` on every channel, as microvolts are beside volts.
+        Whether `transform` refuses a trial that is hundreds of times larger or smaller than those
+        of `fit` on every channel, as microvolts are beside volts.
     match_reference : bool, default=False
-        For EEG: whether a trial with another reference than those of `fit` is brought to theirs.
-        What all its channels have in common is then replaced by its regression on the rest.
+        For EEG: whether an average reference is matched, as by :class:`ChannelImputer`, if only
+        the training trials or only a new trial has one.
+    fill_missing : bool, default=False
+        For EEG: whether a :class:`ChannelImputer` also fills in failed channels. The time that a
+        trial lacks beside the typical training trial is then filled in too, with the training
+        average, so a short window gives weaker evidence and no bias.
     tol : float, default=1e-8
         The relative change at which the robust estimators stop.
     max_iter : int, default=1000
@@ -99,13 +102,12 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     lags_ : list of int
         The lag in samples of each block of rows. The matrices' size m is their number times
         that of the channels.
-    variances_ : ndarray of shape (F * m,)
-        The typical diagonal of the first few training trials' matrices.
-    average_ : ndarray of shape (m, m) or (F, m, m), or None
-        With `match_reference`, the training trials' mean matrix.
-    misfit_limits_ : ndarray of shape (2,), or None
-        With `match_reference`, how loud and how predictable a trial's common signal may be
-        before its reference counts as another.
+    power_range_ : ndarray of shape (2, F * m)
+        The bounds that `check_units` sets on the matrices' diagonals.
+    imputer_ : ChannelImputer or None
+        With `match_reference` or `fill_missing`, what rewrites the matrices.
+    full_length_ : int
+        With `fill_missing`, the median number of time points in training. Otherwise 0.
 
     See Also
     --------
@@ -139,11 +141,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
 
     sfreq_: float | None
     lags_: list[int]
-    variances_: np.ndarray | None
-    # The values are those of a transformer that was stored without these.
-    match_reference: bool = False
-    average_: np.ndarray | None = None
-    misfit_limits_: np.ndarray | None = None
+    imputer_: ChannelImputer | None
 
     def __init__(
         self,
@@ -159,6 +157,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         assume_centered: bool = False,
         check_units: bool = True,
         match_reference: bool = False,
+        fill_missing: bool = False,
         tol: float = 1e-8,
         max_iter: int = 1000,
         n_jobs: int | None = None,
@@ -175,6 +174,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         self.assume_centered = assume_centered
         self.check_units = check_units
         self.match_reference = match_reference
+        self.fill_missing = fill_missing
         self.tol = tol
         self.max_iter = max_iter
         self.n_jobs = n_jobs
@@ -187,26 +187,12 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         check_choice("cross_spectra", self.cross_spectra, (False, True))
         if self.cross_spectra and self.bands is None:
             raise ValueError("cross_spectra needs bands, such as [(8, 13), (13, 30)].")
-        check_choice("assume_centered", self.assume_centered, (False, True))
-        check_choice("check_units", self.check_units, (False, True))
-        check_choice("match_reference", self.match_reference, (False, True))
+        for name in "assume_centered", "check_units", "match_reference", "fill_missing":
+            check_choice(name, getattr(self, name), (False, True))
         check_number("quantile", self.quantile, 0, 0.999999, above=True)
         check_number("tol", self.tol, 0)
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_n_jobs(self.n_jobs)
-
-    def _learn(self, X: ArrayLike) -> Trials:
-        self._check_parameters()
-        trials = read_trials(X, self.time_axis)
-        sfreq = find_sfreq(self.sfreq, trials)
-        lags = find_lags(self.delays, trials, sfreq)
-        if self.bands is not None:
-            check_bands(self.bands, sfreq, trials, self.transition > 0)
-        self._note_layout(trials)
-        self.sfreq_ = None if self.bands is None and lags == [0] else sfreq
-        self.lags_ = lags
-        self._n_bands = math.prod(trials.shape[:-1])
-        return trials
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Check the parameters and the trials, and note their channels.
@@ -223,10 +209,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         self
             The fitted transformer.
         """
-        (trials := self._learn(X)).check_finite()
-        self._note_usual(
-            trials if self.match_reference else replace(trials, lengths=trials.lengths[:_FEW])
-        )
+        self.fit_transform(X)
         return self
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
@@ -244,16 +227,33 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         ndarray of shape (n, m, m) or (n, F, m, m)
             Positive semi-definite matrices.
         """
-        return self._note_usual(self._learn(X))
+        self._check_parameters()
+        trials = read_trials(X, self.time_axis)
+        sfreq = find_sfreq(self.sfreq, trials)
+        lags = find_lags(self.delays, trials, sfreq)
+        matrices = self._estimate(trials, lags, sfreq)
+        imputer = None
+        if self.fill_missing or self.match_reference:
+            imputer = ChannelImputer(n_copies=len(lags), n_jobs=self.n_jobs)
+            imputer.tolerance = imputer.tolerance if self.fill_missing else np.inf
+            imputer.fit(matrices)
+        self._note_layout(trials)
+        self.sfreq_ = None if self.bands is None and lags == [0] else sfreq
+        self.lags_, self._n_bands = lags, math.prod(trials.shape[:-1])
+        self.power_range_, self.imputer_ = (
+            power_range(_variances(matrices), _OTHER_UNIT**2),
+            imputer,
+        )
+        self.full_length_ = int(np.median(trials.lengths)) if self.fill_missing else 0
+        return self._filled(matrices, trials)
 
-    def _note_usual(self, trials: Trials) -> np.ndarray:
-        """Learn what later trials are compared with, and return these trials' matrices."""
-        matrices = self._estimate(trials)
-        self.variances_ = positive_median(_variances(matrices[:_FEW]))
-        self.average_ = self.misfit_limits_ = None
-        if self.match_reference:
-            self.average_ = typical_matrix(matrices)
-            self.misfit_limits_ = restore_matrices(matrices, self.average_, trials.shape[-1], None)
+    def _filled(self, matrices: np.ndarray, trials: Trials) -> np.ndarray:
+        if self.imputer_ is None:
+            return matrices
+        matrices = self.imputer_.transform(matrices)
+        for row in np.flatnonzero(trials.lengths < self.full_length_):
+            share = trials.lengths[row] / self.full_length_
+            matrices[row] = share * matrices[row] + (1 - share) * self.imputer_.average_
         return matrices
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -269,28 +269,37 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         ndarray of shape (n, m, m) or (n, F, m, m)
             Positive semi-definite matrices.
         """
-        self._check_parameters()
-        matrices = self._estimate(trials := self._read_as_fitted(X, self.time_axis))
-        if self.check_units and self.variances_ is not None:
-            check_variances(_variances(matrices), self.variances_)
-        if self.average_ is not None:
-            restore_matrices(matrices, self.average_, trials.shape[-1], self.misfit_limits_)
-        return matrices
+        matrices, trials = self._estimate_as_fitted(X)
+        if self.check_units:
+            check_power_range(
+                _variances(matrices),
+                self.power_range_,
+                "Give both in one unit: MNE's Epochs are in volts, and MOABB's arrays in "
+                "microvolts. If the unit is right, drop the trial or set check_units=False.",
+            )
+        return self._filled(matrices, trials)
 
-    def _estimate(self, trials: Trials) -> np.ndarray:
+    def _find_missing(self, X: ArrayLike) -> np.ndarray:
+        assert self.imputer_ is not None
+        return self.imputer_.find_missing(self._estimate_as_fitted(X)[0])
+
+    def _estimate_as_fitted(self, X: ArrayLike) -> tuple[np.ndarray, Trials]:
+        self._check_parameters()
+        trials = self._read_as_fitted(X, self.time_axis)
         find_sfreq(self.sfreq_, trials)
-        check_lengths(trials, max(self.lags_) + 1, f"a delay of {max(self.lags_)} samples")
+        return self._estimate(trials, self.lags_, self.sfreq_), trials
+
+    def _estimate(self, trials: Trials, lags: list[int], sfreq: float | None) -> np.ndarray:
+        check_lengths(trials, max(lags) + 1, f"a delay of {max(lags)} samples")
         estimation = Estimation(self.estimator, self.quantile, self.tol, self.max_iter)
         if self.bands is None:
-            compute = partial(
-                estimation.of_signals, lags=self.lags_, centre=not self.assume_centered
-            )
+            compute = partial(estimation.of_signals, lags=lags, centre=not self.assume_centered)
         else:
             compute = partial(
                 estimation.of_bands,
-                lags=self.lags_,
-                bands=check_bands(self.bands, self.sfreq_, trials, self.transition > 0),
-                sfreq=require_sfreq(self.sfreq_, trials),
+                lags=lags,
+                bands=check_bands(self.bands, sfreq, trials, self.transition > 0),
+                sfreq=require_sfreq(sfreq, trials),
                 transition=self.transition,
                 analytic=self.cross_spectra,
             )
@@ -306,20 +315,20 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
 
         Returns
         -------
-        ndarray of shape (F,) or (F, 1 + m)
-            Names such as ``8-13Hz`` for `bands`, and ``matrix0`` otherwise. Those of the rows,
-            such as ``C3`` and ``C3-lag4``, follow each matrix's name.
+        ndarray of shape (F,)
+            Names such as ``8-13Hz`` for `bands`, and ``matrix0`` otherwise. Each lists those of
+            its rows, such as ``C3`` and ``C3-lag4``, as its ``channels``.
         """
         self._check_fitted()
         names = band_names(None, self._n_bands)
         if self.bands is not None:
             edges = np.array(self.bands, dtype=float, ndmin=2)
             names = np.array([f"{low:g}-{high:g}Hz" for low, high in edges], dtype=object)
-        if self.trial_shape_ is None or (self.ch_names_ is None and self.lags_ == [0]):
+        if self.ch_names_ is None and self.lags_ == [0]:
             return names
-        channels = self.ch_names_ or name_table(names, self.trial_shape_[-1])[0, 1:]
-        rows = [f"{name}-lag{lag}" if lag else name for lag in self.lags_ for name in channels]
-        return np.array([[name, *rows] for name in names], dtype=object)
+        channels = self.ch_names_ or range(self.trial_shape_[-1] or 0)
+        rows = [f"{name}-lag{lag}" if lag else str(name) for lag in self.lags_ for name in channels]
+        return band_names([[name, *rows] for name in names], len(names))
 
 
 def _variances(matrices: np.ndarray) -> np.ndarray:

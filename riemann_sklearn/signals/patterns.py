@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
+from .._base.steps import apply_steps, flat_steps
 from .._checks.parameters import check_number
 from .._linalg.matrices import with_bands
 from ..preprocessing import Recenter, TangentSpace
@@ -73,7 +74,7 @@ def spatial_patterns(model: Pipeline, X: ArrayLike, n_components: int = 4) -> Bu
     (2, True)
     """
     check_number("n_components", n_components, 1, integer=True)
-    steps = _flatten(model)
+    steps = flat_steps(model)
     ends = [k + 1 for k, step in enumerate(steps[:-1]) if _gives_vectors(step)]
     if not ends or not hasattr(steps[-1], "predict"):
         raise ValueError(
@@ -91,8 +92,8 @@ def spatial_patterns(model: Pipeline, X: ArrayLike, n_components: int = 4) -> Bu
     if stuck := [type(step).__name__ for step in undone if not hasattr(step, "inverse_transform")]:
         raise ValueError(f"{stuck[0]} has no inverse_transform, so it hides the sensors.")
 
-    vectors = _apply(steps[: ends[0]], "transform", X)
-    features = _apply(steps[ends[0] : -1], "transform", vectors)
+    vectors = apply_steps(steps[: ends[0]], "transform", X)
+    features = apply_steps(steps[ends[0] : -1], "transform", vectors)
     scores = _outputs(steps[-1], features)
     vectors, spreads = np.asarray(vectors), scores.std(axis=0)
     if not (spreads > 0).all():
@@ -100,7 +101,7 @@ def spatial_patterns(model: Pipeline, X: ArrayLike, n_components: int = 4) -> Bu
     centre = vectors.mean(axis=0)
     changes = ((scores - scores.mean(axis=0)) / spreads).T @ (vectors - centre) / len(vectors)
     points = with_bands(
-        _apply(undone[::-1], "inverse_transform", np.vstack([centre, centre + changes]))
+        apply_steps(undone[::-1], "inverse_transform", np.vstack([centre, centre + changes]))
     )
 
     n_copies = len(front.lags_) if front else 1
@@ -120,20 +121,8 @@ def spatial_patterns(model: Pipeline, X: ArrayLike, n_components: int = 4) -> Bu
     return Bunch(patterns=patterns.squeeze(lone), effects=effects.squeeze(lone), ch_names=names)
 
 
-def _flatten(model: Any) -> list[Any]:
-    if isinstance(model, Pipeline):
-        return [inner for _, step in model.steps for inner in _flatten(step)]
-    return [] if model in (None, "passthrough") else [model]
-
-
 def _gives_vectors(step: Any) -> bool:
     return isinstance(step, TangentSpace) or (isinstance(step, SpatialFilter) and step.log)
-
-
-def _apply(steps: list[Any], method: str, data: Any) -> Any:
-    for step in steps:
-        data = getattr(step, method)(data)
-    return data
 
 
 def _outputs(predictor: Any, features: Any) -> np.ndarray:

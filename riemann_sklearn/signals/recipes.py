@@ -8,11 +8,10 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from .._checks.parameters import check_choice, check_number
 from ..classification.ridge import CalibratedRidgeClassifier
-from ..preprocessing import Regularizer
+from ..preprocessing import Regularizer, TangentSpace
 from .covariances import SignalCovariances
 from .erp.classifier import ERPClassifier
 from .erp.decimation import Decimator
-from .levelling import LevelledTangentSpace
 from .ssvep.classifier import SSVEPClassifier
 from .ssvep.covariances import SSVEPCovariances
 
@@ -77,13 +76,20 @@ def make_eeg_classifier(
     if paradigm == "imagery":
         # This passes 7 to 40 Hz, and slopes like the customary Butterworth filter of 8 to 35 Hz.
         covariances = SignalCovariances(
-            "scm", [(9.0, 32.0)], sfreq, "auto", transition=0.5, match_reference=True, n_jobs=n_jobs
+            "scm",
+            [(9.0, 32.0)],
+            sfreq,
+            "auto",
+            transition=0.5,
+            check_units=False,
+            fill_missing=True,
+            n_jobs=n_jobs,
         )
         return Pipeline(
             [
                 ("signalcovariances", covariances),
                 ("regularizer", Regularizer(shrinkage=0.002, n_jobs=n_jobs)),
-                ("tangentspace", LevelledTangentSpace(n_jobs=n_jobs)),
+                ("tangentspace", TangentSpace(excess_level="split", n_jobs=n_jobs)),
                 ("calibratedridgeclassifier", CalibratedRidgeClassifier()),
             ]
         )

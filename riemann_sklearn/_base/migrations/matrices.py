@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 
+from ..._checks.levels import power_range
 from ..._linalg.matrices import adjoint
 from ._registry import MOVED, migration
 
 MOVED["signals.ridge.CalibratedRidgeClassifier"] = "CalibratedRidgeClassifier"
+MOVED["signals.levelling.LevelledTangentSpace"] = "TangentSpace"
 
 
 @migration(2, "CentroidEstimator")
@@ -46,6 +49,43 @@ def _describe_projection(model: Any) -> None:
         model.channels_ = np.indices(model.scales_.shape)[-1]
     else:
         model.expansion_ = model.scales_[..., None] * adjoint(model.projection_)
+
+
+@migration(3, "Regularizer")
+def _fill_only_what_is_certain(model: Any) -> None:
+    model.fill_missing_ = vars(model).pop("unexplained_") is not None
+    if model.channels_ is None:  # The projection of format 1 evens the channels out.
+        model.output_scales_ = np.ones(model.average_.shape[:-1])
+    else:
+        model.output_scales_ = np.take_along_axis(model.scales_, model.channels_, axis=-1)
+
+
+@migration(3, "TangentSpace")
+def _bound_levels(model: Any) -> None:
+    """A LevelledTangentSpace becomes a TangentSpace that drops the excess."""
+    model.level_range_ = None
+    if "levels_" in vars(model):
+        model.excess_level, model.level_range_ = "drop", np.log(model.levels_[::2])
+        del model.levels_, model.levels_tell_classes_
+
+
+def imputer_from(average: np.ndarray, n_copies: int = 1) -> Any:
+    """Return a ChannelImputer that fills in channels that have all but vanished, and no others."""
+    imputer = sys.modules["riemann_sklearn"].ChannelImputer(np.inf, n_copies=n_copies)
+    imputer.n_features_in_, imputer.average_ = len(average), average
+    imputer.limits_ = np.repeat([[np.inf], [1e3]], average.shape[-1] // n_copies, axis=1)
+    return imputer
+
+
+@migration(3, "SignalCovariances")
+def _judge_each_trial_alone(model: Any) -> None:
+    variances, average = vars(model).pop("variances_"), vars(model).pop("average_", None)
+    vars(model).pop("misfit_limits_", None)
+    model.imputer_ = None if average is None else imputer_from(average, len(model.lags_))
+    model.full_length_, model.power_range_ = 0, np.array([[0], [np.inf]])
+    if variances is not None and average is None:  # A recipe refuses no trial.
+        model.power_range_ = power_range(variances[None], 300.0**2)
+    model.trial_shape_ = model.trial_shape_ or (model.n_features_in_, None)
 
 
 @migration(2, "SignalCovariances")

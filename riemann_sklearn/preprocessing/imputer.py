@@ -1,0 +1,238 @@
+"""Filling in the sensors that have failed."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.estimator import MatrixOutputMixin, StackEstimator
+from .._base.matrices import read_spread
+from .._base.names import input_names, note_names
+from .._checks.arrays import as_lazy_samples
+from .._checks.errors import Namer
+from .._checks.matrices import check_hermitian, map_unchecked
+from .._checks.parameters import check_n_jobs, check_number
+from .._linalg.matrices import adjoint, congruence, diagonals, double_dtype, with_bands
+from .._linalg.operations import are_exactly_hermitian
+from .._linalg.whitening import whitener
+from ._filling import Filler
+from ._repair import typical_matrix
+from ._sensors import Sensors, fit_limits
+
+#: The sensors are learnt from at most this many samples, in at most this many rounds.
+_MOST_SAMPLES, _ROUNDS = 256, 5
+#: A sample without any signal becomes this multiple of the average.
+_FLAT = 1e-4
+
+
+class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None):
+    """Find the sensors that have failed in each sample, and predict them from the others.
+
+    Using it declares that the channels are sensors that see the same sources, as EEG electrodes
+    do. Each channel is judged by its residual, the part that the others do not explain. It has
+    failed if that is far larger than usual, as when it is loud or has come off, or far smaller,
+    as when it is dead, faint or interpolated. It is then replaced by its regression on the others.
+
+    A sample is judged alone and at any gain, and is left as it is if half of its channels or more
+    seem to fail. One without any signal becomes a faint copy of the average, which later steps
+    accept and find unfamiliar.
+
+    If the training set has an average reference, every sample is given that. If only a sample has
+    one, the signal that all its channels shared is filled in as a channel would be.
+
+    Parameters
+    ----------
+    tolerance : float, default=20
+        A channel fails if its residual power is this many times the usual, or smaller by the
+        square of that, beside the sample's other channels. The limits are wider for a channel
+        that varies more in training. ``inf`` fills in channels of zeros only.
+    n_copies : int, default=1
+        How many copies of the channels the matrices stack, if they were made with `delays`.
+    n_jobs : int, optional
+        Number of threads.
+
+    Attributes
+    ----------
+    average_ : ndarray of shape (m, m) or (F, m, m)
+        The training samples' mean, once they are filled in and brought to one power.
+    limits_ : ndarray of shape (2, channels)
+        By what factor each channel's residual power may exceed the usual, and fall short of it.
+    n_features_in_ : int
+        The length of the second axis of X.
+    feature_names_in_ : ndarray of shape (F,) or (F, 1 + m)
+        The names that X carried, as it does in a pipeline that is set to output data frames.
+
+    See Also
+    --------
+    Regularizer : Goes next, and makes the matrices positive definite.
+    find_missing : Tells which channels an EEG recipe fills in.
+
+    References
+    ----------
+    .. [1] R. Little and D. Rubin, *Statistical Analysis with Missing Data*, Wiley, 2002.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import ChannelImputer, SignalCovariances
+    >>> trials = np.random.default_rng(0).normal(size=(40, 6, 200))
+    >>> trials[7, 2] *= 20
+    >>> X = SignalCovariances().fit_transform(trials)
+    >>> np.argwhere(ChannelImputer().fit(X).find_missing(X))
+    array([[7, 2]])
+    """
+
+    average_: np.ndarray
+    limits_: np.ndarray
+
+    def __init__(
+        self, tolerance: float = 20.0, *, n_copies: int = 1, n_jobs: int | None = None
+    ) -> None:
+        self.tolerance = tolerance
+        self.n_copies = n_copies
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn how the channels follow each other. Some samples may have failed ones.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Positive semi-definite matrices. Up to 256 of them are read.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        check_number("tolerance", self.tolerance, 1, above=True)
+        check_number("n_copies", self.n_copies, 1, integer=True)
+        check_n_jobs(self.n_jobs)
+        shape = (samples := as_lazy_samples(X)).shape[1:]
+        if shape[-1] % self.n_copies:
+            raise ValueError(f"Matrices of size {shape[-1]} cannot hold n_copies={self.n_copies}.")
+        matrices = _checked(*read_spread(samples, _MOST_SAMPLES))
+        covariances = self._of_channels(matrices)
+        # As in EM, the average is taken again with the failed channels filled in from it.
+        average = typical_matrix(matrices)
+        missing = np.zeros((len(matrices), covariances.shape[-1] + 1), bool)
+        for _ in range(_ROUNDS):
+            sensors = Sensors(self._of_channels(average))
+            known = missing | sensors.find_certain(covariances)
+            limits = fit_limits(sensors.faults(covariances, known), self.tolerance)
+            before, missing = missing, sensors.find_missing(covariances, limits)
+            if np.array_equal(missing, before):
+                break
+            average = typical_matrix(self._filled(matrices, missing, average, sensors))
+        self.n_features_in_, self.average_, self.limits_ = shape[0], average.reshape(shape), limits
+        note_names(self, X)
+        return self
+
+    def _of_channels(self, matrices: np.ndarray) -> np.ndarray:
+        """Return the channels' covariances over all bands of matrices (..., F, m, m)."""
+        count = matrices.shape[-1] // self.n_copies
+        return matrices[..., :count, :count].real.sum(axis=-3)
+
+    def _sensors(self) -> tuple[np.ndarray, Sensors]:
+        """Return the average (F, m, m) and the sensors that it describes."""
+        self._check_fitted()
+        average = with_bands(self.average_[None])[0]
+        if self.limits_.shape != (2, average.shape[-1] // self.n_copies):
+            raise ValueError("limits_ must hold two limits for each channel of average_.")
+        return average, Sensors(self._of_channels(average))
+
+    def _filled(
+        self, matrices: np.ndarray, missing: np.ndarray, average: np.ndarray, sensors: Sensors
+    ) -> np.ndarray:
+        """Return a copy of matrices (n, F, m, m) with the `missing` filled in from the average."""
+        m = matrices.shape[-1]
+        reference, out = np.eye(m), np.array(matrices, double_dtype(average))
+        if sensors.is_averaged:
+            reference = np.kron(np.eye(self.n_copies), sensors.referencing())
+            out = congruence(reference, out)
+        for band, own in enumerate(average if missing.any() else []):
+            white, reach = whitener(own), reference.reshape(m, self.n_copies, -1)
+            Filler(white, own @ adjoint(white), reach).fill(out[:, band], missing)
+        return out
+
+    def find_missing(self, X: ArrayLike) -> np.ndarray:
+        """Tell which channels `transform` fills in.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Matrices, shaped as in `fit`. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        bool ndarray of shape (n, channels)
+            True for a failed channel. It counts as failed in all of a sample's F matrices.
+        """
+        sensors = self._sensors()[1]
+
+        def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
+            covariances = self._of_channels(_checked(matrices, namer))
+            return sensors.find_missing(covariances, self.limits_)[:, :-1]
+
+        return map_unchecked(X, self.average_, compute, self.average_.size, self.n_jobs)
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Fill in the failed channels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, m, m) or (n, F, m, m)
+            Matrices, shaped as in `fit`. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        ndarray of the shape of X
+            Positive semi-definite matrices.
+        """
+        average, sensors = self._sensors()
+
+        def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
+            matrices = _checked(matrices, namer)
+            missing = sensors.find_missing(self._of_channels(matrices), self.limits_)
+            out = self._filled(matrices, missing, average, sensors)
+            out[~diagonals(out).any(axis=(1, 2))] = _FLAT * average
+            return out.reshape(-1, *self.average_.shape)
+
+        return map_unchecked(X, self.average_, compute, self.average_.size, self.n_jobs)
+
+    def _fill_signals(self, signals: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+        """Return real signals (n, channels, times), filled in as their covariances would be.
+
+        They may be changed in place. Flat ones stay flat.
+        """
+        sensors = self._sensors()[1]
+        sensors.filler.fill_signals(signals, sensors.find_missing(covariances, self.limits_))
+        return sensors.referencing() @ signals if sensors.is_averaged else signals
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Pass on the names of the F matrices.
+
+        Parameters
+        ----------
+        input_features : array-like of shape (F,) or (F, 1 + m), optional
+            Names of the F matrices, or a row for each with its name and then its channels'.
+
+        Returns
+        -------
+        ndarray of shape (F,)
+            The same names.
+        """
+        self._check_fitted()
+        return input_names(self, input_features, self.average_[..., 0, 0].size)
+
+
+def _checked(matrices: np.ndarray, namer: Namer) -> np.ndarray:
+    """Return matrices (n, F, m, m) in double precision, if they are finite and Hermitian."""
+    doubles: np.ndarray = np.asarray(matrices, double_dtype(matrices))
+    if not are_exactly_hermitian(doubles):
+        check_hermitian(doubles, namer)
+    return doubles
