@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 #: All four channels; and two channels of a product that does not say which.
 QUAD, DUAL = "quad", "dual"
 POLARIZATIONS = (QUAD, "HH-HV", "VV-VH", "HH-VV", "RH-RV", "LH-LV", DUAL)
+
+
+def band_polarization(name: str) -> str | None:
+    """Return "VV" for a band named VV, Sigma0_VV or gamma0_vv_db, and None if it is no power."""
+    words = set(re.findall("[A-Z]+", name.upper()))
+    found = words & {"HH", "HV", "VH", "VV"}
+    is_power = len(found) == 1 and not words & {"I", "Q", "PHASE", "COH", "COHERENCE"}
+    return found.pop() if is_power else None
 
 
 def to_pauli(m: int) -> np.ndarray:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,21 +14,15 @@ import numpy as np
 from .._checks.arrays import as_numbers
 from .._checks.limits import MAX_CHANNELS
 from .._linalg.streams import is_dask
+from .frames import band_names, is_data_array, no_data_value, rows_first, time_axis
+from .grids import Grid, Overlay, Region, find_overlay, grid_of
+from .polarimetry import DUAL, band_polarization
 
+#: The most bands times dates of an image that a model takes.
+MAX_BANDS = 256
 
-def is_data_array(array: Any) -> bool:
-    """Tell whether this is an xarray DataArray, without importing xarray."""
-    return hasattr(array, "dims") and hasattr(array, "coords")
-
-
-def rows_first(array: Any) -> Any:
-    """Put the y and x of a DataArray first: rioxarray begins with the band."""
-    return array.transpose("y", "x", ...) if {"y", "x"} <= set(array.dims) else array
-
-
-def no_data_value(array: Any) -> float | None:
-    """Return the value that marks the gaps of a DataArray, if it has one."""
-    return array.attrs.get("_FillValue", array.attrs.get("nodata"))
+#: The side of a Dask chunk.
+_CHUNK = 512
 
 
 @dataclass(frozen=True)
@@ -50,13 +46,38 @@ class WindowReader:
         steps = [slice(None, None, p.step) if isinstance(p, slice) else 0 for p in (rows, columns)]
         return self.read((box[0], box[1]))[*steps, *rest]
 
+    def lazy(self) -> Any:
+        """Return a Dask array, in which `Scene.source` finds this reader again."""
+        import dask.array as da
+
+        return da.from_array(
+            self,
+            chunks=(_CHUNK, _CHUNK, *self.shape[2:]),
+            name=f"scene-{uuid.uuid4().hex}",
+            fancy=False,
+            meta=np.empty((0,) * self.ndim, self.dtype),
+        )
+
 
 @dataclass(frozen=True)
 class Scene:
-    """An array (rows, cols, ...) that is not read yet, and the DataArray that held it, if any."""
+    """An array (rows, cols, ...) that is not read yet, and what its container stated.
+
+    Dates lie one after the other along the third axis: an image has dates times bands channels,
+    and matrices are (rows, cols, dates times F, m, m).
+    """
 
     data: Any
+    #: The DataArray (y, x, ...) whose coordinates the results get.
     frame: Any = None
+    #: The value that marks a gap.
+    no_data: float | None = None
+    #: What `open_scene` found for a scene of matrices.
+    polarization: str | None = None
+    #: The names of an image's bands, on one date.
+    bands: tuple[str, ...] | None = None
+    #: The coordinates of the time axis, or 0, 1, ... if it has none.
+    dates: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -74,14 +95,21 @@ class Scene:
         return len(self.pixel_shape) == 1
 
     @property
-    def polarization(self) -> str | None:
-        """Return what `open_scene` found."""
-        return None if self.frame is None else self.frame.attrs.get("polarization")
+    def n_dates(self) -> int:
+        """Return the length of the time axis, which is 1 if there is none."""
+        return 1 if self.dates is None else len(self.dates)
 
     @property
-    def no_data(self) -> float | None:
-        """Return the value that marks a pixel without data."""
-        return None if self.frame is None else no_data_value(self.frame)
+    def radar_channels(self) -> np.ndarray:
+        """Tell which of an image's channels are in bands named as radar polarisations."""
+        if self.bands is None:
+            return np.zeros(self.pixel_shape[0], bool)
+        return np.tile([band_polarization(name) is not None for name in self.bands], self.n_dates)
+
+    @property
+    def grid(self) -> Grid | None:
+        """Return where the pixels lie, if the scene has coordinates."""
+        return grid_of(self.frame)
 
     @property
     def source(self) -> Any:
@@ -112,17 +140,91 @@ class Scene:
         windows = [np.s_[y : y + sizes[0], x : x + sizes[1]] for y in tops for x in lefts]
         return np.stack(self.read(windows))
 
-    def wrap(self, values: Any, name: str, classes: np.ndarray | None = None) -> Any:
-        """Return a masked array or a DataArray. Gaps in `values` are NaN, or else zero."""
+    def with_bands(self, names: Sequence[str] | None, other: str = "the training scene") -> Scene:
+        """Return these bands in this order, if both sides name theirs. `other` has the names."""
+        if names is None or self.bands is None or tuple(names) == self.bands:
+            return self
+        ours, wanted = _band_keys(self.bands), _band_keys(names)
+        if missing := [name for name, key in zip(names, wanted, strict=True) if key not in ours]:
+            raise ValueError(
+                f"The scene lacks the band {missing[0]} of {other}; it has "
+                f"{', '.join(self.bands[:16])}{', ...' * (len(ours) > 16)}. If they are the same "
+                "bands by other names, rename them: scene.assign_coords(band=names)."
+            )
+        order = np.add.outer(len(ours) * np.arange(self.n_dates), [ours.index(k) for k in wanted])
+        return replace(self._channels(order.ravel()), bands=tuple(names))
+
+    def check_kind(
+        self, pixel_shape: tuple[int, ...], polarization: str | None, other: str
+    ) -> None:
+        """Refuse another polarisation, as far as both are known, and another shape of pixel."""
+        pair, is_alike = {self.polarization, polarization}, self.pixel_shape == pixel_shape
+        if None not in pair and len(pair) > 1 and not (DUAL in pair and is_alike):
+            raise ValueError(
+                f"The scene's polarisation is {self.polarization}, but that of {other} is "
+                f"{polarization}. Use scenes of one polarisation; if a product states the wrong "
+                "one, pass the right one to open_scene."
+            )
+        if not is_alike:
+            raise ValueError(
+                f"This is {_describe(self.pixel_shape)}, but {other} is {_describe(pixel_shape)}. "
+                "Use scenes with the same channels, dates and polarisation."
+            )
+
+    def split_dates(self) -> list[Scene]:
+        """Return a scene for each date."""
+        if self.n_dates == 1:
+            return [replace(self, dates=None)]
+        parts = np.split(np.arange(self.data.shape[2]), self.n_dates)
+        return [replace(self._channels(part), dates=None) for part in parts]
+
+    def aligned(self, target: Scene, names: str) -> Scene:
+        """Return this scene on the target's grid, with NaN where it does not reach.
+
+        `names` are those of the target and of this scene, as in "The two dates".
+        """
+        overlay = find_overlay(self.grid, self.shape, target.grid, target.shape, names)
+        if overlay is None:
+            return self
+        dtype = np.result_type(self.data.dtype, np.float32)
+        read = functools.partial(_read_overlaid, overlay, self.source, dtype)
+        reader = WindowReader(read, (*target.shape, *self.data.shape[2:]), dtype)
+        return replace(
+            self, data=reader.lazy() if is_dask(self.data) else reader, frame=target.frame
+        )
+
+    def _channels(self, indices: np.ndarray) -> Scene:
+        """Return some of the third axis. A run of it is a view, so it costs no memory."""
+        is_run = (np.diff(indices) == 1).all()
+        key = slice(int(indices[0]), int(indices[-1]) + 1) if is_run else indices
+        return self._rearranged(functools.partial(_take_channels, key))
+
+    def _rearranged(self, rearrange: Callable[[Any], Any]) -> Scene:
+        """Change the axes after the first two. A scene on disk is still read window by window."""
+        if not isinstance(source := self.source, WindowReader):
+            return replace(self, data=rearrange(self.data))
+        tail = rearrange(np.zeros((1, 1, *source.shape[2:]), source.dtype)).shape[2:]
+        read = functools.partial(_read_rearranged, rearrange, source)
+        reader = WindowReader(read, (*self.shape, *tail), source.dtype)
+        return replace(self, data=reader.lazy() if is_dask(self.data) else reader)
+
+    def wrap(
+        self, values: Any, name: str, classes: np.ndarray | None = None, gap: Any = None
+    ) -> Any:
+        """Return a masked array or a DataArray. Gaps in `values` are `gap`: by default NaN or 0."""
+        if gap is None:
+            gap = np.nan if values.dtype.kind == "f" else np.zeros((), values.dtype)[()]
         if self.frame is None:
-            if is_dask(values):
-                return values.map_blocks(_mask_gaps, meta=_mask_gaps(values._meta))
-            return _mask_gaps(values)
+            mask = functools.partial(_mask_gaps, gap)
+            return (
+                values.map_blocks(mask, meta=mask(values._meta))
+                if is_dask(values)
+                else mask(values)
+            )
         grid = self.frame.dims[:2]
         coords = {key: c for key, c in self.frame.coords.items() if set(c.dims) <= set(grid)}
         dims = grid if classes is None else (*grid, "class")
         coords |= {} if classes is None else {"class": classes}
-        gap = np.nan if values.dtype.kind == "f" else np.zeros((), values.dtype)[()]
         result = type(self.frame)(values, coords, dims, name, {"_FillValue": gap})
         for place in (self.frame.attrs, self.frame.encoding):
             if "grid_mapping" in place:
@@ -130,22 +232,82 @@ class Scene:
         return result
 
 
-def _mask_gaps(values: np.ndarray) -> np.ma.MaskedArray:
-    gaps = np.isnan(values) if values.dtype.kind == "f" else values == np.zeros((), values.dtype)
-    return np.ma.MaskedArray(values, gaps)
+def _mask_gaps(gap: Any, values: np.ndarray) -> np.ma.MaskedArray:
+    return np.ma.MaskedArray(values, np.isnan(values) if gap != gap else values == gap)
+
+
+def _describe(pixel_shape: tuple[int, ...]) -> str:
+    if len(pixel_shape) == 1:
+        return f"an image with {pixel_shape[0]} channel{'s' * (pixel_shape[0] > 1)}"
+    count, m, _ = pixel_shape
+    return f"a scene with {count} matri{'ces' if count > 1 else 'x'} of {m} x {m} a pixel"
+
+
+def _band_keys(names: Sequence[str]) -> list[str]:
+    """Return what bands are matched by: any case will do, and Sigma0_VV_db is VV."""
+    keys = [band_polarization(name) or name.casefold() for name in names]
+    return keys if len(set(keys)) == len(keys) else list(names)
+
+
+def _take_channels(key: Any, data: Any) -> Any:
+    return data[:, :, key]
+
+
+def _read_rearranged(rearrange: Callable[[Any], Any], source: Any, window: Region) -> np.ndarray:
+    return rearrange(source[window])
+
+
+def _read_overlaid(overlay: Overlay, source: Any, dtype: np.dtype, window: Region) -> np.ndarray:
+    block, inside = overlay.read(source, window)
+    pixels = as_numbers(block, "scene").astype(dtype, copy=False)
+    pixels[~inside] = np.nan
+    return pixels
+
+
+def _join_dates(data: Any) -> Any:
+    """Merge the time axis, which is the third, with that of the bands or of the F matrices."""
+    if data.ndim == 4 and data.dtype.kind == "c":  # Each date is a single look of its own.
+        return data[..., :, None] * data[..., None, :].conj()
+    if data.ndim == 3 and data.dtype.kind == "c":
+        return (data * data.conj())[..., None, None]
+    return data.reshape(*data.shape[:2], -1, *(data.shape[-2:] if data.ndim > 4 else ()))
+
+
+def as_list(given: Any) -> list[Any]:
+    """Return a list of scenes or rasters, given such a list or one, be it of nested lists."""
+    return list(given) if is_list(given) else [given]
+
+
+def is_list(given: Any) -> bool:
+    """Tell a list of scenes or rasters from one that is written as nested lists."""
+    if type(given) not in (list, tuple) or not given:
+        return False
+    return any(hasattr(given[0], name) for name in ("shape", "dims", "grid"))
+
+
+def _from_frame(frame: Any) -> Scene:
+    time = time_axis(frame)
+    has_bands = frame.ndim == (3 if time is None else 4) and frame.dtype.kind != "c"
+    bands = band_names(frame) if has_bands else None
+    dates = frame[time].values if time else None
+    gap = no_data_value(frame)
+    scene = Scene(frame.data, frame, gap, frame.attrs.get("polarization"), bands, dates)
+    if time is None:
+        return scene
+    if gap == 0:  # Zero is a gap only in all bands, and each date has its own gaps.
+        known = frame.where((frame != 0).any(frame.dims[3:]))
+        scene = replace(scene, data=known.data, no_data=None)
+    return scene._rearranged(_join_dates)
 
 
 def as_scene(scene: Any, name: str = "scene") -> Scene:
     """Check the type and the shape of a scene."""
     if isinstance(scene, str | os.PathLike):
-        raise ValueError(
-            f"{name} must be an array, not a path. Open a radar product or a GeoTIFF with "
-            "datasets.open_scene, or a picture with datasets.read_image."
-        )
-    frame = rows_first(scene) if is_data_array(scene) else None
-    data = scene if frame is None else frame.data
-    if not hasattr(data, "shape") or data.dtype.kind not in "biufc":
-        data = as_numbers(data, name)
+        raise ValueError(f"{name} must be an array, not a path. Open it with datasets.open_scene.")
+    given = _from_frame(rows_first(scene)) if is_data_array(scene) else Scene(scene)
+    if not hasattr(given.data, "shape") or given.data.dtype.kind not in "biufc":
+        given = replace(given, data=as_numbers(given.data, name))
+    data = given.data
     if not 2 <= data.ndim <= 5 or 0 in data.shape or len(set(data.shape[2:][-2:])) > 1:
         raise ValueError(
             f"{name} must be matrices (rows, cols, m, m) or (rows, cols, F, m, m), or an image "
@@ -161,19 +323,29 @@ def as_scene(scene: Any, name: str = "scene") -> Scene:
             f"{name} has shape {data.shape}, so {data.shape[-1]} channels; the limit for a scene "
             f"of matrices is {MAX_CHANNELS}. Rows and columns must be the first two axes."
         )
-    return Scene(data, frame)
+    return given
+
+
+def as_dates(dates: Any) -> list[Scene]:
+    """Return a scene for each date of a list or a time axis, on the first one's grid and bands."""
+    first, *later = (date for one in as_list(dates) for date in as_scene(one).split_dates())
+    later = [date.with_bands(first.bands, "the first date") for date in later]
+    for date in later:
+        date.check_kind(first.pixel_shape, first.polarization, "the first date")
+    return [first, *(date.aligned(first, f"Dates 1 and {k}") for k, date in enumerate(later, 2))]
 
 
 def as_pixels(block: Any, no_data: float | None = None) -> np.ndarray:
     """Return an image (rows, cols, channels) or matrices (rows, cols, F, m, m), with NaN in gaps.
 
+    A gap in one channel of an image, or in one of the F matrices, leaves the others as they are.
     Complex channels are a single look: the vector k stands for the matrix kk*.
     """
     pixels = np.atleast_3d(as_numbers(block, "scene"))
     if no_data is not None and not np.isnan(no_data):
-        # Zero is an ordinary value in one channel, and a gap only in all of them.
-        test = np.all if no_data == 0 else np.any
-        gaps = test(pixels == no_data, axis=tuple(range(2, pixels.ndim)), keepdims=True)
+        gaps = pixels == no_data
+        if no_data == 0:  # It is an ordinary value in one channel, and a gap only in all of them.
+            gaps = gaps.all(axis=tuple(range(2, pixels.ndim)), keepdims=True)
         pixels = np.where(gaps, np.float32("nan"), pixels)
     if pixels.ndim == 3 and pixels.dtype.kind == "c":
         pixels = pixels[..., :, None] * pixels[..., None, :].conj()
@@ -181,7 +353,7 @@ def as_pixels(block: Any, no_data: float | None = None) -> np.ndarray:
 
 
 def has_data(pixels: np.ndarray) -> np.ndarray:
-    """Tell which pixels (rows, cols) are finite and, if they are matrices, have any power."""
+    """Tell which pixels (rows, cols) are all finite and, if they are matrices, have any power."""
     flat = pixels.reshape(*pixels.shape[:2], -1)
     with np.errstate(invalid="ignore", over="ignore"):
         found = np.isfinite(np.einsum("yxi->yx", flat))  # Far quicker than all() on a short axis.
@@ -191,24 +363,6 @@ def has_data(pixels: np.ndarray) -> np.ndarray:
 
 
 def check_same_grid(first: Any, second: Any, names: str) -> None:
-    """Refuse two DataArrays of one shape that are georeferenced, but do not lie on each other."""
-    systems = [
-        next((c.attrs["crs_wkt"] for c in array.coords.values() if "crs_wkt" in c.attrs), None)
-        for array in (first, second)
-    ]
-    if None in systems:
-        return
-    agree = True
-    if systems[0] != systems[1] and hasattr(first, "rio"):
-        # One system goes by many names, so only two different codes prove a difference.
-        codes = {array.rio.crs.to_epsg() for array in (first, second)}
-        agree = len(codes - {None}) < 2
-    for ours, theirs in zip(first.dims[:2], second.dims[:2], strict=True):
-        if ours in first.coords and theirs in second.coords and first.sizes[ours] > 1:
-            a, b = first[ours].values, second[theirs].values
-            agree &= bool(abs(a - b).max() <= 0.51 * abs(a[1] - a[0]))
-    if not agree:
-        raise ValueError(
-            f"{names} do not cover the same ground pixel for pixel. Resample one to the other's "
-            "grid, as rioxarray's reproject_match does."
-        )
+    """Refuse two DataArrays that do not lie on each other."""
+    if find_overlay(grid_of(second), second.shape[:2], grid_of(first), first.shape[:2], names):
+        raise ValueError(f"{names} do not cover the same ground pixel for pixel.")

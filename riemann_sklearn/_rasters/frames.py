@@ -1,0 +1,76 @@
+"""What an xarray object states: its axes, bands, dates and no-data value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+_ROW_NAMES, _COLUMN_NAMES = ("y", "lat", "latitude"), ("x", "lon", "longitude")
+
+
+def is_data_array(array: Any) -> bool:
+    """Tell whether this is an xarray DataArray or Dataset, without importing xarray."""
+    return hasattr(array, "dims") and hasattr(array, "coords")
+
+
+def no_data_value(array: Any) -> float | None:
+    """Return the value that marks the gaps of a DataArray, if it has one."""
+    return array.attrs.get("_FillValue", array.attrs.get("nodata"))
+
+
+def time_axis(array: Any) -> str | None:
+    """Return the dimension that is called time or date, or whose coordinates are dates."""
+    dims = (d for d in array.dims if d in ("time", "date") or array[d].dtype.kind == "M")
+    return next(dims, None)
+
+
+def _ground_axes(array: Any) -> list[str]:
+    """Return the dimensions of the rows and the columns: by their names, or else the first two."""
+    named = [
+        d for names in (_ROW_NAMES, _COLUMN_NAMES) for d in array.dims if str(d).lower() in names
+    ]
+    return named if len(named) == 2 else [d for d in array.dims if d != time_axis(array)][:2]
+
+
+def rows_first(array: Any) -> Any:
+    """Return a DataArray with rows and columns first, and then any dates, in their order."""
+    if hasattr(array, "data_vars"):
+        array = _join_variables(array)
+    if (time := time_axis(array)) is None:
+        return array.transpose(*_ground_axes(array), ...)
+    if array[time].dtype.kind == "M" and not array.indexes[time].is_monotonic_increasing:
+        array = array.sortby(time)
+    return array.transpose(*_ground_axes(array), time, ...)
+
+
+def _join_variables(dataset: Any) -> Any:
+    """Make the variables of a Dataset that cover the ground the bands of a DataArray."""
+    ground = set(_ground_axes(dataset))
+    bands = {name: band for name, band in dataset.data_vars.items() if ground <= set(band.dims)}
+    # A file that was opened without decoding its coordinates has its system as a variable.
+    systems = {name: v for name, v in dataset.data_vars.items() if "crs_wkt" in v.attrs}
+    other_axes = {d for band in bands.values() for d in band.dims} - ground - {time_axis(dataset)}
+    if not bands or (other_axes and len(bands) > 1):
+        raise ValueError(
+            f"The variables of a Dataset must be bands, each (y, x) or (time, y, x); got "
+            f"{', '.join(map(str, bands)) or 'none'}. Select some: dataset[['red', 'nir']]."
+        )
+    if len(bands) == 1:
+        name, band = bands.popitem()
+        return (band if other_axes else band.expand_dims(band=[name])).assign_coords(systems)
+    for name, band in bands.items():  # Each has a no-data value of its own.
+        if (gap := no_data_value(band)) is not None:
+            bands[name] = band.where(band != gap)
+    return type(dataset)(bands).to_dataarray("band").assign_coords(systems)
+
+
+def band_names(frame: Any) -> tuple[str, ...] | None:
+    """Return the names along the last axis of an image, if each band has its own."""
+    labels = frame[frame.dims[-1]].values
+    # rioxarray numbers the bands from 1, and lists the names of all that the file had.
+    listed = np.atleast_1d(frame.attrs.get("long_name", []))
+    if labels.dtype.kind == "i" and np.isin(labels, 1 + np.arange(len(listed))).all():
+        labels = np.array([listed[number - 1] or f"band_{number}" for number in labels])
+    are_names = all(isinstance(label, str) for label in labels) and len({*labels}) == len(labels)
+    return tuple(map(str, labels)) if are_names else None

@@ -1,0 +1,169 @@
+"""Where the pixels of a raster lie, and reading one raster on the grid of another.
+
+Every pixel takes the value of the nearest one, which mixes neither labels nor looks. The one rule
+serves a flipped axis, a shift, another pixel size and another coordinate system.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+#: Rows and columns.
+Region = tuple[slice, slice]
+
+#: The most pixels of the source that are read at once.
+_MOST_PIXELS = 2**22
+
+
+class Grid(NamedTuple):
+    """A coordinate system as WKT, if known, and the affine map from pixels to its coordinates.
+
+    The corner of the pixel (row, col) lies at x = a col + b row + c and y = d col + e row + f.
+    """
+
+    crs: str | None
+    transform: tuple[float, ...]
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """Return the map as a matrix (3, 3) that takes (col, row, 1) to (x, y, 1)."""
+        return np.reshape([*self.transform[:6], 0, 0, 1], (3, 3))
+
+    @property
+    def counts_pixels(self) -> bool:
+        """Tell whether the coordinates are mere indices, as those of a plain picture are."""
+        return not self.crs and np.array_equal(abs(self.matrix[:2, :2]), np.eye(2))
+
+
+def grid_of(frame: Any) -> Grid | None:
+    """Return the grid of a DataArray (y, x, ...), if it has evenly spaced coordinates."""
+    if frame is None:
+        return None
+    stated: dict[str, str] = next(
+        (c.attrs for c in frame.coords.values() if "crs_wkt" in c.attrs), {}
+    )
+    # Crops and flips leave this transform stale, so it only gives what the coordinates cannot.
+    c, a, b, f, d, e = map(float, stated.get("GeoTransform", "0 1 0 0 0 1").split())
+    if b or d:
+        return Grid(stated.get("crs_wkt"), (a, b, c, d, e, f))
+    if not all(dim in frame.coords and frame[dim].dtype.kind in "iuf" for dim in frame.dims[:2]):
+        return None
+    y, x = (frame[dim].values.astype(float) for dim in frame.dims[:2])
+    e, a = (np.diff(v).mean() if len(v) > 1 else step for v, step in ((y, e), (x, a)))
+    for centres, step in (y, e), (x, a):
+        if not abs(centres - centres[0] - step * np.arange(len(centres))).max() < abs(step) / 4:
+            return None
+    return Grid(stated.get("crs_wkt"), (a, 0.0, x[0] - a / 2, 0.0, e, y[0] - e / 2))
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A raster of `shape` on its `grid`, as seen from the pixels of a `target` grid."""
+
+    grid: Grid
+    shape: tuple[int, ...]
+    target: Grid
+
+    def locate(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the raster's row and column under each target pixel, and whether there is one."""
+        x, y = _apply(self.target.matrix, columns[None] + 0.5, rows[:, None] + 0.5)
+        # Coordinates without a system, such as a world file's, share that of the other grid.
+        if self.grid.crs and self.target.crs and self.grid.crs != self.target.crs:
+            x, y = _reproject(self.target.crs, self.grid.crs, *np.broadcast_arrays(x, y))
+        # A centre on the edge between two pixels takes the one to the east or south, whichever way
+        # the axes run.
+        a, _, _, _, e, _ = self.grid.transform
+        with np.errstate(invalid="ignore"):  # What a projection cannot show is infinite.
+            x, y = x + 1e-6 * abs(a), y - 1e-6 * abs(e)
+            column, row = map(np.floor, _apply(np.linalg.inv(self.grid.matrix), x, y))
+            inside = (row >= 0) & (row < self.shape[0]) & (column >= 0) & (column < self.shape[1])
+            return row.astype(np.intp), column.astype(np.intp), inside
+
+    def read(self, source: Any, window: Region) -> tuple[np.ndarray, np.ndarray]:
+        """Return the source's pixels in a target window, and which of them it covers."""
+        row, column, inside = self.locate(*(np.arange(part.start, part.stop) for part in window))
+        if not inside.any():
+            return np.zeros((*inside.shape, *source.shape[2:]), source.dtype), inside
+        used = [np.broadcast_to(index, inside.shape)[inside] for index in (row, column)]
+        (top, bottom), (left, right) = ((int(v.min()), int(v.max()) + 1) for v in used)
+        if (bottom - top) * (right - left) > _MOST_PIXELS and len(inside) > 1:
+            start, middle, stop = (
+                window[0].start,
+                window[0].start + len(inside) // 2,
+                window[0].stop,
+            )
+            halves = [(slice(*rows), window[1]) for rows in ((start, middle), (middle, stop))]
+            return np.ma.concatenate([self.read(source, half)[0] for half in halves]), inside
+        box = in_memory(source[top:bottom, left:right])
+        return box[row.clip(top, bottom - 1) - top, column.clip(left, right - 1) - left], inside
+
+
+def in_memory(array: Any) -> np.ndarray:
+    """Return an array, with its mask if it has one. This may itself run in a task of Dask."""
+    is_lazy = hasattr(array, "compute")
+    return np.asanyarray(array.compute(scheduler="synchronous") if is_lazy else array)
+
+
+def _apply(matrix: np.ndarray, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    (a, b, c), (d, e, f) = matrix[:2]
+    # Without rotation a row and a column stay apart, which is far less to compute.
+    return (a * u + b * v + c, d * u + e * v + f) if b or d else (a * u + c, e * v + f)
+
+
+def _reproject(source: str, target: str, x: np.ndarray, y: np.ndarray) -> Any:
+    import pyproj
+
+    try:
+        return pyproj.Transformer.from_crs(source, target, always_xy=True).transform(x, y)
+    except pyproj.exceptions.ProjError as error:
+        raise ValueError(
+            f"The coordinate systems cannot be converted ({error}). State the true one of each, "
+            "with rio.write_crs or gdal_edit -a_srs."
+        ) from error
+
+
+def find_overlay(
+    grid: Grid | None,
+    shape: tuple[int, ...],
+    target: Grid | None,
+    target_shape: tuple[int, ...],
+    names: str,
+) -> Overlay | None:
+    """Return how to read a raster on a target grid, or None if it lies there pixel for pixel.
+
+    `names` are those of the target and of the raster, as in "The scene and the labels".
+    """
+    if grid and target and grid.counts_pixels == target.counts_pixels:
+        overlay = Overlay(grid, shape, target)
+        rows, columns = (np.linspace(0, n - 1, min(n, 256), dtype=int) for n in target_shape)
+        row, column, inside = overlay.locate(rows, columns)
+        if shape == target_shape and (row == rows[:, None]).all() and (column == columns).all():
+            return None
+        if grid.counts_pixels:
+            # Indices that do not cover the target were counted from another corner.
+            if inside.all():
+                return overlay
+        elif inside.any() or _lies_within(overlay, target_shape):
+            return overlay
+        else:
+            raise ValueError(
+                f"{names} do not cover the same ground anywhere. Check that they show one place, "
+                "and that each states its true coordinate system. If they do match pixel for "
+                "pixel, pass the values of one without its coordinates: array.values."
+            )
+    if shape != target_shape:
+        raise ValueError(
+            f"{names} have {target_shape[0]} x {target_shape[1]} and {shape[0]} x {shape[1]} "
+            "pixels, and no coordinates to align them by. Crop both to the same ground and size, "
+            "or georeference both."
+        )
+    return None
+
+
+def _lies_within(overlay: Overlay, target_shape: tuple[int, ...]) -> bool:
+    """Tell whether the raster's middle is on the target: a small one can slip between probes."""
+    reverse = Overlay(overlay.target, target_shape, overlay.grid)
+    return bool(reverse.locate(*(np.array([n // 2]) for n in overlay.shape))[2].all())
