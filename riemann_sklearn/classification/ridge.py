@@ -91,7 +91,9 @@ class CalibratedRidgeClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixi
             (memberships(labels) / counts).T @ features,
         )
         squares = nearest_squares(features, self.means_) * leave_one_out(1 / counts[labels])
-        self.distance_limit_ = fit_limit(squares[counts[labels] > 1])
+        # With many features the distances hardly vary, and the drift of minutes would pass their
+        # limit. So a sample may always lie as far from the mean as two samples do from each other.
+        self.distance_limit_ = max(fit_limit(squares[counts[labels] > 1]), 2 * np.median(squares))
         return self
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

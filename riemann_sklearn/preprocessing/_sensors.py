@@ -55,10 +55,12 @@ class Sensors:
         missing, rows = self.find_certain(covariances), np.arange(len(covariances))
         channels, half = missing[:, :-1], self.is_alive.sum() / 2
         while len(rows := rows[channels[rows].sum(axis=1) < half]):
-            excess = (self.faults(covariances[rows], missing[rows]) / limits[:, None]).max(axis=0)
-            has_fault = excess.max(axis=1) > 1
+            faults = self.faults(covariances[rows], missing[rows])
+            has_fault = (faults > limits[:, None]).any(axis=(0, 2))
+            # The cause may be a channel with wide limits, which only its neighbours exceed.
+            blame = (faults / limits.min(axis=1)[:, None, None]).max(axis=0)
             rows = rows[has_fault]
-            channels[rows, excess[has_fault].argmax(axis=1)] = True
+            channels[rows, blame[has_fault].argmax(axis=1)] = True
         channels[channels.sum(axis=1) >= half] = False
         return missing
 

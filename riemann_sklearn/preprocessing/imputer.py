@@ -44,7 +44,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
 
     Parameters
     ----------
-    tolerance : float, default=20
+    tolerance : float, default=30
         A channel fails if its residual power is this many times the usual, or smaller by the
         square of that, beside the sample's other channels. The limits are wider for a channel
         that varies more in training. ``inf`` fills in channels of zeros only.
@@ -88,7 +88,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
     limits_: np.ndarray
 
     def __init__(
-        self, tolerance: float = 20.0, *, n_copies: int = 1, n_jobs: int | None = None
+        self, tolerance: float = 30.0, *, n_copies: int = 1, n_jobs: int | None = None
     ) -> None:
         self.tolerance = tolerance
         self.n_copies = n_copies

@@ -50,5 +50,5 @@ def find_missing(model: Any, X: ArrayLike) -> np.ndarray:
         if isinstance(step, TrialEstimator) and getattr(step, "imputer_", None) is not None:
             return step._find_missing(apply_steps(steps[:k], "transform", X))
     raise ValueError(
-        "No step of the model fills in channels. Fit it first, and of a search pass best_estimator_."
+        "No step of the model fills in channels. Fit it first; of a search, pass best_estimator_."
     )
