@@ -22,7 +22,21 @@ from ..geometry.metrics import Metric, find_metric
 from .estimator import StackEstimator
 
 #: What was last derived from each estimator's fitted matrices, with a copy to tell if they changed.
-_DERIVED: weakref.WeakKeyDictionary[Any, dict[str, tuple[Any, ...]]] = weakref.WeakKeyDictionary()
+_DERIVED: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Any, ...]]] = weakref.WeakKeyDictionary()
+
+
+def remembered(
+    estimator: Any, name: Any, array: np.ndarray, derive: Callable[[], Any], key: Any = None
+) -> Any:
+    """Return what `derive` gave last under this name, if the fitted array and `key` are the same.
+
+    Users may edit fitted attributes, so those are the only truth.
+    """
+    memory = _DERIVED.setdefault(estimator, {})
+    content = key, array.shape, array.dtype, array.tobytes()
+    if (entry := memory.get(name)) is None or entry[0] != content:
+        entry = memory[name] = content, derive()
+    return entry[1]
 
 
 class MatrixEstimator(StackEstimator):
@@ -42,21 +56,14 @@ class MatrixEstimator(StackEstimator):
     def _derived(
         self, name: str, derive: Callable[[Batch], Any], key: Any = None, *, stacked: bool = True
     ) -> tuple[np.ndarray, Any]:
-        """Return the fitted matrices `name` as a stack, and `derive` of them once validated.
-
-        Users may edit fitted attributes, so they are the only truth. What is derived is kept
-        for as long as the attribute and `key` stay the same.
-        """
+        """Return the fitted matrices `name` as a stack, and `derive` of them once validated."""
         self._check_fitted()
         matrices = as_numbers(getattr(self, name), name)
         matrices = matrices if stacked else matrices[None]
-        memory, content = (
-            _DERIVED.setdefault(self, {}),
-            (key, matrices.shape, matrices.dtype, matrices.tobytes()),
+        found = remembered(
+            self, name, matrices, lambda: derive(check_fitted_matrices(matrices, name)), key
         )
-        if (entry := memory.get(name)) is None or entry[0] != content:
-            entry = memory[name] = content, derive(check_fitted_matrices(matrices, name))
-        return matrices, entry[1]
+        return matrices, found
 
     def _fitted_points(
         self, name: str, metric_name: str, *, stacked: bool = True

@@ -15,13 +15,15 @@ from ._repair import NULL, holds_only_rounding
 
 #: No rounding leaves an eigenvalue at unit diagonal above this, so only smaller ones are examined.
 _SUSPECT = 1e-5
+#: Channels have an average reference if their sum has this share of their variances.
+AVERAGED = 1e-6
 #: How exactly a null vector must be constant to be that of an average reference.
 _CONSTANT = 1e-2
 
 
 def is_average_referenced(matrices: np.ndarray) -> np.ndarray:
     """Tell which matrices (..., m, m) are of channels that sum to zero, up to rounding."""
-    return abs(matrices.sum(axis=(-2, -1))) < 1e-6 * diagonals(matrices).sum(axis=-1)
+    return abs(matrices.sum(axis=(-2, -1))) < AVERAGED * diagonals(matrices).sum(axis=-1)
 
 
 def find_projection(

@@ -54,12 +54,11 @@ def holds_only_rounding(variances: np.ndarray, scales: np.ndarray) -> np.ndarray
     return variances / scales <= _FAINT * relative_powers(variances, scales)[..., None]
 
 
-def typical_matrix(matrices: np.ndarray) -> np.ndarray:
-    """Return the mean (F, m, m) of matrices that are first brought to the median power."""
-    variances = diagonals(matrices).clip(0)
-    powers = relative_powers(variances, typical_variances(variances))
+def evening_weights(variances: np.ndarray) -> np.ndarray:
+    """Return the weights (n, F) of a mean in which each sample has the median power."""
+    powers = relative_powers(variances.clip(0), typical_variances(variances))
     weights = positive_median(powers) / np.where(powers > 0, powers, np.inf)
-    return np.einsum("nf,nfij->fij", weights / np.count_nonzero(powers, axis=0).clip(1), matrices)
+    return weights / np.count_nonzero(powers, axis=0).clip(1)
 
 
 def find_singular(

@@ -1,4 +1,4 @@
-"""Finding the sensors that have failed, from the covariances (n, channels, channels) of samples.
+"""Finding the sensors that have failed in each sample.
 
 Signals from a source reach several sensors, but a fault is a sensor's own. So each channel is
 judged by its *residual*, the part that the other channels do not explain, in two ways:
@@ -15,77 +15,126 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._linalg.matrices import adjoint, congruence, diagonals, plain_median
+from .._linalg.matrices import diagonals, plain_median
+from .._linalg.operations import factors_and_margins, inverses
 from .._linalg.whitening import whitener
 from ._filling import Filler
-from ._nulls import is_average_referenced
+from ._nulls import AVERAGED, is_average_referenced
 from ._repair import holds_only_rounding
 
-#: This share of a sample's power, added in all directions, makes a short trial invertible.
-_RIDGE = 1e-6
+#: This share of each channel's variance makes the covariance of a short trial invertible.
+_RIDGE = 1e-9
 #: Tukey's far fence lies this many interquartile ranges above the upper quartile.
 _FAR = 3
+_TINY = np.finfo(float).tiny
 
 
 class Sensors:
-    """The sensors as the training set's average covariance describes them."""
+    """Judges real covariances (n, channels, channels) by the training set's average one."""
 
     def __init__(self, average: np.ndarray) -> None:
-        self._variances = diagonals(average)
-        self.is_alive = self._variances > 0
+        self.is_alive = alive = diagonals(average) > 0
         self.is_averaged = bool(is_average_referenced(average))
-        self._whitening = whitener(average)
-        if self.is_averaged:
-            self._whitening = self._whitening @ self.referencing()
-        colouring = average @ adjoint(self._whitening)
-        self.filler = Filler(self._whitening, colouring, np.eye(len(average))[:, None])
+        #: The map that takes the average reference of the channels that were alive.
+        self.referencing = (np.eye(len(alive)) - alive / alive.sum()) * alive[:, None]
+        white = whitener(average) @ self.referencing if self.is_averaged else whitener(average)
+        self._rank, self._precision = len(white), white.T @ white
+        self._scales = np.where(alive, diagonals(average), np.inf)
+        self._average = average
+        self.filler = Filler(white, average @ white.T, np.eye(len(alive))[:, None])
 
-    def referencing(self) -> np.ndarray:
-        """Return the map that takes the average reference of the channels that were alive."""
-        return (np.eye(len(self.is_alive)) - self.is_alive / self.is_alive.sum()) * self.is_alive[
-            :, None
-        ]
-
-    def find_missing(self, covariances: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    def find_missing(
+        self, samples: np.ndarray, limits: np.ndarray, faults: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return the mask (n, channels + 1) of `Filler`, given limits (2, channels) on `faults`.
 
         A failed channel spoils its neighbours' residuals too, so the worst is filled in before the
         rest are judged again. A sample lacks no channel if half of them or more seem to fail.
         """
-        missing, rows = self.find_certain(covariances), np.arange(len(covariances))
+        missing, rows = self.find_certain(samples), np.arange(len(samples))
         channels, half = missing[:, :-1], self.is_alive.sum() / 2
-        while len(rows := rows[channels[rows].sum(axis=1) < half]):
-            faults = self.faults(covariances[rows], missing[rows])
-            has_fault = (faults > limits[:, None]).any(axis=(0, 2))
+        faults = self.faults(samples, missing) if faults is None else faults
+        while (has_fault := (faults > limits[:, None]).any(axis=(0, 2))).any():
             # The cause may be a channel with wide limits, which only its neighbours exceed.
-            blame = (faults / limits.min(axis=1)[:, None, None]).max(axis=0)
-            rows = rows[has_fault]
-            channels[rows, blame[has_fault].argmax(axis=1)] = True
+            blame = (faults[:, has_fault] / limits.min(axis=1)[:, None, None]).max(axis=0)
+            channels[rows := rows[has_fault], blame.argmax(axis=1)] = True
+            if not len(rows := rows[channels[rows].sum(axis=1) < half]):
+                break
+            faults = self.faults(samples[rows], missing[rows])
         channels[channels.sum(axis=1) >= half] = False
         return missing
 
-    def find_certain(self, covariances: np.ndarray) -> np.ndarray:
+    def find_certain(self, samples: np.ndarray) -> np.ndarray:
         """Return the mask of the channels of zeros, and of a new average reference."""
-        scales = np.where(self.is_alive, self._variances, np.inf)
-        is_flat = holds_only_rounding(diagonals(covariances)[:, None], scales[None])[:, 0]
-        lacks_common = is_average_referenced(covariances) & (not self.is_averaged)
+        variances, of_sum = self._variances(samples)
+        is_flat = holds_only_rounding(variances[:, None], self._scales[None])[:, 0]
+        lacks_common = (of_sum < AVERAGED * variances.sum(axis=1)) & (not self.is_averaged)
         return np.column_stack([is_flat & self.is_alive, lacks_common])
 
-    def faults(self, covariances: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        """Return the misfits and silences (2, n, channels) once the missing are filled in.
+    def faults(self, samples: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """Return the misfits and silences (2, n, channels) once the `missing` are filled in.
 
         They are about 1 for a sound channel, and 0 for a missing one.
         """
-        self.filler.fill(filled := covariances.copy(), missing)
-        white, axes = congruence(self._whitening, filled), self.filler.directions[:, 0, :-1]
-        rank, total = len(axes), diagonals(white).sum(axis=1).clip(np.finfo(float).tiny)
-        white *= (rank / total)[:, None, None] if rank > 1 else 0
-        diagonals(white)[...] += _RIDGE
-        residuals = np.einsum("rc,knrc->knc", axes, np.array([white, np.linalg.inv(white)]) @ axes)
-        usual = plain_median(residuals[..., self.is_alive], axis=-1) + np.zeros(residuals.shape)
+        if missing.any():
+            self.fill(samples := samples.copy(), missing)
+        powers, errors, silences = self._residuals(samples)
+        misfits = errors / diagonals(self._precision).clip(_TINY)
+        faults = np.array([misfits, silences]) * self.is_alive
+        usual = plain_median(faults[..., self.is_alive], axis=-1) + np.zeros(faults.shape)
         # A very loud channel raises the median misfit too, but not the power in other directions.
-        np.minimum(usual[0], (rank - residuals[0]).clip(_RIDGE) / max(rank - 1, 1), out=usual[0])
-        return residuals / usual * ~missing[:, :-1]
+        elsewhere = (powers[:, None] - misfits).clip(_RIDGE * misfits) / max(self._rank - 1, 1)
+        np.minimum(usual[0], elsewhere, out=usual[0])
+        return faults / usual.clip(_TINY) * ~missing[:, :-1] * (self._rank > 2)
+
+    def fill(self, samples: np.ndarray, missing: np.ndarray) -> None:
+        """Fill in samples in place."""
+        self.filler.fill(samples, missing)
+
+    def _variances(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the channels' variances (n, channels), and that (n,) of their sum."""
+        return diagonals(samples), abs(samples.sum(axis=(1, 2)))
+
+    def _residuals(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the whitened powers (n,), the variances after the precision, and the silences."""
+        n, m, _ = samples.shape
+        products = (samples.reshape(-1, m) @ self._precision).reshape(n, m, m)
+        powers = diagonals(products).sum(axis=1)
+        # What the average lacks, such as the common signal, is made up so that there is an inverse.
+        scales = np.where(self.is_alive, self._scales, 1)
+        lacking = np.eye(m) - self._average @ self._precision
+        padding = lacking * scales @ lacking.T + _RIDGE * np.diag(scales)
+        gains = self._rank / np.where(powers > 0, powers, np.inf)
+        matrices = np.concatenate([self._average[None], samples * gains[:, None, None]]) + padding
+        factors, margins = factors_and_margins(matrices[:, None])
+        factors[margins == 0] = factors[0]
+        precisions = inverses(factors)[:, 0, :m]
+        errors = np.einsum("nij,ij->nj", products, self._precision)
+        return powers, errors, precisions[1:] / precisions[0]
+
+
+class SignalSensors(Sensors):
+    """Judges real signals (n, channels, times) of mean zero, which need no covariances.
+
+    They may be too short for a regression of their own, so silence is the inverse of the variance.
+    That misses an interpolated channel, which does a linear filter no harm.
+    """
+
+    def fill(self, samples: np.ndarray, missing: np.ndarray) -> None:
+        self.filler.fill_signals(samples, missing)
+
+    def _variances(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sums = np.ones(samples.shape[1]) @ samples
+        return np.einsum("nct,nct->nc", samples, samples), np.einsum("nt,nt->n", sums, sums)
+
+    def _residuals(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        errors = self._precision @ samples
+        levels = np.einsum("nct,nct->nc", samples, samples) / self._scales
+        return (
+            np.einsum("nct,nct->n", samples, errors),
+            np.einsum("nct,nct->nc", errors, errors),
+            1 / np.where(levels > 0, levels, np.inf),
+        )
 
 
 def fit_limits(faults: np.ndarray, tolerance: float) -> np.ndarray:
@@ -94,6 +143,6 @@ def fit_limits(faults: np.ndarray, tolerance: float) -> np.ndarray:
     They lie at `tolerance`, or at its square for the silence, which varies more by chance. They
     are raised to Tukey's far fence where a channel varies much, as it does if it tells the class.
     """
-    logs = np.log(np.where(faults > 0, faults, 1))
-    lower, upper = np.quantile(logs, [0.25, 0.75], axis=1)
+    logs = np.sort(np.log(np.where(faults > 0, faults, 1)), axis=1)
+    lower, upper = logs[:, logs.shape[1] // 4], logs[:, -1 - logs.shape[1] // 4]
     return np.maximum(np.exp(upper + _FAR * (upper - lower)), [[tolerance], [tolerance**2]])

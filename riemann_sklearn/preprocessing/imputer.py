@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin, StackEstimator
-from .._base.matrices import read_spread
+from .._base.matrices import read_spread, remembered, spread_rows
 from .._base.names import input_names, note_names
 from .._checks.arrays import as_lazy_samples
 from .._checks.errors import Namer
@@ -18,11 +19,11 @@ from .._linalg.matrices import adjoint, congruence, diagonals, double_dtype, wit
 from .._linalg.operations import are_exactly_hermitian
 from .._linalg.whitening import whitener
 from ._filling import Filler
-from ._repair import typical_matrix
-from ._sensors import Sensors, fit_limits
+from ._repair import evening_weights
+from ._sensors import Sensors, SignalSensors, fit_limits
 
 #: The sensors are learnt from at most this many samples, in at most this many rounds.
-_MOST_SAMPLES, _ROUNDS = 256, 5
+_MOST_SAMPLES, _ROUNDS = 128, 5
 #: A sample without any signal becomes this multiple of the average.
 _FLAT = 1e-4
 
@@ -100,7 +101,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive semi-definite matrices. Up to 256 of them are read.
+            Positive semi-definite matrices. Up to 128 of them are read.
         y : None
             Ignored.
 
@@ -109,41 +110,73 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         self
             The fitted estimator.
         """
-        check_number("tolerance", self.tolerance, 1, above=True)
         check_number("n_copies", self.n_copies, 1, integer=True)
-        check_n_jobs(self.n_jobs)
         shape = (samples := as_lazy_samples(X)).shape[1:]
         if shape[-1] % self.n_copies:
             raise ValueError(f"Matrices of size {shape[-1]} cannot hold n_copies={self.n_copies}.")
         matrices = _checked(*read_spread(samples, _MOST_SAMPLES))
-        covariances = self._of_channels(matrices)
-        # As in EM, the average is taken again with the failed channels filled in from it.
-        average = typical_matrix(matrices)
-        missing = np.zeros((len(matrices), covariances.shape[-1] + 1), bool)
-        for _ in range(_ROUNDS):
-            sensors = Sensors(self._of_channels(average))
-            known = missing | sensors.find_certain(covariances)
-            limits = fit_limits(sensors.faults(covariances, known), self.tolerance)
-            before, missing = missing, sensors.find_missing(covariances, limits)
-            if np.array_equal(missing, before):
-                break
-            average = typical_matrix(self._filled(matrices, missing, average, sensors))
-        self.n_features_in_, self.average_, self.limits_ = shape[0], average.reshape(shape), limits
+
+        def mean_of(matrices: np.ndarray) -> np.ndarray:
+            return np.einsum("nf,nfij->fij", evening_weights(diagonals(matrices)), matrices)
+
+        def refine(average: np.ndarray, sensors: Sensors, missing: np.ndarray) -> np.ndarray:
+            return mean_of(self._filled(matrices, missing, average, sensors))
+
+        self._learn(Sensors, self._of_channels(matrices), mean_of(matrices), refine, shape)
         note_names(self, X)
         return self
+
+    def _fit_signals(self, signals: np.ndarray) -> Self:
+        """Fit real signals (n, channels, times) of mean zero, without their covariances."""
+        signals = signals[spread_rows(len(signals), _MOST_SAMPLES)]
+        _, m, n_times = signals.shape
+
+        def mean_of(signals: np.ndarray) -> np.ndarray:
+            weights = evening_weights(np.einsum("nct,nct->nc", signals, signals)[:, None])
+            rows = (signals * np.sqrt(weights / n_times)[..., None]).swapaxes(0, 1).reshape(m, -1)
+            return (rows @ rows.T)[None]
+
+        def refine(average: np.ndarray, sensors: Sensors, missing: np.ndarray) -> np.ndarray:
+            sensors.fill(filled := signals.copy(), missing)
+            return mean_of(filled)
+
+        self._learn(SignalSensors, signals, mean_of(signals), refine, (m, m))
+        return self
+
+    def _learn(
+        self,
+        kind: type[Sensors],
+        samples: np.ndarray,
+        average: np.ndarray,
+        refine: Callable[[np.ndarray, Sensors, np.ndarray], np.ndarray],
+        shape: tuple[int, ...],
+    ) -> None:
+        """Find the failed channels by the average, and `refine` it without them, as EM would."""
+        check_number("tolerance", self.tolerance, 1, above=True)
+        check_n_jobs(self.n_jobs)
+        missing = np.zeros((len(samples), samples.shape[1] + 1), bool)
+        for _ in range(_ROUNDS):
+            sensors = kind(self._of_channels(average))
+            faults = sensors.faults(samples, sensors.find_certain(samples))
+            limits = fit_limits(faults, self.tolerance)
+            before, missing = missing, sensors.find_missing(samples, limits, faults)
+            if np.array_equal(missing, before):
+                break
+            average = refine(average, sensors, missing)
+        self.n_features_in_, self.average_, self.limits_ = shape[0], average.reshape(shape), limits
 
     def _of_channels(self, matrices: np.ndarray) -> np.ndarray:
         """Return the channels' covariances over all bands of matrices (..., F, m, m)."""
         count = matrices.shape[-1] // self.n_copies
         return matrices[..., :count, :count].real.sum(axis=-3)
 
-    def _sensors(self) -> tuple[np.ndarray, Sensors]:
+    def _sensors(self, kind: type[Sensors] = Sensors) -> tuple[np.ndarray, Sensors]:
         """Return the average (F, m, m) and the sensors that it describes."""
         self._check_fitted()
         average = with_bands(self.average_[None])[0]
         if self.limits_.shape != (2, average.shape[-1] // self.n_copies):
             raise ValueError("limits_ must hold two limits for each channel of average_.")
-        return average, Sensors(self._of_channels(average))
+        return average, remembered(self, kind, average, lambda: kind(self._of_channels(average)))
 
     def _filled(
         self, matrices: np.ndarray, missing: np.ndarray, average: np.ndarray, sensors: Sensors
@@ -152,7 +185,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         m = matrices.shape[-1]
         reference, out = np.eye(m), np.array(matrices, double_dtype(average))
         if sensors.is_averaged:
-            reference = np.kron(np.eye(self.n_copies), sensors.referencing())
+            reference = np.kron(np.eye(self.n_copies), sensors.referencing)
             out = congruence(reference, out)
         for band, own in enumerate(average if missing.any() else []):
             white, reach = whitener(own), reference.reshape(m, self.n_copies, -1)
@@ -204,14 +237,14 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
 
         return map_unchecked(X, self.average_, compute, self.average_.size, self.n_jobs)
 
-    def _fill_signals(self, signals: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-        """Return real signals (n, channels, times), filled in as their covariances would be.
+    def _fill_signals(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return signals like those of `_fit_signals` filled in, and `find_missing` of them.
 
         They may be changed in place. Flat ones stay flat.
         """
-        sensors = self._sensors()[1]
-        sensors.filler.fill_signals(signals, sensors.find_missing(covariances, self.limits_))
-        return sensors.referencing() @ signals if sensors.is_averaged else signals
+        sensors = self._sensors(SignalSensors)[1]
+        sensors.fill(signals, missing := sensors.find_missing(signals, self.limits_))
+        return sensors.referencing @ signals if sensors.is_averaged else signals, missing[:, :-1]
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Pass on the names of the F matrices.
