@@ -10,6 +10,8 @@ from sklearn.base import OutlierMixin
 
 from ._base.matrices import MatrixEstimator
 from ._base.online import Held, check_forgetting, check_new_samples, forget, hold
+from ._checks.errors import Namer
+from ._checks.matrices import check_semidefinite_chunk, map_unchecked
 from ._checks.parameters import check_number
 from ._linalg.matrices import with_bands
 from ._linalg.samples import Batch, Samples
@@ -18,6 +20,8 @@ from .stats._outliers import Boundary, Spread, find_boundary, follow_boundary
 
 #: How many samples `partial_fit` holds. A quartile needs more than a centroid does.
 _WARM_UP = 128
+#: The distance of a singular matrix. scikit-learn's scorers would refuse an infinite one.
+_FARTHEST = float(np.finfo(np.float32).max)
 
 
 class OutlierDetector(OutlierMixin, MatrixEstimator):
@@ -25,7 +29,8 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
 
     The centre is the mean of the half of the training set that is nearest to it. The distances to
     it are taken as log-normal, with a scale measured below their median, where no outlier lies.
-    It is widened if the sound samples themselves lean upwards.
+    It is widened if the sound samples themselves lean upwards. A new sample that is singular, as a
+    window with flat channels is, lies infinitely far away and is always flagged.
 
     Parameters
     ----------
@@ -54,7 +59,7 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
     See Also
     --------
     HuberCentroidClassifier : Classifies despite outliers, without removing them.
-    Regularizer : Repairs samples that only lack a channel.
+    ChannelImputer : Repairs samples in which only a channel has failed.
 
     References
     ----------
@@ -174,7 +179,7 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+            Positive semi-definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
 
         Returns
         -------
@@ -182,11 +187,13 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
             The scores.
         """
         reference, metric, centre = self._centre()
-        return self._map_samples(
-            X,
-            reference,
-            lambda batch: -np.sqrt(metric.summed_squares(metric.points(batch), centre)[0]),
-        )
+
+        def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
+            batch, is_singular = check_semidefinite_chunk(matrices, namer, reference)
+            distances = np.sqrt(metric.summed_squares(metric.points(batch), centre)[0])
+            return -np.where(is_singular, _FARTHEST, distances)
+
+        return map_unchecked(X, reference, compute, reference.size, self.n_jobs)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Compute how far samples lie within the limit.
@@ -194,7 +201,7 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+            Positive semi-definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
 
         Returns
         -------
@@ -209,7 +216,7 @@ class OutlierDetector(OutlierMixin, MatrixEstimator):
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
+            Positive semi-definite matrices, shaped as in `fit`. A Dask array gives a lazy result.
 
         Returns
         -------

@@ -113,9 +113,9 @@ class RunningCentroids:
             matrices, np.zeros(matrices.shape[:2]), np.ones(matrices.shape[:2]), np.zeros(count), {}
         )
 
-    def extended(self, like: Batch) -> RunningCentroids:
-        """Return these groups and one more, which has seen nothing."""
-        new = self.empty(1, like)
+    def extended(self, count: int, like: Batch) -> RunningCentroids:
+        """Return these groups and `count` more, which have seen nothing."""
+        new = self.empty(count, like)
         return RunningCentroids(
             np.concatenate([self.matrices, new.matrices]),
             np.concatenate([self.thresholds, new.thresholds]),
@@ -181,5 +181,6 @@ def by_group(
     """Split samples by label, without those that weigh nothing."""
     if len(labels) == 1:
         return [(int(labels[0]), batch, weights)]
-    groups = {k: np.flatnonzero((labels == k) & (weights > 0)) for k in np.unique(labels).tolist()}
-    return [(k, batch.take(rows), weights[rows]) for k, rows in groups.items() if len(rows)]
+    groups = Partition.of(labels, weights).groups
+    members = [(k, groups[k][0]) for k in range(len(groups))]
+    return [(k, batch.take(rows), weights[rows]) for k, rows in members if len(rows)]

@@ -19,3 +19,10 @@ def apply_steps(steps: list[Any], method: str, data: Any) -> Any:
     for step in steps:
         data = getattr(step, method)(data)
     return data
+
+
+def fit_steps(steps: list[Any], X: Any, y: Any) -> Any:
+    """Fit transformers in place, each to the output of the one before, and return the last's."""
+    for step in steps:
+        X = step.fit_transform(X, y)
+    return X

@@ -63,7 +63,8 @@ def single_look_error(place: Place, m: int) -> SampleError:
     )
 
 
-def _check_definite(matrix: np.ndarray, has_factor: bool, place: Place) -> None:
+def _check_rank(matrix: np.ndarray, has_factor: bool, place: Place) -> int:
+    """Return the rank of a matrix, which must be Hermitian and positive semi-definite."""
     check_hermitian(matrix[None, None], lambda row, band: place)
     if (variances := diagonals(matrix)).min() > 0 and not is_in_range(variances):
         raise SampleError(
@@ -75,7 +76,7 @@ def _check_definite(matrix: np.ndarray, has_factor: bool, place: Place) -> None:
     eigenvalues = np.linalg.eigvalsh(hermitian_part(unit_diagonal(matrix)[0]))
     tolerance = float(rank_tolerances(matrix))
     if has_factor and eigenvalues[0] > tolerance:
-        return
+        return len(matrix)
     # Small negative eigenvalues are the rounding of a null space, and show its size.
     if eigenvalues[0] < -max(1e-5, 10 * tolerance):
         raise SampleError(
@@ -85,6 +86,12 @@ def _check_definite(matrix: np.ndarray, has_factor: bool, place: Place) -> None:
             "Regularizer() to the pipeline, just before this step.",
         )
     rank = np.count_nonzero(eigenvalues > max(tolerance, -10 * eigenvalues[0]))
+    return min(int(rank), len(matrix) - 1)
+
+
+def _check_definite(matrix: np.ndarray, has_factor: bool, place: Place) -> None:
+    if (rank := _check_rank(matrix, has_factor, place)) == len(matrix):
+        return
     if rank == 1 and could_be_polarimetric(matrix):
         raise single_look_error(place, len(matrix))
     raise SampleError(
@@ -106,6 +113,20 @@ def check_chunk(
         for row, band in np.argwhere(find_doubtful(part, margins)):
             _check_definite(part[row, band], margins[row, band] > 0, namer(rows.start + row, band))
     return Batch(part, factors)
+
+
+def check_semidefinite_chunk(
+    matrices: np.ndarray, namer: Namer, stand_in: np.ndarray
+) -> tuple[Batch, np.ndarray]:
+    """Validate samples that may be singular. Tell which are, and put a valid one in their place."""
+    factors, margins = factors_and_margins(np.asarray(matrices, double_dtype(stand_in)))
+    is_singular = np.zeros(len(matrices), bool)
+    for row, band in np.argwhere(find_doubtful(matrices, margins)):
+        rank = _check_rank(matrices[row, band], margins[row, band] > 0, namer(row, band))
+        is_singular[row] |= rank < matrices.shape[-1]
+    if is_singular.any():
+        return Batch(np.where(is_singular[:, None, None, None], stand_in, matrices)), is_singular
+    return Batch(matrices, factors), is_singular
 
 
 def check_batch(

@@ -4,10 +4,12 @@ from .centroid import HuberCentroidClassifier
 from .familiarity import UnfamiliarWarning
 from .mixture import MixtureClassifier
 from .ridge import CalibratedRidgeClassifier
+from .transfer import TransferClassifier
 
 __all__ = [
     "CalibratedRidgeClassifier",
     "HuberCentroidClassifier",
     "MixtureClassifier",
+    "TransferClassifier",
     "UnfamiliarWarning",
 ]

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
+
+from .._checks.errors import SampleError, sample_at
 
 
 def check_labels(y: ArrayLike, count: int) -> np.ndarray:
@@ -47,3 +50,34 @@ def encode_classes(y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
 def memberships(labels: np.ndarray) -> np.ndarray:
     """Return an array (n, classes) that is 1 at each sample's class."""
     return np.eye(labels.max() + 1)[labels]
+
+
+def weigh_classes(
+    class_weight: Any, classes: np.ndarray, labels: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """Return the samples' counts times their classes' weights, with the total that they had."""
+    totals = np.bincount(labels, counts)
+    if isinstance(class_weight, dict):
+        gains = compute_class_weight(class_weight, classes=classes, y=classes)
+        if not (np.isfinite(gains) & (gains > 0)).all():
+            raise ValueError(f"class_weight must hold positive numbers; got {class_weight!r}.")
+    elif class_weight is None:
+        return counts
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        gains = 1 / totals
+    else:
+        raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
+    return counts * gains[labels] * totals.sum() / (gains @ totals)
+
+
+def index_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return each label's index among the classes that a model already has."""
+    indices = np.minimum(classes.searchsorted(labels), len(classes) - 1)
+    if (unknown := classes[indices] != labels).any():
+        row = int(unknown.argmax())
+        raise SampleError(
+            sample_at(row, "y"),
+            f"is {labels.tolist()[row]!r}, which is not among the classes {classes.tolist()}. A "
+            "model takes its classes from fit, or from the first call to partial_fit.",
+        )
+    return indices

@@ -5,45 +5,77 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import softmax
 
-from ._calibration import Discriminants
+from ._calibration import Discriminants, calibrate
 from ._labels import memberships
 
 #: The penalties that are tried, as multiples of the features' total variance.
 _PENALTIES = np.logspace(-3, 2, 16)
+#: The multiples of a prior model that the weights may be drawn towards.
+_PRIOR_SHARES = (0.0, 0.5, 1.0)
 
 
-def fit_ridge(features: np.ndarray, labels: np.ndarray) -> Discriminants:
+def fit_ridge(
+    features: np.ndarray,
+    labels: np.ndarray,
+    counts: np.ndarray | None = None,
+    prior: np.ndarray | None = None,
+) -> Discriminants:
     """Fit features (n, p), and average over penalties by how well each predicts left-out samples.
 
-    Picking the best penalty instead would be a matter of luck with a few dozen samples.
+    Picking the best penalty instead would be a matter of luck with a few dozen samples. `counts`
+    say how often each sample occurs. The penalty draws the weights towards zero or, as far as that
+    predicts better, towards the linear discriminants `prior` (classes, p).
     """
-    n, p = features.shape
-    centre = features.mean(axis=0)
-    X = features - centre
-    members = memberships(labels)
-    priors = members.mean(axis=0)
+    counts = np.ones(len(labels)) if counts is None else counts
+    total, roots = counts.sum(), np.sqrt(counts)[:, None]
+    centre, members = counts @ features / total, memberships(labels)
+    class_shares = counts @ members / total
     # With these targets, a class's score is its linear discriminant.
-    targets = members / priors - 1
-    if p < n:
-        values, axes = np.linalg.eigh(X.T @ X)
-        kept = values > 1e-12 * values[-1]
-        values, basis = values[kept], X @ (axes[:, kept] / np.sqrt(values[kept]))
-    else:
-        values, basis = np.linalg.eigh(X @ X.T)
-        kept = values > 1e-12 * max(values[-1], 0)
-        values, basis = values[kept], basis[:, kept]
-    inverses = 1 / (values + _PENALTIES[:, None] * values.sum() / n)
-    projections, shares = basis.T @ targets, inverses * values
-    kept_shares = 1 - 1 / n - shares @ (basis**2).T  # One less each sample's leverage.
+    X, targets = roots * (features - centre), roots * (members / class_shares - 1)
+    values, basis = _principal_axes(X)
+    inverses = 1 / (values + _PENALTIES[:, None] * values.sum() / total)
+    leverages = (inverses * values) @ (basis**2).T / counts + 1 / total
+    inflations = 1 / (1 - leverages * counts.clip(max=1))[..., None]
 
-    def left_out_errors(k: int) -> np.ndarray:
-        return (targets - basis @ (shares[k, :, None] * projections)) / kept_shares[k, :, None]
+    def left_out_errors(aims: np.ndarray, k: int) -> np.ndarray:
+        fitted = basis @ ((inverses[k] * values)[:, None] * (basis.T @ aims))
+        return (aims - fitted) * inflations[k]
 
+    zero = np.zeros((len(class_shares), len(centre)))
+    starts = [zero] if prior is None else [share * prior for share in _PRIOR_SHARES]
+    rests = [targets if prior is None else targets - X @ start.T for start in starts]
     # The errors are computed twice, so that only one penalty's are ever held.
-    losses = [(left_out_errors(k) ** 2).sum(axis=0) @ priors**2 for k in range(len(shares))]
-    weights = softmax(-n / 2 * np.log(losses))
-    errors = sum(weights[k] * left_out_errors(k) for k in np.flatnonzero(weights > 1e-12).tolist())
-    coef = (basis @ ((weights @ inverses)[:, None] * projections)).T @ X
+    losses = [
+        [
+            (left_out_errors(rest, k) ** 2).sum(axis=0) @ class_shares**2
+            for k in range(len(inverses))
+        ]
+        for rest in rests
+    ]
+    coef, errors = zero.copy(), np.zeros(targets.shape)
+    for start, rest, weights in zip(
+        starts, rests, softmax(-total / 2 * np.log(losses)), strict=True
+    ):
+        duals = basis @ ((weights @ inverses)[:, None] * (basis.T @ rest))
+        coef += weights.sum() * start + duals.T @ X
+        for k in np.flatnonzero(weights > 1e-12).tolist():
+            errors += weights[k] * left_out_errors(rest, k)
     # Leaving a sample out also lowers its class's share, which is no evidence against it.
-    held_out = targets * n / (n - 1) - errors
-    return Discriminants(coef, -coef @ centre, held_out)
+    return Discriminants(coef, -coef @ centre, (targets * total / (total - 1) - errors) / roots)
+
+
+def calibrated(
+    model: Discriminants, labels: np.ndarray, counts: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the weights and, last, the constants (classes, p + 1) of the log-probabilities."""
+    (weight,), intercepts = calibrate(model.held_out[None], labels, counts)
+    return np.column_stack([weight * model.coef, weight * model.intercept + intercepts])
+
+
+def _principal_axes(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues of XX' that are not zero, and their eigenvectors (n, rank)."""
+    is_tall = X.shape[1] < len(X)
+    values, vectors = np.linalg.eigh(X.T @ X if is_tall else X @ X.T)
+    kept = values > 1e-12 * max(values[-1], 0)
+    values, vectors = values[kept], vectors[:, kept]
+    return values, X @ (vectors / np.sqrt(values)) if is_tall else vectors

@@ -9,14 +9,13 @@ from numpy.typing import ArrayLike
 
 from .._base.matrices import CentroidEstimator, as_counts
 from .._base.online import RunningCentroids, by_group, check_forgetting, check_new_samples
-from .._checks.errors import SampleError, sample_at
 from .._checks.parameters import check_loss
 from .._linalg.groups import Partition
 from .._linalg.samples import Batch, Samples
 from ..geometry.metrics import find_metric
 from ._base import Reducer
 from ._calibration import ENOUGH, TemperatureMixin, calibration_rows, fit_temperature, leave_one_out
-from ._labels import check_labels, encode_labels
+from ._labels import check_labels, encode_labels, index_labels
 
 
 class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
@@ -185,7 +184,7 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
             known, metric = np.unique(classes), find_metric(self.metric, batch.matrices)
             state = RunningCentroids.empty(len(known), batch)
             centres = metric.points(Batch(state.matrices))
-        labels, is_young = _indices(check_labels(y, len(batch)), known), False
+        labels, is_young = index_labels(check_labels(y, len(batch)), known), False
         for k, part, shares in by_group(labels, batch, weights):
             is_young |= state.is_warming_up(k)
             state.add(self, metric, k, part, shares, centres[k : k + 1])
@@ -259,15 +258,3 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
         """
         self._check_fitted()
         return np.array([f"distance_to_{label}" for label in self.classes_], dtype=object)
-
-
-def _indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    indices = np.minimum(classes.searchsorted(labels), len(classes) - 1)
-    if (unknown := classes[indices] != labels).any():
-        row = int(unknown.argmax())
-        raise SampleError(
-            sample_at(row, "y"),
-            f"is {labels.tolist()[row]!r}, which is not among the classes {classes.tolist()}. Name "
-            "all classes in the first call to partial_fit.",
-        )
-    return indices

@@ -64,19 +64,38 @@ def nearest_squares(
     return map_rows(compute, len(points), len(gallery), None).clip(0)
 
 
-def fit_limit(held_out: np.ndarray, rate: float = 0.01) -> float:
+def _quantiles(values: np.ndarray, counts: np.ndarray, levels: list[float]) -> np.ndarray:
+    """Return NumPy's quantiles of values that are each repeated `counts` times."""
+    order = values.argsort()
+    ends, counts = counts[order].cumsum(), counts[order]
+    ranks = np.column_stack([ends - counts, ends - counts.clip(max=1)]).ravel()
+    return np.interp(np.multiply(levels, ranks[-1]), ranks, values[order].repeat(2))
+
+
+def fit_limit(held_out: np.ndarray, rate: float = 0.01, counts: np.ndarray | None = None) -> float:
     """Return the squared distance that a share `rate` of samples like these would exceed.
 
     The logarithms' tail is taken as exponential, through their median and ninth decile. So thirty
     samples can set the limit for one in a hundred, and a few spoilt ones cannot raise it. Samples
     that show no spread set no limit.
     """
-    if not len(usable := held_out[(held_out > 0) & np.isfinite(held_out)]):
+    counts = np.ones(held_out.shape) if counts is None else counts
+    if not (is_usable := (held_out > 0) & np.isfinite(held_out)).any():
         return math.inf
-    median, decile = np.quantile(np.log(usable), [0.5, 0.9])
+    median, decile = _quantiles(np.log(held_out[is_usable]), counts[is_usable], [0.5, 0.9])
     if decile - median < 1e-9:
         return math.inf
     return float(np.exp(median + (decile - median) * math.log(0.5 / rate) / math.log(5)))
+
+
+def fit_limit_around_means(held_out: np.ndarray, counts: np.ndarray | None = None) -> float:
+    """Return `fit_limit` of squared distances from a mean, or twice their median if that is more.
+
+    With many features these distances hardly vary, and the drift of minutes would pass their
+    limit. So a sample may always lie as far from the mean as two samples do from each other.
+    """
+    counts = np.ones(len(held_out)) if counts is None else counts
+    return max(fit_limit(held_out, counts=counts), 2 * _quantiles(held_out, counts, [0.5])[0])
 
 
 def familiarity(squares: np.ndarray, limit: float) -> np.ndarray:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
 from .._base.estimator import VectorInputMixin
+from .._base.matrices import as_counts
+from .._checks.parameters import check_weights
 from ._base import DecisionMixin
-from ._calibration import calibrate, class_shares, leave_one_out
-from ._labels import encode_classes, memberships
-from ._ridge import fit_ridge
-from .familiarity import FamiliarityMixin, fit_limit, nearest_squares
+from ._calibration import class_shares, leave_one_out
+from ._labels import check_labels, encode_classes, memberships, weigh_classes
+from ._ridge import calibrated, fit_ridge
+from .familiarity import FamiliarityMixin, fit_limit_around_means, nearest_squares
 
 
 class CalibratedRidgeClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
@@ -23,6 +25,11 @@ class CalibratedRidgeClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixi
     leave-one-out scores under every penalty. The models are averaged by how good those scores
     are, and the same scores set the temperature of the probabilities. Features must share one
     unit, as tangent vectors do. A sample's familiarity is measured from the nearest class mean.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", optional
+        How much each class counts in the probabilities. "balanced" takes all as equally likely.
 
     Attributes
     ----------
@@ -63,7 +70,10 @@ class CalibratedRidgeClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixi
     1.0
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def __init__(self, *, class_weight: dict[Any, float] | str | None = None) -> None:
+        self.class_weight = class_weight
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the weights and their temperature.
 
         Parameters
@@ -72,6 +82,8 @@ class CalibratedRidgeClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixi
             The features.
         y : array-like of shape (n,)
             Labels of two or more classes.
+        sample_weight : array-like of shape (n,), optional
+            How many times each sample counts. To balance the classes, use `class_weight`.
 
         Returns
         -------
@@ -79,21 +91,20 @@ class CalibratedRidgeClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixi
             The fitted classifier.
         """
         features = validate_data(self, X, dtype=np.float64)
-        self.classes_, labels = encode_classes(y, len(features))
-        ridge = fit_ridge(features, labels)
-        (weight,), intercepts = calibrate(ridge.held_out[None], labels)
-        model = np.column_stack([weight * ridge.coef, weight * ridge.intercept + intercepts])
+        counts = as_counts(check_weights(sample_weight, len(features)))
+        given = check_labels(y, len(features))
+        if not counts.all():
+            features, given, counts = (part[counts > 0] for part in (features, given, counts))
+        classes, labels = encode_classes(given, len(given))
+        weighed = weigh_classes(self.class_weight, classes, labels, counts)
+        model = calibrated(fit_ridge(features, labels, counts), labels, weighed)
         model = np.diff(model, axis=0) if len(model) == 2 else model - model.mean(axis=0)
         self.coef_, self.intercept_ = model[:, :-1].copy(), model[:, -1].copy()
-        counts = np.bincount(labels)
-        self.priors_, self.means_ = (
-            class_shares(counts),
-            (memberships(labels) / counts).T @ features,
-        )
-        squares = nearest_squares(features, self.means_) * leave_one_out(1 / counts[labels])
-        # With many features the distances hardly vary, and the drift of minutes would pass their
-        # limit. So a sample may always lie as far from the mean as two samples do from each other.
-        self.distance_limit_ = max(fit_limit(squares[counts[labels] > 1]), 2 * np.median(squares))
+        self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, weighed))
+        totals = np.bincount(labels, counts)
+        self.means_ = (memberships(labels) * counts[:, None] / totals).T @ features
+        squares = nearest_squares(features, self.means_) * leave_one_out(1 / totals[labels])
+        self.distance_limit_ = fit_limit_around_means(squares * (totals[labels] > 1), counts)
         return self
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -23,13 +23,14 @@ def find_rotations(
     n_jobs: int | None,
 ) -> np.ndarray:
     """Return each group's rotations (groups, F, m, m) onto the group with the most labels."""
-    if y is None or np.shape(y) != groups.shape or np.ma.getmaskarray(y).all():
+    given = y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
+    if given.shape != groups.shape or np.ma.getmaskarray(given).all():
         raise ValueError(
             f"rotate=True needs y, with a label for each of {len(groups)} samples. Mask those that "
             "are unknown: np.ma.masked_array(y, unknown)."
         )
-    is_known = ~np.ma.getmaskarray(y)
-    labels = np.unique(np.ma.getdata(y)[is_known], return_inverse=True)[1]
+    is_known = ~np.ma.getmaskarray(given)
+    labels = np.unique(np.ma.getdata(given)[is_known], return_inverse=True)[1]
     n_classes, cells = labels.max() + 1, np.zeros(len(groups), np.intp)
     codes, cells[is_known] = np.unique(groups[is_known] * n_classes + labels, return_inverse=True)
     partition, (owners, classes) = Partition.of(cells, 1.0 * is_known), np.divmod(codes, n_classes)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +14,8 @@ from .._base.matrices import MatrixEstimator
 from .._base.names import input_names, note_names
 from .._base.online import RunningCentroids, by_group, check_forgetting, check_new_samples
 from .._checks.arrays import as_lazy_samples, check_sample_shape
-from .._checks.errors import Namer, SampleError, sample_at
+from .._checks.errors import Namer
+from .._checks.groups import encode_groups
 from .._checks.matrices import check_batch, check_chunk, check_training_samples, map_unchecked
 from .._checks.parameters import check_choice, check_loss, check_number
 from .._linalg.factors import symmetric_roots
@@ -26,16 +25,6 @@ from .._linalg.samples import Batch, Samples
 from ..geometry import mean
 from ..geometry.metrics import Metric, find_metric
 from ._rotations import find_rotations
-
-#: The name of a batch that is taken as a group, which equals no other.
-_NEW = object()
-
-
-class _Move(NamedTuple):
-    """What is done to a group: a congruence (F, m, m), and then a power (F,), if any."""
-
-    whitener: np.ndarray
-    power: np.ndarray | None
 
 
 class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
@@ -179,7 +168,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         """
         self._check_parameters()
         samples, weights, shape = self._check_training_set(X, None)
-        names, labels = _encode_groups(groups, len(samples))
+        names, labels = encode_groups(groups, len(samples))
         metric, partition = find_metric("riemann", samples.matrices), Partition.of(labels, weights)
         found, dispersions = self._centre(metric, samples, partition)
         rotations = None
@@ -241,7 +230,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         batch, weights, shape = check_new_samples(
             self, X, None, None if matrices is None else matrices[0]
         )
-        new_names, labels = _encode_groups(groups, len(batch))
+        new_names, labels = encode_groups(groups, len(batch))
         metric = find_metric("riemann", batch.factors)
         if matrices is None:
             if self.rotate:
@@ -255,14 +244,16 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         else:
             names, state = self.groups_.tolist(), RunningCentroids.copy_of(self, matrices)
             dispersions, rotations = self._dispersions(), self._rotations()
+        places = {name: k for k, name in enumerate(dict.fromkeys([*names, *new_names]))}
+        if n_new := len(places) - len(names):
+            names, state = list(places), state.extended(n_new, batch)
+            if dispersions is not None:
+                dispersions = np.pad(dispersions, [(0, n_new), (0, 0)])
+            if rotations is not None:
+                unturned = np.broadcast_to(np.eye(metric.m), (n_new, *rotations.shape[1:]))
+                rotations = np.concatenate([rotations, unturned])
         for label, part, shares in by_group(labels, batch, weights):
-            if (name := new_names[label]) not in names:
-                names, state = [*names, name], state.extended(batch)
-                if dispersions is not None:
-                    dispersions = np.vstack([dispersions, np.zeros(dispersions.shape[1])])
-                if rotations is not None:
-                    rotations = np.concatenate([rotations, np.eye(metric.m) + 0 * rotations[:1]])
-            k = names.index(name)
+            k = places[new_names[label]]
             is_young, seen = state.is_warming_up(k), state.seen[k]
             distances = np.sqrt(state.add(self, metric, k, part, shares))
             if dispersions is not None:
@@ -387,63 +378,69 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
                 "samples, and call transform on new ones."
             )
         given, metric = as_lazy_samples(X), find_metric("riemann", matrices)
-        names, labels = _encode_groups(groups, len(given))
+        names, labels = encode_groups(groups, len(given))
         check_sample_shape(given, matrices[0])
-        if backwards and (lost := [n for n in names if n is not None and self._stored(n) is None]):
+        # Each group's row among the fitted ones, or -1 if it is not moved by a stored centroid.
+        usable = np.flatnonzero(self._is_large() & (self.n_samples_seen_ > 1))
+        places = {} if is_new else dict(zip(self.groups_[usable], usable, strict=True))
+        stored = np.array([places.get(name, -1) for name in names])
+        is_unknown = (stored < 0) & (groups is not None or is_new)
+        if backwards and is_unknown.any():
             raise ValueError(
-                f"The group {lost[0]!r} is new or has too few samples, so no centroid of it is "
-                "stored to move back to. Give its samples to fit or partial_fit first."
+                f"The group {names[is_unknown.argmax()]!r} is new or has too few samples, so no "
+                "centroid of it is stored to move back to. Give its samples to fit or partial_fit "
+                "first."
             )
-        checked = functools.cache(lambda: check_training_samples(given, self.n_jobs))
-        moves = [
-            self._move(_NEW if is_new else name, checked, np.flatnonzero(labels == label), centres)
-            for label, name in enumerate(names)
-        ]
-        apply = _undo if backwards else _apply
+        is_own = is_unknown & (np.bincount(labels) >= self.min_samples)
+        whiteners, powers = self._moves(given, labels, centres, stored, is_own)
+        if backwards:
+            whiteners, powers = np.linalg.inv(whiteners), None if powers is None else 1 / powers
 
         def compute(part: np.ndarray, namer: Namer) -> np.ndarray:
             check_chunk(part, slice(0, None), namer, metric.dtype)
-            owners = labels[namer(0, 0).row :][: len(part)]
-            out: np.ndarray = np.empty(part.shape, metric.dtype)
-            for label in np.unique(owners):
-                out[owners == label] = apply(metric, moves[label], part[owners == label])
+            owners, out = labels[namer(0, 0).row :][: len(part)], np.asarray(part, metric.dtype)
+            if powers is not None and backwards:
+                out = _stretch(metric, out, powers[owners])
+            out = congruence(whiteners[owners if np.ptp(owners) else owners[0]], out)
+            if powers is not None and not backwards:
+                out = _stretch(metric, out, powers[owners])
             return out.reshape(-1, *matrices.shape[1:])
 
         return map_unchecked(
             given, matrices[0], compute, 2 * matrices[0].size, self.n_jobs, self._progress_label()
         )
 
-    def _stored(self, name: Any) -> int | None:
-        """Return the index of a group that is moved by its stored centroid."""
-        if name not in (names := self.groups_.tolist()):
-            return None
-        k = names.index(name)
-        return k if self._is_large()[k] and self.n_samples_seen_[k] > 1 else None
+    def _moves(
+        self,
+        X: Any,
+        labels: np.ndarray,
+        centres: np.ndarray,
+        stored: np.ndarray,
+        is_own: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return each group's congruence (groups, F, m, m) and then, if any, its power (groups, F).
 
-    def _move(
-        self, name: Any, checked: Callable[[], Samples], rows: np.ndarray, centres: np.ndarray
-    ) -> _Move:
-        """Return the move of the group that has these rows of X. `checked` validates X."""
-        dispersions, rotations = self._dispersions(), self._rotations()
-        if (k := self._stored(name)) is not None:
-            centre, own = centres[k], None if dispersions is None else dispersions[k]
-        elif name is not None and len(rows) >= self.min_samples:
-            samples = checked().subset(rows)
-            found, own = self._centre(
-                find_metric("riemann", samples.matrices),
-                samples,
-                Partition.whole(np.ones(len(rows))),
-            )
-            centre, own = Batch(found.matrices).factors[0], None if own is None else own[0]
-        else:
-            centre, own = check_batch(self.reference_[None]).factors[0], None
-        whitener = symmetric_roots(centre)[1]
-        if k is not None and rotations is not None:
-            whitener = rotations[k] @ whitener
-        if own is None or dispersions is None:
-            return _Move(whitener, None)
-        usual = dispersions[self._is_large()].mean(axis=0)
-        return _Move(whitener, np.where(own > 0, usual / np.maximum(own, 1e-300), 1.0))
+        A group is centred on its `stored` centroid, on its own samples, or else on the reference.
+        """
+        factors, fitted, rotations = centres[stored], self._dispersions(), self._rotations()
+        dispersions = None if fitted is None else fitted[stored] * (stored >= 0)[:, None]
+        if is_own.any():
+            rows = np.flatnonzero(is_own[labels])
+            samples = check_training_samples(X, self.n_jobs).subset(rows)
+            partition = Partition.of((is_own.cumsum() - 1)[labels[rows]], np.ones(len(rows)))
+            found, own = self._centre(find_metric("riemann", samples.matrices), samples, partition)
+            factors[is_own] = Batch(found.matrices).factors
+            if dispersions is not None:
+                dispersions[is_own] = own
+        if (is_left := (stored < 0) & ~is_own).any():
+            factors[is_left] = check_batch(self.reference_[None]).factors
+        whiteners = symmetric_roots(factors)[1]
+        if rotations is not None:
+            whiteners[stored >= 0] = rotations[stored[stored >= 0]] @ whiteners[stored >= 0]
+        if fitted is None or dispersions is None:
+            return whiteners, None
+        usual = fitted[self._is_large()].mean(axis=0)
+        return whiteners, np.where(dispersions > 0, usual / dispersions.clip(1e-300), 1.0)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Pass on the names of the F matrices.
@@ -466,34 +463,7 @@ def _factors(batch: Batch) -> np.ndarray:
     return batch.factors
 
 
-def _apply(metric: Metric, move: _Move, matrices: np.ndarray) -> np.ndarray:
-    moved = congruence(move.whitener, np.asarray(matrices, metric.dtype))
-    return moved if move.power is None else _stretch(metric, moved, move.power)
-
-
-def _undo(metric: Metric, move: _Move, matrices: np.ndarray) -> np.ndarray:
-    moved = np.asarray(matrices, metric.dtype)
-    moved = moved if move.power is None else _stretch(metric, moved, 1 / move.power)
-    return congruence(np.linalg.inv(move.whitener), moved)
-
-
 def _stretch(metric: Metric, matrices: np.ndarray, power: np.ndarray) -> np.ndarray:
     identity = metric.identity(matrices.shape[1])
-    vectors = metric.log(Batch(matrices).factors, identity) * power[:, None]
+    vectors = metric.log(Batch(matrices).factors, identity) * power[..., None]
     return metric.matrices(metric.exp(vectors, identity))
-
-
-def _encode_groups(groups: ArrayLike | None, count: int) -> tuple[list[Any], np.ndarray]:
-    """Return the groups' names, and each sample's index among them."""
-    if groups is None:
-        return [None], np.zeros(count, np.intp)
-    given = np.asarray(groups)
-    if given.shape != (count,):
-        raise ValueError(
-            f"groups must name the group of each of {count} samples; got shape {given.shape}."
-        )
-    is_none = np.array([name is None for name in given]) if given.dtype == object else False
-    if len(missing := np.flatnonzero(np.ma.getmaskarray(groups) | (given != given) | is_none)):
-        raise SampleError(sample_at(missing[0], "groups"), "is missing. Give it a group.")
-    names, labels = np.unique(given, return_inverse=True)
-    return names.tolist(), labels

@@ -13,7 +13,7 @@ from .._base.matrices import MatrixEstimator
 from .._base.names import input_names, name_table, note_names
 from .._checks.arrays import as_lazy_samples
 from .._checks.errors import from_row, sample_at
-from .._checks.parameters import check_choice, check_loss
+from .._checks.parameters import check_choice, check_loss, check_number
 from .._linalg.chunks import map_rows
 from .._linalg.coordinates import coordinate_entries
 from .._linalg.groups import Partition
@@ -49,6 +49,8 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         scales such a sample back to the nearest usual level. "split" does too, and puts the
         distance that it was moved in one more feature, the last. That is zero for almost all
         training samples, so it changes no label, but it shows that the sample is unfamiliar.
+    tol : float, default=1e-9
+        How near the reference must come to the centroid. A linear model needs no more than 0.1.
 
     Attributes
     ----------
@@ -96,6 +98,7 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         verbose: bool = False,
         metric: str = "riemann",
         excess_level: str = "keep",
+        tol: float = 1e-9,
     ) -> None:
         self.threshold = threshold
         self.loss = loss
@@ -103,6 +106,7 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         self.verbose = verbose
         self.metric = metric
         self.excess_level = excess_level
+        self.tol = tol
 
     def _chart(self) -> tuple[np.ndarray, Metric, Chart]:
         """Return the reference, its metric, and the chart around it."""
@@ -138,10 +142,16 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Samples:
         check_loss(self.threshold, self.loss)
+        check_number("tol", self.tol, 0)
         check_choice("excess_level", self.excess_level, ("keep", "drop", "split"))
         samples, weights, shape = self._check_training_set(X, sample_weight)
         found = find_metric(self.metric, samples.matrices).centroids(
-            samples, Partition.whole(weights), self.threshold, self.loss, n_jobs=self.n_jobs
+            samples,
+            Partition.whole(weights),
+            self.threshold,
+            self.loss,
+            tol=self.tol,
+            n_jobs=self.n_jobs,
         )
         self.n_features_in_, self.reference_ = shape[0], found.matrices.reshape(shape)
         self.whitening_, self.level_range_ = "symmetric", None

@@ -9,19 +9,7 @@ from .._linalg.matrices import adjoint, diagonals, hermitian_part, polar_ascent
 from .._linalg.whitening import whitener
 from ._channels import leading_axes
 
-#: Whole numbers count as measurements, not labels, if they take more values than this and
-#: some value comes only once.
-_MOST_LONE_CLASSES = 10
 _MAX_ROTATIONS, _ROTATION_TOL = 1000, 1e-10
-
-
-def guess_method(y: ArrayLike | None) -> str:
-    """Return "spoc" for a continuous target, and "csp" for classes."""
-    if (target := np.asarray(y)).dtype.kind not in "iuf":
-        return "csp"
-    counts = np.unique(target, return_counts=True)[1]
-    is_varied = len(counts) > _MOST_LONE_CLASSES and counts.min() == 1
-    return "spoc" if is_varied or (target != target.round()).any() else "csp"
 
 
 def check_measurements(y: ArrayLike | None, count: int) -> np.ndarray:

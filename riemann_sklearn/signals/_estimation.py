@@ -7,13 +7,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import geometry
+from .._base.matrices import spread_rows
 from .._linalg import m_estimators
-from .._linalg.matrices import diagonals, double_dtype, unit_diagonal
+from .._linalg.matrices import (
+    adjoint,
+    congruence,
+    diagonals,
+    double_dtype,
+    unit_diagonal,
+    with_bands,
+)
+from .._linalg.whitening import whitener
 from ._centring import centred
 from ._spectra import as_observations, fourier_transform, with_delays
 
 SHRINKAGES = ("oas", "lwf")
 ESTIMATORS = (*m_estimators.ESTIMATORS, *SHRINKAGES)
+#: A rough mean is of at most this many matrices, with this share of their average added.
+_MOST_AVERAGED, _FLOOR = 256, 1e-3
 
 
 @dataclass(frozen=True)
@@ -85,3 +97,13 @@ def _shrunk_covariances(columns: np.ndarray, rule: str, count: float) -> np.ndar
     sample *= 1 - shrinkages[:, None, None]
     diagonals(sample)[...] = variances
     return sample
+
+
+def rough_mean(matrices: np.ndarray, average: np.ndarray) -> np.ndarray:
+    """Return about the geometric mean of matrices that may be singular, given their `average`."""
+    samples, means = with_bands(matrices[spread_rows(len(matrices), _MOST_AVERAGED)]), []
+    for band, own in enumerate(with_bands(average[None])[0]):
+        white = whitener(own)
+        definite = congruence(white, samples[:, band]) + _FLOOR * np.eye(len(white))
+        means.append(congruence(own @ adjoint(white), geometry.mean(definite, tol=0.1)))
+    return np.reshape(means, average.shape)

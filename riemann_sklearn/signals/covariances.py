@@ -17,7 +17,7 @@ from .._checks.parameters import check_choice, check_n_jobs, check_number
 from .._linalg.matrices import diagonals
 from ..preprocessing import ChannelImputer
 from ._base import TrialEstimator
-from ._estimation import ESTIMATORS, Estimation
+from ._estimation import ESTIMATORS, Estimation, rough_mean
 from ._settings import check_bands, check_lengths, find_lags, find_sfreq, require_sfreq
 from ._trials import Trials, read_trials
 
@@ -78,7 +78,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     fill_missing : bool, default=False
         For EEG: whether a :class:`ChannelImputer` also fills in failed channels. The time that a
         trial lacks beside the typical training trial is then filled in too, with the training
-        average, so a short window gives weaker evidence and no bias.
+        set's geometric mean, so a short window gives weaker evidence and no bias.
     tol : float, default=1e-8
         The relative change at which the robust estimators stop.
     max_iter : int, default=1000
@@ -108,6 +108,8 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         With `match_reference` or `fill_missing`, what rewrites the matrices.
     full_length_ : int
         With `fill_missing`, the median number of time points in training. Otherwise 0.
+    padding_ : ndarray of shape (m, m) or (F, m, m), or None
+        With `fill_missing`, what stands in for the time that a shorter trial lacks.
 
     See Also
     --------
@@ -142,6 +144,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
     sfreq_: float | None
     lags_: list[int]
     imputer_: ChannelImputer | None
+    padding_: np.ndarray | None
 
     def __init__(
         self,
@@ -244,16 +247,18 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             power_range(_variances(matrices), _OTHER_UNIT**2),
             imputer,
         )
-        self.full_length_ = int(np.median(trials.lengths)) if self.fill_missing else 0
-        return self._filled(matrices, trials)
+        self.full_length_, self.padding_ = 0, None
+        if imputer is not None:
+            matrices = imputer.transform(matrices)
+            if self.fill_missing:
+                self.full_length_ = int(np.median(trials.lengths))
+                self.padding_ = rough_mean(matrices, imputer.average_)
+        return self._padded(matrices, trials)
 
-    def _filled(self, matrices: np.ndarray, trials: Trials) -> np.ndarray:
-        if self.imputer_ is None:
-            return matrices
-        matrices = self.imputer_.transform(matrices)
+    def _padded(self, matrices: np.ndarray, trials: Trials) -> np.ndarray:
         for row in np.flatnonzero(trials.lengths < self.full_length_):
             share = trials.lengths[row] / self.full_length_
-            matrices[row] = share * matrices[row] + (1 - share) * self.imputer_.average_
+            matrices[row] = share * matrices[row] + (1 - share) * self.padding_
         return matrices
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -277,7 +282,9 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
                 "Give both in one unit: MNE's Epochs are in volts, and MOABB's arrays in "
                 "microvolts. If the unit is right, drop the trial or set check_units=False.",
             )
-        return self._filled(matrices, trials)
+        if self.imputer_ is not None:
+            matrices = self.imputer_.transform(matrices)
+        return self._padded(matrices, trials)
 
     def _find_missing(self, X: ArrayLike) -> np.ndarray:
         assert self.imputer_ is not None

@@ -89,7 +89,7 @@ def make_eeg_classifier(
             [
                 ("signalcovariances", covariances),
                 ("regularizer", Regularizer(shrinkage=0.002, n_jobs=n_jobs)),
-                ("tangentspace", TangentSpace(excess_level="split", n_jobs=n_jobs)),
+                ("tangentspace", TangentSpace(excess_level="split", tol=0.1, n_jobs=n_jobs)),
                 ("calibratedridgeclassifier", CalibratedRidgeClassifier()),
             ]
         )

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
+from sklearn.utils.multiclass import type_of_target
 
 from .. import geometry
 from .._base.estimator import MatrixOutputMixin, StackEstimator
@@ -21,7 +22,7 @@ from .._linalg.samples import Batch
 from .._linalg.whitening import whitener
 from ..classification._labels import check_labels, encode_classes, memberships
 from ._channels import orient
-from ._contrasts import check_measurements, contrast_filters, guess_method, sides
+from ._contrasts import check_measurements, contrast_filters, sides
 
 #: Centroids this close give filters far better than the samples determine them.
 _TOL = 1e-6
@@ -42,8 +43,8 @@ class SpatialFilter(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=Non
     method : {"auto", "csp", "spoc", "pca"}, default="auto"
         "csp" keeps the components whose power differs most between classes, and "spoc" those
         whose power follows a continuous target. "pca" keeps the strongest, with every channel
-        scaled to unit variance. "auto" takes "pca" if there is no y. It takes "spoc" for
-        fractions, or for more than ten whole numbers of which one comes only once.
+        scaled to unit variance. "auto" takes "pca" if there is no y. It takes "spoc" if
+        scikit-learn's ``type_of_target`` finds y continuous, which whole numbers never are.
     threshold : float or "auto", default="auto"
         As in :func:`riemann_sklearn.geometry.huber_centroid`; ``inf`` takes means.
     metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
@@ -169,7 +170,9 @@ class SpatialFilter(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=Non
         if self.method == "pca" or (self.method == "auto" and y is None):
             return "pca", weights[None]
         used = weights > 0
-        method = guess_method(y) if self.method == "auto" else self.method
+        method = self.method
+        if method == "auto":
+            method = "spoc" if type_of_target(y, "y").startswith("continuous") else "csp"
         if method == "spoc":
             shares = sides(check_measurements(y, len(weights))[used], weights[used])
         else:

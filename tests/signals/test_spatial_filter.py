@@ -49,7 +49,10 @@ def test_many_classes_with_equal_effects_are_told_apart(rng, hermitian):
 def test_spoc_follows_a_continuous_target(rng, hermitian, whole):
     age = rng.uniform(20, 80, 100).round(0 if whole else 3)
     X, A = mixed(rng, np.column_stack([age / 30, rng.normal(size=(100, 2)) / 3]), hermitian)
-    model = make_pipeline(SpatialFilter(1, log=True), LinearRegression()).fit(X, age)
+    model = make_pipeline(
+        SpatialFilter(1, "spoc" if whole else "auto", log=True), LinearRegression()
+    )
+    model.fit(X, age)
     assert model[0].method_ == "spoc"
     assert cosine(model[0].patterns_[0], A[:, 0]) > 0.98
     assert model.score(X, age) > 0.95

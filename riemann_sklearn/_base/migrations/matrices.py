@@ -82,7 +82,7 @@ def _judge_each_trial_alone(model: Any) -> None:
     variances, average = vars(model).pop("variances_"), vars(model).pop("average_", None)
     vars(model).pop("misfit_limits_", None)
     model.imputer_ = None if average is None else imputer_from(average, len(model.lags_))
-    model.full_length_, model.power_range_ = 0, np.array([[0], [np.inf]])
+    model.full_length_, model.padding_, model.power_range_ = 0, None, np.array([[0], [np.inf]])
     if variances is not None and average is None:  # A recipe refuses no trial.
         model.power_range_ = power_range(variances[None], 300.0**2)
     model.trial_shape_ = model.trial_shape_ or (model.n_features_in_, None)

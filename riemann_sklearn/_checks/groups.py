@@ -1,0 +1,33 @@
+"""The gate that the samples' groups pass."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .errors import SampleError, sample_at
+
+
+def encode_groups(groups: ArrayLike | None, count: int) -> tuple[list[Any], np.ndarray]:
+    """Return the groups' names, and each sample's index among them. No groups are one, None."""
+    if groups is None:
+        return [None], np.zeros(count, np.intp)
+    given = np.asarray(groups)
+    if given.shape != (count,):
+        raise ValueError(
+            f"groups must name the group of each of {count} samples; got shape {given.shape}."
+        )
+    if given.dtype == object:  # A name equals itself, but NaN does not, and pandas' NA cannot say.
+        is_missing = np.array([name is None or str(name == name) != "True" for name in given])
+    else:
+        is_missing = given != given
+    if len(
+        missing := np.flatnonzero(
+            is_missing | np.ma.getmask(groups if np.ma.isMaskedArray(groups) else given)
+        )
+    ):
+        raise SampleError(sample_at(missing[0], "groups"), "is missing. Give it a group.")
+    names, labels = np.unique(given, return_inverse=True)
+    return names.tolist(), labels

@@ -1,0 +1,292 @@
+"""Decoding a new person, session or site from the samples of others."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GroupKFold
+
+from .._base.online import check_forgetting
+from .._base.steps import apply_steps, fit_steps, flat_steps
+from .._checks.groups import encode_groups
+from .._linalg.matrices import with_bands
+from ..preprocessing import Recenter, TangentSpace
+from ._base import DecisionMixin
+from ._calibration import Discriminants, class_shares
+from ._labels import check_labels, encode_classes, index_labels
+from ._pool import emphasise, fit_emphasis
+from ._ridge import calibrated, fit_ridge
+from .familiarity import FamiliarityMixin, fit_limit_around_means
+
+#: The pool's probabilities are calibrated on this many folds of whole groups.
+_N_FOLDS = 3
+#: Once a drift is followed, the samples given to `adapt` count as at most this many.
+_START_WEIGHT = 5.0
+#: `partial_fit` keeps this many of the latest labelled samples.
+_MOST_KEPT = 1000
+
+
+class TransferClassifier(DecisionMixin, FamiliarityMixin):
+    """Learn from a pool of people, sessions or sites, and then adapt to a new one.
+
+    `fit` moves each group's Huber centroid to the identity [1]_, and learns from all groups which
+    directions tell the classes, and a linear model. `adapt` centres a new group in the same way.
+    With labels it also fits a ridge that is drawn towards the pool's model, as far as that predicts
+    the new group's left-out samples better [2]_. The pool holds none of its samples.
+
+    Parameters
+    ----------
+    estimator : sklearn.pipeline.Pipeline
+        A pipeline with a :class:`TangentSpace` that ends in a linear classifier, such as
+        ``make_eeg_classifier("imagery", sfreq)``, or the "erp" recipe. It is cloned. If it has a
+        :class:`Recenter`, that step's threshold and loss are used.
+    forgetting : float, default=0.02
+        For `partial_fit`: the share of their weight in the centre that earlier samples lose with
+        each new one.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        The labels.
+    front_ : list of estimators
+        The fitted steps that turn samples into matrices.
+    recenter_ : Recenter
+        Holds the group's centre. That of the pool is the mean of its groups' centres.
+    tangent_space_ : TangentSpace
+        Turns the centred matrices into vectors.
+    emphasis_ : ndarray of shape (F, m, m)
+        The H that stretches each tangent matrix V to HVH, along the telling directions.
+    middle_ : list of estimators
+        Any fitted steps between the tangent space and the linear model.
+    pool_coef_ : ndarray of shape (classes, features + 1)
+        The weights and, last, the constants of the pool's log-probabilities.
+    coef_ : ndarray of shape (classes, features + 1)
+        Those in use, which `adapt` fits anew if it has labels.
+    priors_ : ndarray of shape (classes,)
+        The classes' shares.
+    distance_limit_ : float
+        The squared distance from the centre beyond which a sample is unfamiliar.
+
+    See Also
+    --------
+    Recenter : The centring alone, as a step of any pipeline.
+
+    References
+    ----------
+    .. [1] P. Zanini, M. Congedo, C. Jutten, S. Said and Y. Berthoumieu, "Transfer learning: a
+       Riemannian geometry framework with applications to brain-computer interfaces", IEEE
+       Transactions on Biomedical Engineering 65, 2018.
+    .. [2] V. Jayaram, M. Alamgir, Y. Altun, B. Schölkopf and M. Grosse-Wentrup, "Transfer learning
+       in brain-computer interfaces", IEEE Computational Intelligence Magazine 11, 2016.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import TransferClassifier, make_eeg_classifier
+    >>> rng, y, person = np.random.default_rng(0), np.arange(120) % 2, np.arange(120) // 30
+    >>> trials = rng.normal(size=(120, 6, 500)) * rng.uniform(1, 3, (4, 6, 1))[person]
+    >>> trials[y == 1, 2] *= 0.6
+    >>> pool = TransferClassifier(make_eeg_classifier("imagery", 250))
+    >>> pool = pool.fit(trials[:90], y[:90], groups=person[:90])
+    >>> pool.adapt(trials[90:100]).score(trials[100:], y[100:])
+    1.0
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    #: The features and class indices of the new group's labelled samples.
+    _own: tuple[np.ndarray, np.ndarray] | None
+
+    def __init__(self, estimator: Any, *, forgetting: float = 0.02) -> None:
+        self.estimator = estimator
+        self.forgetting = forgetting
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn from the pool.
+
+        Parameters
+        ----------
+        X : array-like
+            Samples, in the form that the estimator takes.
+        y : array-like of shape (n,)
+            Labels of two or more classes.
+        groups : array-like of shape (n,), optional
+            Each sample's person, session or site. By default, all are in one. Each should hold
+            the classes in about the same shares.
+
+        Returns
+        -------
+        self
+            The pool. It can predict, but does better once it is adapted.
+        """
+        check_forgetting(self.forgetting)
+        front, recenter, tangent_space, middle, linear = _split(clone(self.estimator))
+        matrices = fit_steps(front, X, y)
+        classes, labels = encode_classes(y, len(matrices))
+        owners = encode_groups(groups, len(matrices))[1]
+        vectors = np.asarray(
+            tangent_space.fit_transform(recenter.fit_transform(matrices, None, owners))
+        )
+        like = with_bands(tangent_space.reference_[None])[0]
+
+        def fit_head(rows: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
+            emphasis, steps = (
+                fit_emphasis(vectors[rows], labels[rows], owners[rows], like),
+                clone(middle),
+            )
+            features = fit_steps(steps, emphasise(vectors[rows], emphasis), labels[rows])
+            return (
+                emphasis,
+                steps,
+                _discriminants(clone(linear), np.asarray(features), labels[rows]),
+            )
+
+        held_out = np.zeros((len(labels), len(classes)))
+        for train, test in _folds(labels, owners):
+            emphasis, steps, model = fit_head(train)
+            held_out[test] = _affine(
+                model, apply_steps(steps, "transform", emphasise(vectors[test], emphasis))
+            ).T
+        self.emphasis_, self.middle_, model = fit_head(slice(None))
+        scale = held_out.std() or 1.0  # Each kind of linear model has its own unit.
+        pooled = Discriminants(model[:, :-1] / scale, model[:, -1] / scale, held_out / scale)
+        self.pool_coef_ = self.coef_ = calibrated(pooled, labels)
+        self.classes_, self.priors_ = classes, class_shares(np.bincount(labels))
+        self.front_, self.tangent_space_, self._own = front, tangent_space, None
+        self.recenter_ = clone(recenter).fit([recenter.reference_] * 2)
+        self.distance_limit_ = fit_limit_around_means(_squares(vectors))
+        return self
+
+    def adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Return a model for one new group, and leave this one unchanged.
+
+        Parameters
+        ----------
+        X : array-like
+            Samples of the new group, with the classes in about their usual shares.
+        y : array-like of shape (n,), optional
+            Their labels. These count once every class has two.
+
+        Returns
+        -------
+        TransferClassifier
+            The new group's model. It holds the features of the labelled samples.
+        """
+        self._check_fitted()
+        matrices, mine = np.asarray(apply_steps(self.front_, "transform", X)), copy.deepcopy(self)
+        # The old centre counts as one more sample, so that a lone one is not centred on itself.
+        few = (
+            matrices if len(matrices) > 1 else np.concatenate([matrices, self.recenter_.centroids_])
+        )
+        mine.recenter_.fit(few)
+        mine.recenter_.n_samples_seen_ = mine.recenter_.n_samples_seen_.clip(max=_START_WEIGHT)
+        mine.coef_, mine._own = self.pool_coef_, None
+        vectors = mine._vectors(matrices)
+        if len(vectors) >= _START_WEIGHT:
+            mine.distance_limit_ = max(
+                self.distance_limit_, fit_limit_around_means(_squares(vectors))
+            )
+        if y is not None:
+            mine._learn(vectors, index_labels(check_labels(y, len(vectors)), self.classes_))
+        return mine
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Follow the group's drift, and learn from any labels.
+
+        The centre moves towards the new samples, which is right only while the classes keep
+        taking turns. Give each trial to this method first, and then to `predict`.
+
+        Parameters
+        ----------
+        X : array-like
+            New samples of the group that the model was adapted to.
+        y : array-like of shape (n,), optional
+            Their labels. The latest 1,000 labelled samples are kept, and fitted again.
+
+        Returns
+        -------
+        self
+            The updated model.
+        """
+        self._check_fitted()
+        check_forgetting(self.forgetting)
+        matrices = apply_steps(self.front_, "transform", X)
+        labels = None if y is None else index_labels(check_labels(y, len(matrices)), self.classes_)
+        self.recenter_.forgetting = self.forgetting
+        self.recenter_.partial_fit(matrices)
+        if labels is not None:
+            self._learn(self._vectors(matrices), labels)
+        return self
+
+    def _vectors(self, matrices: ArrayLike) -> np.ndarray:
+        return np.asarray(self.tangent_space_.transform(self.recenter_.transform(matrices)))
+
+    def _features(self, vectors: np.ndarray) -> np.ndarray:
+        return np.asarray(
+            apply_steps(self.middle_, "transform", emphasise(vectors, self.emphasis_))
+        )
+
+    def _learn(self, vectors: np.ndarray, labels: np.ndarray) -> None:
+        features = self._features(vectors)
+        if self._own is not None:
+            features, labels = np.vstack([self._own[0], features]), np.r_[self._own[1], labels]
+        if np.bincount(labels, minlength=len(self.classes_)).min() > 1:
+            ridge = fit_ridge(features, labels, prior=self.pool_coef_[:, :-1])
+            self.coef_, self.priors_ = calibrated(ridge, labels), class_shares(np.bincount(labels))
+        self._own = features[-_MOST_KEPT:], labels[-_MOST_KEPT:]
+
+    def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        self._check_fitted()
+        vectors = self._vectors(apply_steps(self.front_, "transform", X))
+        return _affine(self.coef_, self._features(vectors)), _squares(vectors)
+
+
+def _split(estimator: Any) -> tuple[list[Any], Recenter, TangentSpace, list[Any], Any]:
+    """Return the steps before the tangent space, a Recenter, that space, the next, and the last."""
+    *steps, last = flat_steps(estimator)
+    places = [k for k, step in enumerate(steps) if isinstance(step, TangentSpace)]
+    if not places or not is_classifier(last):
+        raise ValueError(
+            "estimator must be a pipeline with a TangentSpace that ends in a linear classifier, "
+            f'or the "erp" recipe; got {estimator!r}. The "ssvep" recipe needs no transfer.'
+        )
+    front = [step for step in steps[: places[0]] if not isinstance(step, Recenter)]
+    given = next((step for step in steps if isinstance(step, Recenter)), Recenter())
+    recenter = Recenter(given.threshold, given.loss, n_jobs=given.n_jobs)
+    return front, recenter, steps[places[0]], steps[places[0] + 1 :], last
+
+
+def _folds(labels: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Hold out whole groups or, if some class would then be lost, a share of every class."""
+    if np.bincount(labels).min() < 2:
+        raise ValueError("Every class of the pool needs more than 1 sample.")
+    if count := groups.max() and min(groups.max() + 1, _N_FOLDS):
+        folds = list(GroupKFold(count).split(labels, labels, groups))
+        if all(len(np.unique(labels[train])) > labels.max() for train, _ in folds):
+            return folds
+    turns = labels.argsort(kind="stable").argsort() % _N_FOLDS
+    return list(GroupKFold(_N_FOLDS).split(labels, labels, turns))
+
+
+def _discriminants(linear: Any, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Fit a linear classifier, and return its weights and constants for centred samples."""
+    coef = np.atleast_2d(getattr(linear.fit(features, labels), "coef_", []))
+    if coef.shape != (labels.max() + 1 if labels.max() > 1 else 1, features.shape[1]):
+        raise ValueError(
+            f"The pipeline's last step, {linear!r}, must be linear, with a row of coef_ for each "
+            "class. Use CalibratedRidgeClassifier, LogisticRegression or LinearSVC."
+        )
+    coef = coef * [[-0.5], [0.5]] if len(coef) == 1 else coef - coef.mean(axis=0)
+    return np.column_stack([coef, -coef @ features.mean(axis=0)])
+
+
+def _affine(model: np.ndarray, features: ArrayLike) -> np.ndarray:
+    return model[:, :-1] @ np.asarray(features).T + model[:, -1:]
+
+
+def _squares(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("np,np->n", vectors, vectors)
