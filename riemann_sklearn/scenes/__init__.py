@@ -1,8 +1,15 @@
 """Maps of radar scenes and images."""
 
-from .change import change_map
+from .change import change_dates, change_map, detect_change
 from .classifier import SceneClassifier
 from .multilooking import multilook
 from .prediction import predict_map
 
-__all__ = ["SceneClassifier", "change_map", "multilook", "predict_map"]
+__all__ = [
+    "SceneClassifier",
+    "change_dates",
+    "change_map",
+    "detect_change",
+    "multilook",
+    "predict_map",
+]

@@ -1,82 +1,157 @@
-"""The likelihood-ratio test of whether two Wishart matrices have one mean."""
+"""The likelihood-ratio test of whether a pixel has one Wishart mean on all dates."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+from scipy.sparse.csgraph import connected_components
 
-#: With more looks than this, the scenes count as free of speckle.
-MAX_LOOKS = 1e5
-#: The share of unchanged pixels, the most alike, from which the looks are estimated.
-_TRUSTED = 0.6
+from .._checks.parameters import check_number
+from .._linalg.chunks import chunks
+from .._linalg.matrices import diagonals, double_dtype
+from .._rasters.tiles import Tile
+from ._dates import Dates, as_matrices, is_measured, pixel_factors, rounding_step
+from ._wishart_law import MAX_LOOKS, NullLaw
+
+
+def _find_law(samples: np.ndarray) -> NullLaw:
+    """Return the law for matrices (n, F, m, m). Entries that are always zero part their blocks."""
+    links = samples.any(axis=0) if len(samples) else np.ones(samples.shape[1:])
+    blocks = (connected_components(band, directed=False)[1] for band in links)
+    sizes = tuple(size for labels in blocks for size in np.bincount(labels).tolist())
+    # An intensity is real, but it is the power of a complex channel.
+    return NullLaw(sizes, is_complex=samples.dtype.kind == "c" or max(sizes) == 1)
+
+
+def _log_determinants(pixels: np.ndarray, corner: tuple[int, int] | None = None) -> np.ndarray:
+    """Return each pixel's summed log-determinants, or NaN if a matrix is not positive definite."""
+    if pixels.shape[-1] == 1:
+        powers = pixels[..., 0, 0].real
+        return np.einsum(
+            "yxf->yx", np.log(np.where((powers > 0) & (powers < np.inf), powers, np.nan))
+        )
+    logs = np.log(diagonals(pixel_factors(pixels, corner)))
+    return 2 * np.einsum("nfi->n", logs).reshape(pixels.shape[:2])
 
 
 @dataclass(frozen=True)
-class NullLaw:
-    """The law of W = -log Q without change, for F independent pairs of m x m matrices.
+class Series:
+    """Some pixels on all dates. A date without a positive definite matrix has no looks."""
 
-    The moments of Q are ratios of gamma functions. The saddlepoint formula of Lugannani and Rice
-    turns them into tail probabilities, which hold for few looks and far into the tail, where the
-    usual chi-squared series fails.
-    """
+    #: The looks (dates, rows, cols).
+    looks: np.ndarray
+    #: The matrices (dates, rows, cols, F, m, m), times their looks.
+    sums: np.ndarray
+    #: The sum over the dates of the looks times the log-determinant (rows, cols).
+    own_cost: np.ndarray
 
-    n_bands: int
-    m: int
-    is_complex: bool
+    @staticmethod
+    def cost(sums: np.ndarray, looks: np.ndarray) -> np.ndarray:
+        """Return the looks times the log-determinant of the mean, or NaN if there are no looks."""
+        means = sums / np.where(looks > 0, looks, 1)[..., None, None, None]
+        return looks * _log_determinants(means)
 
-    def table(self, looks: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
-        """Return rising values of W per look, and the normal deviates with the same tails."""
-        half = 1.0 if self.is_complex else 0.5
-        shapes = half * np.array([*looks, sum(looks)])[:, None, None]
-        offsets, signs = half * np.arange(self.m)[:, None], np.array([1, 1, -1])[:, None, None]
-        # E[Q**(s - 1)] is finite for s above `least`. The formula is 0 / 0 at s = 1.
-        least = offsets.max() / shapes.min()
-        s = least + (1 - least) * np.exp(np.linspace(8, -8, 800))
+    def statistics(self) -> np.ndarray:
+        """Return -log Q per look, or NaN where fewer than two dates have looks."""
+        total = self.looks.sum(axis=0)
+        counted = np.where(np.count_nonzero(self.looks, axis=0) > 1, total, np.nan)
+        return (self.cost(self.sums.sum(axis=0), total) - self.own_cost) / counted
 
-        def total(terms: np.ndarray) -> np.ndarray:
-            return self.n_bands * (signs * terms).sum(axis=(0, 1))
-
-        gammas, logs = shapes * s - offsets, np.log(shapes)
-        cumulant = total(
-            special.gammaln(gammas) - special.gammaln(shapes - offsets) - (s - 1) * shapes * logs
+    def likeliest_cuts(self) -> np.ndarray:
+        """Return the date that begins the second of the two runs which fit the pixels best."""
+        runs = self.sums, self.looks
+        earlier = zip(*(np.cumsum(each[:-1], axis=0) for each in runs), strict=True)
+        later = zip(*(np.cumsum(each[:0:-1], axis=0)[::-1] for each in runs), strict=True)
+        costs = np.array(
+            [self.cost(*a) + self.cost(*b) for a, b in zip(earlier, later, strict=True)]
         )
-        values = total(shapes * (logs - special.digamma(gammas)))
-        curvature = total(shapes**2 * special.polygamma(1, gammas))
-        root = np.sign(1 - s) * np.sqrt(2 * ((1 - s) * values - cumulant))
-        deviates = root + np.log((1 - s) * np.sqrt(curvature) / root) / root
-        kept = abs(root) > 0.1  # Nearer the middle, rounding takes over; interpolation does not.
-        return values[kept] / shapes[2, 0, 0], deviates[kept]
+        return 1 + np.where(np.isnan(costs) | (self.looks[1:] == 0), np.inf, costs).argmin(axis=0)
 
-    def p_values(self, statistics: np.ndarray, looks: tuple[float, float]) -> np.ndarray:
-        """Return the chance of a larger W per look."""
-        return special.ndtr(-np.interp(statistics, *self.table(looks), -np.inf, np.inf))
 
-    def estimate_looks(self, statistics: np.ndarray) -> float:
-        """Return the looks, the same on both dates, that explain the smaller statistics.
+@dataclass(frozen=True)
+class WishartTest:
+    """The test for the tiles of some dates."""
 
-        Changed pixels have large ones. So the looks are those for which, of the statistics below
-        a quantile of the null law, the median is where that law has it.
-        """
-        ordered, bounds = np.sort(statistics), np.log([0.05, MAX_LOOKS])
+    law: NullLaw
+    looks: tuple[float, ...]
+    in_decibels: np.ndarray
+    #: What a power of zero stands for in each band (F, 1, 1): half a step of its rounding.
+    zeros: np.ndarray
 
-        def quantile(share: float, log_excess: float) -> float:
-            values, deviates = self.table((self.m - 1 + np.exp(log_excess),) * 2)
-            return float(np.interp(special.ndtri(share), deviates, values))
+    @classmethod
+    def fit(cls, dates: Dates, looks: float | Sequence[float] | None) -> WishartTest:
+        """Find the blocks from a sample, and the looks unless they are given."""
+        n_dates, pixels = len(dates.scenes), dates.sample(side=16, count=12)
+        samples = np.array(list(map(as_matrices, pixels, dates.in_decibels)))
+        measured = np.array([is_measured(sample) for sample in samples])
+        known = samples[measured]
+        zeros = rounding_step(diagonals(known)[..., :1].astype(float))[..., None] / 2
+        test = cls(_find_law(known), (1.0,) * n_dates, dates.in_decibels, zeros)
+        series = test._series(pixels, None)
+        if np.count_nonzero(series.looks) < len(known) / 2:
+            raise ValueError(
+                "Most pixels are singular, as those of a single look are. Average each date first, "
+                "with multilook(scene, window), and leave out any channel that is empty."
+            )
+        if looks is None:
+            # Black pixels have no speckle, so they say nothing of the looks.
+            is_usable = series.looks.all(axis=0) & samples.any(axis=(0, 3, 4, 5))
+            if is_usable.sum() < 50:
+                raise ValueError(
+                    "Too few pixels have data on all dates to estimate looks. Pass it."
+                )
+            looks = test.law.estimate_looks(series.statistics()[is_usable], n_dates)
+        counts = np.ravel(looks).tolist() * (1 if np.ndim(looks) else n_dates)
+        if len(counts) != n_dates:
+            raise ValueError(f"looks must be one number, or one for each date; got {looks!r}.")
+        for count in counts:
+            check_number("looks", count, max(test.law.sizes) - 1, 2 * MAX_LOOKS, above=True)
+        return replace(test, looks=tuple(map(float, counts)))
 
-        def matching(value: float) -> float:
-            def gap(log_excess: float) -> float:
-                return quantile(_TRUSTED / 2, log_excess) - value
+    def p_values(self, tile: Tile, *pixels: np.ndarray) -> np.ndarray:
+        """Return the p-values of a tile."""
+        return np.vstack([self._p_values(series) for series in self._strips(tile, pixels)])
 
-            if gap(bounds[0]) <= 0 or gap(bounds[1]) >= 0:
-                return bounds[int(gap(bounds[1]) >= 0)]
-            return optimize.brentq(gap, *bounds, xtol=1e-4)
+    def first_dates(self, rate: float, tile: Tile, *pixels: np.ndarray) -> np.ndarray:
+        """Return a tile's first dates after a change: 0 without one, and -1 in gaps."""
+        parts = []
+        for series in self._strips(tile, pixels):
+            p_values = self._p_values(series)
+            parts.append(
+                np.select([p_values < rate, p_values >= rate], [series.likeliest_cuts(), 0], -1)
+            )
+        return np.vstack(parts).astype(np.int16)
 
-        count = int(_TRUSTED * len(ordered))
-        for _ in range(30):
-            log_excess, previous = matching(ordered[count // 2]), count
-            count = int(ordered.searchsorted(quantile(_TRUSTED, log_excess)))
-            if abs(count - previous) <= 2e-3 * count:
-                break
-        return self.m - 1 + float(np.exp(log_excess))
+    def _strips(self, tile: Tile, pixels: Sequence[np.ndarray]) -> Iterator[Series]:
+        top, left = tile.corner
+        for rows in chunks(len(pixels[0]), len(pixels) * pixels[0][0].size, multiple=1):
+            yield self._series([date[rows] for date in pixels], (top + rows.start, left))
+
+    def _series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int] | None) -> Series:
+        matrices: np.ndarray = np.array(
+            list(map(as_matrices, pixels, self.in_decibels)), double_dtype(*pixels)
+        )
+        if matrices.shape[-1] == 1:
+            matrices = np.where(matrices == 0, self.zeros, matrices)
+        logs = np.array([_log_determinants(date, corner) for date in matrices])
+        is_missing = np.isnan(logs)
+        matrices[is_missing], logs[is_missing] = 0, 0
+        looks = np.reshape(self.looks, (-1, 1, 1)) * ~is_missing
+        matrices *= looks[..., None, None, None]
+        return Series(looks, matrices, np.einsum("tyx,tyx->yx", looks, logs))
+
+    def _p_values(self, series: Series) -> np.ndarray:
+        statistics = series.statistics()
+        p_values = self.law.p_values(statistics, self.looks)
+        # A pixel that misses some dates is tested on the others, whose looks give another law.
+        partial = np.flatnonzero(~series.looks.all(axis=0) & ~np.isnan(statistics))
+        looks = np.sort(series.looks.reshape(len(self.looks), -1)[:, partial], axis=0)
+        kinds, kind_of = np.unique(looks, axis=1, return_inverse=True)
+        for k, kind in enumerate(kinds.T):
+            places = partial[kind_of.ravel() == k]
+            p_values.flat[places] = self.law.p_values(
+                statistics.flat[places], tuple(kind[kind > 0])
+            )
+        return p_values

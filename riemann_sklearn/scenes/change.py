@@ -1,61 +1,160 @@
-"""Where a radar scene changed between two dates."""
+"""Where and when a scene changed."""
 
 from __future__ import annotations
 
 import functools
+import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._checks.errors import Place
-from .._checks.matrices import check_hermitian
 from .._checks.parameters import check_n_jobs, check_number
-from .._linalg.chunks import chunks
-from .._linalg.factors import factors_and_margins, rank_tolerance
-from .._linalg.matrices import diagonals
-from .._rasters.scene import as_scene, check_same_grid, has_data
-from .._rasters.tiles import Tile, map_tiles
-from ._compatibility import check_same_basis, check_same_kind, patch_means
-from ._wishart_test import MAX_LOOKS, NullLaw
+from .._rasters.tiles import Tile, map_tiles, tile_side
+from ._changed_regions import Noise, Stepper, grow_regions, reach, usual_height
+from ._dates import as_matrices, read_dates
+from ._wishart_test import WishartTest
+
+#: What marks a pixel without data in a DataArray of `detect_change`.
+_GAP = 255
 
 
-def change_map(
+def detect_change(
     before: Any,
     after: Any,
-    looks: float | tuple[float, float] | None = None,
     *,
+    decibels: bool | str = "auto",
     n_jobs: int | None = None,
+    verbose: bool = False,
 ) -> Any:
-    """Test, pixel by pixel, whether two scenes of matrices differ by more than speckle.
+    """Map the regions that changed between two dates, with no labels and nothing to tune.
 
-    This is the likelihood-ratio test for two Wishart matrices A and B with n looks each:
-    ``log Q = n * (log det A + log det B - 2 log det((A + B) / 2))``. Of the pixels that did not
-    change, a share α gets a p-value below α. The dates must be registered and calibrated alike.
+    It measures the distance between the dates' local Riemannian means against that of unchanged
+    ground, which must be over half of the scene. A gain between the dates is no change. Regions
+    are kept where speckle cannot explain them, and where they changed at least half as much as the
+    scene's main change.
 
     Parameters
     ----------
     before : array, masked array, Dask array or DataArray
-        Multilooked matrices (rows, cols, m, m) or (rows, cols, F, m, m). The F matrices of a
-        pixel count as independent.
+        An image (rows, cols) or (rows, cols, bands) of amplitudes, powers or decibels, or matrices
+        (rows, cols, m, m) or (rows, cols, F, m, m). A single look will do.
     after : array, masked array, Dask array or DataArray
-        The same ground on another date.
-    looks : float or (float, float), optional
-        The equivalent number of looks, above m - 1, of both scenes or of each. By default one
-        number is estimated from the pixels that differ least, which needs about half of the scene
-        to be unchanged.
+        The same ground on another date. If both have coordinates, it is put on the first's grid.
+    decibels : bool or "auto", default="auto"
+        Whether images are in decibels. By default a band is if most of its values are negative.
     n_jobs : int, optional
         Number of threads. Dask arrays use Dask's scheduler instead.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Returns
     -------
     masked array or DataArray of shape (rows, cols)
-        The p-values; NaN, and masked, where a date has no data or no positive definite matrix.
+        True where the scene changed, and masked where a date has no data. A DataArray has no mask,
+        so it holds 1, 0 and the no-data value 255. Lazy scenes give a lazy result.
+
+    See Also
+    --------
+    change_map : Gives each pixel a p-value instead, for two dates or many.
+
+    References
+    ----------
+    .. [1] E. Rignot and J. van Zyl, "Change detection techniques for ERS-1 SAR data", IEEE
+       Transactions on Geoscience and Remote Sensing 31(4), 1993.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import detect_change
+    >>> before, after = np.random.default_rng(0).gamma(4, size=(2, 100, 100))
+    >>> after[20:40, 30:80] /= 10
+    >>> changed = detect_change(before, after)
+    >>> print(changed[20:40, 30:80].mean().round(1), changed.mean().round(2))
+    1.0 0.1
+    """
+    check_n_jobs(n_jobs)
+    dates = read_dates([before, after], decibels)
+    if len(dates.scenes) != 2:
+        raise ValueError(
+            f"before and after hold {len(dates.scenes)} dates. Pick two, as with "
+            "scene.isel(time=0), or test them all with change_map."
+        )
+    samples = dates.sample(side=32, count=tile_side(dates.scenes[0]) // 64)
+    samples = list(map(as_matrices, samples, dates.in_decibels))
+    stepper = Stepper.fit(*samples)
+    steps = stepper.steps(samples[0], samples[1], None)[0]
+    noise = Noise.fit(steps)
+    height = usual_height(*noise.heights(steps), noise.limit)
+    detect = functools.partial(_detect_in_tile, dates.in_decibels, stepper, noise, height)
+    example, halo = np.empty((), np.uint8), reach(samples[0].shape[-1])
+    codes = map_tiles(detect, dates.scenes, example, halo=halo, n_jobs=n_jobs, verbose=verbose)
+    result = dates.wrap(codes, "changed", _GAP)
+    return result if hasattr(result, "dims") else result.astype(bool)
+
+
+def _detect_in_tile(
+    in_decibels: np.ndarray,
+    stepper: Stepper,
+    noise: Noise,
+    height: float,
+    tile: Tile,
+    *pixels: np.ndarray,
+) -> np.ndarray:
+    before, after = map(as_matrices, pixels, in_decibels)
+    steps, valid = stepper.steps(before, after, tile.corner)
+    changed = grow_regions(*noise.heights(steps), height)
+    return np.where(valid, changed, np.uint8(_GAP))[tile.inner]
+
+
+def change_map(
+    before: Any,
+    after: Any = None,
+    looks: float | Sequence[float] | None = None,
+    *,
+    decibels: bool | str = "auto",
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Any:
+    """Test, pixel by pixel, whether two or more dates differ by more than speckle.
+
+    Call it as ``change_map(before, after, looks)`` or as ``change_map(dates, looks)``. This is the
+    likelihood-ratio test for k Wishart matrices Aᵢ with n looks each and the mean Ā:
+    ``log Q = n * Σ (log det Aᵢ - log det Ā)``. Of the pixels that did not change, a share α gets
+    a p-value below α. The dates must be registered and calibrated alike.
+
+    Parameters
+    ----------
+    before : array, masked array, Dask array, DataArray or list of those
+        The first date, or all dates as a list or along a time axis. A date holds intensities
+        (rows, cols) or (rows, cols, bands), or multilooked matrices (rows, cols, m, m) or (rows,
+        cols, F, m, m). Bands, the F matrices, and blocks with only zeros between them count as
+        independent.
+    after : array, masked array, Dask array or DataArray, optional
+        The second date. Dates with coordinates are put on the first one's grid.
+    looks : float or sequence of float, optional
+        The equivalent number of looks, above m - 1, of all dates or of each. By default one
+        number is estimated from the pixels that differ least, which needs about half of the scene
+        to be unchanged.
+    decibels : bool or "auto", default="auto"
+        Whether images are in decibels. By default a band is if most of its values are negative.
+    n_jobs : int, optional
+        Number of threads. Dask arrays use Dask's scheduler instead.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    masked array or DataArray of shape (rows, cols)
+        The p-values; NaN, and masked, where fewer than two dates have a positive definite matrix.
         A DataArray keeps its georeferencing and has ``attrs["looks"]``. Lazy scenes give a lazy
         result.
 
     See Also
     --------
-    multilook : Gives single-look scenes the full rank that the test needs.
+    change_dates : Tells when each pixel changed.
+    detect_change : Gives a map of the changed regions, also for real ground and single looks.
+    multilook : Gives single-look matrices the full rank that the test needs.
 
     References
     ----------
@@ -78,82 +177,76 @@ def change_map(
     1.0 0.0
     """
     check_n_jobs(n_jobs)
-    first, second = scenes = as_scene(before, "before"), as_scene(after, "after")
-    if first.is_image or first.shape != second.shape:
-        raise ValueError(
-            "before and after must be matrices (rows, cols, m, m) on one grid; got "
-            f"{first.data.shape} and {second.data.shape}. One intensity is scene[..., None, None]."
-        )
-    check_same_kind(second, first.pixel_shape, first.polarization, "the first date")
-    if first.frame is not None and second.frame is not None:
-        check_same_grid(first.frame, second.frame, "The two dates")
-    n_bands, m, _ = first.pixel_shape
-    law = NullLaw(n_bands, m, is_complex=m == 1 or "c" in (s.data.dtype.kind for s in scenes))
-
-    patches = [scene.sample(side=16, count=12) for scene in scenes]
-    if m in (3, 4) and law.is_complex and not (first.polarization and second.polarization):
-        check_same_basis(patch_means(patches[1]), patch_means(patches[0]), "the first date holds")
-    samples = [sample.reshape(-1, *sample.shape[2:]) for sample in patches]
-    statistics = _statistics(samples[0], samples[1], share=0.5, corner=None)
-    usable = statistics[np.isfinite(statistics)]
-    if len(usable) < 0.5 * np.count_nonzero(has_data(samples[0]) & has_data(samples[1])):
-        raise ValueError(
-            "Most pixels are singular, as those of a single look are. Average both scenes first, "
-            "with multilook(scene, window)."
-        )
-    if looks is None:
-        if len(usable) < 50:
-            raise ValueError("Too few pixels have data on both dates to estimate looks. Pass it.")
-        looks = law.estimate_looks(usable)
-    pair = tuple(looks) if isinstance(looks, tuple | list | np.ndarray) else (looks, looks)
-    if len(pair) != 2:
-        raise ValueError(f"looks must be one number, or one for each date; got {looks!r}.")
-    for count in pair:
-        check_number("looks", count, m - 1, 2 * MAX_LOOKS, above=True)
-
-    test = functools.partial(_test_tile, law, (float(pair[0]), float(pair[1])))
-    values = map_tiles(test, scenes, np.empty(()), n_jobs=n_jobs)
-    result = (second if first.frame is None else first).wrap(values, "p_value")
-    return result.assign_attrs(looks=looks) if hasattr(result, "assign_attrs") else result
+    if hasattr(after, "data_vars") or np.ndim(after) > 1 or isinstance(after, str | os.PathLike):
+        before = [before, after]
+    elif after is not None:
+        looks = after
+    dates = read_dates(before, decibels)
+    test = WishartTest.fit(dates, looks)
+    values = map_tiles(test.p_values, dates.scenes, np.empty(()), n_jobs=n_jobs, verbose=verbose)
+    result = dates.wrap(values, "p_value")
+    stated = test.looks[0] if looks is None else looks
+    return result.assign_attrs(looks=stated) if hasattr(result, "dims") else result
 
 
-def _test_tile(
-    law: NullLaw, looks: tuple[float, float], tile: Tile, before: np.ndarray, after: np.ndarray
-) -> np.ndarray:
-    return law.p_values(_statistics(before, after, looks[0] / sum(looks), tile.corner), looks)
+def change_dates(
+    dates: Any,
+    looks: float | Sequence[float] | None = None,
+    *,
+    false_alarm_rate: float = 0.01,
+    decibels: bool | str = "auto",
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Any:
+    """Tell when each pixel changed.
 
+    Where `change_map` finds change, the dates are cut in two at the likeliest place. So a pixel
+    that changed several times gets its clearest change.
 
-def _statistics(
-    before: np.ndarray, after: np.ndarray, share: float, corner: tuple[int, int] | None
-) -> np.ndarray:
-    """Return -log Q per look (rows, cols), or NaN. `share` is the first date's share of looks."""
-    out = np.empty(before.shape[:2])
-    for rows in chunks(len(out), 2 * before[0].size, multiple=1):
-        A, B = before[rows], after[rows]
-        origin = None if corner is None else (corner[0] + rows.start, corner[1])
-        own = share * _log_determinants(A, origin) + (1 - share) * _log_determinants(B, origin)
-        with np.errstate(invalid="ignore"):
-            pooled = np.float64(share) * A.astype(np.result_type(A, B, float))
-            pooled += (1 - share) * B.astype(pooled.dtype)
-        out[rows] = _log_determinants(pooled, origin) - own
-    return out
+    Parameters
+    ----------
+    dates : list of scenes, or DataArray with a time axis
+        The dates in their order, in any form that `change_map` takes.
+    looks : float or sequence of float, optional
+        The equivalent number of looks, as in `change_map`.
+    false_alarm_rate : float, default=0.01
+        The share of unchanged pixels that get a date.
+    decibels : bool or "auto", default="auto"
+        Whether images are in decibels. By default a band is if most of its values are negative.
+    n_jobs : int, optional
+        Number of threads. Dask arrays use Dask's scheduler instead.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
+    Returns
+    -------
+    masked array or DataArray of shape (rows, cols)
+        The index of the first date after the change, or 0 if there was none. Pixels with fewer
+        than two dates are masked, or hold the no-data value -1.
 
-def _log_determinants(pixels: np.ndarray, corner: tuple[int, int] | None) -> np.ndarray:
-    """Return each pixel's summed log-determinants, or NaN if a matrix is not positive definite."""
-    matrices = pixels.reshape(-1, *pixels.shape[2:])
-    factors, margins = factors_and_margins(matrices)
-    # Single looks may have passed through single precision, whatever their type is now.
-    is_definite = margins.min(axis=1) > rank_tolerance(np.dtype("f4"), pixels.shape[-1]) / 4
-    if not is_definite.all():
-        doubtful = np.flatnonzero(~is_definite & has_data(pixels).ravel())
+    See Also
+    --------
+    change_map : Gives the p-values.
 
-        def name(row: int, band: int) -> Place:
-            if corner is None:
-                return Place(row, "A pixel")
-            y, x = np.add(corner, divmod(doubtful[row], pixels.shape[1]))
-            return Place(row, f"The pixel at (row, column) ({y}, {x})")
+    References
+    ----------
+    .. [1] K. Conradsen, A. A. Nielsen and H. Skriver, "Determining the points of change in time
+       series of polarimetric SAR data", IEEE Transactions on Geoscience and Remote Sensing 54(5),
+       2016.
 
-        check_hermitian(matrices[doubtful], name)
-    logs = np.log(np.where(is_definite[:, None, None], diagonals(factors), np.nan))
-    return 2 * np.einsum("nfi->n", logs).reshape(pixels.shape[:2])
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import change_dates
+    >>> dates = np.random.default_rng(0).gamma(9, size=(12, 40, 40))
+    >>> dates[7:, :10] *= 8
+    >>> when = change_dates(list(dates))
+    >>> print(when[5, 5], when[30, 30])
+    7 0
+    """
+    check_n_jobs(n_jobs)
+    check_number("false_alarm_rate", false_alarm_rate, 0, 1, above=True)
+    given = read_dates(dates, decibels)
+    find = functools.partial(WishartTest.fit(given, looks).first_dates, false_alarm_rate)
+    values = map_tiles(find, given.scenes, np.empty((), np.int16), n_jobs=n_jobs, verbose=verbose)
+    return given.wrap(values, "change_date", -1)

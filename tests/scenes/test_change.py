@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import linalg, stats
 
 import riemann_sklearn as rs
 from tests.oracles import adjoint, noise
@@ -80,14 +80,86 @@ def test_gaps_and_copies(rng):
 def test_mismatches_are_named(rng):
     scene = wishart(rng, 9, 2, shape=(20, 30))
     located = xr.DataArray(
-        scene, {"x": np.arange(30.0), "crs": ((), 0, {"crs_wkt": "A"})}, list("yxij")
+        scene,
+        {"y": np.arange(20.0), "x": np.arange(30.0), "crs": ((), 0, {"crs_wkt": "A"})},
+        list("yxij"),
     )
     for arguments, message in [
-        ((scene, scene[1:]), "one grid"),
+        ((scene, scene[1:]), "Crop both"),
+        ((scene,), "two dates or more"),
+        (([scene] * 3, (9, 9)), "one for each date"),
+        ((scene, "after.tif"), "open_scene"),
         ((scene, scene, 1), "looks must be a number > 1"),
         ((scene, np.triu(scene)), "not Hermitian"),
-        ((located, located.assign_coords(x=located.x + 1)), "same ground"),
+        ((located, located.assign_coords(x=located.x + 100)), "same ground"),
         ([located.assign_attrs(polarization=p) for p in ("VV-VH", "HH-HV")], "polarisation"),
     ]:
         with pytest.raises(ValueError, match=message):
             rs.change_map(*arguments)
+
+
+@pytest.mark.parametrize("sizes", [(1, 1), (2, 1), (1, 3, 2)])
+@pytest.mark.parametrize("looks", [None, 4])
+def test_blocks_with_zeros_between_them_keep_the_level(rng, sizes, looks):
+    order = rng.permutation(sum(sizes))
+    links = linalg.block_diag(*(np.ones((m, m)) for m in sizes))[order][:, order]
+    dates = [wishart(rng, 4, sum(sizes), shape=(150, 150)) * links for _ in range(3)]
+    assert_uniform(rs.change_map(dates, looks), slack=0.05 if looks else 0.15)
+
+
+def test_many_dates_with_their_own_looks_and_gaps_keep_the_level(rng):
+    looks = [2, 4.4, 4.4, 9, 20]
+    dates = np.array([rng.gamma(n, 1 / n, (200, 200, 2)) for n in looks])
+    dates[rng.random(dates.shape[:3]) < 0.3] = np.nan
+    found = rs.change_map(list(dates), looks)
+    assert_array_equal(found.mask, np.isfinite(dates[..., 0]).sum(axis=0) < 2)
+    assert_uniform(found.compressed(), slack=0.05)
+
+
+def test_many_intensities_agree_with_bartletts_test(rng):
+    samples = rng.normal(size=(6, 1, 30, 41)) * rng.uniform(1, 1.5, (6, 1, 30, 1))
+    expected = [stats.bartlett(*samples[:, 0, k]).pvalue for k in range(30)]
+    variances = samples.var(axis=-1, ddof=1)  # 40 real degrees of freedom are 20 looks.
+    assert_allclose(rs.change_map(list(variances), looks=20)[0], expected, rtol=0.01)
+
+
+def test_every_form_of_the_dates_gives_one_answer(rng):
+    dates = rng.gamma(5, 0.01, (4, 40, 50, 2))
+    expected = rs.change_map(list(dates))
+    grid = {"y": 10.0 * np.arange(40), "x": 10.0 * np.arange(50), "band": ["VV", "VH"]}
+    cube = xr.DataArray(dates, grid, ("time", "y", "x", "band"))
+    turned = cube[1].isel(y=slice(None, None, -1), band=[1, 0])
+    for given in (
+        cube,
+        cube.chunk(y=7).transpose("time", "band", ...),
+        cube.to_dataset("band"),
+        [cube[0], turned, 10 * np.log10(cube[2]), cube[3]],
+        list(dates[..., None] * np.eye(2)),
+        list(1e-20 * dates[..., None, None]),
+    ):
+        assert_allclose(rs.change_map(given), expected, atol=1e-6)
+    loud = list(10 * np.log10(dates) + 60)
+    assert_allclose(rs.change_map(loud, decibels=True), expected, atol=1e-6)
+
+
+def test_a_power_of_zero_is_dark_and_not_missing(rng):
+    before, after = rng.gamma(6, 100, (2, 100, 100)).astype(np.uint16)
+    before[:60], after[:70] = 0, 0
+    found = rs.change_map(before, after)
+    assert not found.mask.any()
+    assert (found[:60] == 1).all()
+    assert (found[60:70] < 0.01).all()
+
+
+@pytest.mark.parametrize("m", [1, 2])
+def test_the_date_of_a_change(rng, m):
+    dates = np.array([wishart(rng, 8, m, shape=(60, 100)) for _ in range(8)])
+    dates[1:, :5] *= 30
+    dates[5:, 5:10] /= 30
+    dates[7:, 10:15] *= 30
+    dates[5, 9] = dates[1:, 59] = np.nan
+    found = rs.change_dates(list(dates), 8, false_alarm_rate=0.05)
+    expected = np.repeat([1, 5, 6, 7], [5, 4, 1, 5])[:, None]
+    assert (found[:15] == expected).mean(axis=1).min() > 0.97
+    assert_array_equal(found.mask.all(axis=1), np.arange(60) == 59)
+    assert_array_equal(found > 0, rs.change_map(list(dates), 8) < 0.05)
