@@ -49,6 +49,17 @@ def relative_powers(variances: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return np.einsum("nfi,fi->nf", variances, 1 / scales) / scales.shape[-1]
 
 
+def shrink(matrices: np.ndarray, scales: np.ndarray, share: float) -> np.ndarray:
+    """Move matrices (n, F, m, m) towards diagonal ones of their own power, in these `scales`."""
+    if not share:
+        return matrices
+    shrunk = (1 - share) * matrices
+    diagonals(shrunk)[...] += (
+        share * relative_powers(diagonals(matrices), scales)[..., None] * scales
+    )
+    return shrunk
+
+
 def holds_only_rounding(variances: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """Tell which variances (n, F, m) are zero to working precision, beside the sample's others."""
     return variances / scales <= _FAINT * relative_powers(variances, scales)[..., None]

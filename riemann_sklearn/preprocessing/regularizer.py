@@ -35,7 +35,7 @@ from .._linalg.matrices import (
 from .._linalg.streams import as_stream
 from ._filling import Filler
 from ._nulls import find_certainly_missing, find_projection
-from ._repair import NULL, find_singular, lift, relative_powers, typical_variances
+from ._repair import NULL, find_singular, lift, relative_powers, shrink, typical_variances
 
 #: The average is refined on at most this many samples, in this many rounds.
 _MOST_REFINED, _ROUNDS = 256, 4
@@ -203,7 +203,9 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         return self
 
     def _set_average(self, average: np.ndarray) -> None:
-        average = raise_scaled_spectrum(self._shrink(average[None])[0], 1e-6)
+        average = raise_scaled_spectrum(
+            shrink(average[None], self._output_scales(), self.shrinkage)[0], 1e-6
+        )
         self.average_ = average.reshape(*self.scales_.shape[:-1], *average.shape[-2:])
 
     def _refine_average(self, matrices: np.ndarray, namer: Namer) -> None:
@@ -229,14 +231,6 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
 
     def _output_scales(self) -> np.ndarray:
         return self.output_scales_.reshape(-1, self.output_scales_.shape[-1])
-
-    def _shrink(self, matrices: np.ndarray, share: float | None = None) -> np.ndarray:
-        if share := self.shrinkage if share is None else share:
-            scales = self._output_scales()
-            targets = relative_powers(diagonals(matrices), scales)[..., None] * scales
-            matrices = (1 - share) * matrices
-            diagonals(matrices)[...] += share * targets
-        return matrices
 
     def _project(self, matrices: np.ndarray) -> np.ndarray:
         matrices = np.asarray(matrices, double_dtype(self.average_))
@@ -291,7 +285,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             out, filled = self._project(matrices), np.zeros(singular.shape, bool)
             if self.fill_missing_ and singular.any():
                 filled = self._fill(out, self._find_missing(matrices, margins), colouring)
-            out = self._shrink(out)
+            out = shrink(out, self._output_scales(), self.shrinkage)
             if self.projection_ is not None or (self.shrinkage and singular.any()):
                 levels = rank_tolerances(matrices).clip(NULL)
                 singular = find_singular(out, self._output_scales(), namer, levels)[0]
@@ -328,7 +322,8 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
             check_hermitian(matrices, namer, np.abs(matrices).max(axis=(2, 3), keepdims=True))
             # Shrinking keeps the power, so shrinking by this share undoes it.
-            matrices = self._shrink(hermitian_part(matrices), self.shrinkage / (self.shrinkage - 1))
+            share = self.shrinkage / (self.shrinkage - 1)
+            matrices = shrink(hermitian_part(matrices), self._output_scales(), share)
             if self.expansion_ is not None:
                 matrices = congruence(self.expansion_, matrices)
             return matrices.reshape(-1, *self.scales_.shape, self.scales_.shape[-1])

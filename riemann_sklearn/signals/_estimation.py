@@ -11,21 +11,21 @@ from .. import geometry
 from .._base.matrices import spread_rows
 from .._linalg import m_estimators
 from .._linalg.matrices import (
-    adjoint,
-    congruence,
     diagonals,
     double_dtype,
     unit_diagonal,
     with_bands,
 )
-from .._linalg.whitening import whitener
+from ..preprocessing._repair import shrink, typical_variances
 from ._centring import centred
 from ._spectra import as_observations, fourier_transform, with_delays
 
 SHRINKAGES = ("oas", "lwf")
 ESTIMATORS = (*m_estimators.ESTIMATORS, *SHRINKAGES)
-#: A rough mean is of at most this many matrices, with this share of their average added.
-_MOST_AVERAGED, _FLOOR = 256, 1e-3
+#: The imagery recipe's shrinkage, which keeps the faintest directions of delayed copies in check.
+RECIPE_SHRINKAGE = 0.002
+#: A rough mean is of at most this many matrices.
+_MOST_AVERAGED = 256
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,13 @@ def _shrunk_covariances(columns: np.ndarray, rule: str, count: float) -> np.ndar
     return sample
 
 
-def rough_mean(matrices: np.ndarray, average: np.ndarray) -> np.ndarray:
-    """Return about the geometric mean of matrices that may be singular, given their `average`."""
-    samples, means = with_bands(matrices[spread_rows(len(matrices), _MOST_AVERAGED)]), []
-    for band, own in enumerate(with_bands(average[None])[0]):
-        white = whitener(own)
-        definite = congruence(white, samples[:, band]) + _FLOOR * np.eye(len(white))
-        means.append(congruence(own @ adjoint(white), geometry.mean(definite, tol=0.1)))
-    return np.reshape(means, average.shape)
+def rough_mean(matrices: np.ndarray) -> np.ndarray:
+    """Return about the geometric mean of matrices that may be singular.
+
+    They are shrunk meanwhile as the imagery recipe shrinks them, so that both find one centre.
+    """
+    samples = with_bands(matrices[spread_rows(len(matrices), _MOST_AVERAGED)])
+    scales = typical_variances(diagonals(samples))
+    centre = geometry.mean(shrink(samples, scales, RECIPE_SHRINKAGE), tol=0.5)
+    undone = shrink(centre[None], scales, RECIPE_SHRINKAGE / (RECIPE_SHRINKAGE - 1))
+    return (undone * diagonals(samples).any(axis=0)[..., None]).reshape(matrices.shape[1:])

@@ -252,7 +252,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             matrices = imputer.transform(matrices)
             if self.fill_missing:
                 self.full_length_ = int(np.median(trials.lengths))
-                self.padding_ = rough_mean(matrices, imputer.average_)
+                self.padding_ = rough_mean(matrices)
         return self._padded(matrices, trials)
 
     def _padded(self, matrices: np.ndarray, trials: Trials) -> np.ndarray:

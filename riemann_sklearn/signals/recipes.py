@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from .._checks.parameters import check_choice, check_number
 from ..classification.ridge import CalibratedRidgeClassifier
 from ..preprocessing import Regularizer, TangentSpace
+from ._estimation import RECIPE_SHRINKAGE
 from .covariances import SignalCovariances
 from .erp.classifier import ERPClassifier
 from .erp.decimation import Decimator
@@ -88,8 +89,8 @@ def make_eeg_classifier(
         return Pipeline(
             [
                 ("signalcovariances", covariances),
-                ("regularizer", Regularizer(shrinkage=0.002, n_jobs=n_jobs)),
-                ("tangentspace", TangentSpace(excess_level="split", tol=0.1, n_jobs=n_jobs)),
+                ("regularizer", Regularizer(shrinkage=RECIPE_SHRINKAGE, n_jobs=n_jobs)),
+                ("tangentspace", TangentSpace(excess_level="split", tol=0.5, n_jobs=n_jobs)),
                 ("calibratedridgeclassifier", CalibratedRidgeClassifier()),
             ]
         )
