@@ -1,189 +1,187 @@
-"""Map a radar scene or an image from a raster of labels.
+"""Map a scene from labelled pixels or polygons, or with a stored model.
 
-Learns from the labelled pixels, reports the accuracy on held-out blocks of them, and writes the
-class of every pixel. Pixels without data get 0, unless that is a class. Needs the radar extra.
+Learns from the labels, reports the accuracy on held-out chips, polygons or blocks, and writes the
+class of every pixel. Several SCENE files are the bands or dates of one scene. If MAP is a folder,
+or each has its own LABELS, they are separate chips instead. Needs the radar extra.
 """
 
 from __future__ import annotations
 
 import argparse
-import warnings
+import pickle
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from sklearn.base import clone
-from sklearn.metrics import cohen_kappa_score
 from tqdm import tqdm
 
 from .._checks.parameters import check_number
-from .._rasters.tiles import SIDE
-from ..datasets import block_splits, open_scene
-from ..datasets._images import Picture
-from ..datasets.rasters._geotiff import TIFF_SUFFIXES, Grid, picture_grid, raster_bands, require
-from ..datasets.rasters._maps import encode_map, encode_sidecars, read_labels
-from ..datasets.rasters._polsarpro import band_of
-from ..datasets.rasters._products import is_radar_band
+from ..datasets import held_out_report, open_labels, open_scene, write_map
+from ..datasets._files import check_output, write_output
+from ..datasets.rasters._gdal import require
+from ..datasets.rasters._maps import check_map_path
 from ..scenes import SceneClassifier
-from .output import check_output, write_output
-
-_DRIVERS = {".png": "PNG"} | dict.fromkeys(TIFF_SUFFIXES, "GTiff")
-#: A fold is tested on this many tiles: at least, and at most while it has few labelled pixels.
-_LEAST_TILES, _MOST_TILES, _FEW_PIXELS = 4, 20, 2000
+from .output import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command's arguments."""
-    parser.add_argument(
-        "scene",
-        type=Path,
+    add = parser.add_argument
+    add(
+        "scenes",
+        type=_path,
+        nargs="+",
         metavar="SCENE",
-        help="a folder of PolSARpro or polsartools, a .dim file of SNAP, a GeoTIFF or an image",
+        help="a raster, a radar product or a picture",
     )
-    parser.add_argument(
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument(
         "--labels",
-        type=Path,
-        required=True,
-        help="a raster with a number or a colour for each class, on a background of no data, "
-        "transparency, 0 or black",
+        type=_path,
+        nargs="+",
+        action="extend",
+        help="polygons, points, or a raster of numbers or colours; one file, or one for each chip",
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="MAP", help="a new .tif or .png file"
+    source.add_argument(
+        "--model",
+        type=_path,
+        help="a file from --save; it is a pickle, so open only those you trust",
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace MAP if it exists")
-    parser.add_argument(
-        "--block-size",
-        type=int,
-        help="the side of the held-out blocks in pixels, or 0 for no report (default: 64, or a "
-        "quarter of a small scene)",
+    add("--field", metavar="NAME", help="the attribute that holds a polygon's class")
+    add(
+        "--unlabelled",
+        type=_label,
+        default="auto",
+        metavar="VALUE",
+        help="a number, a name, a colour such as '#ffffff', or none (default: what the file "
+        "declares, else negative numbers, else 0 or black unless that leaves one class)",
     )
-    parser.add_argument(
-        "--jobs", type=int, default=2, help="tiles at a time, each taking 0.5 GB (default: 2)"
+    add("-o", "--output", type=_path, metavar="MAP", help="a new .tif or .png file, or a folder")
+    add("--save", type=_path, metavar="MODEL", help="a new file for the model")
+    add("--overwrite", action="store_true", help="replace MAP and MODEL if they exist")
+    add(
+        "--decibels",
+        action=argparse.BooleanOptionalAction,
+        help="whether the bands are radar in decibels, or else powers (default: bands named as "
+        "polarisations are in decibels if they hold negative values)",
     )
+    add("--allow-unfamiliar", action="store_true", help="map a scene that is unlike the training's")
+    add("--block-size", type=int, help="hold out blocks of this side in pixels; 0 for no report")
+    add("--jobs", type=int, default=2, help="tiles at a time, each taking 0.5 GB (default: 2)")
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _label(text: str) -> Any:
+    if text.lstrip("-").isdecimal():
+        return int(text)
+    return {"none": None, "white": "#ffffff", "black": "#000000"}.get(text.lower(), text)
 
 
 def run(options: argparse.Namespace) -> None:
-    """Write the map, and print the report."""
+    """Print the report, and write the maps and the model."""
     check_number("--jobs", options.jobs, 1, 1024, integer=True)
     check_number("--block-size", options.block_size, 0, integer=True, also=[None])
-    output = options.output.expanduser()
-    scene_path, labels_path = options.scene.expanduser(), options.labels.expanduser()
-    _check_output(output, [scene_path, labels_path], options.overwrite)
-    driver = _DRIVERS[output.suffix.lower()]
-    scene, grid = _open(scene_path)
-    labels, colours, zero = given = read_labels(labels_path, scene.shape[:2], grid)
-    if driver == "PNG" and not 0 <= labels.min() <= labels.max() < 2**16:
-        raise ValueError("A PNG holds labels from 0 to 65,535 only. Write a .tif file.")
-
-    model = SceneClassifier(random_state=0, n_jobs=options.jobs, verbose=False)
+    files, outputs = _plan(options)
+    scenes = list(map(open_scene, files))
+    if len(files[0]) > 1:
+        print(
+            "The files make one scene:", ", ".join(f"{d} {n}" for d, n in scenes[0].sizes.items())
+        )
+    model = _load(options.model) if options.model else SceneClassifier(random_state=0)
+    model.set_params(n_jobs=options.jobs, allow_unfamiliar=options.allow_unfamiliar)
+    if options.decibels is not None:
+        model.set_params(decibels=options.decibels)
     with require("dask").config.set(scheduler="threads", num_workers=options.jobs):
-        with tqdm(desc="Learning", total=2, unit="step", leave=False) as bar:
-            model.fit(scene, labels)
-            bar.set_description("Testing")
-            bar.update()
-            report = _report(model, scene, labels, options.block_size, zero)
-        with require("tqdm.dask").TqdmCallback(desc="Mapping", tqdm_class=tqdm, unit="task"):
-            found = np.asarray(model.predict(scene))
-    write_output(output, encode_map(given._replace(raster=found), driver, grid), options.overwrite)
-    for path, content in encode_sidecars(output, grid).items() if driver == "PNG" else ():
-        if content:
-            write_output(path, content, options.overwrite)
-        elif options.overwrite:
-            path.unlink(missing_ok=True)  # It placed the map that was replaced.
-    n_labelled = np.count_nonzero(labels)
-    print(f"{n_labelled:,} pixels are labelled, and {labels.size - n_labelled:,} are background.")
-    print(*report, f"Wrote {output}, with {len(model.classes_)} classes.", sep="\n")
-    if zero:
-        print(f"0 is a class in the labels, so {zero} marks the pixels without data.")
-    if painted := [0 if k == zero else k for k in model.classes_.tolist() if k in colours]:
-        print("Colours:", ", ".join(f"{k} is #{bytes(colours[k]).hex()}" for k in painted) + ".")
+        if options.labels:
+            _learn(model, scenes, options)
+        for scene, output in zip(scenes, outputs, strict=False):
+            _write(model, scene, output, options.overwrite)
 
 
-def _check_output(output: Path, inputs: list[Path], overwrite: bool) -> None:
-    """Refuse now what would fail, or do harm, after all the work."""
-    if output.suffix.lower() not in _DRIVERS:
-        raise ValueError(f"The name of the map must end in .tif or .png; got {output.name}.")
-    if band_of(output.name):
-        raise ValueError(f"{output} is named like an input, a radar band. Choose another name.")
-    sidecars = encode_sidecars(output, None) if output.suffix.lower() == ".png" else {}
-    for path in output, *sidecars:
-        check_output(path, inputs, overwrite)
-
-
-def _open(path: Path) -> tuple[Any, Grid | None]:
-    """Return the scene as a lazy DataArray, and its georeferencing."""
-    if path.is_file() and not band_of(path.name) and path.suffix.lower() != ".dim":
-        is_tiff = path.suffix.lower() in TIFF_SUFFIXES
-        is_radar = is_tiff and is_radar_band(raster_bands(path)[0].description)
-        if not (is_radar or picture_grid(path)):
-            image = Picture(path, upright=True).pixels
-            return require("xarray").DataArray(image, dims=("y", "x", "band")).chunk(), None
-    scene = open_scene(path)
-    is_located = scene.rio.grid_mapping in scene.coords
-    return scene, Grid(scene.rio.crs, scene.rio.transform()) if is_located else None
-
-
-def _report(
-    model: SceneClassifier, scene: Any, labels: np.ndarray, block_size: int | None, zero: int
-) -> list[str]:
-    """Train on each colour of a chessboard, test on the other, and return the lines of a table."""
-    if block_size == 0:
-        return []
-    size = block_size or max(min(64, max(labels.shape) // 4), 1)
-    pairs = []
-    try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # The table tells.
-            folds = block_splits(labels, size)
-        for train, test in folds:
-            found, windows = clone(model).fit(scene, train).predict(scene).data, _test_windows(test)
-            for window, part in zip(
-                windows, require("dask").compute(*(found[w] for w in windows)), strict=True
-            ):
-                counted = (test[window] != 0) & (part != 0)
-                pairs.append([test[window][counted], part[counted]])
-    except ValueError:
-        pairs = []
-    if not pairs or not (truth := np.hstack([pair[0] for pair in pairs])).size:
-        return [
-            f"No held-out accuracy: too few classes have labels on both colours of a chessboard of "
-            f"{size}-pixel squares. Label each class in more places, or lower --block-size."
-        ]
-    predicted = np.hstack([pair[1] for pair in pairs])
-    lines = [f"Held out: {len(truth):,} pixels, in blocks of {size} x {size}.", ""]
-    lines.append(f"{'Class':>8}{'pixels':>12}{'recall':>9}{'precision':>11}")
-    recalls = []
-    for label in model.classes_:
-        actual, claimed = truth == label, predicted == label
-        label = 0 if label == zero else label
-        if not actual.any():
-            lines.append(f"{label:>8}{0:>12}   not tested: label it in more places")
-            continue
-        recalls.append(100 * claimed[actual].mean())
-        precision = f"{100 * actual[claimed].mean():.1f}" if claimed.any() else "-"
-        lines.append(f"{label:>8}{actual.sum():>12,}{recalls[-1]:>9.1f}{precision:>11}")
-    summary = (
-        f"Accuracy {100 * (truth == predicted).mean():.1f}%, class average {np.mean(recalls):.1f}%"
+def _plan(options: argparse.Namespace) -> tuple[list[list[Path]], list[Path]]:
+    """Return each scene's files and its map, having refused what would fail after all the work."""
+    paths, labels, output = options.scenes, options.labels or [], options.output
+    if options.model and (options.save or options.field or options.unlabelled != "auto"):
+        raise ValueError("--save, --field and --unlabelled are for training. Leave them out.")
+    if not (output or options.save):
+        raise ValueError("Name the map with -o MAP, or a file for the model with --save MODEL.")
+    is_folder = output and (output.is_dir() or (len(paths) > 1 and not output.suffix))
+    if labels[1:] and (len(labels) != len(paths) or (output and not is_folder)):
+        raise ValueError(
+            f"There are {len(labels)} files of labels for {len(paths)} scenes. To train on chips, "
+            "give each its labels, in the same order, and name a folder for their maps with -o."
+        )
+    outputs = [output / f"{p.stem}.tif" for p in paths] if is_folder else [output] * bool(output)
+    written, inputs = (
+        [*outputs, *filter(None, [options.save])],
+        [*paths, *(labels or [options.model])],
     )
-    kappa = f", kappa {100 * cohen_kappa_score(truth, predicted):.1f}%" if recalls[1:] else ""
-    return [*lines, "", f"{summary}{kappa}."]
+    if len({path.resolve() for path in written}) < len(written):
+        raise ValueError("Two results would get one name. Give the chips and the model their own.")
+    if options.save:
+        check_output(options.save, inputs, options.overwrite)
+    if is_folder and not output.is_dir():
+        check_output(output, inputs, overwrite=False)
+    else:
+        for path in outputs:
+            check_map_path(path, inputs, options.overwrite)
+    return [[path] for path in paths] if is_folder or labels[1:] else [paths], outputs
 
 
-def _test_windows(labels: np.ndarray) -> list[tuple[slice, slice]]:
-    """Pick tiles with labels: a few from all over the scene, and more until each class has one."""
-    height, width = labels.shape
-    tiles = [
-        np.s_[y : y + SIDE, x : x + SIDE]
-        for y in range(0, height, SIDE)
-        for x in range(0, width, SIDE)
+def _load(path: Path) -> Any:
+    content = path.read_bytes()
+    try:
+        model = pickle.loads(content)
+    except Exception:  # Unpickling other bytes can raise anything.
+        model = None
+    if not (isinstance(model, SceneClassifier) and hasattr(model, "classes_")):
+        raise ValueError(
+            f"{path} is not a model that 'riemann-sklearn map --save' wrote, or it is damaged."
+        )
+    return model
+
+
+def _learn(model: Any, scenes: list[Any], options: argparse.Namespace) -> None:
+    sources = options.labels if options.labels[1:] else options.labels[0]
+    labels = open_labels(sources, scenes, options.field, options.unlabelled)
+    model.fit(scenes, labels)
+    # A stored model gives its maps the colours of the labels too.
+    model.colours_ = {k: v for one in labels for k, v in one.attrs.get("colours", {}).items()}
+    if options.block_size == 0:
+        print(f"Unlabelled: {printable(labels[0].unlabelled)}.")
+    else:
+        print(
+            *map(
+                printable,
+                str(held_out_report(model, scenes, labels, options.block_size)).split("\n"),
+            ),
+            sep="\n",
+        )
+    if options.save:
+        write_output(options.save, pickle.dumps(model, protocol=5), options.overwrite)
+        print(f"Wrote {printable(options.save)}.")
+
+
+def _write(model: Any, scene: Any, path: Path, overwrite: bool) -> None:
+    try:
+        found = model.predict(scene)
+    except ValueError as error:  # Among chips, say which one it is.
+        raise ValueError(f"{path} cannot be made. {error}") from error
+    path.parent.mkdir(exist_ok=True)
+    colours = getattr(model, "colours_", None)
+    with require("tqdm.dask").TqdmCallback(desc="Mapping", tqdm_class=tqdm, unit="task"):
+        legend = write_map(
+            found, path, classes=model.classes_, colours=colours, overwrite=overwrite
+        )
+    meanings = [
+        f"{k} is {'no data' if label is None else label}"
+        for k, label in legend.items()
+        if k != label
     ]
-    windows: list[tuple[slice, slice]] = []
-    seen, n_pixels = {0}, 0
-    for index in np.random.default_rng(0).permutation(len(tiles)):
-        part = labels[tiles[index]]
-        classes = set(np.unique(part[part != 0]).tolist())
-        enough = _MOST_TILES if n_pixels < _FEW_PIXELS else _LEAST_TILES
-        if classes - seen or (classes and len(windows) < enough):
-            windows.append(tiles[index])
-            seen |= classes
-            n_pixels += int(np.count_nonzero(part))
-    return windows
+    print(
+        printable(
+            f"Wrote {path}, with {len(model.classes_)} classes. In it, {', '.join(meanings)}."
+        )
+    )

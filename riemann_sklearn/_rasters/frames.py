@@ -48,8 +48,9 @@ def _join_variables(dataset: Any) -> Any:
     """Make the variables of a Dataset that cover the ground the bands of a DataArray."""
     ground = set(_ground_axes(dataset))
     bands = {name: band for name, band in dataset.data_vars.items() if ground <= set(band.dims)}
-    # A file that was opened without decoding its coordinates has its system as a variable.
-    systems = {name: v for name, v in dataset.data_vars.items() if "crs_wkt" in v.attrs}
+    # Joined variables forget what their coordinate system is called, so it gets the usual name too.
+    found = [(name, v) for name, v in dataset.variables.items() if "crs_wkt" in v.attrs]
+    systems = {key: system for name, system in found for key in (name, "spatial_ref")}
     other_axes = {d for band in bands.values() for d in band.dims} - ground - {time_axis(dataset)}
     if not bands or (other_axes and len(bands) > 1):
         raise ValueError(

@@ -49,9 +49,10 @@ def grid_of(frame: Any) -> Grid | None:
     c, a, b, f, d, e = map(float, stated.get("GeoTransform", "0 1 0 0 0 1").split())
     if b or d:
         return Grid(stated.get("crs_wkt"), (a, b, c, d, e, f))
-    if not all(dim in frame.coords and frame[dim].dtype.kind in "iuf" for dim in frame.dims[:2]):
+    axes = frame.dims[:2]
+    if {*axes}.isdisjoint(frame.coords) or any(frame[dim].dtype.kind not in "iuf" for dim in axes):
         return None
-    y, x = (frame[dim].values.astype(float) for dim in frame.dims[:2])
+    y, x = (frame[dim].values.astype(float) for dim in axes)
     e, a = (np.diff(v).mean() if len(v) > 1 else step for v, step in ((y, e), (x, a)))
     for centres, step in (y, e), (x, a):
         if not abs(centres - centres[0] - step * np.arange(len(centres))).max() < abs(step) / 4:

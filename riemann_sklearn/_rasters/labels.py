@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,9 @@ from .._linalg.chunks import chunks
 from .frames import is_data_array, no_data_value, rows_first
 from .grids import Grid, find_overlay, grid_of, in_memory
 from .scene import Scene, as_list
+
+#: Painted classes are named by their colours.
+BLACK, WHITE = "#000000", "#ffffff"
 
 
 class Labels(NamedTuple):
@@ -33,10 +36,18 @@ class LabelRaster(NamedTuple):
     grid: Grid | None = None
     no_data: Any = None
     name: str = "the labels"
-    #: What `open_labels` took as unlabelled, if it has applied the rule already.
-    settled: str | None = None
-    #: The value of white, if it is not the type's largest number.
-    white: int | None = None
+
+
+class Marks(NamedTuple):
+    """Labels on a scene's grid, before it is settled which of their values are classes."""
+
+    values: np.ndarray
+    #: (rows, cols): each pixel's place among the values, from 1, or else 0.
+    places: np.ndarray
+    #: Whether any pixel on the scene is declared as unlabelled.
+    has_gaps: bool
+    #: The value of white, or the type's largest number.
+    white: Any = None
 
 
 def encode_labels(
@@ -52,33 +63,52 @@ def encode_labels(
     negative numbers; otherwise 0, unless that leaves a single class. A list is judged as a whole.
     To score a model, pass its classes as `known`: "auto" then adds what is 0 or less and no class.
     """
-    rasters = [_as_raster(one) for one in as_list(labels)]
-    targets: list[Any] = [None] * len(rasters) if scenes is None else as_list(scenes)
-    if len(rasters) != len(targets):
+    given = as_list(labels)
+    targets: list[Any] = [None] * len(given) if scenes is None else as_list(scenes)
+    check_pairs(targets, given)
+    marks = list(map(read_marks, map(_as_raster, given), targets))
+    # What `open_labels` returns has been judged, and a crop of it must not be judged anew.
+    settled = {getattr(one, "attrs", {}).get("unlabelled") for one in given}
+    if None not in settled and _is_auto(unlabelled):
+        return number_classes(marks, None)._replace(unlabelled="; ".join(sorted(map(str, settled))))
+    return number_classes(marks, unlabelled, known)
+
+
+def check_pairs(scenes: list[Any], labels: list[Any]) -> None:
+    """Require labels for each scene."""
+    if len(labels) != len(scenes):
         raise ValueError(
-            f"There are {len(targets)} scenes but {len(rasters)} rasters of labels. Pass one of "
+            f"There are {len(scenes)} scenes but {len(labels)} rasters of labels. Pass one of "
             "each, or two lists of one length."
         )
-    strips = [list(_read_strips(*pair)) for pair in zip(rasters, targets, strict=True)]
-    found = [strip.values for own in strips for strip in own]
-    if len({values.dtype.kind == "U" for values in found}) > 1:
+
+
+def number_classes(marks: list[Marks], unlabelled: Any, known: np.ndarray | None = None) -> Labels:
+    """Settle what is unlabelled, as `encode_labels` says, and number the rest."""
+    if len({one.values.dtype.kind == "U" for one in marks if len(one.values)}) > 1:
         raise ValueError("Some labels are names and others numbers. Use one kind for all scenes.")
-    values = np.unique(np.concatenate(found))
-    has_gaps = any(strip.has_gaps for own in strips for strip in own)
-    is_blank, words = _find_unlabelled(values, has_gaps, rasters, unlabelled, known)
-    classes = values[~is_blank]
-    _check_count(len(classes))
+    values = np.unique(np.concatenate([one.values for one in marks]))
+    has_gaps = any(one.has_gaps for one in marks)
+    if not _is_auto(unlabelled):
+        is_blank = _is_named(values, unlabelled)
+    elif known is not None:
+        is_blank = _is_zero_or_less(values) & ~np.isin(values, known)
+    elif has_gaps:
+        is_blank = np.zeros(len(values), bool)
+    else:
+        is_blank = _find_background(values, {one.white for one in marks})
+    _check_count(int((~is_blank).sum()))
     numbers = np.where(is_blank, 0, np.cumsum(~is_blank))
-    for own in strips:
-        for i, strip in enumerate(own):
-            table = np.append(0, numbers[values.searchsorted(strip.values)]).astype(np.uint8)
-            own[i] = strip._replace(places=table[strip.places])
-    return Labels([np.vstack([strip.places for strip in own]) for own in strips], classes, words)
+    codes = [_renumber(one, numbers[values.searchsorted(one.values)]) for one in marks]
+    taken = ["pixels that are declared as such"] * has_gaps + [*map(str, values[is_blank])]
+    return Labels(codes, values[~is_blank], " and ".join(taken) or "nothing")
+
+
+def _renumber(marks: Marks, numbers: np.ndarray) -> np.ndarray:
+    return np.append(0, numbers).astype(np.min_scalar_type(numbers.max(initial=0)))[marks.places]
 
 
 def _as_raster(labels: Any) -> LabelRaster:
-    if isinstance(labels, LabelRaster):
-        return labels
     if isinstance(labels, str | os.PathLike) or hasattr(labels, "geometry"):
         raise ValueError(
             "labels must be an array, not a path or polygons. Put those on the scene's grid with "
@@ -94,37 +124,33 @@ def _as_raster(labels: Any) -> LabelRaster:
         )
     if frame is None:
         return LabelRaster(data)
-    settled = frame.attrs.get("unlabelled")
-    return LabelRaster(data, grid_of(frame), no_data_value(frame), settled=settled)
+    return LabelRaster(data, grid_of(frame), no_data_value(frame))
 
 
-class _Strip(NamedTuple):
-    """Some rows of labels: their distinct values, and each pixel's place among those from 1."""
-
-    values: np.ndarray
-    places: np.ndarray
-    has_gaps: bool
-
-
-def _read_strips(raster: LabelRaster, scene: Scene | None) -> Iterator[_Strip]:
+def read_marks(raster: LabelRaster, scene: Scene | None) -> Marks:
     """Read the part of the labels that lies on the scene, a few rows at a time."""
     overlay, (height, width) = None, raster.data.shape if scene is None else scene.shape
     if scene is not None:
         names = f"The scene and {raster.name}"
         overlay = find_overlay(raster.grid, raster.data.shape, scene.grid, scene.shape, names)
+    strips = []
     for rows in chunks(height, -(-width // 8), multiple=1):
         if overlay is None:
-            block = in_memory(raster.data[rows])
+            block = in_memory(raster.data[rows, :])
             inside = np.ones(block.shape, bool)
         else:
             block, inside = overlay.read(raster.data, (rows, slice(0, width)))
         values, gaps = _values_and_gaps(block, raster)
-        labelled = inside & ~gaps
-        distinct, indices = _factorize(values[labelled])
+        distinct, indices = factorize(values[labelled := inside & ~gaps])
+        distinct = _whole(distinct, raster.name)
         _check_count(len(distinct) - 1)  # One of them may yet be unlabelled.
         places = np.zeros(block.shape, np.min_scalar_type(len(distinct)))
         places[labelled] = indices + 1
-        yield _Strip(_whole(distinct, raster.name), places, bool((gaps & inside).any()))
+        strips.append(Marks(distinct, places, bool((gaps & inside).any())))
+    values = np.unique(np.concatenate([strip.values for strip in strips]))
+    places = np.vstack([_renumber(one, 1 + values.searchsorted(one.values)) for one in strips])
+    white = np.iinfo(block.dtype).max if block.dtype.kind in "iu" else None
+    return Marks(values, places, any(strip.has_gaps for strip in strips), white)
 
 
 def _values_and_gaps(block: np.ndarray, raster: LabelRaster) -> tuple[np.ndarray, np.ndarray]:
@@ -142,11 +168,11 @@ def _values_and_gaps(block: np.ndarray, raster: LabelRaster) -> tuple[np.ndarray
     return values, gaps | np.isnan(values)
 
 
-def _factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct values and each one's index. Labels come in runs, so few are sorted."""
     starts = np.flatnonzero(np.append(len(values) > 0, values[1:] != values[:-1]))
     distinct, indices = np.unique(values[starts], return_inverse=True)
-    return distinct, np.repeat(indices.astype(np.uint16), np.diff(starts, append=len(values)))
+    return distinct, np.repeat(indices.astype(np.int32), np.diff(starts, append=len(values)))
 
 
 def _whole(values: np.ndarray, name: str) -> np.ndarray:
@@ -168,45 +194,37 @@ def _check_count(n_classes: int) -> None:
         )
 
 
-def _find_unlabelled(
-    values: np.ndarray,
-    has_gaps: bool,
-    rasters: list[LabelRaster],
-    unlabelled: Any,
-    known: np.ndarray | None,
-) -> tuple[np.ndarray, str]:
-    """Tell which of the distinct values are no classes, and say in words what is unlabelled."""
-    are_names, is_blank = values.dtype.kind == "U", np.zeros(len(values), bool)
-    if not (isinstance(unlabelled, str) and unlabelled == "auto"):
-        named = np.ravel([] if unlabelled is None else unlabelled)
-        if len(named) and named.dtype.kind not in ("U" if are_names else "biuf"):
-            raise ValueError(
-                f"unlabelled must be 'auto', None or a value like those of the labels, which are "
-                f"{'names' if are_names else 'numbers'}; got {unlabelled!r}."
-            )
-        is_blank = np.isin(values, named.astype(str) if are_names else named)
-    elif all(raster.settled for raster in rasters):
-        return is_blank, "; ".join(sorted({str(raster.settled) for raster in rasters}))
-    elif known is not None and not are_names:
-        is_blank = (values <= 0) & ~np.isin(values, known)
-    elif not (has_gaps or are_names):
-        is_blank = values < 0 if (values < 0).any() else (values == 0) & (len(values) != 2)
-        if values.dtype.kind in "iu" and len(values) > 2 and not is_blank.any():
-            _refuse_white(values, rasters)
-    taken = ["what is declared as no data"] * has_gaps + list(map(str, values[is_blank]))
-    return is_blank, " and ".join(taken) or "nothing"
+def _is_auto(unlabelled: Any) -> bool:
+    return isinstance(unlabelled, str) and unlabelled == "auto"
 
 
-def _refuse_white(values: np.ndarray, rasters: list[LabelRaster]) -> None:
-    for raster in rasters:
-        kind = raster.data.dtype if raster.data.dtype.kind in "iu" else values.dtype
-        if (white := np.iinfo(kind).max if raster.white is None else raster.white) in values:
-            shown = white if raster.white is None else "white"
-            raise ValueError(
-                f"In {raster.name}, {shown} may be a class or the background. Pass "
-                f"unlabelled={shown!r} (--unlabelled {shown}) if it is the background, and "
-                "unlabelled=None (--unlabelled none) if it is a class."
-            )
+def _is_named(values: np.ndarray, unlabelled: Any) -> np.ndarray:
+    """Tell which of the values the user named as unlabelled."""
+    named, are_names = np.ravel([] if unlabelled is None else unlabelled), values.dtype.kind == "U"
+    if len(named) and len(values) and named.dtype.kind not in ("U" if are_names else "biuf"):
+        raise ValueError(
+            f"unlabelled must be 'auto', None or a value like those of the labels, such as "
+            f"{values[0].item()!r}; got {unlabelled!r}."
+        )
+    return np.isin(values, named.astype(str) if are_names else named)
+
+
+def _is_zero_or_less(values: np.ndarray) -> np.ndarray:
+    return values == BLACK if values.dtype.kind == "U" else values <= 0
+
+
+def _find_background(values: np.ndarray, whites: set[Any]) -> np.ndarray:
+    """Tell which values are unlabelled in labels that declare no gaps."""
+    if values.dtype.kind != "U" and (values < 0).any():
+        return values < 0
+    is_zero = _is_zero_or_less(values)
+    if len(values) > 2 and not is_zero.any() and (white := values[-1].item()) in whites:
+        raise ValueError(
+            f"In the labels, {white} may be a class or the background. Pass unlabelled={white!r} "
+            f"(--unlabelled {white!r}) if it is the background, and unlabelled=None (--unlabelled "
+            "none) if it is a class."
+        )
+    return is_zero & (len(values) != 2)
 
 
 def label_table(classes: np.ndarray) -> np.ndarray:
@@ -234,12 +252,6 @@ def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:
     """Return a plain raster in which zero, or the empty string, is unlabelled."""
     (codes,), classes, _ = encode_labels(labels, scene, known=np.empty(0))
     return np.append(np.zeros(1, classes.dtype), classes)[codes]
-
-
-def zero_is_no_gap(is_zero: np.ndarray, gaps: np.ndarray | np.bool_) -> bool:
-    """Tell whether labels mark their gaps otherwise, and have zeros too few for a background."""
-    n_zeros, n_gaps = np.count_nonzero(is_zero & ~gaps), np.count_nonzero(gaps)
-    return bool(n_gaps and 0 < n_zeros < max(n_gaps, gaps.size - n_gaps - n_zeros))
 
 
 def is_labelled(labels: np.ndarray) -> np.ndarray:

@@ -1,16 +1,17 @@
+import pickle
 import re
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pytest
 import rasterio
-from PIL import Image, ImageDraw
+import shapely
+from PIL import Image
 
 from benchmarks.simulated import draw_labels, farmland
 from riemann_sklearn._cli.main import main
 from riemann_sklearn.datasets import open_scene
-from riemann_sklearn.datasets.rasters._geotiff import Grid
-from riemann_sklearn.datasets.rasters._maps import read_labels
 from tests.datasets.test_scenes import GRID, elements, write_tiff, write_tiffs
 
 WORLD = "10\n0\n0\n-10\n500005\n3999995\n"
@@ -70,33 +71,49 @@ def test_labels_on_another_grid_are_resampled(truth, capsys):
     assert "No held-out accuracy" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("scene_crs", [GRID["crs"], None])
-def test_labels_without_a_coordinate_system_are_placed_by_their_transform(truth, scene_crs):
-    shifted = rasterio.Affine(10, 0, 5e5 + 300, 0, -10, 4e6)
-    write_tiff("labels.tif", [truth], crs=None, transform=shifted)
-    labels, *_ = read_labels(Path("labels.tif"), truth.shape, Grid(scene_crs, GRID["transform"]))
-    assert np.array_equal(labels[:, 30:], truth[:, :-30])
-    assert not labels[:, :30].any()
-
-
-@pytest.mark.parametrize("mode", ["RGB", "P", "L"])
-def test_a_white_background_is_not_learned_as_a_class(truth, mode):
-    colours = np.array([[200, 0, 0], [0, 90, 0], [9, 9, 250], [255, 255, 255]], np.uint8)
-    painted = Image.fromarray((draw_labels(truth, 100) + 3) % 4)
-    painted.putpalette(colours.tobytes())
-    painted.convert(mode).save("labels.png")
-    with pytest.raises(SystemExit, match=r"Most of labels\.png is (white|255)"):
+def test_a_white_background_needs_the_option(truth, capsys):
+    colours = np.array([[255, 255, 255], [200, 0, 0], [0, 90, 0], [9, 9, 250]], np.uint8)
+    Image.fromarray(colours[draw_labels(truth, 100)]).save("labels.png")
+    with pytest.raises(SystemExit, match="--unlabelled '#ffffff'"):
         run()
+    run("--unlabelled", "white", "--block-size", "0")
+    assert re.search(r"(?s)Unlabelled: #ffffff\..*3 classes", capsys.readouterr().out)
 
 
-@pytest.mark.parametrize("mode", ["RGB", "L"])
-def test_blended_rims_are_not_learned_as_classes(truth, mode):
-    strokes = Image.new("RGB", (512, 512))
-    for top, colour in [(50, "red"), (250, "lime")]:
-        ImageDraw.Draw(strokes).line([(40, top), (470, top + 130)], colour, 40)
-    strokes.convert(mode).reduce(4).save("labels.png")
-    with pytest.raises(SystemExit, match="only on the rims"):
-        run()
+def test_polygons_with_names_and_a_stored_model(truth, rng, capsys):
+    names, (rows, columns) = (
+        np.array(["", "rye", "oats\x1b[2J", "maize"]),
+        np.nonzero(draw_labels(truth, 30)),
+    )
+    spots = shapely.points(5e5 + 5 + 10 * columns, 4e6 - 5 - 10 * rows)
+    shapes = geopandas.GeoDataFrame(
+        {"id": rows, "crop": names[truth[rows, columns]]}, geometry=spots, crs=32631
+    )
+    shapes.to_crs(4326).to_file("a.gpkg")
+    run("--field", "crop", "--save", "model", labels="a.gpkg")
+    out = capsys.readouterr().out
+    assert "in whole polygons" in out
+    assert r"1 is maize, 2 is oats\x1b[2J, 3 is rye" in out
+    assert "\x1b" not in out
+    main(["map", "T3", "--model", "model", "-o", "again.tif"])
+    assert Path("again.tif").read_bytes() == Path("map.tif").read_bytes()
+    with rasterio.open("map.tif") as file:
+        assert (file.read(1) == (4 - truth) % 4).mean() > 0.97
+        assert file.tags()["CLASS_3"] == "rye"
+    assert "rye" in pickle.loads(Path("model").read_bytes()).classes_
+
+
+def test_chips(truth, capsys):
+    photo = np.asarray(Image.open("photo.png"))
+    for name, rows in ("a", np.s_[:70]), ("b", np.s_[70:]):
+        Image.fromarray(photo[rows]).save(f"{name}.png")
+        Image.fromarray(truth[rows]).save(f"{name}-labels.png")
+    chips = ["map", "a.png", "b.png", "--labels", "a-labels.png", "b-labels.png"]
+    with pytest.raises(SystemExit, match="name a folder"):
+        main([*chips, "-o", "map.tif"])
+    main([*chips, "-o", "maps"])
+    assert "in whole chips" in capsys.readouterr().out
+    assert (np.asarray(Image.open("maps/b.tif")) == truth[70:]).mean() > 0.9
 
 
 @pytest.mark.parametrize(("dtype", "gap"), [("u1", 255), ("i2", -9999), ("f4", np.nan)])
@@ -112,52 +129,13 @@ def test_zero_is_a_class_where_gaps_are_marked_otherwise(truth, capsys, dtype, g
     assert re.search(r"(?m)^ +0 +[1-9]", capsys.readouterr().out)
 
 
-@pytest.mark.parametrize("form", ["RGBA", "P, clear last", "P, black first", "P, full"])
-def test_black_and_a_palettes_first_colour_are_classes(truth, form):
-    colours = np.array([[0, 0, 0, 255], [0, 90, 0, 255], [9, 9, 250, 255], [7, 7, 7, 0]], "u1")
-    indices = (draw_labels(truth, 100) + 3) % 4
-    if form == "P, clear last":
-        colours[:2] = colours[1::-1].copy()
-    elif form == "P, full":
-        colours[0, 0], indices = 200, (truth + 2) % 3
-    painted = Image.fromarray(indices)
-    painted.putpalette(colours.tobytes(), "RGBA")
-    (painted.convert(form) if form == "RGBA" else painted).save("labels.png")
+def test_black_on_a_transparent_layer_is_a_class(truth):
+    colours = np.array([[7, 7, 7, 0], [0, 0, 0, 255], [0, 90, 0, 255], [9, 9, 250, 255]], "u1")
+    Image.fromarray(colours[draw_labels(truth, 100)]).save("labels.png")
     run("--block-size", "0", output="map.png")
     found = np.asarray(Image.open("map.png").convert("RGBA"))
-    assert (found == colours[(truth + 2) % 3]).all(axis=-1)[truth > 0].mean() > 0.98
+    assert (found == colours[truth]).all(axis=-1)[truth > 0].mean() > 0.98
     assert not found[truth == 0, 3].any()
-
-
-@pytest.mark.parametrize("gap", [None, 255])
-def test_the_ground_beyond_the_labels_makes_zero_no_class(truth, gap):
-    write_tiff("labels.tif", [draw_labels(truth, 100)[:60, :60]], nodata=gap)
-    labels = read_labels(Path("labels.tif"), truth.shape, Grid(**GRID))
-    assert (labels.zero, labels.raster.max()) == (0, 3)
-
-
-def test_zero_is_a_class_of_full_labels_with_a_rim_of_no_data(truth):
-    write_tiff("labels.tif", [np.where(truth, truth - 1, 9)], nodata=9)
-    labels = read_labels(Path("labels.tif"), truth.shape, None)
-    assert np.array_equal(labels.raster, np.array([0, labels.zero, 1, 2])[truth])
-
-
-def test_the_ground_beyond_the_labels_is_not_of_class_zero(truth):
-    painted = Image.fromarray((truth[:, :64] + 2) % 3)
-    painted.putpalette([200, 0, 0, 0, 90, 0, 9, 9, 250])
-    painted.save("labels.png")
-    Path("labels.pgw").write_text(WORLD)
-    labels = read_labels(Path("labels.png"), truth.shape, Grid(**GRID))
-    assert labels.raster[:, :64].all()
-    assert not labels.raster[:, 64:].any()
-
-
-def test_a_coloured_zero_that_may_be_a_background_is_refused(truth):
-    painted = Image.fromarray(draw_labels(truth, 100))
-    painted.putpalette([68, 1, 84, 200, 0, 0, 0, 90, 0, 9, 9, 250])
-    painted.save("labels.png")
-    with pytest.raises(SystemExit, match="also like a background"):
-        run()
 
 
 @pytest.mark.parametrize(
@@ -220,22 +198,25 @@ def test_a_failed_write_leaves_what_was_there(truth, monkeypatch):
         ({"output": "map.jpg"}, r"end in \.tif or \.png"),
         ({"output": "nowhere/map.tif"}, "not a folder that you can write to"),
         ({"scene": "C3"}, "C3 does not exist"),
-        ({"labels": "small.png"}, "9 x 9 pixels, but the scene has 128 x 128"),
-        ({"labels": "fields.geojson"}, "burn polygons"),
-        ({"labels": "elsewhere.tif"}, "lies on the scene"),
-        ({"labels": "filled.tif"}, "is -9999"),
-        ({"labels": "mask.png"}, "labels one class"),
+        ({"labels": "small.png"}, "128 x 128 and 9 x 9 pixels"),
+        ({"labels": "fields.geojson"}, "which field"),
+        ({"labels": "elsewhere.tif"}, "do not cover the same ground"),
+        ({"labels": "ones.png"}, "2 to 255 classes"),
         ({"labels": "labels.jpg"}, "blurs labels"),
-        ({"labels": "photo.png"}, "colours; the limit is 255"),
+        ({"labels": "photo.png"}, "2 to 255 classes"),
     ],
 )
 def test_mistakes_get_one_line(truth, options, message):
     Image.new("L", (9, 9)).save("small.png")
     Image.open("labels.png").save("labels.jpg")
-    Image.fromarray(truth == 1).save("mask.png")
+    Image.new("L", (128, 128), 1).save("ones.png")
     Path("fields.geojson").write_text('{"type": "FeatureCollection", "features": []}')
     write_tiff("elsewhere.tif", [truth], transform=rasterio.Affine(10, 0, 6e5, 0, -10, 4e6))
-    write_tiff("filled.tif", [np.where(draw_labels(truth, 100), truth, -9999.0)])
     with pytest.raises(SystemExit, match=f"error: .*{message}"):
         run(**options)
     assert not Path("map.tif").exists()
+
+
+def test_a_file_that_is_no_model(truth):
+    with pytest.raises(SystemExit, match=r"labels\.png is not a model"):
+        main(["map", "T3", "--model", "labels.png", "-o", "map.tif"])

@@ -136,6 +136,13 @@ def test_memmap_never_overwrites(rng, tmp_path):
         (lambda f: [p.unlink() for p in f.iterdir() if p.suffix != ".bin"], "no config.txt"),
         (lambda f: [p.unlink() for p in f.iterdir()], "no T11.bin"),
         (lambda f: (f / "T22.bin.hdr").write_text(""), "T22.bin.hdr is not an ENVI header"),
+        (lambda f: add_to_header(f / "T22.bin.hdr", "lines = 1e400"), "T22.bin.hdr is damaged"),
+        (lambda f: add_to_header(f / "T22.bin.hdr", "byte order = nan"), "T22.bin.hdr is damaged"),
+        (
+            lambda f: add_to_header(f / "T22.bin.hdr", "data gain values = {0}"),
+            "T22.bin is damaged",
+        ),
+        (lambda f: (f / "T22.bin.hdr").write_text("a = {\n" * 10**5), "T22.bin.hdr is not an ENVI"),
         (lambda f: (f / "C11.bin").touch(), "both T and C"),
     ],
 )

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import rasterio
 import rioxarray
+import tifffile
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -19,6 +20,7 @@ from tests.datasets.test_polsarpro import add_to_header, write
 from tests.oracles import noise
 
 GRID = {"crs": rasterio.CRS.from_epsg(32631), "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 4e6)}
+VIRTUAL = "Intensity</BAND_NAME><VIRTUAL_BAND>true</VIRTUAL_BAND>"
 
 
 def outer(*channels):
@@ -153,9 +155,10 @@ def test_two_channels(tmp_path, channels):
     for name, bands, polarization in [
         ("C2", elements(C2, "C"), "dual"),
         ("C2VX", elements(C2, "C"), "VV-VH"),
-        ("T2", elements(outer(a + b, a - b) / 2, "T"), "HH-VV"),
+        ("T2HV", elements(outer(a + b, a - b), "T"), "HH-VV"),
+        ("T2", elements(outer(a + b, a - b), "T"), "dual"),
         ("Sxy", {"s11": a, "s21": b}, "dual"),
-        ("pp2", {"s12": b, "s22": a}, "VV-VH"),
+        ("pp2", {"s12": a, "s22": b}, "VV-VH"),
     ]:
         assert_scene(open_scene(write_tiffs(tmp_path / name, bands)), C2, polarization)
     (tmp_path / "C2/config.txt").write_text("PolarType\r\npp1")
@@ -172,6 +175,47 @@ def test_two_channels_of_snap(tmp_path, channels, names, polarization):
     bands = i_and_q(**{names[1]: b, names[0]: a}) if names else elements(outer(a, b), "C")
     write_dimap(tmp_path, bands, ["VH", "VV", "-"])
     assert_scene(open_scene(tmp_path / "a.data"), outer(a, b), polarization)
+
+
+@pytest.mark.parametrize(("kind", "pair"), [("pp1", "HH-HV"), ("pp2", "VV-VH"), ("pp3", "HH-VV")])
+def test_polsarpro_makes_a_true_t2_of_any_pair(tmp_path, channels, kind, pair):
+    a, b = channels[:2]
+    write(tmp_path, outer(a + b, a - b) / 2)
+    add_to_header(tmp_path / "config.txt", f"PolarType\n{kind}")
+    assert_scene(open_scene(tmp_path), outer(a, b), pair, located=False)
+    assert_allclose(read_polsarpro(tmp_path, basis="C"), outer(a, b), atol=1e-5)
+
+
+def test_a_t44_of_zeros_is_data_although_zero_is_declared_a_gap(tmp_path, channels):
+    T4 = outer(*channels[:3], 0 * channels[3])
+    T4[0, 0] = 0
+    scene = open_scene(write_tiffs(tmp_path, elements(T4, "T"), nodata=0))
+    T4[0, 0] = np.nan
+    assert_scene(scene, T4, "quad")
+
+
+def as_snap_geotiff(dim, bands):
+    tag = (65000, "s", 0, dim.read_text().replace("Intensity</BAND_NAME>", VIRTUAL), True)
+    options = {"photometric": "minisblack", "planarconfig": "separate", "extratags": [tag]}
+    tifffile.imwrite(path := dim.with_name("snap.tif"), np.float32(list(bands)), **options)
+    return path
+
+
+def test_snap_s_geotiff_names_its_bands_in_a_tag(tmp_path, channels):
+    bands = elements(C2 := outer(*channels[:2]), "C")
+    path = as_snap_geotiff(write_dimap(tmp_path, bands, ["VV", "VH"]), bands.values())
+    assert_scene(open_scene(path), C2, "VV-VH", located=False)
+
+
+def test_snap_s_intensities_are_named_scaled_and_have_gaps(tmp_path):
+    stored = np.array([[[4, 6, -2]], [[-2, 8, -2]]])
+    info = "<SCALING_FACTOR>0.5</SCALING_FACTOR><PHYSICAL_UNIT>intensity_db</PHYSICAL_UNIT>"
+    info += "<NO_DATA_VALUE>-2</NO_DATA_VALUE><NO_DATA_VALUE_USED>true</NO_DATA_VALUE_USED>"
+    names = ["Sigma0_VH_db", "Sigma0_VV_db"]
+    dim = write_dimap(tmp_path, dict(zip(names, stored, strict=True)), info=info)
+    for scene in open_scene(dim), open_scene(as_snap_geotiff(dim, stored / 2)):
+        assert scene.band.values.tolist() == names
+        assert_array_equal(scene[0], [[2, np.nan], [3, 4], [np.nan, np.nan]])
 
 
 def test_the_gain_and_no_data_of_snap(tmp_path):
@@ -221,7 +265,8 @@ def test_a_plain_geotiff_is_an_image(tmp_path):
 @pytest.mark.parametrize(
     ("names", "info", "message"),
     [
-        (["Sigma0_VV", "Sigma0_VH"], "", "neither a matrix .* but Sigma0_VV"),
+        (["i_VV", "q_VV"], "", "neither a matrix .* but i_VV"),
+        (["Sigma0_VV"], "<SCALING_FACTOR>1,5</SCALING_FACTOR>", "a.dim is damaged.*SCALING_FACTOR"),
         (["C11_mst_1Jan2020", "C11_slv1_2Feb2020"], "", "several dates"),
         (["C11", "C22", "C12_real"], "", "lacks the band C12_imag"),
         (["C11"], "<LOG10_SCALED>true</LOG10_SCALED>", "linear units"),
@@ -254,9 +299,8 @@ def test_labels_must_lie_on_the_scene(tmp_path, channels):
     write_tiff(tmp_path / "labels.tif", [1 + np.eye(6, 7, dtype="u1")])
     labels = rioxarray.open_rasterio(tmp_path / "labels.tif", masked=True)
     assert rs.SceneClassifier().fit(scene, labels).classes_.tolist() == [1, 2]
-    for moved in (labels.rio.write_crs(32632), labels[:, ::-1]):
-        with pytest.raises(ValueError, match="same ground"):
-            rs.SceneClassifier().fit(scene, moved)
+    with pytest.raises(ValueError, match="same ground"):
+        rs.SceneClassifier().fit(scene, labels.rio.write_crs(32632))
 
 
 def test_a_tile_reads_its_own_window_only(tmp_path, channels, monkeypatch):

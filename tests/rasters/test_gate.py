@@ -13,6 +13,8 @@ from riemann_sklearn._rasters import grids
 from riemann_sklearn._rasters.labels import encode_labels, label_table
 from riemann_sklearn._rasters.scene import WindowReader, as_dates, as_scene
 
+DECLARED = "pixels that are declared as such"
+
 
 def pixels(scene):
     return scene.read([np.s_[:, :]])[0]
@@ -131,18 +133,18 @@ def test_indices_are_no_ground():
         ([[0, 255, 0]], [0, 255], "nothing"),
         ([[False, True]], [False, True], "nothing"),
         ([[-1, 0, 1, 2]], [0, 1, 2], "-1"),
-        ([[np.nan, -1, 0, 1]], [-1, 0, 1], "what is declared as no data"),
-        (np.ma.masked_equal([[0, 1, 2, 9]], 9), [0, 1, 2], "what is declared as no data"),
+        ([[np.nan, -1, 0, 1]], [-1, 0, 1], DECLARED),
+        (np.ma.masked_equal([[0, 1, 2, 9]], 9), [0, 1, 2], DECLARED),
         (
             xr.DataArray([[0, 1, 2, 9]], attrs={"_FillValue": 9}),
             [0, 1, 2],
-            "what is declared as no data",
+            DECLARED,
         ),
         (xr.DataArray([[0, 1, 2]], attrs={"_FillValue": 9}), [1, 2], "0"),
         (
             np.array([["b", None, "a", np.nan, ""]], object),
             ["a", "b"],
-            "what is declared as no data",
+            DECLARED,
         ),
         (np.uint8([[1, 255]]), [1, 255], "nothing"),
         ([np.array([[0, 1]]), np.array([[0, 2]])], [1, 2], "0"),
@@ -159,7 +161,7 @@ def test_a_largest_number_beside_two_classes_is_left_to_the_user():
         encode_labels(labels)
     assert encode_labels(labels, unlabelled=255).classes.tolist() == [1, 2]
     assert encode_labels(labels, unlabelled=None).classes.tolist() == [1, 2, 255]
-    with pytest.raises(ValueError, match="which are numbers"):
+    with pytest.raises(ValueError, match="such as 1; got"):
         encode_labels(labels, unlabelled="255")
 
 

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-#: Rows and columns.
-Tile = tuple[slice, slice]
+from ..._rasters.grids import Region
 
 _ENVI_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 6: "c8", 9: "c16", 12: "u2", 13: "u4"}
 #: ``key = value``, where a value in braces may span lines.
-_ENVI_FIELD = re.compile(r"(?m)^[ \t]*([a-z][a-z ]*?)[ \t]*=[ \t]*(?:\{([^}]*)\}|(.*))")
+_ENVI_FIELD = re.compile(r"(?m)^([^=\n]*)=[ \t]*(?:\{([^{}]*)\}|(.*))")
+#: The fields that are read, and the range of those that are whole numbers.
 _ENVI_NUMBERS = {
-    "samples",
-    "lines",
-    "header offset",
-    "data type",
-    "byte order",
-    "data ignore value",
-    "data gain values",
-    "data offset values",
+    "samples": range(1, 2**31),
+    "lines": range(1, 2**31),
+    "header offset": range(2**31),
+    "data type": range(16),
+    "byte order": range(2),
+    "data ignore value": None,
+    "data gain values": None,
+    "data offset values": None,
 }
 
 
@@ -40,22 +41,35 @@ class Band:
     gain: float = 1.0
     offset: float = 0.0
     no_data: float | None = None
+    name: str = ""
 
-    def stored(self, tile: Tile) -> np.ndarray:
+    def __post_init__(self) -> None:
+        if not (np.isfinite([self.gain, self.offset]).all() and self.gain):
+            raise ValueError(f"The gain or offset of {self.path} is damaged. Export it again.")
+
+    def stored(self, window: Region) -> np.ndarray:
         """Return the numbers as they are in the file."""
         raise NotImplementedError
 
-    def read(self, tile: Tile, is_power: bool = False) -> np.ndarray:
+    def read(self, window: Region, is_power: bool = False) -> np.ndarray:
         """Return the values, with NaN where there are none."""
-        values = stored = self.stored(tile)
-        if (self.gain, self.offset) != (1, 0):
-            values = stored * np.float64(self.gain) + self.offset
+        stored = self.stored(window)
+        values = self.scale(stored)
         # Writers declare 0 for every band, but only as a power is it no ordinary value.
         if self.no_data is None or (self.no_data == 0 and not is_power):
             return values
+        return np.where(self.is_gap(stored), np.nan, values)
+
+    def scale(self, stored: np.ndarray) -> np.ndarray:
+        """Return the values that stored numbers stand for."""
+        is_scaled = (self.gain, self.offset) != (1, 0)
+        return stored * np.float64(self.gain) + self.offset if is_scaled else stored
+
+    def is_gap(self, stored: np.ndarray) -> np.ndarray:
+        """Tell which stored numbers are the no-data value."""
+        marker = np.nan if self.no_data is None else self.no_data
         with np.errstate(over="ignore"):  # Headers round the largest float32 upwards.
-            marker = np.float32(self.no_data) if self.dtype.char in "fF" else self.no_data
-        return np.where(stored == marker, np.nan, values)
+            return stored == (np.float32(marker) if self.dtype.char in "fF" else marker)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +79,7 @@ class RawBand(Band):
     start: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         height, width = self.shape
         size, expected = self.path.stat().st_size, self.start + height * width * self.dtype.itemsize
         if size != expected:
@@ -73,21 +88,27 @@ class RawBand(Band):
                 f"but {height} x {width} pixels take {expected:,}. Copy or export it again."
             )
 
-    def stored(self, tile: Tile) -> np.ndarray:
-        return np.array(np.memmap(self.path, self.dtype, "r", self.start, self.shape)[tile])
+    def stored(self, window: Region) -> np.ndarray:
+        return np.array(np.memmap(self.path, self.dtype, "r", self.start, self.shape)[window])
+
+
+def number(text: str, field: str, path: Path, allowed: range | None = None) -> float:
+    """Parse a field of a header."""
+    with contextlib.suppress(ValueError):
+        if allowed is None or int(text) in allowed:
+            return float(text)
+    raise ValueError(
+        f"{path} is damaged: its '{field}' is {text.strip()[:40]!r}, not one valid number. Export "
+        "it again, with one band to each file."
+    )
 
 
 def read_envi_header(path: Path) -> dict[str, float]:
     """Return the fields that say how to read a single band."""
     fields = {}
     for key, listed, plain in _ENVI_FIELD.findall(path.read_text("latin-1").lower()):
-        if key in _ENVI_NUMBERS:
-            try:
-                fields[key] = float(listed or plain)
-            except ValueError:
-                raise ValueError(
-                    f"In {path}, '{key}' is not one number. Export one band to each file."
-                ) from None
+        if (key := key.strip()) in _ENVI_NUMBERS:
+            fields[key] = number(listed or plain, key, path, _ENVI_NUMBERS[key])
     if not fields:
         raise ValueError(
             f"{path} is not an ENVI header in plain text, so the byte order is unknown. "

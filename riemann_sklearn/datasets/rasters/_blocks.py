@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..._checks.parameters import check_number
-from ..._rasters.labels import as_labels, is_labelled
+from ..._linalg.chunks import chunks
+from ..._rasters.labels import encode_labels
 
 
 def block_splits(
-    labels: Any, block_size: int = 64, margin: int | None = None
-) -> list[tuple[np.ndarray, np.ndarray]]:
+    labels: Any, block_size: int = 64, margin: int | None = None, *, unlabelled: Any = "auto"
+) -> list[tuple[Any, Any]]:
     """Split labels by the colours of a chessboard, so that no test pixel is near a training one.
 
     Neighbouring pixels are nearly the same sample, so a random split of pixels flatters any
@@ -22,17 +23,20 @@ def block_splits(
     Parameters
     ----------
     labels : array, masked array or DataArray of shape (rows, cols)
-        Whole numbers or strings. Zero, NaN, "" and masked pixels are unlabelled.
+        Whole numbers or strings.
     block_size : int, default=64
         The side of a square in pixels.
     margin : int, optional
         The pixels inside each edge of a square that are left out. By default, an eighth of it.
+    unlabelled : "auto", None, value or list of values, default="auto"
+        What is no class, as for :func:`open_labels`.
 
     Returns
     -------
     list of (train, test)
-        Two folds, which swap the colours. Each side is a raster like `labels`, with zero in place
-        of the labels that it does not get. The folds may share these arrays.
+        Two folds, which swap the colours. Each side is a raster like `labels`, with 0 or ""
+        in place of the labels that it does not get. If 0 is a class, they are masked instead. The
+        folds may share these arrays.
 
     Warns
     -----
@@ -42,6 +46,7 @@ def block_splits(
     See Also
     --------
     riemann_sklearn.SceneClassifier : Its `fit` and `score` take these rasters.
+    held_out_report : Does the whole test, also on polygons and chips.
     disjoint_splits : The same idea for patches of textures.
 
     Examples
@@ -53,31 +58,46 @@ def block_splits(
     [0 7 7 0 0 0 0 0 0 7 7 0]
     [0 0 0 0 0 7 7 0 0 0 0 0]
     """
-    check_number("block_size", block_size, 1, 2**31, integer=True)
-    margin = block_size // 8 if margin is None else margin
-    check_number("margin", margin, 0, (block_size - 1) // 2, integer=True)
-    raster = as_labels(labels)
-    # Along each axis: 1 and -1 on alternate squares, and 0 in the margins.
-    down, across = (
-        ((1 - 2 * (squares % 2)) * ((margin <= inside) & (inside < block_size - margin))).astype(
-            "i1"
-        )
-        for squares, inside in (np.divmod(np.arange(n), block_size) for n in raster.shape)
-    )
-    colours, blank = np.outer(down, across), np.zeros((), raster.dtype)
-    sides = [np.where(colours == colour, raster, blank) for colour in (1, -1)]
-    first, second = (np.unique(side[is_labelled(side)]) for side in sides)
-    if not len(shared := np.intersect1d(first, second)):
+    (codes,), classes, _ = encode_labels(labels, unlabelled=unlabelled)
+    colours = chessboard(codes.shape, block_size, margin)
+    sides = [codes * (colours == colour) for colour in (1, -1)]
+    is_shared = count_classes(sides[0]).astype(bool) & count_classes(sides[1]).astype(bool)
+    if not is_shared.any():
         raise ValueError(
             f"No class has labels on both colours of a chessboard of {block_size}-pixel squares. "
             "Label each class in more places, or lower block_size."
         )
-    tests = sides
-    if len(untested := np.setdiff1d(raster[is_labelled(raster)], shared)):
+    if len(untested := classes[~is_shared[1 : len(classes) + 1]]):
         warnings.warn(
             f"These classes are not tested, as they do not lie on both colours of the chessboard: "
             f"{', '.join(map(str, untested))}. Label them in more places, or lower block_size.",
             stacklevel=2,
         )
-        tests = [np.where(np.isin(side, shared), side, blank) for side in sides]
-    return [(sides[0], tests[1]), (sides[1], tests[0])]
+    table = np.append(np.zeros(1, classes.dtype), classes)
+    # Where a side would not tell its gaps from a class, a mask does.
+    needs_mask = classes.dtype.kind != "U" and classes.min() <= 0
+
+    def decode(side: np.ndarray) -> np.ndarray:
+        return np.ma.MaskedArray(table[side], side == 0) if needs_mask else table[side]
+
+    trains = list(map(decode, sides))
+    tests = [decode(side * is_shared[side]) for side in sides] if len(untested) else trains
+    return [(trains[0], tests[1]), (trains[1], tests[0])]
+
+
+def chessboard(shape: tuple[int, ...], block_size: int, margin: int | None = None) -> np.ndarray:
+    """Return 1 and -1 on alternate squares, and 0 in their margins."""
+    check_number("block_size", block_size, 1, 2**31, integer=True)
+    margin = block_size // 8 if margin is None else margin
+    check_number("margin", margin, 0, (block_size - 1) // 2, integer=True)
+    down, across = (
+        np.where((margin <= inside) & (inside < block_size - margin), 1 - 2 * (squares % 2), 0)
+        for squares, inside in (np.divmod(np.arange(n), block_size) for n in shape)
+    )
+    return np.outer(down.astype("i1"), across.astype("i1"))
+
+
+def count_classes(codes: np.ndarray) -> np.ndarray:
+    """Return the pixels (256,) of each code, with none for the unlabelled."""
+    rows = (codes[part] for part in chunks(len(codes), codes.shape[1], multiple=1))
+    return np.sum([np.bincount(part[part > 0], minlength=256) for part in rows], axis=0)

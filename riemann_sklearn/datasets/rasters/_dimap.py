@@ -1,4 +1,8 @@
-"""BEAM-DIMAP, the format of ESA's SNAP: a .dim file of XML, and a folder of ENVI bands."""
+"""BEAM-DIMAP, the XML in which ESA's SNAP describes a product.
+
+It stands in a .dim file beside a folder of ENVI bands, or in a tag of a GeoTIFF. Nothing else
+holds the no-data values, or the names of a GeoTIFF's bands.
+"""
 
 from __future__ import annotations
 
@@ -7,36 +11,56 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ._bands import Band, envi_band, read_envi_header
-from ._geotiff import Grid, require
-from ._products import Product, named_product, polarization_of
+from ..._rasters.grids import Grid
+from ._bands import Band, envi_band, number, read_envi_header
+from ._gdal import checked_grid
+from ._products import is_radar_band, polarization_of
+
+#: The tag of a GeoTIFF.
+DIMAP_TAG = 65000
 
 
 class Dimap:
-    """A product's description. Only the .dim file holds the no-data values."""
+    """The description `xml` of the product at `path`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, xml: str | bytes) -> None:
         self.path = path
         try:
-            self.root = ElementTree.parse(path).getroot()
-        except ElementTree.ParseError as error:
+            self.root = ElementTree.fromstring(xml)
+        except (ElementTree.ParseError, LookupError) as error:
             raise ValueError(f"{path} is damaged ({error}). Copy or export it again.") from None
-        self.headers = {
-            entry.findtext("BAND_INDEX", "").strip(): link.get("href", "")
+        self.infos = list(self.root.iter("Spectral_Band_Info"))
+
+    def envi_bands(self) -> list[Band]:
+        """Describe the bands of a .dim file. Virtual ones, such as intensities, have no file."""
+        links = {
+            _text(entry, "BAND_INDEX"): Path(link.get("href", "").replace("\\", "/"))
             for entry in self.root.iter("Data_File")
             for link in entry.iter("DATA_FILE_PATH")
         }
-        # Virtual bands, such as intensities, have no file.
-        self.bands = {
-            info.findtext("BAND_NAME", "").strip(): info
-            for info in self.root.iter("Spectral_Band_Info")
-            if info.findtext("BAND_INDEX", "").strip() in self.headers
-        }
+        stored = [info for info in self.infos if _text(info, "BAND_INDEX") in links]
+        if not stored:
+            raise ValueError(f"{self.path} lists no stored band. Save it from SNAP as BEAM-DIMAP.")
+        return [self._described(self._envi_band(links[_text(i, "BAND_INDEX")]), i) for i in stored]
 
-    def band(self, name: str) -> Band:
-        """Describe the band with this name."""
-        info = self.bands[name]
-        link = Path(self.headers[info.findtext("BAND_INDEX", "").strip()].replace("\\", "/"))
+    def tiff_bands(self, bands: list[Band]) -> list[Band]:
+        """Name the bands of a GeoTIFF. SNAP scales them as it writes, and may skip virtual ones."""
+        real = [info for info in self.infos if not _is_set(info, "VIRTUAL_BAND")]
+        infos = real if len(real) == len(bands) else self.infos
+        if len(infos) != len(bands):  # Another program has changed the bands, and kept the tag.
+            return bands
+        return [
+            replace(
+                band,
+                gain=1,
+                offset=0,
+                no_data=gap if gap is None else band.gain * gap + band.offset,
+            )
+            for band in map(self._described, bands, infos)
+            for gap in [band.no_data]
+        ]
+
+    def _envi_band(self, link: Path) -> Band:
         # The .dim file's own name comes first: a renamed copy still links to the original's folder.
         folder = self.path.with_suffix(".data")
         header = (folder if folder.is_dir() else self.path.parent / link.parent.name) / link.name
@@ -45,34 +69,35 @@ class Dimap:
                 raise FileNotFoundError(
                     f"{file} is missing. Copy the .data folder with {self.path}."
                 )
-
-        def is_set(tag: str) -> bool:
-            return info.findtext(tag, "").strip().lower() == "true"
-
-        if is_set("LOG10_SCALED") or info.findtext("PHYSICAL_UNIT", "").lower().endswith("db"):
-            raise ValueError(f"{name} of {self.path} is logarithmic. Export it in linear units.")
         fields = {"byte order": 1.0} | read_envi_header(header)
         if not {"lines", "samples"} <= fields.keys():
             raise ValueError(f"{header} does not give the band's size. Copy or export it again.")
-        band = envi_band(file, (int(fields["lines"]), int(fields["samples"])), fields)
-        return replace(
-            band,
-            gain=float(info.findtext("SCALING_FACTOR", band.gain)),
-            offset=float(info.findtext("SCALING_OFFSET", band.offset)),
-            no_data=float(info.findtext("NO_DATA_VALUE", 0))
-            if is_set("NO_DATA_VALUE_USED")
-            else None,
-        )
+        return envi_band(file, (int(fields["lines"]), int(fields["samples"])), fields)
 
-    def product(self) -> Product:
-        """Describe the scene."""
+    def _described(self, band: Band, info: ElementTree.Element) -> Band:
+        name, is_decibels = (
+            _text(info, "BAND_NAME"),
+            _text(info, "PHYSICAL_UNIT").lower().endswith("db"),
+        )
+        if _is_set(info, "LOG10_SCALED") or (is_decibels and is_radar_band(name)):
+            raise ValueError(f"{name} of {self.path} is logarithmic. Export it in linear units.")
+        defaults = {"SCALING_FACTOR": band.gain, "SCALING_OFFSET": band.offset, "NO_DATA_VALUE": 0}
+        gain, offset, gap = (
+            number(info.findtext(tag, str(default)), tag, self.path)
+            for tag, default in defaults.items()
+        )
+        no_data = gap if _is_set(info, "NO_DATA_VALUE_USED") else None
+        return replace(band, name=name, gain=gain, offset=offset, no_data=no_data)
+
+    def polarization(self) -> str:
+        """Return the pair of channels that the product was made from."""
         abstract = self.root.find(".//MDElem[@name='Abstracted_Metadata']")
         channels = {
             (entry.text or "").strip().upper()
             for entry in ([] if abstract is None else abstract.findall("MDATTR"))
             if re.fullmatch(r"mds\d_tx_rx_polar", entry.get("name", ""))
         }
-        return named_product(self.path, self.bands, self.band, polarization_of(channels))
+        return polarization_of(channels)
 
     def grid(self) -> Grid | None:
         """Return the map grid, if the product has been projected to one."""
@@ -80,6 +105,15 @@ class Dimap:
         numbers = self.root.findtext("Geoposition/IMAGE_TO_MODEL_TRANSFORM")
         if not (system and numbers):
             return None
-        rasterio = require("rasterio")
-        a, d, b, e, c, f = map(float, numbers.split(","))  # Java lists the matrix by columns.
-        return Grid(rasterio.CRS.from_wkt(system.strip()), rasterio.Affine(a, b, c, d, e, f))
+        # Java lists the matrix by columns.
+        texts = [*numbers.split(",", 5), *[""] * 5][:6]
+        a, d, b, e, c, f = (number(text, "IMAGE_TO_MODEL_TRANSFORM", self.path) for text in texts)
+        return checked_grid(system, (a, b, c, d, e, f), self.path)
+
+
+def _text(element: ElementTree.Element, tag: str) -> str:
+    return element.findtext(tag, "").strip()
+
+
+def _is_set(element: ElementTree.Element, tag: str) -> bool:
+    return _text(element, tag).lower() == "true"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,10 @@ from numpy.lib.format import open_memmap
 from ..._checks.limits import MAX_BYTES
 from ..._checks.parameters import check_choice
 from ..._linalg.chunks import chunks
+from ..._rasters.grids import Grid
 from ..._rasters.polarimetry import DUAL, QUAD
 from ._bands import Band, envi_band, read_envi_header
-from ._geotiff import TIFF_SUFFIXES, Grid, raster_bands, read_grid
+from ._gdal import TIFF_SUFFIXES, raster_bands, read_grid
 from ._products import ELEMENT, Parts, Product, agreed_shape, matrix_product, single_look_product
 
 _MASK = "mask_valid_pixels"
@@ -24,7 +26,7 @@ _CHANNELS = ("s11", "s12", "s21", "s22")
 #: and pp3; polsartools stores any two channels as the first or the last pair.
 _PAIRS = {
     ("s11", "s21"): DUAL,
-    ("s22", "s12"): "VV-VH",
+    ("s12", "s22"): "VV-VH",
     ("s11", "s22"): "HH-VV",
     ("s11", "s12"): DUAL,
 }
@@ -32,7 +34,7 @@ _PAIRS = {
 _POLARIZATIONS = {
     **dict.fromkeys(["pp1", "c2hx"], "HH-HV"),
     **dict.fromkeys(["pp2", "c2vx"], "VV-VH"),
-    **dict.fromkeys(["pp3", "c2hv"], "HH-VV"),
+    **dict.fromkeys(["pp3", "c2hv", "t2hv"], "HH-VV"),
 }
 
 
@@ -113,7 +115,7 @@ def _choose_basis(product: Product, basis: str | None, folder: object) -> str:
             )
         return common
     check_choice("basis", basis, ("T", "C"))
-    if basis != stored and product.polarization not in (QUAD, "HH-VV"):
+    if basis not in (stored, common) and product.polarization not in (QUAD, "HH-VV"):
         raise ValueError(
             f"{folder} holds {stored}{m} matrices of neither quad-pol nor HH-VV, so they have no "
             "other basis. Leave out basis."
@@ -139,7 +141,7 @@ class Folder:
         self.path = path.absolute()
         self.files = {file.name.lower(): file for file in sorted(self.path.iterdir())}
         config = self.files["config.txt"].read_text("latin-1") if "config.txt" in self.files else ""
-        pattern = r"(nrow|ncol)\s+(\d+)|(polarcase|polartype)\s+(\w+)"
+        pattern = r"(nrow|ncol)\s+([1-9]\d{0,9})\b|(polarcase|polartype)\s+(\w+)"
         self.config = {a or c: b or d for a, b, c, d in re.findall(pattern, config.lower())}
         #: The bands that any file speaks of, be it only a header.
         self.names = set(filter(None, map(band_of, self.files)))
@@ -203,6 +205,15 @@ class Folder:
             f"{name}{suffixes[0]} is missing from {self.path}. Copy or export it again."
         )
 
+    def _element(self, name: str) -> Band:
+        """Describe an element. polsartools leaves the 1/√2 out of T2, which doubles it."""
+        band, is_t2 = self.band(name), max(self.names) == "t22"
+        # PolSARpro writes no GeoTIFFs, and always a config.txt and a T11.bin.hdr.
+        is_polsarpro = band.path.suffix.lower() == ".bin" and {"config.txt", "t11.bin.hdr"} & {
+            *self.files
+        }
+        return replace(band, gain=band.gain / 2) if is_t2 and not is_polsarpro else band
+
     def product(self) -> Product:
         """Describe the scene."""
         if not self.names:
@@ -214,7 +225,7 @@ class Folder:
         by_config = _POLARIZATIONS.get(self.config.get("polartype", ""), DUAL)
         dual = _POLARIZATIONS.get(self.path.name.lower(), by_config)
         if not self.names <= set(_CHANNELS):
-            return matrix_product(self.path, self.names, self.band, dual, mask)
+            return matrix_product(self.path, self.names, self._element, dual, mask)
         pairs = [pair for pair in _PAIRS if set(pair) == self.names]
         channels: list[Parts] = [(self.band(name),) for name in (pairs[0] if pairs else _CHANNELS)]
         dual = _PAIRS[pairs[0]] if pairs and _PAIRS[pairs[0]] != DUAL else dual
@@ -228,8 +239,6 @@ class Folder:
             headers = (self.files.get(name + suffix) for suffix in (".hdr", ".bin.hdr"))
             is_located = any(h and "map info" in h.read_text("latin-1").lower() for h in headers)
             is_tiff = band.path.suffix.lower() in TIFF_SUFFIXES
-            if (is_tiff or is_located) and (
-                grid := read_grid(band.path, "GTiff" if is_tiff else "ENVI")
-            ):
+            if (is_tiff or is_located) and (grid := read_grid(band.path)):
                 return grid
         return None

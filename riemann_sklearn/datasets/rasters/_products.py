@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from ..._linalg.chunks import chunks
+from ..._rasters.grids import Region
 from ..._rasters.polarimetry import DUAL, POLARIZATIONS, QUAD, change_basis, to_pauli
-from ._bands import Band, Tile
+from ._bands import Band
 
 #: The name of a band of a coherency (T) or covariance (C) matrix, in lower case.
 ELEMENT = re.compile(r"([tc])([1-9])([1-9])(_real|_imag)?")
@@ -43,7 +44,7 @@ class Product:
         """Return m."""
         raise NotImplementedError
 
-    def _planes(self, tile: Tile) -> list[np.ndarray]:
+    def _planes(self, window: Region) -> list[np.ndarray]:
         """Read the bands."""
         raise NotImplementedError
 
@@ -56,9 +57,9 @@ class Product:
         """Return the basis that all forms of this product are given in: Pauli's for quad-pol."""
         return {2: "C", 3: "T", 4: "T"}.get(self.size, self.basis)
 
-    def read(self, tile: Tile, wanted: str) -> np.ndarray:
-        """Return the matrices of a tile in this basis, all NaN where a band has no value."""
-        planes, m = self._planes(tile), self.size
+    def read(self, window: Region, wanted: str) -> np.ndarray:
+        """Return the matrices of a window in this basis, all NaN where a band has no value."""
+        planes, m = self._planes(window), self.size
         out = np.empty((*planes[0].shape, m, m), np.complex64)
         for rows in chunks(len(out), 4 * out[0].size, multiple=1):  # Few enough to stay in cache.
             with np.errstate(invalid="ignore", over="ignore"):
@@ -73,7 +74,7 @@ class Product:
             matrices[~np.isfinite(sums)] = np.nan
             out[rows] = matrices
         if self.mask is not None:
-            out[~(self.mask.read(tile) > 0)] = np.nan
+            out[~(self.mask.read(window) > 0)] = np.nan
         return out
 
 
@@ -87,9 +88,12 @@ class MatrixProduct(Product):
     def size(self) -> int:
         return max(self.elements)[0] + 1
 
-    def _planes(self, tile: Tile) -> list[np.ndarray]:
+    def _planes(self, window: Region) -> list[np.ndarray]:
         return [
-            band.read(tile, i == j) for (i, j), parts in self.elements.items() for band in parts
+            # T44 is the power of HV - VH, which is zero once the two have been made equal.
+            band.read(window, is_power=i == j and (self.basis, i) != ("T", 3))
+            for (i, j), parts in self.elements.items()
+            for band in parts
         ]
 
     def _matrices(self, planes: list[np.ndarray]) -> np.ndarray:
@@ -114,9 +118,9 @@ class SingleLookProduct(Product):
     def size(self) -> int:
         return len(self.mixing)
 
-    def _planes(self, tile: Tile) -> list[np.ndarray]:
+    def _planes(self, window: Region) -> list[np.ndarray]:
         return [
-            first.read(tile) + 1j * second[0].read(tile) if second else first.read(tile)
+            first.read(window) + 1j * second[0].read(window) if second else first.read(window)
             for first, *second in self.channels
         ]
 
@@ -150,12 +154,10 @@ def matrix_product(
         for i in range(m)
         for j in range(i, m)
     }
-    # Pauli's basis of two channels is made of HH + VV and HH - VV.
-    dual = "HH-VV" if letter == "T" else dual_polarization
     return MatrixProduct(
         shape=_common_shape(source, elements.values()),
         basis=letter,
-        polarization={2: dual, 3: QUAD, 4: QUAD}.get(m, f"{letter}{m}"),
+        polarization={2: dual_polarization, 3: QUAD, 4: QUAD}.get(m, f"{letter}{m}"),
         mask=mask,
         elements=elements,
     )
@@ -194,24 +196,22 @@ def is_radar_band(name: str) -> bool:
     return bool(_SNAP_BAND.fullmatch(name.lower()))
 
 
-def named_product(
-    source: Path, names: Collection[str], band: Callable[[str], Band], dual_polarization: str
-) -> Product:
+def named_product(source: Path, bands: list[Band], dual_polarization: str) -> Product:
     """Describe a product whose bands are named as SNAP names them."""
-    found: dict[str, str] = {}
-    for name in names:
-        if match := _SNAP_BAND.fullmatch(name.lower()):
+    found: dict[str, Band] = {}
+    for band in bands:
+        if match := _SNAP_BAND.fullmatch(band.name.lower()):
             key = match["element"] or f"{match['part']}_{match['channel'].replace('c', '')}"
-            if found.setdefault(key, name) != name:
+            if found.setdefault(key, band) is not band:
                 raise ValueError(
-                    f"{source} holds several dates or subswaths: {found[key]} and {name}. "
-                    "Export one scene to each product."
+                    f"{source} holds several dates or subswaths: {found[key].name} and "
+                    f"{band.name}. Export each to a product of its own, and open them as a list."
                 )
 
     def named_band(key: str) -> Band:
         if key.lower() not in found:
             raise ValueError(f"{source} lacks the band {key}. Export it with all its bands.")
-        return band(found[key.lower()])
+        return found[key.lower()]
 
     if any(map(ELEMENT.fullmatch, found)):
         return matrix_product(source, found, named_band, dual_polarization)
@@ -220,8 +220,8 @@ def named_product(
     if polarization == DUAL and len(channels) < 3:
         raise ValueError(
             f"{source} holds neither a matrix (T11, C11, ...) nor two complex channels (i_VV, "
-            f"...), but {', '.join(list(names)[:6]) or 'no band'}. Export a polarimetric matrix "
-            "from complex data, or export intensities as a GeoTIFF, which opens as an image."
+            f"...), but {', '.join(band.name for band in bands[:6])}. Export a polarimetric "
+            "matrix, or intensities."
         )
     order = ["HH", "HV", "VH", "VV"] if polarization == DUAL else polarization.split("-")
     parts: list[Parts] = [(named_band(f"i_{name}"), named_band(f"q_{name}")) for name in order]

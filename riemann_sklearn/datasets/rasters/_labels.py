@@ -1,0 +1,202 @@
+"""Files of labels: rasters of numbers or colours, and polygons or points."""
+
+from __future__ import annotations
+
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._rasters.grids import Region
+from ..._rasters.labels import (
+    BLACK,
+    WHITE,
+    LabelRaster,
+    Marks,
+    check_pairs,
+    label_table,
+    number_classes,
+    read_marks,
+)
+from ..._rasters.scene import Scene, WindowReader, as_list, as_scene, is_list
+from ._gdal import (
+    NoRasterError,
+    check_whole,
+    has_mask,
+    open_raster,
+    read_grid,
+    read_window,
+    require,
+)
+from ._shapes import burn_shapes, read_shapes
+
+
+def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any = "auto") -> Any:
+    """Put a raster of labels, or polygons and points, on the grid of a scene.
+
+    Only the part that covers the scene is read, in any coordinate system. A pixel belongs to the
+    smallest shape that holds its centre, and every shape gets at least one pixel. This function
+    needs the ``radar`` extra.
+
+    Parameters
+    ----------
+    path : path or GeoDataFrame, or a list with one for each scene
+        A raster with a number or a colour for each class, or any file that geopandas reads.
+    scene : DataArray or array, or a list of them
+        As from :func:`open_scene`. Without coordinates, a raster must have the scene's size, and
+        shapes count pixels from the top left corner. A list shares one numbering of the classes.
+    field : str, optional
+        The attribute that holds a shape's class. It is needed if there are several.
+    unlabelled : "auto", None, value or list of values, default="auto"
+        What is no class, beside the pixels that the file declares as such: its no-data value, a
+        mask, NaN or transparency. "auto" adds nothing if there are such pixels; otherwise negative
+        numbers; otherwise 0 or black, unless that leaves a single class. If none of these occurs,
+        white or the type's largest number beside two or more classes is refused.
+
+    Returns
+    -------
+    xarray.DataArray of shape (y, x), or a list of them
+        Numbers or names; painted classes are named by colour, such as "#ff0000". Unlabelled pixels
+        hold ``attrs["_FillValue"]``, and ``attrs["unlabelled"]`` says what was taken as such.
+
+    See Also
+    --------
+    held_out_report : Tests a model on these labels.
+
+    Examples
+    --------
+    >>> import geopandas
+    >>> import numpy as np
+    >>> from shapely import Point, box
+    >>> from riemann_sklearn.datasets import open_labels
+    >>> shapes = geopandas.GeoDataFrame({"crop": ["rye", "oats"]})
+    >>> shapes = shapes.set_geometry([box(0, 0, 2, 1), Point(3.5, 1.5)])
+    >>> open_labels(shapes, np.ones((2, 4)), field="crop").values.tolist()
+    [['rye', 'rye', '', ''], ['', '', '', 'oats']]
+    """
+    require("rioxarray")
+    scenes = [as_scene(one) for one in as_list(scene)]
+    sources = list(path) if isinstance(path, list | tuple) else [path] * len(scenes)
+    check_pairs(scenes, sources)
+    found = [_read(source, one, field) for source, one in zip(sources, scenes, strict=True)]
+    codes, classes, words = number_classes([marks for marks, _ in found], unlabelled)
+    if not any(own.any() for own in codes):
+        raise ValueError(
+            f"No label of {_name(sources[0])} lies on the scene. Check that "
+            "they show the same place, and that each states its true coordinate system."
+        )
+    table, results = label_table(classes), []
+    for one, own, (_, attributes) in zip(scenes, codes, found, strict=True):
+        # Names take many bytes a pixel, so they are spelled out only where they are read.
+        reader = WindowReader(functools.partial(_look_up, table, own), own.shape, table.dtype)
+        result = _with_frame(one).wrap(reader.lazy(), "label", gap=table[0])
+        result = result if table.dtype.kind == "U" else result.copy(data=table[own])
+        results.append(result.assign_attrs(unlabelled=words, **attributes))
+    return results if is_list(scene) else results[0]
+
+
+def _look_up(table: np.ndarray, codes: np.ndarray, window: Region) -> np.ndarray:
+    return table[codes[window]]
+
+
+def _with_frame(scene: Scene) -> Scene:
+    if scene.frame is not None:
+        return scene
+    return as_scene(require("xarray").DataArray(np.broadcast_to(0, scene.shape), dims=("y", "x")))
+
+
+def _name(source: Any) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else "the GeoDataFrame"
+
+
+def _read(source: Any, scene: Scene, field: str | None) -> tuple[Marks, dict[str, Any]]:
+    """Return what is marked on the scene, and the attributes that say how it was drawn."""
+    if hasattr(source, "geometry"):
+        return burn_shapes(source, scene, field, _name(source)), {"drawn_as": "shapes"}
+    if not isinstance(source, str | os.PathLike):
+        raise ValueError(
+            "open_labels takes a file or a GeoDataFrame. Pass an array straight to fit."
+        )
+    if not (path := Path(source).expanduser()).exists():
+        raise FileNotFoundError(f"{path} does not exist.")
+    try:
+        with open_raster(path) as file:
+            if file.count:
+                if field is not None:
+                    raise ValueError(f"{path} is a raster, so it has no field. Leave that out.")
+                return _read_raster(file, path, scene)
+    except NoRasterError:
+        pass
+    return burn_shapes(read_shapes(path, field), scene, field, str(path)), {"drawn_as": "shapes"}
+
+
+def _read_raster(file: Any, path: Path, scene: Scene) -> tuple[Marks, dict[str, Any]]:
+    if "JPEG" in (file.driver, file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")[-4:]):
+        raise ValueError(f"{path} is a JPEG, which blurs labels. Save the original as a PNG.")
+    indices = [i for i, kind in enumerate(file.colorinterp, 1) if kind.name != "alpha"]
+    is_painted = len(indices) == 3 and file.dtypes[0] == "uint8"
+    if len(indices) != 1 and not is_painted:
+        raise ValueError(f"{path} has {len(indices)} bands. Labels are one band, or 8-bit colours.")
+    if file.driver != "PNG":  # Its last pixel can only be reached through all the others.
+        check_whole(file)
+    palette = file.colormap(1) if file.colorinterp[0].name == "palette" else {}
+    clear = [index for index, colour in palette.items() if not colour[3]]
+    read = functools.partial(_read_block, file, indices, clear)
+    reader = WindowReader(read, file.shape, np.dtype("u4" if is_painted else file.dtypes[0]))
+    raster = LabelRaster(reader, read_grid(path), None if is_painted else file.nodata, str(path))
+    marks = read_marks(raster, scene)
+    _refuse_blended(marks, path)
+    if is_painted:
+        return _by_colour(marks, [f"#{packed:06x}" for packed in marks.values]), {}
+    if not palette:
+        return marks, {}
+    colours = {k: "#" + bytes(palette.get(k, (0, 0, 0))[:3]).hex() for k in marks.values.tolist()}
+    # An editor numbers its palette as it likes, so its black or white background need not be 0.
+    if (
+        not marks.has_gaps
+        and colours.get(0, BLACK) != BLACK
+        and {BLACK, WHITE} & {*colours.values()}
+    ):
+        return _by_colour(marks, list(colours.values())), {}
+    return marks, {"colours": colours}
+
+
+def _read_block(file: Any, indices: list[int], clear: list[int], window: Region) -> np.ndarray:
+    """Return values, or colours packed in one number, masked where they are transparent."""
+    values, *others = read_window(file, indices, window)
+    gaps = np.isin(values, clear) if clear else np.zeros(values.shape, bool)
+    if has_mask(file):
+        gaps |= read_window(file, 1, window, masks=True) == 0
+    if others:
+        values = values.astype("u4") << 16 | others[0].astype("u4") << 8 | others[1]
+        if None not in file.nodatavals[:3]:
+            gaps |= values == int.from_bytes(bytes(map(int, file.nodatavals[:3])))
+    return np.ma.MaskedArray(values, gaps)
+
+
+def _by_colour(marks: Marks, colours: list[str]) -> Marks:
+    """Name the values by their colours. If all are grey, their levels are the labels."""
+    if all(colour[1:3] == colour[3:5] == colour[5:] for colour in colours):
+        return marks._replace(values=np.array([int(c[5:], 16) for c in colours], "u1"), white=255)
+    return marks._replace(values=np.array(colours), white=WHITE)
+
+
+def _refuse_blended(marks: Marks, path: Path) -> None:
+    """Refuse the many values that a soft brush leaves, which occur only on the rims of others."""
+    if len(marks.values) < 6:
+        return
+    # Sparse points lie on the background's rim, so its value, the lowest, is no neighbour.
+    places, on_rim = marks.places, np.zeros(marks.places.shape, bool)
+    for first, second in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+        meet = (places[first] != places[second]) & (places[first] > 1) & (places[second] > 1)
+        on_rim[first] |= meet
+        on_rim[second] |= meet
+    is_solid = np.zeros(len(marks.values) + 1, bool)
+    is_solid[places[~on_rim]] = True
+    if (~is_solid[2:]).sum() > max(int(is_solid[2:].sum()), 3):
+        raise ValueError(
+            f"{path} has {len(marks.values):,} values, and most occur only on the rims of others. "
+            "Draw with a hard brush that does not blend, and resize by nearest neighbour."
+        )

@@ -1,0 +1,81 @@
+"""Labels that were drawn as polygons, lines or points."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._rasters.grids import Grid
+from ..._rasters.labels import LabelRaster, Marks, read_marks
+from ..._rasters.scene import Scene
+from ._gdal import require
+
+
+def read_shapes(path: Path, field: str | None) -> Any:
+    """Return the GeoDataFrame of a file's one layer of shapes, or of the one that has the field."""
+    geopandas, pyogrio = require("geopandas"), require("pyogrio")
+    try:
+        layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+        if layers[1:]:
+            layers = [n for n in layers if field in pyogrio.read_info(path, n)["fields"]] or layers
+        if len(layers) != 1:
+            raise ValueError(
+                f"{path} must have one layer of shapes, and has {', '.join(layers) or 'none'}. "
+                "Export one, or pass geopandas.read_file(path, layer=...)."
+            )
+        shapes = geopandas.read_file(path, layer=layers[0])
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise OSError(
+            f"{path} is neither a raster nor a file of shapes, or it is cut short or damaged "
+            f"({str(error).split(';')[0].rstrip('.')}). Copy or export it again."
+        ) from error
+    if path.suffix.lower() == ".shp":  # GDAL takes what is cut off for shapes without a place.
+        n_words = np.fromfile(path, ">u4", count=7)[6]
+        if path.stat().st_size < 2 * int(n_words):
+            raise OSError(f"{path} is cut short or damaged. Copy or export it again.")
+    # GeoJSON stands for longitude and latitude unless it says otherwise, even if it counts pixels.
+    shapes.attrs["may_count_pixels"] = path.suffix.lower() in (".geojson", ".json")
+    return shapes
+
+
+def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Marks:
+    """Return the classes of a GeoDataFrame on the scene's grid."""
+    field = _choose_field(shapes, field, name)
+    grid = scene.grid or Grid(None, (1, 0, 0, 0, 1, 0))
+    if shapes.crs and grid.counts_pixels and not shapes.attrs.get("may_count_pixels"):
+        raise ValueError(
+            f"The shapes of {name} are georeferenced, but the scene is not. Open it with "
+            "open_scene; a radar product needs terrain correction first."
+        )
+    shapes = shapes[shapes[field].notna() & ~(shapes.geometry.isna() | shapes.geometry.is_empty)]
+    shapes = shapes.to_crs(grid.crs) if shapes.crs and grid.crs else shapes
+    shapes = shapes[np.isfinite(shapes.bounds).all(axis=1)]  # A projection shows only so much.
+    if shapes.empty:
+        raise ValueError(f"No shape of {name} has both a place and a {field}. Fill that field in.")
+    labels = np.array([v.strip() if isinstance(v, str) else v for v in shapes[field].tolist()])
+    marks = read_marks(LabelRaster(labels[None], name=f"the field {field} of {name}"), None)
+    shapely, geometries, places = require("shapely"), shapes.geometry.to_numpy(), marks.places[0]
+    # A shape too small to hold a pixel's centre still marks the pixel that it lies in.
+    spots = shapely.point_on_surface(geometries)
+    # What is burned later wins, so the order is by size, and not that of the file's rows.
+    order = np.lexsort((places, -shapely.area(geometries)))
+    raster = require("rasterio.features").rasterize(
+        [(shape[i], places[i]) for i in order if places[i] for shape in (spots, geometries)],
+        scene.shape,
+        transform=require("rasterio").Affine(*grid.transform),
+        dtype=places.dtype,
+    )
+    return marks._replace(places=raster, has_gaps=True)
+
+
+def _choose_field(shapes: Any, field: str | None, name: str) -> str:
+    fields = [column for column in shapes.columns if column != shapes.geometry.name]
+    if field in fields or (field is None and len(fields) == 1):
+        return fields[0] if field is None else field
+    problem = "Say which field holds the class" if field is None else f"There is no field {field!r}"
+    raise ValueError(
+        f"{problem}: {name} has {', '.join(map(str, fields)) or 'none'}. Name it with field= or "
+        "--field."
+    )

@@ -1,0 +1,215 @@
+"""Files of labels, and maps."""
+
+import os
+from pathlib import Path
+from xml.etree import ElementTree
+
+import geopandas
+import numpy as np
+import pytest
+import rasterio
+import rasterio.shutil
+import shapely
+from numpy.testing import assert_array_equal
+from PIL import Image, ImageDraw
+
+from riemann_sklearn._rasters.labels import encode_labels
+from riemann_sklearn.datasets import open_labels, open_scene, write_map
+from riemann_sklearn.datasets.rasters import _labels
+from tests.datasets.test_scenes import GRID, write_tiff
+
+TRUTH = np.kron([[1, 0, 2], [0, 3, 0]], np.ones((10, 10))).astype("u1")
+COLOURS = np.array([[0, 0, 0, 255], [200, 0, 0, 255], [0, 90, 0, 255], [9, 9, 250, 255]], "u1")
+NAMES = np.array(["", "forêt", "town & <park>", "water"])
+
+
+@pytest.fixture
+def scene(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_tiff("scene.tif", np.ones((1, 20, 30)))
+    return open_scene("scene.tif")
+
+
+def cell(row, column, side=10):
+    """Return the polygon around some pixels."""
+    left, top = 5e5 + 10 * column, 4e6 - 10 * row
+    return shapely.box(left, top - 10 * side, left + 10 * side, top)
+
+
+def fields(**columns):
+    return geopandas.GeoDataFrame(
+        columns, geometry=[cell(0, 0), cell(0, 20), cell(10, 10)], crs=32631
+    )
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.gpkg", "a.geojson", "a.shp.zip", None])
+@pytest.mark.parametrize("crs", [32631, 4326, 3857])
+def test_polygons_in_any_file_and_system(scene, name, crs):
+    shapes = fields(kind=NAMES[1:], number=[0, 1, 2]).to_crs(crs)
+    if name:
+        shapes.to_file(name)
+    assert_array_equal(open_labels(name or shapes, scene, "kind"), NAMES[TRUTH])
+    assert_array_equal(encode_labels(open_labels(name or shapes, scene, "number")).codes[0], TRUTH)
+    with pytest.raises(ValueError, match="has kind, number"):
+        open_labels(name or shapes, scene)
+
+
+def test_the_smallest_shape_wins_and_none_is_lost(scene):
+    shapes = [
+        cell(2, 2, 2),
+        cell(7.1, 7.1, 0.2),
+        cell(0, 0),
+        shapely.Point(5e5 + 295, 4e6 - 5),
+        None,
+        cell(12, 0, 3),
+    ]
+    table = geopandas.GeoDataFrame({"k": [1, 2, 3, 4, 5, None]}, geometry=shapes, crs=32631)
+    expected = 3 * (TRUTH == 1)
+    expected[2:4, 2:4], expected[7, 7], expected[0, 29] = 1, 2, 4
+    for rows in table, table[::-1]:
+        assert_array_equal(open_labels(rows, scene), expected)
+    assert_array_equal(open_labels(table, scene.sortby("y")), expected[::-1])
+
+
+def test_shapes_that_count_pixels(scene):
+    shapes = geopandas.GeoDataFrame(
+        {"k": [1, 2]}, geometry=shapely.points([[0.5, 1.5], [2.5, 0.5]])
+    )
+    shapes.set_crs(4326).to_file("a.geojson")
+    assert open_labels("a.geojson", np.ones((2, 3))).values.tolist() == [[0, 0, 2], [1, 0, 0]]
+    with pytest.raises(ValueError, match="georeferenced, but the scene is not"):
+        open_labels(shapes.set_crs(4326), np.ones((2, 3)))
+
+
+def test_the_layer_with_the_field_is_taken(scene):
+    fields(road=[7, 8, 9]).to_file("a.gpkg", layer="roads")
+    fields(kind=[1, 2, 3]).to_file("a.gpkg", layer="crops")
+    assert_array_equal(open_labels("a.gpkg", scene, "kind"), TRUTH)
+    with pytest.raises(ValueError, match="has roads, crops"):
+        open_labels("a.gpkg", scene)
+
+
+def test_only_the_part_on_the_scene_is_read(scene, monkeypatch):
+    corner = GRID["transform"] * rasterio.Affine.translation(-500, -700)
+    write_tiff("a.tif", [np.pad(TRUTH, [(700, 9), (500, 9)], constant_values=9)], transform=corner)
+    windows, read = [], _labels.read_window
+    monkeypatch.setattr(_labels, "read_window", lambda *a: windows.append(a[2]) or read(*a))
+    assert_array_equal(open_labels("a.tif", scene), TRUTH)
+    assert windows == [np.s_[700:720, 500:530]]
+
+
+@pytest.mark.parametrize("gap", [None, 255])
+@pytest.mark.parametrize("crs", [GRID["crs"], None])
+def test_the_ground_beyond_the_labels_makes_zero_no_class(scene, gap, crs):
+    write_tiff("a.tif", [TRUTH[:, :25]], nodata=gap, crs=crs)
+    assert_array_equal(open_labels("a.tif", scene), TRUTH * (np.arange(30) < 25))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gap", "declared"), [("u1", 255, 255), ("i2", -1, None), ("f4", np.nan, None)]
+)
+def test_zero_is_a_class_and_stays_one_in_a_crop(scene, dtype, gap, declared):
+    write_tiff("a.tif", [np.where(TRUTH, TRUTH - 1.0, gap).astype(dtype)], nodata=declared)
+    labels = open_labels("a.tif", scene)
+    assert_array_equal(encode_labels(labels).codes[0], TRUTH)
+    assert encode_labels(labels[:10, :10]).classes.tolist() == [0]
+
+
+@pytest.mark.parametrize("form", ["RGB", "RGBA", "editor's palette", "transparent", "no data"])
+def test_painted_classes_are_named_by_colour(scene, form):
+    painted = Image.fromarray(COLOURS[TRUTH])
+    if form == "editor's palette":
+        painted = Image.fromarray(3 - TRUTH)
+        painted.putpalette(COLOURS[::-1, :3].tobytes())
+    elif form == "transparent":
+        painted = Image.fromarray(
+            np.where(TRUTH[..., None], COLOURS[TRUTH], np.uint8([7, 7, 7, 0]))
+        )
+    options = {"transparency": (0, 0, 0)} if form == "no data" else {}
+    painted.convert("RGB" if form in ("RGB", "no data") else painted.mode).save("a.png", **options)
+    assert_array_equal(
+        open_labels("a.png", scene), np.array(["", "#c80000", "#005a00", "#0909fa"])[TRUTH]
+    )
+
+
+def test_a_palette_keeps_its_numbers_and_colours(scene):
+    painted = Image.fromarray(TRUTH)
+    painted.putpalette(COLOURS[:, :3].tobytes())
+    painted.save("a.png")
+    labels = open_labels("a.png", scene)
+    write_map(labels, "map.png", colours=labels.colours)
+    assert_array_equal(Image.open("map.png"), TRUTH)
+    assert_array_equal(
+        Image.open("map.png").convert("RGBA"), COLOURS[TRUTH] * (TRUTH > 0)[..., None]
+    )
+
+
+@pytest.mark.parametrize(("mode", "white"), [("RGB", "#ffffff"), ("L", 255)])
+def test_a_white_background_is_left_to_the_user(scene, mode, white):
+    Image.fromarray(np.where(TRUTH[..., None], COLOURS[TRUTH], 255)).convert(mode).save("a.png")
+    with pytest.raises(ValueError, match=f"unlabelled={white!r}"):
+        open_labels("a.png", scene)
+    assert_array_equal(
+        encode_labels(open_labels("a.png", scene, unlabelled=white)).codes[0] > 0, TRUTH > 0
+    )
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_blended_rims_are_not_learned_as_classes(scene, mode):
+    strokes = Image.new("RGB", (512, 512))
+    for top, colour in [(50, "red"), (250, "lime")]:
+        ImageDraw.Draw(strokes).line([(40, top), (470, top + 130)], colour, 40)
+    strokes.convert(mode).reduce(4).save("a.png")
+    with pytest.raises(ValueError, match="only on the rims"):
+        open_labels("a.png", np.ones((128, 128)))
+
+
+def test_chips_are_judged_together(scene):
+    for k in 1, 2:
+        Image.fromarray(np.uint8(k * (k == TRUTH))).save(f"{k}.png")
+    assert encode_labels(open_labels("1.png", scene)).classes.tolist() == [0, 1]
+    assert encode_labels(open_labels(["1.png", "2.png"], [scene, scene])).classes.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.gpkg", "a.shp", "a.geojson"])
+def test_labels_that_are_cut_short_are_named(scene, rng, name):
+    if name in ("a.png", "a.tif"):
+        Image.fromarray(rng.integers(3, size=(20, 30), dtype="u1")).save(name)
+    else:
+        fields(k=[1, 2, 3]).to_file(name)
+    os.truncate(name, os.path.getsize(name) * 6 // 10)
+    with pytest.raises(OSError, match=f"{name}.*damaged"):
+        open_labels(name, scene)
+
+
+@pytest.mark.parametrize("name", ["map.tif", "map.png"])
+@pytest.mark.parametrize("classes", [None, NAMES[1:]])
+def test_a_map_keeps_its_names_and_its_place(scene, name, classes):
+    legend = write_map(open_labels(fields(k=NAMES[1:]), scene), name, classes=classes)
+    assert legend == dict(enumerate([None, *NAMES[1:]]))
+    rasterio.shutil.copy(name, "seen.vrt", driver="VRT")  # What GDAL makes of the files.
+    assert [c.text or "" for c in ElementTree.parse("seen.vrt").iter("Category")] == NAMES.tolist()
+    with rasterio.open(name) as file:
+        assert (file.crs, file.transform, file.nodata) == (*GRID.values(), 0)
+        assert_array_equal(file.read(1), TRUTH)
+
+
+@pytest.mark.parametrize("classes", [None, [0, 255]])
+def test_a_map_of_0_and_255_has_another_number_for_gaps(scene, classes):
+    write_map(np.ma.array([[0, 255, 0]], mask=[0, 0, 1]), "map.tif", classes=classes)
+    with rasterio.open("map.tif") as file:
+        assert file.read(1, masked=True).tolist() == [[0, 255, None]]
+
+
+def test_overwriting_leaves_nothing_of_the_old_map(scene):
+    write_map(open_labels(fields(k=NAMES[1:]), scene), "map.tif")
+    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open("map.tif", "r+") as file:
+        file.build_overviews([2])
+    for name in "map.tfw", "map.prj":  # The second may be a shapefile's.
+        Path(name).touch()
+    os.chmod("map.tif", 0o600)
+    with pytest.raises(FileExistsError):
+        write_map(TRUTH, "map.tif")
+    write_map(TRUTH, "map.tif", overwrite=True)
+    assert sorted(os.listdir()) == ["map.prj", "map.tif", "scene.tif"]
+    assert os.stat("map.tif").st_mode & 0o777 == 0o600
