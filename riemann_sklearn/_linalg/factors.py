@@ -17,6 +17,9 @@ from .matrices import (
 )
 from .operations import coloured, factors_and_margins
 
+#: Beyond this spread of eigenvalues, only the slower SVD of a factor finds the small ones exactly.
+_STIFF = 1e-6
+
 
 def from_many_factors(factors: np.ndarray) -> np.ndarray:
     """Return the matrices LL* of lower triangular factors (n, F, m, m), faster if n is large."""
@@ -77,6 +80,9 @@ def symmetric_roots(factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Whitening by it treats all channels alike, whatever their order and units.
     """
     scales = np.linalg.norm(factors, axis=-1, keepdims=True)
-    axes, roots, _ = np.linalg.svd(factors / scales)
+    values, axes = np.linalg.eigh(from_factors(factors / scales))
+    roots = np.sqrt(values.clip(0))
+    if (is_stiff := values[..., 0] < _STIFF * values[..., -1]).any():
+        axes[is_stiff], roots[is_stiff], _ = np.linalg.svd((factors / scales)[is_stiff])
     back, roots = adjoint(axes), roots[..., None, :]
     return scales * (axes * roots @ back), axes / roots @ back / scales.swapaxes(-1, -2)

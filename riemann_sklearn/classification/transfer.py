@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupKFold
 
+from .._base.matrices import remembered
 from .._base.online import check_forgetting
 from .._base.steps import apply_steps, fit_steps, flat_steps
 from .._checks.groups import encode_groups
@@ -177,7 +178,7 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             The new group's model. It holds the features of the labelled samples.
         """
         self._check_fitted()
-        matrices, mine = np.asarray(apply_steps(self.front_, "transform", X)), copy.deepcopy(self)
+        matrices, mine = self._matrices(X), copy.deepcopy(self)
         # The old centre counts as one more sample, so that a lone one is not centred on itself.
         few = (
             matrices if len(matrices) > 1 else np.concatenate([matrices, self.recenter_.centroids_])
@@ -214,13 +215,22 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         """
         self._check_fitted()
         check_forgetting(self.forgetting)
-        matrices = apply_steps(self.front_, "transform", X)
+        matrices = self._matrices(X)
         labels = None if y is None else index_labels(check_labels(y, len(matrices)), self.classes_)
         self.recenter_.forgetting = self.forgetting
         self.recenter_.partial_fit(matrices)
         if labels is not None:
             self._learn(self._vectors(matrices), labels)
         return self
+
+    def _matrices(self, X: ArrayLike) -> np.ndarray:
+        def compute() -> np.ndarray:
+            return np.asarray(apply_steps(self.front_, "transform", X))
+
+        if type(X) is np.ndarray and X.dtype != object and X.shape[:1] == (1,):
+            # Online, each trial comes twice: to `partial_fit`, and then to `predict`.
+            return remembered(self, "trial", X, compute, tuple(self.front_))
+        return compute()
 
     def _vectors(self, matrices: ArrayLike) -> np.ndarray:
         return np.asarray(self.tangent_space_.transform(self.recenter_.transform(matrices)))
@@ -241,7 +251,7 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
-        vectors = self._vectors(apply_steps(self.front_, "transform", X))
+        vectors = self._vectors(self._matrices(X))
         return _affine(self.coef_, self._features(vectors)), _squares(vectors)
 
 
