@@ -226,7 +226,7 @@ class RiemannianKMeans(ClusterMixin, CentroidEstimator):
         metric = find_metric(self.metric, samples.matrices)
         kmeans = KMeans(metric, samples, weights, self.threshold, self.loss, self.n_jobs)
         starts = with_progress(self._starts(kmeans, shape, count), self._progress_label())
-        runs = (kmeans.run(start, self.max_iter, self.tol, exact=True) for start in starts)
+        runs = (kmeans.run(start, self.max_iter, self.tol) for start in starts)
         best = next(runs)
         for run in runs:
             # Restarts often find the same clusters. Rounding must not pick their numbering.

@@ -26,9 +26,9 @@ class Groups:
     bounds: np.ndarray
 
     @classmethod
-    def from_weights(cls, weights: np.ndarray) -> Groups:
-        """Make a group of the positive entries of each row of `weights` (K, n)."""
-        positions = np.flatnonzero(weights > 0)
+    def from_weights(cls, weights: np.ndarray, floors: np.ndarray | float = 0.0) -> Groups:
+        """Make a group of each row of `weights` (K, n), from its entries above `floors` (n,)."""
+        positions = np.flatnonzero(weights > floors)
         row_starts = np.arange(len(weights) + 1) * weights.shape[1]
         bounds = positions.searchsorted(row_starts)
         members = positions - row_starts[:-1].repeat(bounds[1:] - bounds[:-1])

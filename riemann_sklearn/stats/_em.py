@@ -1,8 +1,13 @@
-"""The one EM loop. Each step is a single sum over the samples, wherever they are stored."""
+"""The one EM loop. Each step is a single sum over the samples, wherever they are stored.
+
+Where components overlap, EM creeps in one direction for many steps. Such steps get Nesterov's
+momentum, and are taken again without it if the objective falls.
+"""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from dataclasses import dataclass
@@ -14,10 +19,14 @@ from .._linalg.chunks import chunks
 from .._linalg.samples import Batch, Samples
 from .._parallel import map_in_threads, with_progress
 from ._families import Family
-from ._mixture import LOG_FLOOR, Mixture, log_sum_exp
+from ._mixture import Mixture, relative_densities
 
-#: How often a step that lowered the objective is halved.
-_RETRIES = 6
+#: What is left of the centres' step, try by try, while it lowers the objective.
+_SHORTER_STRIDES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 0.0)
+#: Responsibilities below this and below the tolerance need not move a centre.
+_NEGLIGIBLE = 1e-3
+#: The most momentum, as a share of the last move, and the least that is worth its cost.
+_MOST_MOMENTUM, _LEAST_MOMENTUM = 0.75, 0.3
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,7 @@ def _expect(
     family: Family,
     model: Mixture | np.ndarray,
     n_jobs: int | None,
+    negligible: float = 0.0,
 ) -> Expectations:
     """Take the E-step of a mixture. Given only centres, assign each sample to the nearest."""
     centres = model.centres if isinstance(model, Mixture) else model
@@ -62,13 +72,14 @@ def _expect(
         else:
             scores = divergences.sum(axis=1)
             scores = (scores.min(axis=0) - scores) * 1e20
-        log_densities = log_sum_exp(scores)
-        shares = np.exp(np.maximum(scores - log_densities, LOG_FLOOR)) * weights[rows]
+        top, shares = relative_densities(scores)
+        totals = shares.sum(axis=0)
+        shares *= weights[rows] / totals
         return Expectations(
-            float(log_densities @ weights[rows]),
+            float((top + np.log(totals)) @ weights[rows]),
             shares.sum(axis=1),
             np.einsum("kfn,kn->kf", divergences, shares),
-            family.centre_sums(part, shares, centres),
+            family.centre_sums(part, shares, centres, negligible * weights[rows]),
         )
 
     parts = chunks(len(batch), centres[0].size + len(centres) * centres.shape[1])
@@ -144,7 +155,8 @@ class EM:
         """Iterate from a mixture, or from centres."""
         objectives: list[float] = []
         centres = start.centres if isinstance(start, Mixture) else start
-        previous, sums = -math.inf, self._expect(start)
+        plain: Mixture | None = None  # Where the last M-step led, before any momentum.
+        sums, previous, gain, momentum = self._expect(start), -math.inf, math.inf, 0.0
         for _ in with_progress(range(self.max_iter), label):
             if not self._is_supported(sums):
                 # Only the weaker half of the weak go: their samples may lift the others.
@@ -152,13 +164,17 @@ class EM:
                 kept = np.sort(sums.supports.argsort()[max((weak + 1) // 2, 1) :])
                 arrays = sums.supports, sums.divergences, sums.centre_sums
                 sums, centres = Expectations(0, *(array[kept] for array in arrays)), centres[kept]
-                previous = -math.inf
+                previous, momentum = -math.inf, 0.0
             if len(centres) == 1:
                 return self.single()
-            mixture, sums, objective = self._improve(centres, sums, previous)
+            last_plain, plain = plain, self._maximize(centres, sums)
+            bold = [plain.away_from(last_plain, momentum)] if last_plain and momentum else []
+            mixture, sums, objective = self._improve(centres, sums, previous, [*bold, plain])
             objectives.append(objective)
-            if abs(objective - previous) < self.tol and self._is_supported(sums):
+            last_gain, gain = gain, abs(objective - previous)
+            if gain < self.tol and self._is_supported(sums):
                 return EMResult(mixture, sums.log_likelihood, objectives, True)
+            momentum = self._momentum(gain, last_gain)
             previous, centres = objective, mixture.centres
         return EMResult(mixture, sums.log_likelihood, objectives, False)
 
@@ -167,26 +183,34 @@ class EM:
         return (log_likelihood + log_prior) / self.weights.sum()
 
     def _expect(self, model: Mixture | np.ndarray) -> Expectations:
-        return self.samples.total(
-            _expect, lambda rows: (self.weights[rows], self.family, model, self.n_jobs)
-        )
+        shared = self.family, model, self.n_jobs, min(self.tol, _NEGLIGIBLE)
+        return self.samples.total(_expect, lambda rows: (self.weights[rows], *shared))
 
     def _is_supported(self, sums: Expectations) -> bool:
         return bool(sums.supports.min() > self.min_support * (1 - 1e-6))
 
-    def _improve(
-        self, centres: np.ndarray, sums: Expectations, previous: float
-    ) -> tuple[Mixture, Expectations, float]:
-        """Take an M-step that does not lower the objective, and the E-step after it."""
+    def _maximize(self, centres: np.ndarray, sums: Expectations, stride: float = 1.0) -> Mixture:
         prior = self.prior_strength, self.pooled_divergences
-        for halvings in range(_RETRIES + 1):
-            stride = 0.5**halvings if halvings < _RETRIES else 0.0
-            mixture = _maximize(self.family, centres, sums, *prior, stride)
+        return _maximize(self.family, centres, sums, *prior, stride)
+
+    def _improve(
+        self, centres: np.ndarray, sums: Expectations, previous: float, proposals: list[Mixture]
+    ) -> tuple[Mixture, Expectations, float]:
+        """Take the first proposal, or else a shorter M-step, that does not lower the objective."""
+        shorter = (self._maximize(centres, sums, stride) for stride in _SHORTER_STRIDES)
+        for mixture in itertools.chain(proposals, shorter):
             found = self._expect(mixture)
             objective = self._objective(mixture, found.log_likelihood)
             if objective >= previous - 1e-12 * abs(objective):
                 break
         return mixture, found, objective
+
+    def _momentum(self, gain: float, last_gain: float) -> float:
+        """Return more the slower the gains shrink, but none as they near the tolerance."""
+        if not (gain and last_gain and gain < math.inf):
+            return 0.0
+        momentum = min(gain / last_gain, 1 - self.tol / gain, _MOST_MOMENTUM)
+        return momentum if momentum > _LEAST_MOMENTUM else 0.0
 
 
 def update_mixture(

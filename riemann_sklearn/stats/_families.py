@@ -10,12 +10,14 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
 
 from .._checks.limits import MAX_BYTES
 from .._checks.parameters import check_number
+from .._kernels.elementary import TINY
 from .._kernels.losses import MASS, N_STATISTICS, STIFFNESS
 from .._linalg.factors import factors_and_margins, rank_tolerance, trusted_factors
 from .._linalg.groups import Groups, Partition
@@ -25,9 +27,6 @@ from .._linalg.sums import Trial
 from ..geometry.metrics import METRICS, Metric
 from ._normalizer import check_sigma, log_zeta, solve_sigmas, squared_distance_moments
 from ._sampling import gaussian_roots, wishart_roots
-
-#: A sample with this share of a component's top weight is left out of its centre's step.
-_NEGLIGIBLE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,11 @@ class Family(ABC):
     def p(self) -> int:
         """The dimension of the manifold."""
         return dimension(self.m, self.hermitian)
+
+    @cached_property
+    def metric(self) -> Metric:
+        """The affine-invariant metric."""
+        return METRICS["riemann"](self.m, self.hermitian)
 
     @property
     def n_parameters(self) -> int:
@@ -62,8 +66,13 @@ class Family(ABC):
         """Return the centre (1, F, m, m) that minimises the weighted divergences."""
 
     @abstractmethod
-    def centre_sums(self, batch: Batch, shares: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        """Return what `move_centres` needs from samples with weights (K, n). It adds up."""
+    def centre_sums(
+        self, batch: Batch, shares: np.ndarray, centres: np.ndarray, floors: np.ndarray
+    ) -> np.ndarray:
+        """Return what `move_centres` needs from samples with weights (K, n). It adds up.
+
+        Weights up to the samples' `floors` (n,) may be left out.
+        """
 
     @abstractmethod
     def resting_sums(self, centres: np.ndarray, supports: np.ndarray) -> np.ndarray:
@@ -72,8 +81,8 @@ class Family(ABC):
     @abstractmethod
     def move_centres(
         self, centres: np.ndarray, sums: np.ndarray, supports: np.ndarray, stride: float
-    ) -> tuple[np.ndarray, np.ndarray | float]:
-        """Return better centres, and how much the mean divergences (K, F) are known to fall.
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return better centres, and how much the mean divergences (K, F) are expected to fall.
 
         A family that can only step towards the best centres takes the share `stride` of its step.
         """
@@ -135,20 +144,16 @@ class GaussianFamily(Family):
     def divergences(self, batch: Batch, centres: np.ndarray) -> np.ndarray:
         return self.metric.all_squares(batch.factors, centres)
 
-    @property
-    def metric(self) -> Metric:
-        """The affine-invariant metric."""
-        return METRICS["riemann"](self.m, self.hermitian)
-
     def fit_centre(self, samples: Samples, weights: np.ndarray, n_jobs: int | None) -> np.ndarray:
         found = self.metric.centroids(samples, Partition.whole(weights), n_jobs=n_jobs)
         return trusted_factors(found.matrices)
 
-    def centre_sums(self, batch: Batch, shares: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        counted = shares * (shares > _NEGLIGIBLE * shares.max(axis=1, keepdims=True))
+    def centre_sums(
+        self, batch: Batch, shares: np.ndarray, centres: np.ndarray, floors: np.ndarray
+    ) -> np.ndarray:
         shape = centres.shape[:2]
         trial = Trial(centres, np.ones(shape, bool), "huber", np.full(shape, np.inf))
-        return self.metric.log_sums(batch, Groups.from_weights(counted), trial)
+        return self.metric.log_sums(batch, Groups.from_weights(shares, floors), trial)
 
     def resting_sums(self, centres: np.ndarray, supports: np.ndarray) -> np.ndarray:
         sums = np.zeros((*centres.shape[:2], self.p + N_STATISTICS))
@@ -157,12 +162,15 @@ class GaussianFamily(Family):
 
     def move_centres(
         self, centres: np.ndarray, sums: np.ndarray, supports: np.ndarray, stride: float
-    ) -> tuple[np.ndarray, float]:
+    ) -> tuple[np.ndarray, np.ndarray]:
         # A Newton step, with the curvature along the identity and the average one across it.
-        steps = sums[..., : self.p] * (stride / sums[..., STIFFNESS, None])
-        scalings = steps[..., : self.m].sum(axis=-1) / self.m
-        steps[..., : self.m] += (scalings * (sums[..., STIFFNESS] / sums[..., MASS] - 1))[..., None]
-        return self.metric.exp(steps, centres), 0.0
+        pulls = sums[..., : self.p]
+        across, along = (stride / (sums[..., i] + TINY) for i in (STIFFNESS, MASS))
+        steps = pulls * across[..., None]
+        scalings = np.einsum("kfi->kf", pulls[..., : self.m]) * (along - across) / self.m
+        steps[..., : self.m] += scalings[..., None]
+        falls = np.einsum("kfp,kfp->kf", steps, pulls) * ((2 - stride) / supports[:, None])
+        return self.metric.exp(steps, centres), falls
 
     def check_spreads(self, spreads: np.ndarray) -> None:
         check_sigma(spreads)
@@ -225,10 +233,12 @@ class WishartFamily(Family):
     def fit_centre(self, samples: Samples, weights: np.ndarray, n_jobs: int | None) -> np.ndarray:
         shares = weights[None] / weights.sum()
         return trusted_factors(
-            samples.total(self.centre_sums, lambda rows: (shares[:, rows], None))
+            samples.total(self.centre_sums, lambda rows: (shares[:, rows], None, None))
         )
 
-    def centre_sums(self, batch: Batch, shares: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    def centre_sums(
+        self, batch: Batch, shares: np.ndarray, centres: np.ndarray, floors: np.ndarray
+    ) -> np.ndarray:
         return (shares @ batch.matrices.reshape(len(batch), -1)).reshape(
             -1, *batch.matrices.shape[1:]
         )

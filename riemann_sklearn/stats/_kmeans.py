@@ -105,31 +105,33 @@ class KMeans:
                 labels[row], centres[k] = k, self.metric.kept_points(self.samples.take(row))[0]
         return Partition.of(labels, self.weights), centres
 
+    def rough_means(self, clustering: Clustering) -> np.ndarray:
+        """Move the centres most of the way to the means of their clusters."""
+        return self.metric.rough_means(self.samples, *self.partition(clustering), self.n_jobs)
+
     def update(self, clustering: Clustering, exact: bool, n_iter: int) -> Clustering:
         """Move the centres to the centroids of their clusters, and assign the samples again."""
-        partition, centres = self.partition(clustering)
         if not exact:
-            return self.assign(
-                self.metric.rough_means(self.samples, partition, centres, self.n_jobs), n_iter
-            )
+            return self.assign(self.rough_means(clustering), n_iter)
+        partition, centres = self.partition(clustering)
         found = self.metric.centroids(
             self.samples, partition, self.threshold, self.loss, start=centres, n_jobs=self.n_jobs
         )
         assigned = self.assign(self.metric.points(Batch(found.matrices)), n_iter)
         return replace(assigned, exact=(found, partition.totals))
 
-    def run(self, centres: np.ndarray, max_iter: int, tol: float, exact: bool) -> Clustering:
+    def run(self, centres: np.ndarray, max_iter: int, tol: float) -> Clustering:
         """Iterate until at most the share `tol` of the weight changes cluster.
 
-        Means are rough while the labels move. With `exact`, the last ones are not.
+        Means are rough while the labels move. The last ones are not.
         """
         clustering, finishing = self.assign(centres), self.threshold != np.inf
         for n_iter in range(1, max_iter + 1):
-            finishing |= exact and n_iter == max_iter
+            finishing |= n_iter == max_iter
             labels = clustering.labels
             clustering = self.update(clustering, finishing, n_iter)
             if self.weights @ (clustering.labels != labels) <= tol * self.weights.sum():
-                if finishing or not exact:
+                if finishing:
                     return replace(clustering, converged=True)
                 finishing = True
         return clustering

@@ -15,10 +15,17 @@ from ._families import Family
 LOG_FLOOR = -300.0
 
 
+def relative_densities(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest log-scores along the first axis, and ``exp(scores - largest)``."""
+    top = scores.max(axis=0)
+    ratios = scores - top
+    return top, np.exp(np.maximum(ratios, LOG_FLOOR, out=ratios), out=ratios)
+
+
 def log_sum_exp(scores: np.ndarray) -> np.ndarray:
     """Reduce the first axis. SciPy's takes several times as long, most of all on small arrays."""
-    top = scores.max(axis=0)
-    return top + np.log(np.exp(np.maximum(scores - top, LOG_FLOOR)).sum(axis=0))
+    top, ratios = relative_densities(scores)
+    return top + np.log(ratios.sum(axis=0))
 
 
 def log_posteriors(scores: np.ndarray) -> np.ndarray:
@@ -54,6 +61,15 @@ class Mixture:
         """Sum all components' log-densities at a sample with these divergences (F,)."""
         precisions, log_normalizers = self._terms
         return -float((precisions * divergences + log_normalizers).sum())
+
+    def away_from(self, other: Mixture, share: float) -> Mixture:
+        """Move weights and centres on, by this share of their way from another mixture."""
+        metric, weights = self.family.metric, self.weights * (self.weights / other.weights) ** share
+        steps = -share * metric.log(other.centres, self.centres)
+        # Only short steps are sure to stay within the samples' range.
+        steps /= np.maximum(np.linalg.norm(steps, axis=-1, keepdims=True), 1)
+        centres = metric.exp(steps, self.centres)
+        return Mixture(self.family, weights / weights.sum(), centres, self.spreads)
 
     def n_parameters(self, n_components: int | None = None) -> int:
         """Count the free parameters, of this mixture or of its like with other K."""

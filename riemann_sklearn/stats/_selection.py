@@ -10,13 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._parallel import with_progress
-from ..geometry.metrics import METRICS
 from ._em import EM, EMResult
 from ._kmeans import KMeans
 from ._mixture import Mixture
 
-#: EM refines the start anyway, so k-means gets only a few iterations.
-_KMEANS_ITERATIONS = 2
 #: An open sweep ends after this many values of K in a row that bring no better BIC.
 _PATIENCE = 2
 
@@ -25,9 +22,8 @@ class Restarts:
     """Fits any number of components. For each start, a larger K extends the seeds of a smaller."""
 
     def __init__(self, em: EM, n_init: int, seed: int, previous: Mixture | None) -> None:
-        metric = METRICS["riemann"](em.family.m, em.family.hermitian)
         self.em, self._previous = em, previous
-        self._kmeans = KMeans(metric, em.samples, em.weights, n_jobs=em.n_jobs)
+        self._kmeans = KMeans(em.family.metric, em.samples, em.weights, n_jobs=em.n_jobs)
         self._sources = [
             self._kmeans.seeds(rng) for rng in np.random.default_rng(seed).spawn(n_init)
         ]
@@ -42,7 +38,8 @@ class Restarts:
         runs = []
         for seeds, source in zip(self._seeds, self._sources, strict=True):
             seeds.extend(itertools.islice(source, count - len(seeds)))
-            centres = self._kmeans.run(np.array(seeds), _KMEANS_ITERATIONS, 0.01, False).centres
+            # One iteration of k-means is enough, since EM's first step is another.
+            centres = self._kmeans.rough_means(self._kmeans.assign(np.array(seeds)))
             runs.append(self.em.run(centres, label))
         return max(runs, key=lambda run: run.objectives[-1])
 

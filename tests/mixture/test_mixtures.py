@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from riemann_sklearn import RiemannianGaussianMixture, WishartMixture
 from riemann_sklearn.geometry import distance
 from riemann_sklearn.stats import RiemannianGaussian, Wishart
-from tests.oracles import definite
+from tests.oracles import definite, with_spectrum
 
 FAMILIES = {
     RiemannianGaussianMixture: (RiemannianGaussian, "sigmas_", [0.15, 0.3, 0.2]),
@@ -138,3 +138,26 @@ def test_edited_spreads_are_checked(Mixture, rng, value):
     model.fit(X).weights_ = np.ones(3)
     with pytest.raises(ValueError, match="same components"):
         model.predict(X)
+
+
+def test_momentum_spares_steps_and_loses_nothing(Mixture, rng, monkeypatch):
+    X = definite(rng, 2000, 2, True, looks=2)  # One cloud, which its components share.
+    model = Mixture(12, tol=1e-4, max_iter=500, random_state=0)
+    steps, reached = model.fit(X).n_iter_, model.lower_bound_
+    assert np.diff(model.lower_bounds_).min() > -1e-10
+    monkeypatch.setattr("riemann_sklearn.stats._em._MOST_MOMENTUM", 0.0)
+    assert steps < 0.8 * model.fit(X).n_iter_
+    assert reached > model.lower_bound_ - 0.005  # Another path may end in another optimum.
+
+
+def test_a_sweep_does_not_depend_on_the_basis(Mixture, rng, hermitian):
+    X, W = definite(rng, 400, 3, hermitian, looks=1), definite(rng, 1, 3, hermitian)
+    first, second = (Mixture("bic", random_state=0).fit(Y) for Y in (X, W @ X @ W))
+    assert first.n_components_ > 1 or Mixture is WishartMixture
+    assert_allclose(first.bic_path_, second.bic_path_, rtol=1e-7)
+
+
+def test_a_sweep_stays_in_range_among_nearly_singular_samples(Mixture, rng, hermitian):
+    spectra = 10.0 ** rng.choice([-11, 0], (60, 3)) * 10.0 ** rng.uniform(-50, 50, (60, 1))
+    X = np.array([with_spectrum(rng, spectrum, hermitian) for spectrum in spectra])
+    assert np.isfinite(Mixture("bic", 5, random_state=0).fit(X).score_samples(X)).all()
