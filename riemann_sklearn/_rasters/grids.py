@@ -45,19 +45,29 @@ def grid_of(frame: Any) -> Grid | None:
     stated: dict[str, str] = next(
         (c.attrs for c in frame.coords.values() if "crs_wkt" in c.attrs), {}
     )
-    # Crops and flips leave this transform stale, so it only gives what the coordinates cannot.
     c, a, b, f, d, e = map(float, stated.get("GeoTransform", "0 1 0 0 0 1").split())
     if b or d:
         return Grid(stated.get("crs_wkt"), (a, b, c, d, e, f))
     axes = frame.dims[:2]
     if {*axes}.isdisjoint(frame.coords) or any(frame[dim].dtype.kind not in "iuf" for dim in axes):
         return None
-    y, x = (frame[dim].values.astype(float) for dim in axes)
-    e, a = (np.diff(v).mean() if len(v) > 1 else step for v, step in ((y, e), (x, a)))
-    for centres, step in (y, e), (x, a):
-        if not abs(centres - centres[0] - step * np.arange(len(centres))).max() < abs(step) / 4:
-            return None
-    return Grid(stated.get("crs_wkt"), (a, 0.0, x[0] - a / 2, 0.0, e, y[0] - e / 2))
+    rows, columns = _axis(frame[axes[0]].values, e, f), _axis(frame[axes[1]].values, a, c)
+    if not (rows and columns):
+        return None
+    return Grid(stated.get("crs_wkt"), (columns[0], 0.0, columns[1], 0.0, *rows))
+
+
+def _axis(centres: np.ndarray, step: float, edge: float) -> tuple[float, float] | None:
+    """Return the step and the first edge of evenly spaced pixels.
+
+    The stated ones are exact, so they are kept unless a crop or a flip has left them stale.
+    """
+    middles = np.arange(len(centres)) + 0.5
+    if abs(edge + step * middles - centres).max() < 1e-6 * abs(step):
+        return step, edge
+    step = float(np.diff(centres.astype(float)).mean()) if len(centres) > 1 else step
+    edge = float(centres[0]) - step / 2
+    return (step, edge) if abs(edge + step * middles - centres).max() < abs(step) / 4 else None
 
 
 @dataclass(frozen=True)

@@ -99,13 +99,10 @@ def number_classes(marks: list[Marks], unlabelled: Any, known: np.ndarray | None
         is_blank = _find_background(values, {one.white for one in marks})
     _check_count(int((~is_blank).sum()))
     numbers = np.where(is_blank, 0, np.cumsum(~is_blank))
-    codes = [_renumber(one, numbers[values.searchsorted(one.values)]) for one in marks]
+    tables = [np.append(0, numbers[values.searchsorted(one.values)]).astype("u1") for one in marks]
+    codes = [table[one.places] for table, one in zip(tables, marks, strict=True)]
     taken = ["pixels that are declared as such"] * has_gaps + [*map(str, values[is_blank])]
     return Labels(codes, values[~is_blank], " and ".join(taken) or "nothing")
-
-
-def _renumber(marks: Marks, numbers: np.ndarray) -> np.ndarray:
-    return np.append(0, numbers).astype(np.min_scalar_type(numbers.max(initial=0)))[marks.places]
 
 
 def _as_raster(labels: Any) -> LabelRaster:
@@ -133,24 +130,25 @@ def read_marks(raster: LabelRaster, scene: Scene | None) -> Marks:
     if scene is not None:
         names = f"The scene and {raster.name}"
         overlay = find_overlay(raster.grid, raster.data.shape, scene.grid, scene.shape, names)
-    strips = []
-    for rows in chunks(height, -(-width // 8), multiple=1):
+    source, found = Scene(raster.data).source, []
+    places, has_gaps = np.zeros((height, width), np.uint8), False
+    place_of: dict[Any, int] = {}
+    for rows in chunks(height, -(-width // 4), multiple=1):
+        inside: Any = True
         if overlay is None:
-            block = in_memory(raster.data[rows, :])
-            inside = np.ones(block.shape, bool)
+            block = in_memory(source[rows, :])
         else:
-            block, inside = overlay.read(raster.data, (rows, slice(0, width)))
+            block, inside = overlay.read(source, (rows, slice(0, width)))
         values, gaps = _values_and_gaps(block, raster)
         distinct, indices = factorize(values[labelled := inside & ~gaps])
-        distinct = _whole(distinct, raster.name)
-        _check_count(len(distinct) - 1)  # One of them may yet be unlabelled.
-        places = np.zeros(block.shape, np.min_scalar_type(len(distinct)))
-        places[labelled] = indices + 1
-        strips.append(Marks(distinct, places, bool((gaps & inside).any())))
-    values = np.unique(np.concatenate([strip.values for strip in strips]))
-    places = np.vstack([_renumber(one, 1 + values.searchsorted(one.values)) for one in strips])
+        found.append(distinct := _whole(distinct, raster.name))
+        own = [place_of.setdefault(value, len(place_of) + 1) for value in distinct.tolist()]
+        _check_count(len(place_of) - 1)  # One of them may yet be unlabelled.
+        places = places.astype(np.min_scalar_type(len(place_of)), copy=False)
+        places[rows][labelled] = np.array(own, places.dtype)[indices]
+        has_gaps |= bool((gaps & inside).any())
     white = np.iinfo(block.dtype).max if block.dtype.kind in "iu" else None
-    return Marks(values, places, any(strip.has_gaps for strip in strips), white)
+    return Marks(np.array(list(place_of), np.concatenate(found).dtype), places, has_gaps, white)
 
 
 def _values_and_gaps(block: np.ndarray, raster: LabelRaster) -> tuple[np.ndarray, np.ndarray]:

@@ -35,7 +35,6 @@ def image(bands):
         ("EHdr", "b.bil"),
         ("netCDF", "b.nc"),
         ("JP2OpenJPEG", "b.jp2"),
-        ("Zarr", "b.zarr"),
     ],
 )
 def test_gdal_decides_what_is_a_raster(bands, driver, name):

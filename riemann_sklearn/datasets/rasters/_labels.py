@@ -16,6 +16,7 @@ from ..._rasters.labels import (
     LabelRaster,
     Marks,
     check_pairs,
+    factorize,
     label_table,
     number_classes,
     read_marks,
@@ -187,15 +188,15 @@ def _refuse_blended(marks: Marks, path: Path) -> None:
     """Refuse the many values that a soft brush leaves, which occur only on the rims of others."""
     if len(marks.values) < 6:
         return
-    # Sparse points lie on the background's rim, so its value, the lowest, is no neighbour.
     places, on_rim = marks.places, np.zeros(marks.places.shape, bool)
+    # Sparse points lie on the rim of the background, so the lowest value is no neighbour.
+    is_paint = (places > 0) & (places != 1 + marks.values.argmin())
     for first, second in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        meet = (places[first] != places[second]) & (places[first] > 1) & (places[second] > 1)
+        meet = (places[first] != places[second]) & is_paint[first] & is_paint[second]
         on_rim[first] |= meet
         on_rim[second] |= meet
-    is_solid = np.zeros(len(marks.values) + 1, bool)
-    is_solid[places[~on_rim]] = True
-    if (~is_solid[2:]).sum() > max(int(is_solid[2:].sum()), 3):
+    n_solid = len(factorize(places[is_paint & ~on_rim])[0])
+    if len(marks.values) - 1 - n_solid > max(n_solid, 3):
         raise ValueError(
             f"{path} has {len(marks.values):,} values, and most occur only on the rims of others. "
             "Draw with a hard brush that does not blend, and resize by nearest neighbour."

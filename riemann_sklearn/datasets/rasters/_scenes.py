@@ -115,7 +115,7 @@ def _open(name: Any) -> Any:
         return _from_folder(path.parent)
     try:
         with open_raster(name) as file:
-            driver, has_parts = file.driver, len(file.subdatasets) > 1 or not file.count
+            driver, n_bands, has_pages = file.driver, file.count, len(file.subdatasets) > 1
             has_palette = any(kind.name == "palette" for kind in file.colorinterp)
     except NoRasterError:
         if path.is_dir():
@@ -123,11 +123,11 @@ def _open(name: Any) -> Any:
         if suffix not in SUFFIXES:
             raise
         return _from_picture(path, read_grid(path))
-    if driver == "netCDF" or (has_parts and driver != "GTiff"):
+    if driver == "netCDF" or not n_bands:
         return _from_variables(name)
     grid, tags = read_grid(name), _tiff_tags(path) if driver == "GTiff" else {}
     is_turned = not grid and tags.get(_ORIENTATION_TAG, 1) != 1
-    if driver in _PICTURES or (driver == "GTiff" and (has_palette or has_parts or is_turned)):
+    if driver in _PICTURES or (driver == "GTiff" and (has_palette or has_pages or is_turned)):
         return _from_picture(path, grid)
     bands: list[Any] = raster_bands(name)
     if "Dimap_Document" not in str(tags.get(DIMAP_TAG)):
@@ -180,7 +180,9 @@ def _from_bands(path: Path, bands: list[Band], grid: Grid | None, pair: str, lea
 
 def _from_variables(name: Any) -> Any:
     """Open a container, such as netCDF, whose variables are the bands."""
-    found = require("rioxarray").open_rasterio(name, mask_and_scale=True, chunks=True)
+    found = require("rioxarray").open_rasterio(
+        name, mask_and_scale=True, decode_times=False, chunks={"y": 512, "x": 512}
+    )
     if isinstance(found, list):
         with open_raster(name) as file:
             raise ValueError(
