@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._linalg.chunks import chunks
 from ..._rasters.grids import Region
 from ..._rasters.labels import (
     BLACK,
@@ -188,15 +189,18 @@ def _refuse_blended(marks: Marks, path: Path) -> None:
     """Refuse the many values that a soft brush leaves, which occur only on the rims of others."""
     if len(marks.values) < 6:
         return
-    places, on_rim = marks.places, np.zeros(marks.places.shape, bool)
-    # Sparse points lie on the rim of the background, so the lowest value is no neighbour.
-    is_paint = (places > 0) & (places != 1 + marks.values.argmin())
-    for first, second in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        meet = (places[first] != places[second]) & is_paint[first] & is_paint[second]
-        on_rim[first] |= meet
-        on_rim[second] |= meet
-    n_solid = len(factorize(places[is_paint & ~on_rim])[0])
-    if len(marks.values) - 1 - n_solid > max(n_solid, 3):
+    solid: set[int] = set()
+    for rows in chunks(len(marks.places), marks.places.shape[1], multiple=64):
+        places = marks.places[rows]
+        # Sparse points lie on the rim of the background, so the lowest value is no neighbour.
+        is_paint = (places > 0) & (places != 1 + int(marks.values.argmin()))
+        is_inner = is_paint.copy()
+        for first, second in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+            meet = (places[first] != places[second]) & is_paint[first] & is_paint[second]
+            is_inner[first] &= ~meet
+            is_inner[second] &= ~meet
+        solid.update(factorize(places[is_inner])[0].tolist())
+    if len(marks.values) - 1 - len(solid) > max(len(solid), 3):
         raise ValueError(
             f"{path} has {len(marks.values):,} values, and most occur only on the rims of others. "
             "Draw with a hard brush that does not blend, and resize by nearest neighbour."
