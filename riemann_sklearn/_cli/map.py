@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import pickle
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -146,6 +147,7 @@ def _load(path: Path) -> Any:
 def _learn(model: Any, scenes: list[Any], options: argparse.Namespace) -> None:
     sources = options.labels if options.labels[1:] else options.labels[0]
     labels = open_labels(sources, scenes, options.field, options.unlabelled)
+    print("Learning and testing.", file=sys.stderr)
     model.fit(scenes, labels)
     # A stored model gives its maps the colours of the labels too.
     model.colours_ = {k: v for one in labels for k, v in one.attrs.get("colours", {}).items()}

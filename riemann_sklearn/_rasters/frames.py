@@ -30,7 +30,11 @@ def _ground_axes(array: Any) -> list[str]:
     named = [
         d for names in (_ROW_NAMES, _COLUMN_NAMES) for d in array.dims if str(d).lower() in names
     ]
-    return named if len(named) == 2 else [d for d in array.dims if d != time_axis(array)][:2]
+    return (
+        named
+        if len(named) == 2
+        else [d for d in array.dims if d not in ("band", time_axis(array))][:2]
+    )
 
 
 def rows_first(array: Any) -> Any:

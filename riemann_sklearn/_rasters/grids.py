@@ -6,6 +6,7 @@ serves a flipped axis, a shift, another pixel size and another coordinate system
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -83,7 +84,7 @@ class Overlay:
         x, y = _apply(self.target.matrix, columns[None] + 0.5, rows[:, None] + 0.5)
         # Coordinates without a system, such as a world file's, share that of the other grid.
         if self.grid.crs and self.target.crs and self.grid.crs != self.target.crs:
-            x, y = _reproject(self.target.crs, self.grid.crs, *np.broadcast_arrays(x, y))
+            x, y = _converter(self.target.crs, self.grid.crs)(*np.broadcast_arrays(x, y))
         # A centre on the edge between two pixels takes the one to the east or south, whichever way
         # the axes run.
         a, _, _, _, e, _ = self.grid.transform
@@ -124,11 +125,12 @@ def _apply(matrix: np.ndarray, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray
     return (a * u + b * v + c, d * u + e * v + f) if b or d else (a * u + c, e * v + f)
 
 
-def _reproject(source: str, target: str, x: np.ndarray, y: np.ndarray) -> Any:
+@functools.lru_cache(8)
+def _converter(source: str, target: str) -> Any:
     import pyproj
 
     try:
-        return pyproj.Transformer.from_crs(source, target, always_xy=True).transform(x, y)
+        return pyproj.Transformer.from_crs(source, target, always_xy=True).transform
     except pyproj.exceptions.ProjError as error:
         raise ValueError(
             f"The coordinate systems cannot be converted ({error}). State the true one of each, "

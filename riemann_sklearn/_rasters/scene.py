@@ -289,6 +289,8 @@ def _from_frame(frame: Any) -> Scene:
     time = time_axis(frame)
     has_bands = frame.ndim == (3 if time is None else 4) and frame.dtype.kind != "c"
     bands = band_names(frame) if has_bands else None
+    if frame.ndim == (2 if time is None else 3) and band_polarization(str(frame.name)):
+        bands = (str(frame.name),)  # One variable of a Dataset.
     dates = frame[time].values if time else None
     gap = no_data_value(frame)
     scene = Scene(frame.data, frame, gap, frame.attrs.get("polarization"), bands, dates)

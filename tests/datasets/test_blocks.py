@@ -34,11 +34,23 @@ def test_a_class_zero_is_told_from_the_gaps(rng):
     assert_array_equal(np.maximum(train.filled(-1), test.filled(-1)), labels)
 
 
+def test_a_side_with_one_class_does_not_make_its_gaps_a_second():
+    with pytest.warns(UserWarning, match="not tested"):
+        _, (train, _) = block_splits([[1, 2, 1, 0]], 2, 0)
+    assert train.tolist() == [[None, None, 1, None]]
+
+
+def test_the_sides_keep_their_coordinates(rng):
+    labels = xr.DataArray(rng.integers(1, 4, (8, 8)), {"x": np.arange(8), "y": -np.arange(8)})
+    train, test = block_splits(labels, 4, 0)[0]
+    assert (train + test).equals(labels.T)
+
+
 class Memoriser(BaseEstimator):
     """Knows only the exact values that it has seen, and calls all others class 1."""
 
-    def __init__(self, unlabelled="auto"):
-        self.unlabelled = unlabelled
+    def __init__(self, unlabelled="auto", allow_unfamiliar=False):
+        self.unlabelled, self.allow_unfamiliar = unlabelled, allow_unfamiliar
 
     def fit(self, scenes, labels):
         self.seen_ = np.ones(100, int)

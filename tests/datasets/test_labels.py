@@ -54,6 +54,7 @@ def test_polygons_in_any_file_and_system(scene, name, crs):
         open_labels(name or shapes, scene)
 
 
+@pytest.mark.filterwarnings("ignore:Left out 2 of the shapes")
 def test_the_smallest_shape_wins_and_none_is_lost(scene):
     shapes = [
         cell(2, 2, 2),

@@ -9,7 +9,9 @@ import numpy as np
 
 from ..._checks.parameters import check_number
 from ..._linalg.chunks import chunks
-from ..._rasters.labels import encode_labels
+from ..._rasters.frames import is_data_array, rows_first
+from ..._rasters.labels import encode_labels, label_table
+from ..._rasters.scene import Scene
 
 
 def block_splits(
@@ -35,8 +37,8 @@ def block_splits(
     -------
     list of (train, test)
         Two folds, which swap the colours. Each side is a raster like `labels`, with 0 or ""
-        in place of the labels that it does not get. If 0 is a class, they are masked instead. The
-        folds may share these arrays.
+        in place of the labels that it does not get. Where 0 could be taken for a class, they
+        are masked too. The folds may share these arrays.
 
     Warns
     -----
@@ -61,7 +63,8 @@ def block_splits(
     (codes,), classes, _ = encode_labels(labels, unlabelled=unlabelled)
     colours = chessboard(codes.shape, block_size, margin)
     sides = [codes * (colours == colour) for colour in (1, -1)]
-    is_shared = count_classes(sides[0]).astype(bool) & count_classes(sides[1]).astype(bool)
+    counts = list(map(count_classes, sides))
+    is_shared = np.all(counts, axis=0)
     if not is_shared.any():
         raise ValueError(
             f"No class has labels on both colours of a chessboard of {block_size}-pixel squares. "
@@ -73,12 +76,17 @@ def block_splits(
             f"{', '.join(map(str, untested))}. Label them in more places, or lower block_size.",
             stacklevel=2,
         )
-    table = np.append(np.zeros(1, classes.dtype), classes)
-    # Where a side would not tell its gaps from a class, a mask does.
-    needs_mask = classes.dtype.kind != "U" and classes.min() <= 0
+    frame = rows_first(labels) if is_data_array(labels) else None
+    # A bare 0 marks the gaps unless "auto" would read it, or a class, otherwise.
+    n_fewest = min(np.count_nonzero(own) for own in counts)
+    needs_mask = classes.dtype.kind != "U" and (classes.min() <= 0 or n_fewest == 1 < len(classes))
 
-    def decode(side: np.ndarray) -> np.ndarray:
-        return np.ma.MaskedArray(table[side], side == 0) if needs_mask else table[side]
+    def decode(side: np.ndarray) -> Any:
+        if frame is not None:  # Its coordinates may be all that lays it on the scene.
+            table = label_table(classes)
+            return Scene(None, frame).wrap(table[side], "label", gap=table[0])
+        values = np.append(np.zeros(1, classes.dtype), classes)[side]
+        return np.ma.MaskedArray(values, side == 0) if needs_mask else values
 
     trains = list(map(decode, sides))
     tests = [decode(side * is_shared[side]) for side in sides] if len(untested) else trains

@@ -126,9 +126,11 @@ def held_out_report(
         held_out, sides = f"blocks of {size} x {size}", [chessboard(c.shape, size) for c in codes]
     halves = [[own * (s == side) for own, s in zip(codes, sides, strict=True)] for side in (1, -1)]
     confusion, problem = np.zeros((256, 256), int), ""
+    # It learns from the codes, and is scored on whatever ground is held out, however unfamiliar.
+    tester = clone(model).set_params(unlabelled=0, allow_unfamiliar=True)
     for train, test in halves, halves[::-1]:
         try:
-            confusion += _test_fold(clone(model).set_params(unlabelled=0), scenes, train, test)
+            confusion += _test_fold(tester, scenes, train, test)
         except ValueError as error:
             problem = str(error)
     n_labelled, known = sum(map(np.count_nonzero, codes)), slice(1, len(classes) + 1)

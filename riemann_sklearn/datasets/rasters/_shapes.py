@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def read_shapes(path: Path, field: str | None) -> Any:
                 "Export one, or pass geopandas.read_file(path, layer=...)."
             )
         shapes = geopandas.read_file(path, layer=layers[0])
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+    except (RuntimeError, UnicodeError, require("shapely").errors.ShapelyError) as error:
         raise OSError(
             f"{path} is neither a raster nor a file of shapes, or it is cut short or damaged "
             f"({str(error).split(';')[0].rstrip('.')}). Copy or export it again."
@@ -49,11 +50,20 @@ def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Mark
             f"The shapes of {name} are georeferenced, but the scene is not. Open it with "
             "open_scene; a radar product needs terrain correction first."
         )
-    shapes = shapes[shapes[field].notna() & ~(shapes.geometry.isna() | shapes.geometry.is_empty)]
     shapes = shapes.to_crs(grid.crs) if shapes.crs and grid.crs else shapes
-    shapes = shapes[np.isfinite(shapes.bounds).all(axis=1)]  # A projection shows only so much.
-    if shapes.empty:
+    # A missing or empty shape has no finite bounds, nor has one that the projection cannot show.
+    is_usable = (
+        np.isfinite(shapes.bounds).all(axis=1) & shapes[field].notna() & (shapes[field] != "")
+    )
+    if not is_usable.any():
         raise ValueError(f"No shape of {name} has both a place and a {field}. Fill that field in.")
+    if len(lost := np.flatnonzero(~is_usable)):
+        warnings.warn(
+            f"Left out {len(lost):,} of the shapes of {name}, which have no place or no {field}; "
+            f"the first is in row {lost[0]}.",
+            stacklevel=2,
+        )
+    shapes = shapes[is_usable]
     labels = np.array([v.strip() if isinstance(v, str) else v for v in shapes[field].tolist()])
     marks = read_marks(LabelRaster(labels[None], name=f"the field {field} of {name}"), None)
     shapely, geometries, places = require("shapely"), shapes.geometry.to_numpy(), marks.places[0]
