@@ -1,5 +1,6 @@
 """Maps of radar scenes and images."""
 
+from .area import ground_area
 from .change import change_dates, change_map, detect_change
 from .classifier import SceneClassifier
 from .multilooking import multilook
@@ -10,6 +11,7 @@ __all__ = [
     "change_dates",
     "change_map",
     "detect_change",
+    "ground_area",
     "multilook",
     "predict_map",
 ]

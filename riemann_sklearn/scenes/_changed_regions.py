@@ -14,7 +14,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, stats
+from scipy import ndimage
+from scipy.special import chdtr, chdtri
 
 from .._linalg.chunks import chunks
 from .._linalg.matrices import diagonals, positive_median
@@ -169,14 +170,14 @@ class Noise:
             centre = means[is_calm].mean(axis=0)
             calm = means[is_calm] - centre
             # Clipping shrinks a Gaussian's covariance by this known factor.
-            shrinkage = stats.chi2.cdf(stats.chi2.ppf(_CALM, rank), rank + 2) / _CALM
+            shrinkage = chdtr(rank + 2, chdtri(rank, 1 - _CALM)) / _CALM
             covariance = calm.T @ calm / (len(calm) * shrinkage)
             whitening = whitener(covariance + _LEAST_VARIANCE * np.eye(len(steps)), null=0)
             rank = max(np.trace(whitening @ covariance @ whitening.T), 1)
             squares = np.square((means - centre) @ whitening.T).sum(axis=1)
-            is_calm = squares <= max(stats.chi2.ppf(_CALM, rank), np.median(squares))
-        limit = max(stats.chi.isf(_CHANCE, rank), _LEAST_EXCESS * np.sqrt(rank))
-        return cls(centre, whitening, stats.chi.ppf(_CALM, rank), limit)
+            is_calm = squares <= max(chdtri(rank, 1 - _CALM), np.median(squares))
+        limit = max(chdtri(rank, _CHANCE), _LEAST_EXCESS**2 * rank)
+        return cls(centre, whitening, *np.sqrt([chdtri(rank, 1 - _CALM), limit]))
 
     def heights(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the narrow windows' steps along the wide ones, and where change is certain."""

@@ -1,0 +1,33 @@
+import numpy as np
+import pyproj
+import pytest
+import rioxarray  # noqa: F401
+import xarray as xr
+
+import riemann_sklearn as rs
+
+
+@pytest.mark.parametrize(
+    ("code", "corner", "step"),
+    [
+        (32632, (5e5, 5e6), 10),
+        (4326, (10, 60), 0.01),
+        (4326, (179.99, 60), 0.01),
+        (3857, (1e6, 8e6), 30),
+        (2263, (1e6, 2e5), 50),  # In feet.
+    ],
+)
+def test_the_area_is_that_of_the_geodesic_polygon(code, corner, step):
+    centres = step * (np.arange(20) + 0.5)
+    mask = xr.DataArray(
+        np.zeros((20, 20), bool), {"y": corner[1] - centres, "x": corner[0] + centres}
+    )
+    assert np.isnan(rs.ground_area(mask))
+    assert rs.ground_area(mask := mask.rio.write_crs(code)) == 0
+    mask[:10, :15] = True
+    x, y = corner[0] + step * np.array([0, 0, 15, 15]), corner[1] - step * np.array([0, 10, 10, 0])
+    degrees = pyproj.Transformer.from_crs(code, 4326, always_xy=True).transform(x, y)
+    expected = pyproj.Geod(ellps="WGS84").polygon_area_perimeter(*degrees)[0]
+    assert rs.ground_area(mask) == pytest.approx(expected, rel=1e-4)
+    with pytest.raises(ValueError, match="changed == 1"):
+        rs.ground_area(mask.astype("u1"))
