@@ -23,7 +23,8 @@ def test_the_area_is_that_of_the_geodesic_polygon(code, corner, step):
         np.zeros((20, 20), bool), {"y": corner[1] - centres, "x": corner[0] + centres}
     )
     assert np.isnan(rs.ground_area(mask))
-    assert rs.ground_area(mask := mask.rio.write_crs(code)) == 0
+    mask = mask.rio.write_crs(code)
+    assert rs.ground_area(mask) == 0
     mask[:10, :15] = True
     x, y = corner[0] + step * np.array([0, 0, 15, 15]), corner[1] - step * np.array([0, 10, 10, 0])
     degrees = pyproj.Transformer.from_crs(code, 4326, always_xy=True).transform(x, y)
