@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from .._linalg.streams import is_dask
+from .._linalg.streams import frozen, is_dask
 from .._parallel import map_in_threads
+from .grids import Region
 from .scene import Scene, WindowReader, as_pixels
-
-#: Rows and columns.
-Region = tuple[slice, slice]
 
 #: The side of a tile. It depends on neither threads nor chunks, so no result does.
 SIDE = 1024
@@ -52,18 +50,10 @@ class Tile:
         return rows, columns
 
 
-def tile_side(scene: Scene) -> int:
+def tile_side(*scenes: Scene) -> int:
     """Return `SIDE`, or less if the pixels are so large that a tile would not fit in memory."""
-    size = int(np.prod(scene.pixel_shape))
+    size = sum(int(np.prod(scene.pixel_shape)) for scene in scenes)
     return SIDE // (1 if size <= 16 else 2 if size <= 128 else 4)
-
-
-def progress_bar(total: int, verbose: bool | None) -> tqdm:
-    """Return a bar that counts pixels. By default it appears after a second."""
-    disable = verbose is not None and not verbose
-    return tqdm(
-        total=total, unit="pixel", unit_scale=True, disable=disable, delay=0 if verbose else 1
-    )
 
 
 def map_tiles(
@@ -73,15 +63,16 @@ def map_tiles(
     *,
     halo: int = 0,
     step: tuple[int, int] = (1, 1),
+    side: int | None = None,
     n_jobs: int | None = None,
-    verbose: bool | None = None,
+    verbose: bool | None = False,
 ) -> Any:
     """Join ``compute(tile, *pixels)`` over all tiles; lazily, if a scene is a Dask array.
 
     `compute` gets each scene's pixels in the tile's window, and returns one value like `example`
     for every `step` pixels of its core.
     """
-    shape, side = scenes[0].shape, tile_side(scenes[0])
+    shape, side = scenes[0].shape, side or tile_side(*scenes)
     rows, columns = (
         [slice(start, min(start + span, n - n % s)) for start in range(0, n - n % s, span)]
         for n, s in zip(shape, step, strict=True)
@@ -97,7 +88,7 @@ def map_tiles(
         import dask
         import dask.array as da
 
-        shared, sources = dask.delayed(task, pure=False), [scene.source for scene in scenes]
+        shared, sources = dask.delayed(frozen(task), pure=False), [scene.source for scene in scenes]
 
         def lazy(tile: Tile) -> Any:
             extent = [part.stop - part.start for part in place(tile)]
@@ -111,7 +102,8 @@ def map_tiles(
         return da.concatenate([da.concatenate(list(map(lazy, row)), axis=1) for row in grid])
 
     out = np.empty((shape[0] // step[0], shape[1] // step[1], *example.shape), example.dtype)
-    with progress_bar(out.shape[0] * out.shape[1], verbose) as bar:
+    n_pixels = out.shape[0] * out.shape[1]
+    with tqdm(total=n_pixels, unit="pixel", unit_scale=True, disable=not verbose) as bar:
 
         def fill(tile: Tile) -> None:
             out[place(tile)] = values = task(tile, *(scene.data[tile.window] for scene in scenes))

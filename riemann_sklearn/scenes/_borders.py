@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from .._linalg.chunks import chunks
-from .._linalg.matrices import diagonals
-from ._cells import MATRIX_CELL, mean_matrices, scaled_matrices
+from .._linalg.matrices import diagonals, first_largest
+from ._cells import MATRIX_CELL, scaled_sums
 from ._windows import average
 
 #: How many cells away a cell can still touch a pixel.
@@ -18,18 +18,24 @@ REACH = 5
 _LOOKS = 2.0
 
 
+def likeliest(probabilities: np.ndarray) -> np.ndarray:
+    """Return the index of the likeliest class, given probabilities (K, ...)."""
+    best = first_largest(probabilities.reshape(len(probabilities), -1))
+    return best.reshape(probabilities.shape[1:])
+
+
 def border_probabilities(
     probabilities: np.ndarray,
     valid: np.ndarray,
     side: int,
     costs: WishartCosts | None,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Yield the rows, columns and probabilities (n, K) of the pixels near a change of class.
+    """Yield the rows, columns and probabilities (K, n) of the pixels near a change of class.
 
     Each takes a weighted mean of the nine cells around it. All other pixels have nine cells
     that agree, and can take their own cell's probabilities.
     """
-    best = probabilities.argmax(axis=0)
+    best = likeliest(probabilities).astype(np.int16)
     highest = ndimage.maximum_filter(np.where(valid, best, -1), 3)
     lowest = ndimage.minimum_filter(np.where(valid, best, len(probabilities)), 3)
     places = np.argwhere((highest != lowest) & (valid > 0))
@@ -46,7 +52,7 @@ def border_probabilities(
             weights *= np.exp(_LOOKS * (excess.min(axis=-1, keepdims=True) - excess))
         weights /= weights.sum(axis=-1, keepdims=True)
         mixed = weights @ np.moveaxis(probabilities[:, rows, columns], 0, -1)
-        yield pixels[0].ravel(), pixels[1].ravel(), mixed.reshape(-1, len(probabilities))
+        yield pixels[0].ravel(), pixels[1].ravel(), mixed.reshape(-1, len(probabilities)).T
 
 
 class WishartCosts:
@@ -56,14 +62,13 @@ class WishartCosts:
         self,
         pixels: np.ndarray,
         scales: np.ndarray,
+        means: np.ndarray,
         valid: np.ndarray,
         guide: np.ndarray,
         tolerance: float,
     ) -> None:
-        self.pixels, self.scales = pixels, scales
-        means = mean_matrices(pixels, scales)[0]
-        self.dtype = means.dtype
-        self.planes = np.moveaxis(means.view(np.float32).reshape(*valid.shape, -1), -1, 0)
+        self.pixels, self.scales, self.planes = pixels, scales, means
+        self.dtype = np.complex64 if pixels.dtype.kind == "c" else np.float32
         for level in range(2):
             self.planes = average(self.planes, valid, level, guide, tolerance)
 
@@ -83,7 +88,7 @@ class WishartCosts:
         volumes = np.linalg.slogdet(means)[1].sum(axis=1)
         height, width = self.pixels.shape[:2]
         picked = self.pixels[pixel_rows.clip(max=height - 1), pixel_columns.clip(max=width - 1)]
-        samples = scaled_matrices(picked, self.scales)[0].view(np.float32)
+        samples = scaled_sums(picked, self.scales, 1)[0].view(np.float32)
         which = which.reshape(rows.shape)
         traces = samples.reshape(len(rows), MATRIX_CELL**2, -1) @ inverses[which].swapaxes(1, 2)
         return traces + volumes[which][:, None]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .._checks.errors import Place
 from .._checks.matrices import check_hermitian
-from .._linalg.chunks import chunks
+from .._kernels.pixels import add_to_cells, fill_gaps
 from .._linalg.factors import factors_and_margins
 from .._linalg.matrices import diagonals, double_dtype, hermitian_part, raise_spectrum
-from .._rasters.scene import has_data
 from ..preprocessing import TangentSpace
 from ._filtering import texture_matrices
 
@@ -27,8 +27,6 @@ _NEIGHBOUR_SHARE = 0.1
 _OWN_RIDGE, _FLOOR = 1e-4, 1e-6
 #: The share of each filter's variance over the training set that is added in every cell.
 _IMAGE_RIDGE = 0.02
-#: Beyond this many times its usual size, a number is a marker or damage, not a measurement.
-_ABSURD = 1e15
 #: The pixels in one strip, so that the work stays in cache.
 _STRIP_PIXELS = 2**16
 
@@ -51,66 +49,68 @@ def _with_neighbours(sums: np.ndarray) -> np.ndarray:
     return sums
 
 
-def scaled_matrices(pixels: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return matrices in units of `scales` (F, m), zero in gaps, and which pixels have data."""
-    single = np.complex64 if pixels.dtype.kind == "c" else np.float32
-    with np.errstate(over="ignore", invalid="ignore"):
-        factors = 1 / (scales[..., :, None] * scales[..., None, :])
-        is_single = pixels.dtype == single and 1e-30 < factors.min() <= factors.max() < 1e30
-        matrices = np.asarray(pixels * (factors.astype(single) if is_single else factors), single)
-        valid = has_data(matrices)
-        valid &= np.einsum("yxfii->yx", matrices.real) < _ABSURD
-    matrices[~valid] = 0
-    return matrices, valid
+def scaled_sums(pixels: np.ndarray, scales: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return matrices' sums over squares in units of `scales` (F, m), and the valid pixels."""
+    (height, width), (n_matrices, m) = pixels.shape[:2], scales.shape
+    parts, single = (2, np.complex64) if pixels.dtype.kind == "c" else (1, np.float32)
+    numbers = np.ascontiguousarray(pixels, np.result_type(pixels, single))
+    numbers = numbers.reshape(height, width, -1).view(numbers.real.dtype)
+    factors = 1 / (scales[:, :, None] * scales[:, None, :]).repeat(parts)
+    powers = parts * np.add.outer(m * m * np.arange(n_matrices), (m + 1) * np.arange(m))
+    sums = np.zeros((-(-height // side), -(-width // side), len(factors)), np.float32)
+    valid = np.empty((height, width), bool)
+    add_to_cells(numbers, factors, powers, side, sums, valid)
+    return sums.view(single).reshape(*sums.shape[:2], n_matrices, m, m), valid
 
 
-def mean_matrices(pixels: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _mean_matrices(pixels: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each cell's arithmetic mean (h, w, F, m, m), and which pixels have data."""
-    parts, masks = [], []
-    for rows in chunks(len(pixels), pixels[0].size, multiple=MATRIX_CELL):
-        matrices, valid = scaled_matrices(pixels[rows], scales)
-        parts.append(cell_sums(matrices, MATRIX_CELL))
-        masks.append(valid)
-    sums, valid = np.concatenate(parts), np.concatenate(masks)
-    del parts
-    sums = _with_neighbours(sums)
+    means, valid = scaled_sums(pixels, scales, MATRIX_CELL)
     counts = _with_neighbours(cell_sums(valid.astype(np.float32), MATRIX_CELL))
-    sums *= 1 / counts.clip(1e-3)[..., None, None, None]
-    diagonals(sums)[...] = diagonals(sums) * (1 + _OWN_RIDGE) + _FLOOR
-    return sums, valid
+    numbers = _with_neighbours(means.view(np.float32))
+    numbers *= 1 / counts.clip(1e-3)[..., None, None, None]
+    diagonals(means)[...] = diagonals(means) * (1 + _OWN_RIDGE) + _FLOOR
+    return means, valid
 
 
-def scaled_channels(
-    pixels: np.ndarray, offsets: np.ndarray, scales: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return an image in units of `scales`, zero in gaps, and which pixels have data."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        channels = ((pixels - offsets) / scales).astype(np.float32)
-        valid = np.einsum("yxc->yx", np.abs(channels)) < _ABSURD
-    channels[~valid] = 0
-    return channels, valid
-
-
-def _make_definite(matrices: np.ndarray, places: np.ndarray) -> None:
+def _make_definite(matrices: np.ndarray, places: np.ndarray | None) -> None:
     """Lift those of the cells' means (n, F, m, m) that noise removal left indefinite."""
     doubtful = factors_and_margins(matrices)[1] < _FLOOR
     if doubtful.any():
         rows, picked = np.nonzero(doubtful)[0], matrices[doubtful]
 
         def name(row: int, band: int) -> Place:
-            return Place(0, "A pixel near (row, column) ({}, {})".format(*places[rows[row]]))
+            near = (
+                "" if places is None else f" near (row, column) {tuple(places[rows[row]].tolist())}"
+            )
+            return Place(0, f"A pixel{near}")
 
         check_hermitian(picked[:, None], name, np.abs(picked).max(axis=(1, 2))[:, None, None, None])
         matrices[doubtful] = raise_spectrum(hermitian_part(picked), 1e-2)
 
 
+class Strip(NamedTuple):
+    """Some rows of cells: which cells and which pixels have data, and what those cells hold."""
+
+    #: The matrices (n, F, m, m) of each size or, for cells of one pixel, the channels (n, c).
+    groups: list[np.ndarray]
+    valid: np.ndarray
+    valid_pixels: np.ndarray
+    #: The first group in single precision, before any repair.
+    means: np.ndarray
+
+
 @dataclass(frozen=True)
 class Cells:
-    """Vectors (d, h, w), which cells have data (h, w), both float32, and which pixels have."""
+    """Vectors (d, h, w), which cells have data (h, w), both float32, and which pixels have.
+
+    A scene of matrices also has the real numbers (n, h, w) of each cell's mean.
+    """
 
     vectors: np.ndarray
     valid: np.ndarray
     valid_pixels: np.ndarray
+    means: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -127,60 +127,91 @@ class CellEncoder:
     ridges: list[np.ndarray] | None = None
     spaces: list[TangentSpace] | None = None
     projection: np.ndarray | None = None
+    n_dates: int = 1
 
-    def strips(
-        self, pixels: np.ndarray, corner: tuple[int, int] = (0, 0)
-    ) -> Iterator[tuple[list[np.ndarray], np.ndarray, np.ndarray]]:
-        """Yield, strip by strip, the matrices (n, F, m, m) of the cells with data, and two masks.
+    def _channels(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return an image in units of `scales`, and which pixels have data.
 
-        Those tell which cells and which pixels of the strip have data.
+        A gap is filled from the dates before and after it or, if there is only one date, from the
+        bands beside it. That is done in these units, so what is filled in is how unusual it is.
         """
-        side, margin = self.side, MARGIN * self.side
+        assert self.offsets is not None
+        channels, valid = np.empty(pixels.shape, np.float32), np.empty(pixels.shape[:2], bool)
+        # Whole rows are far quicker than a short last axis.
+        rows, width = pixels.reshape(len(pixels), -1), pixels.shape[1]
+        with np.errstate(over="ignore", invalid="ignore"):
+            centred = rows - np.tile(self.offsets, width)
+            np.multiply(centred, np.tile(1 / self.scales, width), out=channels.reshape(rows.shape))
+        length = self.n_dates if self.n_dates > 1 else pixels.shape[2]
+        fill_gaps(channels.reshape(valid.size, length, -1), valid.reshape(-1))
+        return channels, valid
+
+    def strips(self, pixels: np.ndarray, corner: tuple[int, int] | None = None) -> Iterator[Strip]:
+        """Yield the cells of the pixels, a few rows at a time."""
+        side, margin = self.side, MARGIN * self.side * (self.side > 1)
         length = max(_STRIP_PIXELS // (pixels.shape[1] * side), 8 * MARGIN) * side
         for top in range(0, len(pixels), length):
             above = min(top, margin)
             strip = pixels[top - above : top + length + margin]
             if self.offsets is None:
-                means, valid_pixels = mean_matrices(strip, self.scales)
+                means, valid_pixels = _mean_matrices(strip, self.scales)
                 groups = [means]
             else:
-                channels, valid_pixels = scaled_channels(strip, self.offsets, self.scales)
-                groups = texture_matrices(channels, valid_pixels)
+                channels, valid_pixels = self._channels(strip)
+                groups = [channels] if side == 1 else texture_matrices(channels, valid_pixels)
             valid_pixels = valid_pixels[above : above + length]
             valid = cell_sums(valid_pixels, side)
             groups = [group[above // side :][: len(valid)] for group in groups]
             groups = [g.reshape(-1, *g.shape[2:]) if valid.all() else g[valid] for g in groups]
-            groups = [np.asarray(group, double_dtype(group)) for group in groups]
+            means = groups[0]
+            if side > 1:
+                groups = [np.array(group, double_dtype(group)) for group in groups]
             if self.offsets is None and valid.any():
-                _make_definite(groups[0], np.argwhere(valid) * side + corner + (top, 0))
+                places = corner and np.argwhere(valid) * side + corner + (top, 0)
+                _make_definite(groups[0], places)
             for group, ridge in zip(groups, self.ridges or [], strict=False):
                 diagonals(group)[...] = diagonals(group) * (1 + 1e-9) + ridge
-            yield groups, valid, valid_pixels
+            yield Strip(groups, valid, valid_pixels, means)
 
-    def encode(self, pixels: np.ndarray, corner: tuple[int, int] = (0, 0)) -> Cells:
-        """Return the cells of the pixels, which begin at `corner` of their scene."""
-        if self.spaces is None:
-            assert self.offsets is not None
-            channels, valid = scaled_channels(pixels, self.offsets, self.scales)
-            return Cells(np.moveaxis(channels, -1, 0).copy(), valid.astype(np.float32), valid)
-        size = sum(len(space.get_feature_names_out()) for space in self.spaces)
-        size = size if self.projection is None else len(self.projection)
+    def _vectors(self, groups: list[np.ndarray]) -> np.ndarray:
+        """Return the vectors (d, n) of a strip's cells."""
+        if self.spaces is not None:
+            groups = [space.transform(g) for space, g in zip(self.spaces, groups, strict=True)]
+        vectors = (groups[0] if len(groups) == 1 else np.hstack(groups)).T
+        if self.projection is None:
+            return vectors
+        return self.projection.astype(vectors.dtype) @ vectors
+
+    def encode(self, pixels: np.ndarray, corner: tuple[int, int] | None = None) -> Cells:
+        """Return the cells of the pixels, which begin at `corner` if they are a tile."""
+        size = len(self.scales)
+        if self.projection is not None:
+            size = len(self.projection)
+        elif self.spaces is not None:
+            size = sum(len(space.get_feature_names_out()) for space in self.spaces)
         shape = [-(-length // self.side) for length in pixels.shape[:2]]
-        vectors, masks, top = np.zeros((size, *shape), np.float32), [], 0
-        for groups, valid, valid_pixels in self.strips(pixels, corner):
-            if valid.any():
-                pairs = zip(self.spaces, groups, strict=True)
-                found = np.hstack([np.asarray(space.transform(group)) for space, group in pairs]).T
-                found = found if self.projection is None else self.projection @ found
-                target = vectors[:, top : top + len(valid)]
-                if valid.all():
-                    target[...] = found.reshape(target.shape)
-                else:
-                    target[:, valid] = found
-            masks.append((valid, valid_pixels))
-            top += len(valid)
+        vectors, means, masks, top = np.zeros((size, *shape), np.float32), None, [], 0
+        if self.offsets is None:
+            n_numbers = pixels[0, 0].size * (2 if pixels.dtype.kind == "c" else 1)
+            means = np.zeros((n_numbers, *shape), np.float32)
+        for strip in self.strips(pixels, corner):
+            rows = slice(top, top := top + len(strip.valid))
+            masks.append((strip.valid, strip.valid_pixels))
+            if strip.valid.any():
+                scatter(self._vectors(strip.groups), strip.valid, vectors[:, rows])
+                if means is not None:
+                    numbers = strip.means.view(np.float32).reshape(-1, len(means))
+                    scatter(numbers.T, strip.valid, means[:, rows])
         valid, valid_pixels = map(np.vstack, zip(*masks, strict=True))
-        return Cells(vectors, valid.astype(np.float32), valid_pixels)
+        return Cells(vectors, valid.astype(np.float32), valid_pixels, means)
+
+
+def scatter(values: np.ndarray, valid: np.ndarray, out: np.ndarray) -> None:
+    """Put values (d, n) at the valid places of planes (d, h, w)."""
+    if valid.all():
+        out[...] = values.reshape(out.shape)
+    else:
+        out[:, valid] = values
 
 
 def image_ridges(groups: list[np.ndarray]) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ TEXTURE_CELL = 4
 _FILTER_RADIUS = 3
 
 
-def _shifted(plane: np.ndarray, step: int, axis: int) -> tuple[np.ndarray, np.ndarray]:
+def shifted(plane: np.ndarray, step: int, axis: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the values `step` before and after each pixel, mirrored at the borders."""
     padded = np.pad(plane, [(step * (a == axis),) * 2 for a in (0, 1)], "symmetric")
     padded = padded.swapaxes(0, axis)
@@ -23,8 +23,8 @@ def _structure(plane: np.ndarray, step: int) -> list[np.ndarray]:
 
     Beside the moduli, the signed values tell bright spots from dark ones, and ridges from steps.
     """
-    (up, down), (left, right) = _shifted(plane, step, 0), _shifted(plane, step, 1)
-    before, after = _shifted(down - up, step, 1)
+    (up, down), (left, right) = shifted(plane, step, 0), shifted(plane, step, 1)
+    before, after = shifted(down - up, step, 1)
     differences = [down - up, right - left, up + down - 2 * plane, left + right - 2 * plane]
     differences.append(after - before)
     return [plane, *differences, *(np.sqrt(np.abs(d)) for d in differences)]
@@ -60,7 +60,7 @@ def texture_matrices(channels: np.ndarray, valid: np.ndarray) -> list[np.ndarray
         plane = np.where(valid, plane, sums / counts.clip(1e-3)).astype(np.float32)
     blurred = plane
     for axis in (0, 1):
-        blurred = np.add(*_shifted(blurred, 1, axis)) / 4 + blurred / 2
+        blurred = np.add(*shifted(blurred, 1, axis)) / 4 + blurred / 2
     groups = [[_structure(plane, 1), _structure(blurred, 2)]]
     groups += [[list(np.moveaxis(channels, -1, 0))]] if channels.shape[2] > 1 else []
     return [np.stack([_cell_products(p, valid) for p in group], axis=2) for group in groups]

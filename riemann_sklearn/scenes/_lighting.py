@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from .._rasters.scene import Scene
-from ._mapping import Describer
-from ._points import Points
+from ._describing import Describer
+from ._points import Points, split_by_place
 from .landmarks import LandmarkClassifier
 
 #: Factors on the brightness. Shade is commoner than glare.
@@ -23,15 +23,15 @@ def with_other_lights(
     points: Points,
     features: np.ndarray,
     n_jobs: int | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the points' features and classes, and those of a third of them in each light.
+) -> tuple[Points, np.ndarray]:
+    """Return the points and their features, followed by those of a third of them in each light.
 
     The copies are left out if they confuse the classes, as when contrast is all that differs.
     """
-    encoder, count = describer.encoder, len(features)
+    encoder, classes, count = describer.encoder, points.classes, len(features)
     assert encoder.offsets is not None
-    if np.bincount(points.classes).min() < 4:
-        return features, points.classes
+    if np.bincount(classes).min() < 4:
+        return points, features
     copies = np.empty_like(features)
     for i, gain in enumerate(_GAINS):
         lit = replace(encoder, offsets=encoder.offsets / gain, scales=encoder.scales / gain)
@@ -39,17 +39,13 @@ def with_other_lights(
         copies[share] = replace(describer, encoder=lit).at_points(
             scenes, points.take(share), n_jobs
         )[1]
-
-    # Each class is cut into an upper and a lower half, as neighbours would vouch for each other.
-    order, classes = np.lexsort((points.rows, points.scenes, points.classes)), points.classes
-    halves = [np.array_split(order[classes[order] == k], 2) for k in range(classes.max() + 1)]
-    train, test = map(np.concatenate, zip(*halves, strict=True))
+    test = split_by_place(points, 2) == 0
 
     def confidence(*versions: np.ndarray) -> float:
-        X, y = np.vstack([X[train] for X in versions]), np.tile(classes[train], len(versions))
+        X, y = np.vstack([X[~test] for X in versions]), np.tile(classes[~test], len(versions))
         found = LandmarkClassifier(200, random_state=0).fit(X, y).predict_proba(features[test])
         return float(np.take_along_axis(found, classes[test, None], axis=1).mean())
 
     if confidence(features) - confidence(features, copies) > _BEARABLE_LOSS:
-        return features, points.classes
-    return np.vstack([features, copies]), np.tile(points.classes, 2)
+        return points, features
+    return points.take(np.tile(np.arange(count), 2)), np.vstack([features, copies])

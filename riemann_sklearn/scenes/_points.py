@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from .._checks.limits import MAX_CLASSES
 from .._linalg.chunks import chunks
-from .._rasters.labels import is_labelled
 from .._rasters.scene import Scene
+
+#: The side of the squares in which unlabelled pixels count as near to labelled ones.
+_NEIGHBOURHOOD = 512
 
 
 class Points(NamedTuple):
@@ -42,24 +44,15 @@ def share_out(classes: np.ndarray, total: int, rng: np.random.Generator) -> np.n
 
 
 def draw_labelled(
-    rasters: list[np.ndarray], total: int, rng: np.random.Generator
-) -> tuple[np.ndarray, Points]:
-    """Return the classes, and up to `total` labelled pixels. Small classes keep all of theirs."""
+    rasters: list[np.ndarray], n_classes: int, total: int, rng: np.random.Generator
+) -> Points:
+    """Draw up to `total` pixels of rasters whose classes count from 1. Small classes keep all."""
     strips = [
         (index, rows.start, raster[rows])
         for index, raster in enumerate(rasters)
         for rows in chunks(len(raster), raster.shape[1], multiple=1)
     ]
-    found = [np.unique(strip[is_labelled(strip)], return_counts=True) for *_, strip in strips]
-    classes = np.unique(np.concatenate([values for values, _ in found]))
-    if not 2 <= len(classes) <= MAX_CLASSES:
-        raise ValueError(
-            f"labels must hold 2 to {MAX_CLASSES} classes, and hold {len(classes):,}. Zero means "
-            "unlabelled, so number the classes from 1. To find clusters, pass no labels."
-        )
-    counts = np.zeros((len(classes), len(strips)), int)
-    for column, (values, numbers) in zip(counts.T, found, strict=True):
-        column[classes.searchsorted(values)] = numbers
+    counts = np.transpose([np.bincount(s[s > 0], minlength=n_classes + 1)[1:] for *_, s in strips])
     points = []
     for k, share in enumerate(fair_shares(counts.sum(axis=1), total)):
         ends = counts[k].cumsum()
@@ -68,11 +61,9 @@ def draw_labelled(
             strips, np.split(ranks, ranks.searchsorted(ends)), ends, strict=False
         ):
             if len(own):
-                rows, columns = np.divmod(
-                    np.flatnonzero(strip == classes[k])[own - end], strip.shape[1]
-                )
+                rows, columns = np.divmod(np.flatnonzero(strip == k + 1)[own - end], strip.shape[1])
                 points.append(np.broadcast_arrays(index, rows + top, columns, k))
-    return classes, Points(*np.hstack(points))
+    return Points(*np.hstack(points))
 
 
 def draw_anywhere(scenes: list[Scene], total: int, rng: np.random.Generator) -> Points:
@@ -83,3 +74,33 @@ def draw_anywhere(scenes: list[Scene], total: int, rng: np.random.Generator) -> 
     index = starts.searchsorted(ranks, "right") - 1
     rows, columns = np.divmod(ranks - starts[index], widths[index])
     return Points(index, rows, columns, np.zeros_like(index))
+
+
+def draw_nearby(
+    scenes: list[Scene], points: Points, total: int, rng: np.random.Generator
+) -> Points:
+    """Return random pixels, of class -1, from the parts of the scenes that hold the points."""
+    picked = points.take(rng.integers(len(points.rows), size=total))
+    corners = np.array([picked.rows, picked.columns]) // _NEIGHBOURHOOD * _NEIGHBOURHOOD
+    shapes = np.array([scene.shape for scene in scenes])[picked.scenes].T
+    rows, columns = rng.integers(corners, np.minimum(corners + _NEIGHBOURHOOD, shapes))
+    return Points(picked.scenes, rows, columns, np.full(total, -1))
+
+
+def split_by_place(points: Points, n_parts: int) -> np.ndarray:
+    """Cut each class into parts, by scene and from the top down, and return each point's part.
+
+    Neighbouring pixels would vouch for each other, so only such parts are fit to be held out.
+    """
+    order = np.lexsort((points.columns, points.rows, points.scenes, points.classes))
+    counts, classes = np.bincount(points.classes), points.classes
+    ranks = order.argsort() - (counts.cumsum() - counts)[classes]
+    return n_parts * ranks // counts[classes]
+
+
+def distance_between_classes(points: Points) -> float:
+    """Return how far it typically is from a point to the nearest of another class in its scene."""
+    places = np.column_stack([1e9 * points.scenes, points.rows, points.columns])
+    masks = [points.classes == k for k in np.unique(points.classes)]
+    found = [KDTree(places[~own]).query(places[own])[0] for own in masks]
+    return float(np.median(np.concatenate(found)))

@@ -6,23 +6,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
-from sklearn.model_selection import KFold, cross_val_predict
 
 from .._linalg.matrices import diagonals, positive_median
 from .._rasters.scene import Scene, has_data
 from ..preprocessing import TangentSpace
 from ._cells import CellEncoder, Cells, image_ridges
-from ._compatibility import patch_means
 from ._points import Points, share_out
-from ._windows import GUIDE_REACH, average, squared_norms, window_features
-from .landmarks import LandmarkClassifier
+from ._windows import GUIDE_REACH, average, looks_of, squared_norms
 
 #: The side of a patch in cells: its middle cell's guide, and a rim that filters may spoil.
 _PATCH = 2 * GUIDE_REACH + 3
+#: Where their middle cells are, once they lie one below another.
+_MIDDLES = np.s_[_PATCH // 2 :: _PATCH, _PATCH // 2]
 #: The number of patches: in all, and at least for each class.
 _PATCHES, _PATCHES_A_CLASS = 300, 16
 #: Longer vectors are projected to this length, or to twice the number of classes up to a limit.
 _DIMENSIONS, _MOST_DIMENSIONS = 24, 64
+#: In a projection, the weight of all variation next to that between the classes' means.
+_OTHER_VARIATION = 0.1
 #: The least noise, as a squared distance. Drawn scenes have none.
 _LEAST_NOISE = 1e-4
 
@@ -35,17 +36,6 @@ class Survey:
     noise: float
     guides: np.ndarray
     classes: np.ndarray
-    examples: np.ndarray
-
-    def accuracy(self) -> float:
-        """Return how well the guides alone tell the classes, by cross-validation."""
-        if len(self.classes) < 4:
-            return 0.0
-        folds = KFold(4, shuffle=True, random_state=0)
-        found = cross_val_predict(
-            LandmarkClassifier(random_state=0), self.guides, self.classes, cv=folds
-        )
-        return float((found == self.classes).mean())
 
 
 def choose_middles(points: Points, rng: np.random.Generator) -> Points:
@@ -56,27 +46,33 @@ def choose_middles(points: Points, rng: np.random.Generator) -> Points:
 
 def survey(scenes: list[Scene], middles: Points, side: int, may_project: bool) -> Survey:
     """Learn to encode cells of `side` pixels."""
-    patches = _read_patches(scenes, middles, side)
-    pixels = patches.reshape(-1, *patches.shape[2:])
-    encoder = _learn_encoder(pixels, side)
+    pixels = _read_patches(scenes, middles, side)
+    encoder = _learn_encoder(pixels, side, scenes[0].n_dates)
     cells = encoder.encode(pixels)
     size = max(_DIMENSIONS, min(2 * (middles.classes.max() + 1), _MOST_DIMENSIONS))
-    if may_project and side > 1 and len(cells.vectors) > size:
-        projection = _learn_projection(cells, size)
+    if may_project and len(cells.vectors) > size:
+        projection = _learn_projection(cells, middles.classes, size)
         encoder = replace(encoder, projection=projection)
         cells = replace(
             cells, vectors=np.tensordot(projection, cells.vectors, 1).astype(np.float32)
         )
-    noise, middle = _measure_noise(cells), _PATCH // 2
-    places = np.s_[middle::_PATCH, middle]
-    guides, kept = window_features(cells, places, (0,), noise, noise)[1].T, cells.valid[places] > 0
-    inner = slice(middle * side - 2, middle * side + 4)
-    examples = patch_means(patches[:, inner, inner])
-    return Survey(encoder, noise, guides[kept], middles.classes[kept], examples)
+    noise = _measure_noise(cells)
+    looks, kept = _middle_looks(cells, noise)
+    return Survey(encoder, noise, looks[:, :-1], middles.classes[kept])
+
+
+def looks_at(scenes: list[Scene], points: Points, encoder: CellEncoder, noise: float) -> np.ndarray:
+    """Return the looks (n, d + 1) of those points that have data. Only small patches are read."""
+    return _middle_looks(encoder.encode(_read_patches(scenes, points, encoder.side)), noise)[0]
+
+
+def _middle_looks(cells: Cells, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    kept = cells.valid[_MIDDLES] > 0
+    return looks_of(cells, _MIDDLES, noise).T[kept], kept
 
 
 def _read_patches(scenes: list[Scene], points: Points, side: int) -> np.ndarray:
-    """Return the patches (n, rows, cols, ...) around the points, with NaN outside the scene."""
+    """Return the patches around the points, one below another, with NaN outside the scene."""
     span, dtype = _PATCH * side, np.result_type(np.float32, *(s.data.dtype for s in scenes))
     patches = np.full((len(points.rows), span, span, *scenes[0].pixel_shape), np.nan, dtype)
     corners = (np.stack([points.rows, points.columns], axis=1) // side - _PATCH // 2) * side
@@ -88,22 +84,24 @@ def _read_patches(scenes: list[Scene], points: Points, side: int) -> np.ndarray:
         for i, pixels in zip(own, scenes[index].read(windows), strict=True):
             top, left = (-corners[i]).clip(0)
             patches[i, top : top + pixels.shape[0], left : left + pixels.shape[1]] = pixels
-    return patches
+    return patches.reshape(-1, *patches.shape[2:])
 
 
-def _learn_encoder(pixels: np.ndarray, side: int) -> CellEncoder:
+def _learn_encoder(pixels: np.ndarray, side: int, n_dates: int) -> CellEncoder:
     """Find the channels' units and the points of tangency, from patches laid one below another."""
-    values = pixels[::2, ::2][has_data(pixels[::2, ::2])]
-    values = values if len(values) > 1000 else pixels[has_data(pixels)]
+    is_image = pixels.ndim == 3
+    places = np.argwhere(np.isfinite(pixels).any(axis=2) if is_image else has_data(pixels))
+    values = pixels[*places[:: len(places) // 2000 + 1].T]
     if not len(values):
         raise ValueError(
             "The scene has no data where it is to be learned from: its pixels are NaN, masked or "
             "without power. Radar matrices must be in linear units, not in decibels."
         )
-    if values.ndim == 2:
-        low, offsets, high = np.quantile(values.astype(float), [0.02, 0.5, 0.98], axis=0)
-        widths = np.where(high > low, high - low, np.ptp(values, axis=0))
-        encoder = CellEncoder(side, _without_zeros(widths / 4), offsets)
+    if is_image:
+        # A channel without any value gets NaN as its offset, and so is always filled in.
+        least, low, offsets, high, most = _finite_quantiles(values, [0, 0.02, 0.5, 0.98, 1])
+        widths = np.nan_to_num(np.where(high > low, high - low, most - least))
+        encoder = CellEncoder(side, _without_zeros(widths / 4), offsets, n_dates=n_dates)
     else:
         powers = positive_median(diagonals(values).astype(float).clip(0))
         # What rounding leaves of an empty channel, such as T44 of symmetrised data, is not signal.
@@ -111,7 +109,7 @@ def _learn_encoder(pixels: np.ndarray, side: int) -> CellEncoder:
         encoder = CellEncoder(side, np.sqrt(_without_zeros(powers)))
     if side == 1:
         return encoder
-    strips = [groups for groups, *_ in encoder.strips(pixels)]
+    strips = [strip.groups for strip in encoder.strips(pixels)]
     groups = [np.concatenate(parts) for parts in zip(*strips, strict=True)]
     groups = [group[:: len(group) // 1000 + 1] for group in groups]
     if encoder.offsets is not None:
@@ -121,32 +119,43 @@ def _learn_encoder(pixels: np.ndarray, side: int) -> CellEncoder:
     return replace(encoder, spaces=[TangentSpace().fit(group) for group in groups])
 
 
+def _finite_quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
+    """Return quantiles of each column's finite values. ``np.nanquantile`` loops in Python."""
+    is_finite = np.isfinite(values)
+    ordered = np.sort(np.where(is_finite, values, np.nan), axis=0)
+    ranks = np.outer(shares, is_finite.sum(axis=0) - 1).round().astype(int)
+    return np.take_along_axis(ordered, ranks, axis=0).astype(float)
+
+
 def _without_zeros(scales: np.ndarray) -> np.ndarray:
     largest = scales.max(axis=-1, keepdims=True)
     return np.where(scales > 0, scales, np.where(largest > 0, largest, 1))
 
 
-def _learn_projection(cells: Cells, size: int) -> np.ndarray:
-    """Return the directions (size, d) in which patches differ most, next to their own variation.
+def _learn_projection(cells: Cells, classes: np.ndarray, size: int) -> np.ndarray:
+    """Return the directions (size, d) that tell the patches' classes, and then the patches, apart.
 
-    This is the maximum noise fraction transform of Green and others (1988). It needs no labels,
-    so it works with few.
+    It joins linear discriminants with the minimum noise fraction of Green and others (1988), in
+    which the differences of neighbouring cells are the noise. The latter needs no labels, so it
+    steadies the former where they are few.
     """
-    blocks = cells.vectors.reshape(len(cells.vectors), -1, _PATCH, _PATCH)[..., 1:-1, 1:-1]
-    counts = cells.valid.reshape(-1, _PATCH, _PATCH)[:, 1:-1, 1:-1]
-    sums = blocks.reshape(len(blocks), -1, 3, 3, 3, 3).sum(axis=(3, 5), dtype=float)
-    counts = counts.reshape(-1, 3, 3, 3, 3).sum(axis=(2, 4), dtype=float)
-
-    def scatter(axes: tuple[int, ...]) -> np.ndarray:
-        means = sums.sum(axes, keepdims=True) / counts[None].sum(axes, keepdims=True).clip(1)
-        deviations = ((sums - counts * means) / np.sqrt(counts.clip(1))).reshape(len(sums), -1)
-        return deviations @ deviations.T / counts.sum()
-
-    within, total = scatter((2, 3)), scatter((1, 2, 3))
-    # The fewer the blocks, the less their correlations are trusted.
-    shrinkage = 0.02 + len(within) / np.count_nonzero(counts)
-    within += np.diag(shrinkage * within.diagonal() + 1e-4 * total.diagonal().mean() + 1e-8)
-    return linalg.eigh(total, within)[1][:, : -size - 1 : -1].T.copy()
+    vectors, valid = cells.vectors, cells.valid > 0
+    steps = np.diff(vectors)[:, valid[:, 1:] & valid[:, :-1]]
+    noise = (steps @ steps.T).astype(float) / max(2 * steps.shape[1], 1)
+    total = np.cov(vectors[:, valid], bias=True)
+    noise += (0.01 * noise.diagonal().mean() + 1e-4 * total.diagonal().mean() + 1e-8) * np.eye(
+        len(noise)
+    )
+    signal, kept = _OTHER_VARIATION * total, valid[_MIDDLES]
+    present, codes = np.unique(classes[kept], return_inverse=True)
+    if len(present) > 1:
+        middles = vectors[:, *_MIDDLES][:, kept]
+        means = np.stack([middles[:, codes == k].mean(axis=1) for k in range(len(present))], axis=1)
+        signal += np.cov(means, bias=True)
+        noise += np.cov(middles - means[:, codes], bias=True)
+    directions = linalg.eigh(signal, noise)[1][:, : -size - 1 : -1].T
+    # A variance of 1 on average, as an image's bands have.
+    return directions / np.sqrt(np.sum(directions @ total * directions) / size + 1e-12)
 
 
 def _measure_noise(cells: Cells) -> float:

@@ -7,13 +7,12 @@ manifold. This is the edge-avoiding à-trous transform of Dammertz and others (2
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._kernels.averaging import average_neighbours
-from .._rasters.tiles import Region
+from .._rasters.grids import Region
 from ._cells import Cells
 
 #: The levels that only remove noise. Their result is the guide, which shows the others the edges.
@@ -31,6 +30,11 @@ _GUIDE_TOLERANCE, _FEATURE_TOLERANCE = 3.0, 1.5
 def level_of(width: int, side: int) -> int:
     """Return the level whose window is nearest to this width, for cells of `side` pixels."""
     return max(round(np.log2(width / side)) - 1, 0)
+
+
+def levels_of(widths: Sequence[int], side: int) -> tuple[int, ...]:
+    """Return the distinct levels of these widths, in order."""
+    return tuple(sorted({level_of(width, side) for width in widths}))
 
 
 def width_of(level: int, side: int) -> int:
@@ -66,44 +70,57 @@ def squared_norms(planes: np.ndarray) -> np.ndarray:
 
 def window_features(
     cells: Cells, region: Region, levels: tuple[int, ...], noise: float, spread: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the features (D, h, w) and the guide (d, h, w) of a region of the cells.
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the blocks of features (..., h, w) and the looks (d + 1, h, w) of some cells.
 
     The features are the mean vector of the window at each of the `levels` and then, for each wide
     window, the logarithms of its roughness at two scales. Those tell a town from a forest of the
-    same mean.
+    same mean. A cell's look is its guide, and then the logarithm of its own fine roughness.
     """
     vectors, valid, size = cells.vectors, cells.valid, len(cells.vectors)
-    smooth = average(vectors, valid, 0)
-    smoother = average(average(smooth, valid, 1), valid, 2)
-    roughness = squared_norms(vectors - smooth), squared_norms(smooth - smoother)
-    planes = np.concatenate([vectors, roughness])
-    guide, means, logarithms = 0.7 * smooth + 0.3 * vectors, [], []
-    del smooth, smoother
+    fine = average(vectors, valid, 0)
+    coarse = average(average(fine, valid, 1), valid, 2)
+    coarse -= fine
+    guide = vectors - fine
+    planes = np.concatenate([vectors, [squared_norms(guide), squared_norms(coarse)]])
+    guide *= 0.3  # The first guide is the smoothed cell, with this much of its own detail.
+    guide += fine
+    del fine, coarse
+    means, logarithms, floor = [], [], np.float32(1e-2 * noise + 1e-3)
     for level in range(max(*levels, GUIDE_LEVELS - 1) + 1):
         if level < GUIDE_LEVELS:
             planes = average(planes, valid, level, guide, _GUIDE_TOLERANCE * noise)
-            guide = planes[:size]
+            guide, roughness = planes[:size], planes[size : size + 1]
         else:
             planes = average(planes, valid, level, guide, _FEATURE_TOLERANCE * spread)
         if level in levels:
-            means.append(planes[:size, *region].copy())
+            means.append(planes[:size, *region])
             if level >= GUIDE_LEVELS:
-                logarithms.append(np.log(planes[size:, *region] + np.float32(1e-2 * noise + 1e-3)))
-    return np.concatenate(means + logarithms), guide[:, *region]
+                logarithms.append(np.log(planes[size:, *region] + floor))
+    return means + logarithms, np.concatenate(
+        [guide[:, *region], np.log(roughness[:, *region] + floor)]
+    )
 
 
-def smoothing_steps(
-    probabilities: np.ndarray, valid: np.ndarray, guide: np.ndarray, tolerances: np.ndarray
-) -> Iterator[np.ndarray]:
-    """Yield probabilities (K, h, w) as they are, and then after each further level.
+def looks_of(cells: Cells, region: Region, noise: float) -> np.ndarray:
+    """Return only the looks of `window_features`, which need no wide window."""
+    return window_features(cells, region, (0,), noise, noise)[1]
 
-    They are averaged among cells that differ no more than their classes' `tolerances` allow. Of
-    two cells, the one whose likely class is the more uniform decides. So calm water does not
-    reach into a harbour, while a patchy town is smoothed widely.
+
+def smooth(
+    probabilities: np.ndarray,
+    valid: np.ndarray,
+    guide: np.ndarray,
+    tolerances: np.ndarray,
+    n_levels: int,
+) -> np.ndarray:
+    """Average probabilities (K, h, w) among cells that differ no more than their classes allow.
+
+    Of two cells, the one whose likely class has the smaller of the `tolerances` decides. So calm
+    water does not reach into a harbour, while a patchy town is smoothed widely.
     """
     expected = np.einsum("k,kyx->yx", tolerances.astype(np.float32), probabilities)
     tolerance, guide = expected.clip(tolerances.min()), np.ascontiguousarray(guide)
-    for level in itertools.count():
-        yield probabilities
+    for level in range(n_levels):
         probabilities = average(probabilities, valid, level, guide, tolerance)
+    return probabilities

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -18,47 +18,48 @@ from .._checks.parameters import (
     check_number,
     draw_seed,
 )
-from .._linalg.streams import is_dask
-from .._rasters.labels import as_labels, is_labelled, smallest_dtype
-from .._rasters.scene import Scene, as_scene
+from .._rasters.labels import encode_labels, label_table
+from .._rasters.scene import MAX_BANDS, Scene, as_list, as_scene, is_list
 from .._rasters.tiles import map_tiles
-from . import _compatibility
-from ._cells import MATRIX_CELL, CellEncoder
+from ._cells import CellEncoder
 from ._clusters import find_clusters
-from ._filtering import TEXTURE_CELL
+from ._decibels import in_decibels
+from ._describing import Describer, takes_matrices
+from ._familiarity import Gallery, fit_gallery
 from ._lighting import with_other_lights
-from ._mapping import Describer, Mapper, takes_matrices
-from ._points import Points, draw_anywhere, draw_labelled, share_out
-from ._survey import Survey, choose_middles, class_spreads, survey
-from ._windows import level_of, width_of
+from ._mapping import Mapper
+from ._points import (
+    Points,
+    distance_between_classes,
+    draw_anywhere,
+    draw_labelled,
+    draw_nearby,
+    share_out,
+    split_by_place,
+)
+from ._survey import class_spreads
+from ._training import RECIPES, Described, Trainer
+from ._windows import level_of, levels_of, width_of
 from .landmarks import LandmarkClassifier
 
-
-class _Recipe(NamedTuple):
-    """What "auto" stands for, and the squared distance that stops smoothing, in class spreads."""
-
-    windows: tuple[int, ...]
-    smoothing: int
-    tolerance: float
-    n_landmarks: int
-
-
-#: By the side of a cell. Textures drift more across an image than a radar class does.
-_RECIPES = {
-    1: _Recipe(windows=(2, 8, 32), smoothing=16, tolerance=2.0, n_landmarks=600),
-    MATRIX_CELL: _Recipe(windows=(4, 16, 64, 128), smoothing=64, tolerance=2.0, n_landmarks=1200),
-    TEXTURE_CELL: _Recipe(windows=(8, 32), smoothing=128, tolerance=4.0, n_landmarks=600),
-}
+#: The unlabelled pixels that tell how common each class is.
+_NEARBY = 1000
+#: The default classifier's landmarks: for each class, at least, and at most.
+_LANDMARKS, _LEAST_LANDMARKS, _MOST_LANDMARKS = 40, 300, 1200
+#: The parts of each class that are held out whole, to set its ridge and its temperature.
+_PARTS = 20
+_GAMMA = 1.0
+_PRI = 0.25
 
 
 class SceneClassifier(StackEstimator):
     """Learn from a few labelled pixels of a scene, and label whole scenes with spatial context.
 
     A scene is a field of matrices, such as polarimetric radar with any number of looks, or an
-    image. It is cut into cells of 2 x 2 pixels, or 4 x 4 for textures, and each gets covariance
-    matrices. Their tangent vectors are averaged over several windows, a classifier turns those
-    into probabilities, and the probabilities are smoothed. Windows and smoothing stop at edges,
-    which keeps small fields and thin shapes. Borders are then placed pixel by pixel.
+    image of any bands and dates. It is cut into small cells, and each gets a vector: the tangent
+    vector of its matrices, or its bands. Those are averaged over several windows, a classifier
+    turns the averages into probabilities, and the probabilities are smoothed. Windows and
+    smoothing stop at edges, which keeps small fields and thin shapes.
 
     Scenes are mapped in overlapping tiles, so memory is bounded, there are no seams, and the map
     depends on neither threads nor Dask's chunks.
@@ -66,24 +67,32 @@ class SceneClassifier(StackEstimator):
     Parameters
     ----------
     classifier : classifier, optional
-        Any scikit-learn classifier, which gets the windows' tangent vectors. One of this package,
-        or a pipeline that begins with one, gets the windows' mean matrices (n, F, m, m); that
-        needs a scene of matrices. By default, a
-        :class:`~riemann_sklearn.scenes.landmarks.LandmarkClassifier`.
+        Any scikit-learn classifier, which gets the windows' vectors. One that takes matrices, or
+        a pipeline that begins with such a step, gets the windows' mean matrices (n, F, m, m);
+        that needs a scene of matrices. By default, a :class:`LandmarkClassifier`.
     windows : sequence of int or "auto", default="auto"
         The widths of the windows in pixels, each rounded to a power of two, and at least two
         cells. "auto" is (4, 16, 64, 128) for matrices, (8, 32) for textures, and (2, 8, 32) for
         single pixels.
     smoothing : int or "auto", default="auto"
         The width in pixels over which probabilities are smoothed, or 0 for none. "auto" is 64 for
-        matrices. For an image it is the widest that costs the training labels less than a point
-        of recall, up to 128 for textures and 16 for single pixels.
+        matrices. For an image it is the typical distance between labels of different classes, up
+        to 128 for textures and 16 for single pixels.
     texture : bool or "auto", default="auto"
-        Whether an image is described by the covariances of its cells, or else by the values of
-        single pixels, which gives finer maps where brightness or colour tells the classes apart.
-        "auto" tries both on the labelled pixels, and takes texture if there are no labels.
-        Textures are also learned from darker and brighter copies of the images, unless
-        brightness or contrast is what tells them apart.
+        Whether an image is described by the covariances of cells of 4 x 4 pixels, or else pixel
+        by pixel, which gives finer maps. "auto" takes textures for a grey or colour picture if
+        they predict held-out labels better, or if there are no labels.
+    unlabelled : "auto", None, a label or a list of labels, default="auto"
+        The labels that are no class, beside pixels that are masked, NaN, "" or the no-data value.
+        "auto" adds nothing if there are such pixels; otherwise negative numbers; otherwise 0,
+        unless that leaves a single class.
+    decibels : bool or "auto", default="auto"
+        Whether the bands that are named as radar polarisations, such as VV, are in decibels, or
+        else powers. "auto" takes them to be in decibels if most values are negative. If no band
+        is so named, True or False declares all of them to be radar.
+    allow_unfamiliar : bool, default=False
+        Whether to map a scene that is mostly unlike the training scenes. Otherwise it is refused;
+        to tell, small patches of it are read at once, even if it is lazy.
     n_clusters : int or "auto", default="auto"
         The number of classes to find if `fit` gets no labels. "auto" takes the largest number, up
         to 16, whose silhouette is within a tenth of the best. If that is 2, it adds clusters
@@ -94,8 +103,8 @@ class SceneClassifier(StackEstimator):
         Draws the training pixels, and seeds the default classifier and the clustering.
     n_jobs : int, optional
         Number of threads, each with a tile. Dask arrays use Dask's scheduler instead.
-    verbose : bool, optional
-        Whether to show a progress bar. By default, it appears once mapping has taken a second.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -103,6 +112,15 @@ class SceneClassifier(StackEstimator):
         The labels. Clusters are numbered from 1, the largest first.
     classifier_ : classifier
         The fitted classifier. Its classes are indices into `classes_`.
+    description_ : str
+        What the classifier is given. "matrices" and "textures" are the cells' tangent vectors,
+        and "bands" the pixels' values. "shapes" adds the spots, lines and edges of a grey or
+        colour picture. "contrasts" is the same without the level of the background.
+    class_weights_ : ndarray of shape (K,)
+        Factors on the classifier's probabilities, which favour the classes that are common around
+        the labelled pixels. Set them to 1 to treat all classes alike.
+    unlabelled_ : str
+        What was taken as unlabelled, in words.
     windows_ : tuple of int
         The widths of the windows in pixels.
     smoothing_ : int
@@ -111,12 +129,20 @@ class SceneClassifier(StackEstimator):
         The side of a cell in pixels: 2 for matrices, 4 for textures, and otherwise 1.
     pixel_shape_ : tuple of int
         (F, m, m) for matrices, and (channels,) for images.
+    bands_ : tuple of str or None
+        The names of the training scenes' bands, by which those of other scenes are matched.
+    n_dates_ : int
+        The length of their time axis, or 1.
+    radar_channels_ : ndarray of shape (channels,)
+        Which of an image's channels are radar intensities.
     polarization_ : str or None
         That of the training scenes, if they came from :func:`~riemann_sklearn.datasets.open_scene`.
     dtype_ : dtype
         That of the training scenes.
-    examples_ : ndarray of shape (n, F, m, m) or (n, channels)
-        Local means of the training scenes, by which another basis or scale is noticed.
+    gallery_ : ndarray of shape (n, d)
+        Vectors of some training cells, from which familiarity is measured.
+    distance_limit_ : float
+        The squared distance from the nearest of them beyond which a cell is unfamiliar.
     scales_ : ndarray of shape (F, m) or (channels,)
         The typical amplitude of each channel.
     offsets_ : ndarray of shape (channels,) or None
@@ -125,8 +151,8 @@ class SceneClassifier(StackEstimator):
         What is added to the diagonals of an image's matrices.
     tangent_spaces_ : list of TangentSpace or None
         One for each size of matrix that a cell has.
-    projection_ : ndarray of shape (d, n_tangent_features) or None
-        What shortens a cell's tangent vectors, if they are long.
+    projection_ : ndarray of shape (d, n) or None
+        What shortens a cell's vector, if it is long.
     noise_ : float
         The typical squared distance between nearby cells.
     spread_ : float
@@ -170,16 +196,22 @@ class SceneClassifier(StackEstimator):
         windows: Sequence[int] | str = "auto",
         smoothing: int | str = "auto",
         texture: bool | str = "auto",
+        unlabelled: Any = "auto",
+        decibels: bool | str = "auto",
+        allow_unfamiliar: bool = False,
         n_clusters: int | str = "auto",
         max_samples: int = 12_000,
         random_state: RandomStateLike = None,
         n_jobs: int | None = None,
-        verbose: bool | None = None,
+        verbose: bool = False,
     ) -> None:
         self.classifier = classifier
         self.windows = windows
         self.smoothing = smoothing
         self.texture = texture
+        self.unlabelled = unlabelled
+        self.decibels = decibels
+        self.allow_unfamiliar = allow_unfamiliar
         self.n_clusters = n_clusters
         self.max_samples = max_samples
         self.random_state = random_state
@@ -194,10 +226,11 @@ class SceneClassifier(StackEstimator):
         scene : array, masked array, Dask array or DataArray, or a list of them
             Matrices (rows, cols, m, m) or (rows, cols, F, m, m), an image (rows, cols) or
             (rows, cols, channels), or the complex channels (rows, cols, m) of a single look.
-            A pixel has no data if it is NaN, infinite or masked, or a matrix without power.
+            A DataArray may have named bands and a time axis. A value is missing if it is NaN,
+            infinite or masked, and so is a matrix without power. An image's missing values are
+            interpolated from the pixel's other dates or bands, if it has any.
         labels : array, masked array or DataArray of shape (rows, cols), or a list of them, optional
-            Whole numbers or strings. Zero, NaN, "" and masked pixels are unlabelled. A raster
-            whose no-data value is not 0, and whose zeros look like a class, is refused.
+            Whole numbers or strings; see `unlabelled`. A DataArray is aligned by its coordinates.
 
         Returns
         -------
@@ -205,57 +238,56 @@ class SceneClassifier(StackEstimator):
             The fitted classifier.
         """
         self._check_parameters()
-        scenes = [as_scene(one) for one in _as_list(scene)]
-        polarization = self._check_training_scenes(scenes)
+        scenes = self._training_scenes(scene)
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
         if labels is None:
-            classes, points = None, draw_anywhere(scenes, self.max_samples, rng)
-        else:
-            classes, points = draw_labelled(_rasters(labels, scenes), self.max_samples, rng)
-
-        found = self._survey(scenes, choose_middles(points, rng), has_labels=classes is not None)
-        encoder, recipe = found.encoder, _RECIPES[found.encoder.side]
-        widths: Any = recipe.windows if isinstance(self.windows, str) else self.windows
-        spread = found.noise
-        if len(found.guides):
-            codes = found.classes
-            codes = find_clusters(found.guides, self.n_clusters, seed) if classes is None else codes
-            spread = float(class_spreads(found.guides, codes, found.noise).mean())
-        describer = Describer(encoder, _levels(widths, encoder.side), found.noise, spread)
-
-        points, features, guides = describer.at_points(scenes, points, self.n_jobs)
-        codes = points.classes
-        if classes is None:
-            means = features[:, : len(describer.levels) * guides.shape[1]]
+            described = self._describe(scenes, draw_anywhere(scenes, self.max_samples, rng), seed)
+            means = described.features[
+                :, : len(described.describer.levels) * (described.looks.shape[1] - 1)
+            ]
             codes = find_clusters(means, self.n_clusters, seed)
-            classes = np.arange(1, codes.max() + 2)
-        if len(lost := np.delete(classes, codes)):
+            nearby = labelled = described._replace(points=described.points._replace(classes=codes))
+            classes, words = np.arange(1, codes.max() + 2), "everything"
+        else:
+            rasters, classes, words = encode_labels(labels, scenes, self.unlabelled)
+            if len(classes) < 2:
+                raise ValueError(
+                    f"labels must hold 2 to {MAX_CLASSES} classes, and hold {len(classes)}; "
+                    f"unlabelled is {words}. Label more classes, or set `unlabelled`. To find "
+                    "clusters, pass no labels."
+                )
+            points = draw_labelled(rasters, len(classes), self.max_samples, rng)
+            points = Points(*np.hstack([points, draw_nearby(scenes, points, _NEARBY, rng)]))
+            described = self._describe(scenes, points, seed)
+            is_labelled = described.points.classes >= 0
+            labelled, nearby = described.take(is_labelled), described.take(~is_labelled)
+        describer, points, features, looks = labelled
+        if len(lost := np.delete(classes, points.classes)):
             raise ValueError(
                 f"The scene has no data at the pixels of class {lost[0]}. Label others, or check "
                 "that the labels belong to this scene."
             )
-        X, y = features, codes
-        if labels is not None and encoder.side == TEXTURE_CELL:
-            kept = share_out(codes, self.max_samples // 2, rng)  # The copies take the other half.
-            X, y = with_other_lights(describer, scenes, points.take(kept), X[kept], self.n_jobs)
-        default = LandmarkClassifier(recipe.n_landmarks, random_state=seed)
-        classifier = default if self.classifier is None else clone(self.classifier)
-        self.classifier_ = classifier.fit(describer.classifier_input(classifier, X), y)
-
-        self.classes_, self.examples_, self.polarization_ = classes, found.examples, polarization
-        self.pixel_shape_ = scenes[0].pixel_shape
-        self.dtype_ = np.result_type(*(one.data.dtype for one in scenes))
-        self.cell_size_, self.scales_, self.offsets_ = encoder.side, encoder.scales, encoder.offsets
-        self.ridges_, self.tangent_spaces_ = encoder.ridges, encoder.spaces
-        self.projection_, self.noise_, self.spread_ = encoder.projection, found.noise, spread
-        self.class_spreads_ = class_spreads(guides, codes, found.noise)
-        self.windows_ = tuple(width_of(level, encoder.side) for level in describer.levels)
-        width = recipe.smoothing if isinstance(self.smoothing, str) else self.smoothing
-        self.smoothing_ = width and width_of(level_of(width, encoder.side), encoder.side)
-        if self.smoothing == "auto" and scenes[0].is_image:
-            n_levels = self._mapper().fitting_levels(scenes, points._replace(classes=codes))
-            self.smoothing_ = n_levels and width_of(n_levels - 1, encoder.side)
+        self._store(describer)
+        self.classes_, self.unlabelled_ = classes, words
+        self.class_spreads_ = class_spreads(looks[:, :-1], points.classes, self.noise_)
+        self.smoothing_ = self._smoothing_width(points)
+        self.gallery_, self.distance_limit_ = fit_gallery(
+            scenes, described.points, described.looks, describer
+        )
+        if labels is not None and self.description_ == "textures":
+            kept = share_out(
+                points.classes, self.max_samples // 2, rng
+            )  # Copies are the other half.
+            points, features = with_other_lights(
+                describer, scenes, points.take(kept), features[kept], self.n_jobs
+            )
+        self.classifier_ = self._fit_classifier(describer, points, features, seed)
+        self.class_weights_ = np.ones(len(classes))
+        if len(nearby.features):
+            # Halfway between equal weights, best for recall, and the shares, best for accuracy.
+            shares = describer.probabilities(self.classifier_, nearby.features).mean(axis=1)
+            self.class_weights_ = (len(classes) * shares.astype(float) + 0.1) ** _PRI
         return self
 
     def _check_parameters(self) -> None:
@@ -270,16 +302,20 @@ class SceneClassifier(StackEstimator):
         check_number("n_clusters", self.n_clusters, 2, MAX_CLASSES, integer=True, also=["auto"])
         check_number("max_samples", self.max_samples, 2 * MAX_CLASSES, 10**5, integer=True)
         check_choice("texture", self.texture, ("auto", True, False))
+        check_choice("decibels", self.decibels, ("auto", True, False))
+        check_choice("allow_unfamiliar", self.allow_unfamiliar, (True, False))
         check_n_jobs(self.n_jobs)
 
-    def _check_training_scenes(self, scenes: list[Scene]) -> str | None:
-        """Require scenes of one kind, and return their polarisation."""
+    def _training_scenes(self, given: Any) -> list[Scene]:
+        """Learn what kind of scene the first is, and return all as scenes of that kind."""
+        scenes = [as_scene(one) for one in as_list(given)]
         first = scenes[0]
-        polarization = min((s.polarization for s in scenes if s.polarization), default=None)
-        if first.is_image and first.pixel_shape[0] > MAX_CHANNELS:
+        limit = MAX_CHANNELS if self.texture is True else MAX_BANDS
+        if first.is_image and first.pixel_shape[0] > limit:
             raise ValueError(
-                f"The image has shape {first.data.shape}, so {first.pixel_shape[0]} channels; the "
-                f"limit is {MAX_CHANNELS}. Put the channels last, or reduce them by PCA."
+                f"The image has shape {first.data.shape}, so {first.pixel_shape[0]} bands times "
+                f"dates; the limit is {limit}{' for textures' * (limit < MAX_BANDS)}. Put the "
+                "channels last, or leave some out."
             )
         if np.prod(first.pixel_shape) > MAX_ENTRIES:
             raise ValueError(
@@ -290,26 +326,22 @@ class SceneClassifier(StackEstimator):
             raise ValueError(
                 "For an image, classifier must take vectors, as those of scikit-learn do."
             )
-        for scene in scenes:
-            _compatibility.check_same_kind(scene, first.pixel_shape, polarization, "another scene")
-        return polarization
-
-    def _survey(self, scenes: list[Scene], middles: Points, has_labels: bool) -> Survey:
-        """Choose the size of a cell, and learn to encode cells."""
-        with_cells = functools.partial(
-            survey, scenes, middles, may_project=not takes_matrices(self.classifier)
+        self.pixel_shape_, self.bands_, self.n_dates_ = (
+            first.pixel_shape,
+            first.bands,
+            first.n_dates,
         )
-        if not scenes[0].is_image:
-            return with_cells(MATRIX_CELL)
-        if self.texture != "auto" or not has_labels:
-            return with_cells(TEXTURE_CELL if self.texture else 1)
-        plain, textured = with_cells(1), with_cells(TEXTURE_CELL)
-        # Single pixels give finer maps, so they win unless texture is clearly the better guide.
-        return plain if plain.accuracy() >= max(0.8, textured.accuracy() - 0.02) else textured
+        self.polarization_ = min((s.polarization for s in scenes if s.polarization), default=None)
+        self.dtype_ = np.result_type(*(one.data.dtype for one in scenes))
+        self.radar_channels_ = first.radar_channels if first.is_image else np.zeros(0, bool)
+        if self.decibels != "auto" and not self.radar_channels_.any():
+            self.radar_channels_[:] = True
+        return [self._conform(one, "the first scene") for one in scenes]
 
-    def _check_scene(self, scene: Scene) -> None:
-        kind = (self.pixel_shape_, self.polarization_)
-        _compatibility.check_same_kind(scene, *kind, "the training scene")
+    def _conform(self, scene: Scene, other: str) -> Scene:
+        """Return the scene with the model's bands and units, or refuse what it states otherwise."""
+        scene = scene.with_bands(self.bands_, other)
+        scene.check_kind(self.pixel_shape_, self.polarization_, other)
         is_complex = scene.data.dtype.kind == "c"
         if is_complex and self.dtype_.kind != "c":
             raise ValueError(
@@ -321,49 +353,92 @@ class SceneClassifier(StackEstimator):
                 "The scene is real, but the model learned from complex matrices. Pass it with its "
                 "phases, or fit the model on a scene that was made real in the same way."
             )
-        # A lazy scene is read here only if it differs from the training scene in what it declares.
-        is_alike = (scene.data.dtype, scene.polarization) == (self.dtype_, self.polarization_)
-        if is_alike and (is_dask(scene.data) or scene.polarization):
-            return
-        if scene.is_image:
-            _compatibility.check_same_range(
-                _compatibility.patch_means(scene.sample()), self.examples_
-            )
-        elif is_complex and self.pixel_shape_[-1] in (3, 4):
-            _compatibility.check_same_basis(
-                _compatibility.patch_means(scene.sample()), self.examples_
-            )
+        return in_decibels(scene, self.radar_channels_, self.decibels)
+
+    def _describe(self, scenes: list[Scene], points: Points, seed: int) -> Described:
+        has_labels = bool(points.classes.any())
+        n_clusters = None if has_labels else self.n_clusters
+        may_project = not takes_matrices(self.classifier)
+        trainer = Trainer(scenes, points, self.windows, n_clusters, may_project, seed, self.n_jobs)
+        is_picture = self.pixel_shape_ in ((1,), (3,)) and self.n_dates_ == 1
+        is_picture &= not self.radar_channels_.any()
+        if not scenes[0].is_image:
+            return trainer.describe("matrices")
+        if is_picture and has_labels and self.texture is not True:
+            return trainer.describe_picture(may_be_textures=self.texture == "auto")
+        is_textured = is_picture if self.texture == "auto" else self.texture
+        return trainer.describe("textures" if is_textured else "bands")
+
+    def _smoothing_width(self, points: Points) -> int:
+        side, width = self.cell_size_, self.smoothing
+        if isinstance(width, str):
+            width = RECIPES[side].smoothing
+            if self.description_ != "matrices" and points.classes.any():
+                width = round(min(width, distance_between_classes(points)))
+        return width and width_of(level_of(width, side), side)
+
+    def _fit_classifier(
+        self, describer: Describer, points: Points, features: np.ndarray, seed: int
+    ) -> Any:
+        if self.classifier is not None:
+            X = describer.classifier_input(self.classifier, features)
+            return clone(self.classifier).fit(X, points.classes)
+        count = min(max(_LANDMARKS * len(self.classes_), _LEAST_LANDMARKS), _MOST_LANDMARKS)
+        default = LandmarkClassifier(count, gamma=_GAMMA, random_state=seed)
+        return default.fit(features, points.classes, split_by_place(points, _PARTS))
+
+    def _store(self, describer: Describer) -> None:
+        """Keep as plain attributes what `_mapper` puts together again."""
+        encoder = describer.encoder
+        self.description_, self.cell_size_ = describer.description, encoder.side
+        self.scales_, self.offsets_, self.ridges_ = encoder.scales, encoder.offsets, encoder.ridges
+        self.tangent_spaces_, self.projection_ = encoder.spaces, encoder.projection
+        self.noise_, self.spread_ = describer.noise, describer.spread
+        self.windows_ = tuple(width_of(level, encoder.side) for level in describer.levels)
 
     def _mapper(self) -> Mapper:
-        side = self.cell_size_
-        encoder = CellEncoder(
-            side, self.scales_, self.offsets_, self.ridges_, self.tangent_spaces_, self.projection_
-        )
+        side, levels = self.cell_size_, levels_of(self.windows_, self.cell_size_)
+        units = self.scales_, self.offsets_, self.ridges_
+        encoder = CellEncoder(side, *units, self.tangent_spaces_, self.projection_, self.n_dates_)
+        describer = Describer(self.description_, encoder, levels, self.noise_, self.spread_)
         return Mapper(
-            Describer(encoder, _levels(self.windows_, side), self.noise_, self.spread_),
+            describer,
             self.classifier_,
-            _RECIPES[side].tolerance * self.class_spreads_,
+            RECIPES[side].tolerance * self.class_spreads_,
             self.smoothing_ and level_of(self.smoothing_, side) + 1,
+            self.class_weights_,
+            Gallery(describer, self.gallery_, self.distance_limit_),
         )
 
-    def _map(self, given: Any, probabilities: bool) -> Any:
+    def _map(self, given: Any, result: str) -> Any:
+        """Return the map of "label", "probability" or "familiarity"."""
         self._check_fitted()
-        if _is_list(given):
-            return [self._map(one, probabilities) for one in given]
-        self._check_scene(scene := as_scene(given))
-        mapper = self._mapper()
-        run = functools.partial(
-            map_tiles, halo=mapper.halo, n_jobs=self.n_jobs, verbose=self.verbose
-        )
-        if probabilities:
+        if is_list(given):
+            return [self._map(one, result) for one in given]
+        scene, mapper = self._conform(as_scene(given), "the training scene"), self._mapper()
+
+        def run(compute: Callable[..., np.ndarray], example: np.ndarray) -> Any:
+            return map_tiles(
+                compute,
+                [scene],
+                example,
+                halo=mapper.halo,
+                n_jobs=self.n_jobs,
+                verbose=self.verbose,
+            )
+
+        if result == "familiarity":
+            return scene.wrap(run(mapper.familiarity, np.empty((), np.float32)), result)
+        if not self.allow_unfamiliar:
+            mapper.gallery.check(scene)
+        if result == "probability":
             example = np.empty(len(self.classes_), np.float32)
-            values = run(functools.partial(mapper, None), [scene], example)
-            return scene.wrap(values, "probability", self.classes_)
-        table = np.concatenate([np.zeros(1, self.classes_.dtype), self.classes_])
-        if scene.frame is not None and table.dtype.kind in "iu":
-            table = table.astype(smallest_dtype(table))
-        values = run(functools.partial(mapper, table), [scene], np.empty((), table.dtype))
-        return scene.wrap(values, "label")
+            return scene.wrap(run(functools.partial(mapper, None), example), result, self.classes_)
+        table = label_table(self.classes_)
+        if scene.frame is None and self.classes_.dtype.kind in "iu":
+            table = table.astype(np.result_type(table, self.classes_))
+        found = run(functools.partial(mapper, table), np.empty((), table.dtype))
+        return scene.wrap(found, result, gap=table[0])
 
     def predict(self, scene: Any) -> Any:
         """Label every pixel.
@@ -377,12 +452,15 @@ class SceneClassifier(StackEstimator):
         -------
         masked array or DataArray of shape (rows, cols), or a list of them
             The labels, masked where there is no data. A DataArray gives a DataArray with the same
-            georeferencing, whose no-data value is 0. A lazy scene gives a lazy result.
+            georeferencing, whose no-data value is 0 unless that is a class. A lazy scene gives a
+            lazy result.
         """
-        return self._map(scene, probabilities=False)
+        return self._map(scene, "label")
 
     def predict_proba(self, scene: Any) -> Any:
         """Return each pixel's probability of each class, after smoothing.
+
+        Where `score_samples` is negative, they fall towards equal shares.
 
         Parameters
         ----------
@@ -394,7 +472,23 @@ class SceneClassifier(StackEstimator):
         float32 masked array or DataArray of shape (rows, cols, K), or a list of them
             The probabilities in the order of `classes_`; NaN, and masked, where there is no data.
         """
-        return self._map(scene, probabilities=True)
+        return self._map(scene, "probability")
+
+    def score_samples(self, scene: Any) -> Any:
+        """Tell how familiar each pixel is. No scene is refused for being unfamiliar.
+
+        Parameters
+        ----------
+        scene : array, masked array, Dask array or DataArray, or a list of them
+            As for `predict`.
+
+        Returns
+        -------
+        float32 masked array or DataArray of shape (rows, cols), or a list of them
+            Higher is more familiar. It is negative for a pixel that lies farther from the
+            training scenes than 99 in 100 of their held-out pixels do.
+        """
+        return self._map(scene, "familiarity")
 
     def fit_predict(self, scene: Any, labels: Any = None) -> Any:
         """Learn from a scene, and label it.
@@ -428,40 +522,20 @@ class SceneClassifier(StackEstimator):
         float
             The share of those pixels that is labelled rightly.
         """
-        scenes = _as_list(scene)
-        right = total = 0
-        for one, truth in zip(scenes, _rasters(labels, list(map(as_scene, scenes))), strict=True):
-            found = as_labels(self.predict(one))
-            if (found.dtype.kind == "U") != (truth.dtype.kind == "U"):
-                raise ValueError(
-                    f"labels have dtype {truth.dtype}, but the classes {self.classes_.dtype}, so "
-                    "none would match. Name the classes as you did for fit."
-                )
-            counted = is_labelled(found) & is_labelled(truth)
-            right, total = right + (found == truth)[counted].sum(), total + counted.sum()
+        self._check_fitted()
+        scenes = as_list(scene)
+        truth = encode_labels(labels, list(map(as_scene, scenes)), self.unlabelled, self.classes_)
+        if (truth.classes.dtype.kind == "U") != (self.classes_.dtype.kind == "U"):
+            raise ValueError(
+                f"labels have dtype {truth.classes.dtype}, but the classes {self.classes_.dtype}, "
+                "so none would match. Name the classes as you did for fit."
+            )
+        found = encode_labels(self.predict(scenes), unlabelled=None)
+        agree, right, total = truth.classes[:, None] == found.classes, 0, 0
+        for actual, claimed in zip(truth.codes, found.codes, strict=True):
+            counted = (actual > 0) & (claimed > 0)
+            right += agree[actual[counted] - 1, claimed[counted] - 1].sum()
+            total += int(counted.sum())
         if not total:
             raise ValueError("No pixel has both a label and data, so there is nothing to score.")
         return float(right / total)
-
-
-def _is_list(given: Any) -> bool:
-    """Tell a list of scenes or rasters from one that is written as nested lists."""
-    return isinstance(given, list | tuple) and bool(given) and hasattr(given[0], "shape")
-
-
-def _as_list(given: Any) -> list[Any]:
-    return list(given) if _is_list(given) else [given]
-
-
-def _rasters(labels: Any, scenes: list[Scene]) -> list[np.ndarray]:
-    if len(rasters := _as_list(labels)) != len(scenes):
-        raise ValueError(
-            f"There are {len(scenes)} scenes but {len(rasters)} rasters of labels. Pass one of "
-            "each, or two lists of one length."
-        )
-    return list(map(as_labels, rasters, scenes))
-
-
-def _levels(widths: Sequence[int], side: int) -> tuple[int, ...]:
-    """Return the levels whose windows are nearest to these widths in pixels."""
-    return tuple(sorted({level_of(width, side) for width in widths}))

@@ -5,26 +5,33 @@ from __future__ import annotations
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from scipy import linalg
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, validate_data
 
+from .._base.estimator import VectorInputMixin
 from .._checks.parameters import RandomStateLike, check_number, draw_seed
 from .._linalg.chunks import chunks
+from ..classification._base import BaseClassifier, Reducer
+from ..classification._calibration import fit_temperature
+from ..classification._labels import encode_labels, memberships
 
-#: Turns scores, which aim at 1 for the right class and 0 for the others, into log-odds.
-_LOG_ODDS = 8.0
+#: The penalties that "auto" tries.
+_PENALTIES = 0.01 * 5.0 ** np.arange(5)
+#: None is below this number over that of the samples: a few held-out ones would choose by luck.
+_LEAST_PENALTY = 20
+#: The most folds that groups are dealt into.
+_FOLDS = 5
 
 
-class LandmarkClassifier(ClassifierMixin, BaseEstimator):
+class LandmarkClassifier(VectorInputMixin, BaseClassifier):
     """Kernel ridge regression on class indicators, through a sample of landmarks.
 
     It takes vectors. Each feature is scaled by how well it separates the classes, and each class
     weighs the same however many samples it has. The kernel is ``(1 + gamma * d**2 / v)**-2``,
     where v is the mean squared distance between training samples. Its long tail gives an answer
-    far from the training set too.
+    far from the training set too. Held-out samples choose the ridge, and the temperature of the
+    probabilities.
 
     Parameters
     ----------
@@ -32,8 +39,8 @@ class LandmarkClassifier(ClassifierMixin, BaseEstimator):
         The most training samples that are kept. Predicting takes time in proportion.
     gamma : float, default=3
         Larger values let the boundaries between classes bend more.
-    alpha : float, default=0.01
-        The strength of the ridge.
+    alpha : float or "auto", default="auto"
+        The strength of the ridge. "auto" takes the one that predicts held-out samples best.
     random_state : int, RandomState or Generator, optional
         Draws the landmarks.
 
@@ -49,6 +56,8 @@ class LandmarkClassifier(ClassifierMixin, BaseEstimator):
         The kept samples, so scaled.
     dual_coef_ : ndarray of shape (n_landmarks, K)
         Each landmark's weight in each class's score.
+    temperature_ : float
+        The divisor that turns the scores into log-probabilities.
     n_features_in_ : int
         The number of features.
 
@@ -73,7 +82,7 @@ class LandmarkClassifier(ClassifierMixin, BaseEstimator):
         n_landmarks: int = 1200,
         *,
         gamma: float = 3.0,
-        alpha: float = 0.01,
+        alpha: float | str = "auto",
         random_state: RandomStateLike = None,
     ) -> None:
         self.n_landmarks = n_landmarks
@@ -81,7 +90,7 @@ class LandmarkClassifier(ClassifierMixin, BaseEstimator):
         self.alpha = alpha
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Draw the landmarks and solve for their weights.
 
         Parameters
@@ -90,19 +99,51 @@ class LandmarkClassifier(ClassifierMixin, BaseEstimator):
             The samples.
         y : array-like of shape (n,)
             Their labels.
+        groups : array-like of shape (n,), optional
+            Samples of one group, such as the pixels of a field, are held out together.
 
         Returns
         -------
         self
             The fitted classifier.
         """
+        self._fit(X, y, groups)
+        return self
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> np.ndarray:
+        """Fit, and return each sample's squared error when it is held out."""
         check_number("n_landmarks", self.n_landmarks, 1, 10_000, integer=True)
         check_number("gamma", self.gamma, 0, 1e4, above=True)
-        check_number("alpha", self.alpha, 0, above=True)
-        samples, labels = validate_data(self, X, y, dtype=float)
-        check_classification_targets(labels)
-        self.classes_, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        members = [samples[codes == k] for k in range(len(counts))]
+        check_number("alpha", self.alpha, 0, above=True, also=["auto"])
+        samples = validate_data(self, X, dtype=float)
+        self.classes_, codes = encode_labels(y, np.ones(len(samples)))
+        check_consistent_length(samples, groups)
+        counts = np.bincount(codes)
+        self._learn_metric(samples, codes)
+
+        chances = counts[codes] ** -0.5  # Small classes get more than their share of landmarks.
+        rng, count = np.random.default_rng(draw_seed(self.random_state)), self.n_landmarks
+        drawn = rng.choice(len(codes), min(count, len(codes)), False, chances / chances.sum())
+        self.landmarks_ = (samples[drawn] - self.mean_) * self.scale_
+        kernel = self._kernel(samples, self._lifted(float)).T
+
+        if groups is None:
+            folds = codes.argsort(kind="stable").argsort() % _FOLDS
+        else:
+            folds = np.unique(groups, return_inverse=True)[1] % _FOLDS
+        penalties = np.unique(_PENALTIES.clip(_LEAST_PENALTY / len(codes)))
+        penalties = penalties if isinstance(self.alpha, str) else np.array([self.alpha])
+        weights = len(codes) / (len(counts) * counts[codes])
+        targets = memberships(codes) - 1 / len(counts)
+        roughness = kernel[drawn] + 1e-3 * np.eye(len(drawn))
+        self.dual_coef_, held_out = _best_ridge(
+            kernel, targets, weights, folds, roughness, penalties
+        )
+        self.temperature_ = fit_temperature(held_out.T, codes, weights * (counts[codes] > 1))
+        return np.square(held_out - targets).sum(axis=1)
+
+    def _learn_metric(self, samples: np.ndarray, codes: np.ndarray) -> None:
+        members = [samples[codes == k] for k in range(len(self.classes_))]
         within = np.mean([own.var(axis=0) for own in members], axis=0)
         between = np.var([own.mean(axis=0) for own in members], axis=0)
         # The floors keep a feature that is constant, in a class or in all, from taking over.
@@ -111,65 +152,59 @@ class LandmarkClassifier(ClassifierMixin, BaseEstimator):
         self.mean_ = samples.mean(axis=0)
         self.scale_ = scale * np.sqrt(self.gamma / (2 * samples.var(axis=0) @ scale**2 + 1e-30))
 
-        chances = counts[codes] ** -0.5  # Small classes get more than their share of landmarks.
-        rng, count = np.random.default_rng(draw_seed(self.random_state)), self.n_landmarks
-        drawn = rng.choice(len(codes), min(count, len(codes)), False, chances / chances.sum())
-        self.landmarks_ = (samples[drawn] - self.mean_) * self.scale_
-
-        roots = np.sqrt(len(codes) / (len(counts) * counts[codes]))[:, None]
-        design = roots * self._kernel(samples, self._lifted(float))
-        targets = roots * (np.eye(len(counts))[codes] - 1 / len(counts))
-        penalty = self.alpha * (design[drawn] / roots[drawn] + 1e-3 * np.eye(len(drawn)))
-        factor = linalg.cho_factor(design.T @ design + penalty)
-        self.dual_coef_ = linalg.cho_solve(factor, design.T @ targets)
-        return self
-
-    def _lifted(self, dtype: type) -> np.ndarray:
+    def _lifted(self, dtype: DTypeLike) -> np.ndarray:
         """Return the matrix whose product with (x, |x|², 1) is 1 + d² for each landmark."""
         squares = np.square(self.landmarks_).sum(axis=1)
-        return np.vstack([-2 * self.landmarks_.T, np.ones_like(squares), 1 + squares]).astype(dtype)
+        columns = [-2 * self.landmarks_, np.ones_like(squares), 1 + squares]
+        return np.column_stack(columns).astype(dtype)
 
     def _kernel(self, samples: np.ndarray, lifted: np.ndarray) -> np.ndarray:
-        rows = np.ones((len(samples), len(lifted)), lifted.dtype)
-        rows[:, :-2] = scaled = ((samples - self.mean_) * self.scale_).clip(-1e6, 1e6)
-        rows[:, -2] = np.einsum("ij,ij->i", scaled, scaled)
-        values = rows @ lifted
-        return np.square(np.divide(1, values, out=values), out=values)
+        """Return the kernel (landmarks, n), in the precision of `lifted`."""
+        columns = np.ones((lifted.shape[1], len(samples)), lifted.dtype)
+        scaled = np.subtract(samples.T, self.mean_.astype(lifted.dtype)[:, None], out=columns[:-2])
+        scaled *= self.scale_.astype(lifted.dtype)[:, None]
+        scaled.clip(-1e6, 1e6, out=scaled)
+        columns[-2] = np.einsum("ji,ji->i", scaled, scaled)
+        values = lifted @ columns
+        return np.square(np.reciprocal(values, out=values), out=values)
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return the probability of each class.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, n_features)
-            The samples. Single precision is kept, and twice as fast.
-
-        Returns
-        -------
-        ndarray of shape (n, K)
-            The probabilities, in the order of `classes_`.
-        """
-        check_is_fitted(self)
+    def _map_scores(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
+        self._check_fitted()
         samples = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        lifted, weights = self._lifted(samples.dtype), self.dual_coef_.astype(samples.dtype)
-        scores = np.empty((len(self.classes_), len(samples)), samples.dtype)
-        for rows in chunks(len(samples), 2 * len(weights)):
-            scores[:, rows] = (self._kernel(samples[rows], lifted) @ weights).T
-        odds = np.exp(_LOG_ODDS * (scores - scores.max(axis=0)))
-        return (odds / odds.sum(axis=0)).T
+        lifted = self._lifted(samples.dtype)  # Single precision is kept, and twice as fast.
+        weights = (self.dual_coef_.T / self.temperature_).astype(samples.dtype)
+        scores = np.empty((len(weights), len(samples)), samples.dtype)
+        for rows in chunks(len(samples), 2 * len(lifted)):
+            scores[:, rows] = weights @ self._kernel(samples[rows], lifted)
+        return reduce(scores)
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the likeliest class.
 
-        Parameters
-        ----------
-        X : array-like of shape (n, n_features)
-            The samples.
+def _best_ridge(
+    kernel: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    folds: np.ndarray,
+    roughness: np.ndarray,
+    penalties: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coefficients (landmarks, K) and held-out scores (n, K) of the best penalty.
 
-        Returns
-        -------
-        ndarray of shape (n,)
-            The labels.
-        """
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+    The normal equations are sums over samples, so those of a fold are simply taken out.
+    """
+    masks, roots = [folds == fold for fold in np.unique(folds)], np.sqrt(weights)[:, None]
+    designs = [roots[own] * kernel[own] for own in masks]
+    grams = np.array([design.T @ design for design in designs])
+    moments = np.array(
+        [design.T @ (roots * targets)[own] for design, own in zip(designs, masks, strict=True)]
+    )
+
+    def solve(gram: np.ndarray, moment: np.ndarray, penalty: float) -> np.ndarray:
+        return linalg.cho_solve(linalg.cho_factor(gram + penalty * roughness), moment)
+
+    held_out = np.empty((len(penalties), *targets.shape))
+    for own, gram, moment in zip(
+        masks, grams.sum(0) - grams, moments.sum(0) - moments, strict=True
+    ):
+        held_out[:, own] = kernel[own] @ np.array([solve(gram, moment, p) for p in penalties])
+    best = (np.square(held_out - targets).sum(axis=2) @ weights).argmin()
+    return solve(grams.sum(axis=0), moments.sum(axis=0), penalties[best]), held_out[best]

@@ -97,7 +97,7 @@ def _average_tile(
     window: tuple[int, int], decimate: bool, example: np.ndarray, tile: Tile, pixels: np.ndarray
 ) -> np.ndarray:
     valid = has_data(pixels)
-    values = pixels.reshape(*valid.shape, -1).astype(example.dtype)
+    values = pixels.reshape(*valid.shape, -1).astype(example.dtype, order="C")
     values[~valid] = 0
     numbers = values.view(values.real.dtype)
     sums, counts = (

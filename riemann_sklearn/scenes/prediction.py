@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import warnings
 from typing import Any
 
@@ -13,17 +14,21 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks.arrays import as_numbers
 from .._checks.errors import BeyondRepairError, SampleError
 from .._checks.parameters import check_n_jobs
-from .._linalg.chunks import chunks
 from .._linalg.streams import is_dask
-from .._parallel import map_in_threads
+from .._rasters.frames import is_data_array, rows_first
 from .._rasters.labels import smallest_dtype
-from .._rasters.scene import Scene, is_data_array, rows_first
-from .._rasters.tiles import progress_bar
+from .._rasters.scene import Scene
+from .._rasters.tiles import Tile, map_tiles
 from .classifier import SceneClassifier
+
+#: The entries of the matrices in one tile.
+_TILE_ENTRIES = 2**18
+#: What became of a pixel.
+_LABELLED, _NO_DATA, _BEYOND_REPAIR = range(3)
 
 
 def predict_map(
-    estimator: Any, scene: Any, *, n_jobs: int | None = None, verbose: bool | None = None
+    estimator: Any, scene: Any, *, n_jobs: int | None = None, verbose: bool = False
 ) -> Any:
     """Label every pixel of a scene, in bounded memory.
 
@@ -36,8 +41,8 @@ def predict_map(
         it is all zero, or if any entry is NaN, infinite or masked.
     n_jobs : int, optional
         Number of threads. Dask arrays use Dask's scheduler instead.
-    verbose : bool, optional
-        Whether to show a progress bar. By default, it appears once labelling has taken a second.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Returns
     -------
@@ -68,31 +73,35 @@ def predict_map(
         raise ValueError("A SceneClassifier maps whole scenes itself. Call its predict(scene).")
     check_is_fitted(estimator)
     check_n_jobs(n_jobs)
-    if is_data_array(scene):
-        frame = rows_first(scene)
-        given = Scene(frame.data, frame)
-        found = predict_map(estimator, given.data, n_jobs=n_jobs, verbose=verbose)
-        gap = _free_value(getattr(estimator, "classes_", None), found.dtype)
-        fill = functools.partial(_fill, gap)
-        found = found.map_blocks(fill, meta=fill(found._meta)) if is_dask(found) else fill(found)
-        return given.wrap(found, "label").assign_attrs(_FillValue=gap)
-    scene = scene if hasattr(scene, "shape") else as_numbers(scene, "scene")
-    if scene.ndim not in (4, 5) or scene.shape[-1] != scene.shape[-2] or 0 in scene.shape:
+    frame = rows_first(scene) if is_data_array(scene) else None
+    data = scene if frame is None else frame.data
+    data = data if hasattr(data, "shape") else as_numbers(data, "scene")
+    if data.ndim not in (4, 5) or data.shape[-1] != data.shape[-2] or 0 in data.shape:
         raise ValueError(
-            f"scene must be (rows, cols, m, m) or (rows, cols, F, m, m); got {scene.shape}. "
+            f"scene must be (rows, cols, m, m) or (rows, cols, F, m, m); got {data.shape}. "
             "If the matrices are on the first axes, use np.moveaxis(scene, (0, 1), (-2, -1))."
         )
-    example = getattr(estimator, "classes_", 0.0 if is_regressor(estimator) else 0)
-    dtype = np.asarray(example).dtype
-    if is_dask(scene):
-        matrix_axes = range(2, scene.ndim)
-        return scene.rechunk(dict.fromkeys(matrix_axes, -1)).map_blocks(
-            functools.partial(_label_block, estimator, dtype),
-            drop_axis=list(matrix_axes),
-            meta=np.ma.masked_all((0, 0), dtype),
-        )
-    with progress_bar(scene.shape[0] * scene.shape[1], verbose) as bar:
-        return _label(estimator, dtype, scene, (0, 0), n_jobs, bar)
+    classes, given, sample_shape = (
+        getattr(estimator, "classes_", None),
+        Scene(data, frame),
+        data.shape[2:],
+    )
+    dtype = np.asarray(
+        (0.0 if is_regressor(estimator) else 0) if classes is None else classes
+    ).dtype
+    example = np.empty((), [("label", dtype), ("state", np.uint8)])
+    found = map_tiles(
+        functools.partial(_label_tile, estimator, sample_shape, example.dtype),
+        [given],
+        example,
+        side=max(math.isqrt(_TILE_ENTRIES // math.prod(sample_shape)), 4),
+        n_jobs=n_jobs,
+        verbose=verbose,
+    )
+    gap = None if frame is None else _free_value(classes, dtype)
+    finish = functools.partial(_mark_gaps, gap)
+    labels = found.map_blocks(finish, meta=finish(found._meta)) if is_dask(found) else finish(found)
+    return labels if frame is None else given.wrap(labels, "label", gap=gap)
 
 
 def _free_value(classes: np.ndarray | None, dtype: np.dtype) -> Any:
@@ -105,68 +114,39 @@ def _free_value(classes: np.ndarray | None, dtype: np.dtype) -> Any:
     return smallest_dtype(np.append(classes, gap)).type(gap)
 
 
-def _fill(gap: Any, labels: np.ma.MaskedArray) -> np.ndarray:
-    dtype = gap.dtype if isinstance(gap, np.integer) else labels.dtype
-    return np.ma.filled(labels.astype(dtype), gap)
+def _label_tile(
+    estimator: Any, sample_shape: tuple[int, ...], dtype: np.dtype, tile: Tile, pixels: np.ndarray
+) -> np.ndarray:
+    """Return each pixel's label and state."""
+    # A matrix's sum of moduli tells both kinds of gap, far sooner than any() over its small axes.
+    sums = np.einsum("yxfi->fyx", np.abs(pixels).reshape(*pixels.shape[:3], -1), dtype=float)
+    valid = ((sums > 0) & (sums < np.inf)).all(axis=0)
+    found = np.zeros(valid.shape, dtype)
+    found["state"][~valid] = _NO_DATA
+    while valid.any():
+        try:
+            found["label"][valid] = estimator.predict(pixels[valid].reshape(-1, *sample_shape))
+            break
+        except BeyondRepairError as error:
+            hopeless = tuple(np.argwhere(valid)[np.unique(error.indices)].T)
+            valid[hopeless], found["state"][hopeless] = False, _BEYOND_REPAIR
+        except SampleError as error:
+            row, column = np.argwhere(valid)[error.index] + tile.corner
+            pixel = f"The pixel at (row, column) ({row}, {column})"
+            raise ValueError(f"{pixel} {error.problem}") from error
+    return found
 
 
-def _label_block(
-    estimator: Any, dtype: np.dtype, block: np.ndarray, block_info: Any = None
-) -> np.ma.MaskedArray:
-    (top, _), (left, _) = block_info[0]["array-location"][:2]
-    return _label(estimator, dtype, block, (top, left))
-
-
-def _label(
-    estimator: Any,
-    dtype: np.dtype,
-    scene: Any,
-    origin: tuple[int, int],
-    n_jobs: int | None = None,
-    bar: Any = None,
-) -> np.ma.MaskedArray:
-    """Label a scene, or the block of one that begins at the pixel `origin`."""
-    height, width, *sample_shape = scene.shape
-    labels, no_data = np.zeros((height, width), dtype), np.ones((height, width), bool)
-    size = max(int(np.prod(sample_shape)) // 2, 1)
-    tiles = [
-        (rows, columns)
-        for columns in chunks(width, size)
-        for rows in chunks(height, size * (columns.stop - columns.start), multiple=1)
-    ]
-
-    hopeless: list[np.ndarray] = []
-
-    def fill(tile: tuple[slice, slice]) -> None:
-        pixels = as_numbers(scene[tile], "scene")
-        # A matrix's sum of moduli tells both cases, far sooner than any() over its small axes.
-        flat = np.abs(pixels).reshape(*pixels.shape[:2], -1, pixels.shape[-1] ** 2)
-        sums = np.einsum("...i->...", flat, dtype=float)
-        valid = ((sums > 0) & (sums < np.inf)).all(axis=-1)
-        while valid.any():
-            try:
-                labels[tile][valid] = estimator.predict(pixels[valid])
-                break
-            except SampleError as error:
-                places, corner = np.argwhere(valid), np.add(origin, (tile[0].start, tile[1].start))
-                if not isinstance(error, BeyondRepairError):
-                    pixel = "The pixel at (row, column) ({}, {})".format(
-                        *places[error.index] + corner
-                    )
-                    raise ValueError(f"{pixel} {error.problem}") from error
-                found = places[np.unique(error.indices)]
-                valid[tuple(found.T)] = False
-                hopeless.append(found + corner)
-        no_data[tile] = ~valid
-        if bar is not None:
-            bar.update(valid.size)
-
-    map_in_threads(fill, tiles, n_jobs)
-    if hopeless:
-        count, first = sum(map(len, hopeless)), min(found[0].tolist() for found in hopeless)
+def _mark_gaps(gap: Any, found: np.ndarray, block_info: Any = None) -> np.ndarray:
+    """Return the labels, with `gap` or else a mask where there is none. Dask gives `block_info`."""
+    if len(hopeless := np.argwhere(found["state"] == _BEYOND_REPAIR)):
+        corner = [start for start, _ in block_info[0]["array-location"]] if block_info else 0
+        first = tuple((hopeless[0] + corner).tolist())
         warnings.warn(
-            f"Masked {count:,} pixel{'s' * (count > 1)} too far from positive definite to be "
-            f"repaired, the first at (row, column) {tuple(first)}.",
+            f"Masked {len(hopeless):,} pixel{'s' * (len(hopeless) > 1)} too far from positive "
+            f"definite to be repaired, the first at (row, column) {first}.",
             stacklevel=3,
         )
-    return np.ma.MaskedArray(labels, no_data)
+    dtype = gap.dtype if isinstance(gap, np.integer) else found["label"].dtype
+    labels = np.ma.MaskedArray(found["label"].astype(dtype), found["state"] != _LABELLED)
+    return labels if gap is None else labels.filled(gap)

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import dask
@@ -240,8 +241,10 @@ def test_forms_of_labels(model, fields):
 def test_a_data_array_stays_one_and_stays_lazy(model, fields):
     coords = {"y": -np.arange(161.0), "x": np.arange(150.0), "date": "2020"}
     scene = xr.DataArray(fields[0], coords, ("y", "x", "i", "j")).where(lambda s: s.x > 2)
+    assert isinstance(model.predict(scene.chunk()).data, da.Array)
+    unchecked = copy.copy(model).set_params(allow_unfamiliar=True)
     with dask.config.set(scheduler=lambda *args, **kwargs: pytest.fail("It computed.")):
-        found = model.predict(scene.chunk())
+        found = unchecked.predict(scene.chunk())
     assert_array_equal(found, model.predict(scene.values).filled(0))
     assert (found.dims, found.attrs["_FillValue"], found.date) == (("y", "x"), 0, "2020")
     assert model.predict_proba(scene)["class"].values.tolist() == [1, 2, 3, 4]
@@ -257,7 +260,7 @@ def test_pickles_name_no_private_module(model, fields):
 
 
 def test_a_bare_array_in_the_other_basis_is_refused(model, fields):
-    with pytest.raises(ValueError, match=r"looks like C3 .* learned from T3"):
+    with pytest.raises(ValueError, match=r"unlike .* basis .* allow_unfamiliar"):
         model.predict(PAULI.T @ fields[0] @ PAULI)
 
 
@@ -270,7 +273,7 @@ def test_the_other_basis_is_noticed_from_small_painted_patches(fields):
         painted[y - 5 : y + 5, x - 5 : x + 5] = label
     model = make().fit(scene, painted)
     assert model.score(scene, truth) > 0.9
-    with pytest.raises(ValueError, match="looks like C3"):
+    with pytest.raises(ValueError, match="another basis"):
         model.predict(PAULI.T @ scene @ PAULI)
 
 
@@ -278,7 +281,7 @@ def test_slips_of_a_newcomer_are_named(model, fields):
     scene, truth = fields
     for call, message in [
         (lambda: model.predict("T3"), "not a path.*open_scene"),
-        (lambda: make().fit(scene, "labels.png"), "not a path.*open_rasterio"),
+        (lambda: make().fit(scene, "labels.png"), "not a path.*open_labels"),
         (lambda: model.predict(abs(scene)), "with its phases"),
         (lambda: model.score(scene, truth.astype(str)), "none would match"),
         (lambda: rs.predict_map(model, scene), "Call its predict"),
@@ -302,8 +305,8 @@ def test_scenes_of_another_kind_are_refused(model, fields, mosaic):
         (model, dual.values, "2 x 2 a pixel, but the training scene is .* 3 x 3"),
         (dual_model, dual.assign_attrs(polarization="HH-HV"), "is HH-HV, but .* VV-VH"),
         (model, np.moveaxis(scene, (2, 3), (0, 1)), "moveaxis"),
-        (model, lopsided, r"near \(row, column\) \(78, 58\) is not Hermitian"),
-        (mosaic[0], (255 * mosaic[1]).astype(np.uint8), "one scale"),
+        (model, lopsided, "A pixel.* is not Hermitian"),
+        (mosaic[0], (255 * mosaic[1]).astype(np.uint8), "another scale"),
     ]:
         with pytest.raises(ValueError, match=message):
             estimator.predict(given)
@@ -313,13 +316,13 @@ def test_scenes_of_another_kind_are_refused(model, fields, mosaic):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda X, y: (X, y[1:]), r"shape \(161, 150\)"),
-        (lambda X, y: (X, y > 2), "hold 1. Zero means unlabelled"),
+        (lambda X, y: (X, y[1:]), "161 x 150 and 160 x 150"),
+        (lambda X, y: (X, 0 * y + 1), "hold 1; unlabelled is nothing"),
         (lambda X, y: (X, y / 255), "whole numbers"),
         (lambda X, y: ([X, X], y), "2 scenes but 1"),
         (lambda X, y: (X * (y != 3)[..., None, None], y), "no data at the pixels of class 3"),
         (lambda X, y: (-X, y), "decibels"),
-        (lambda X, y: (np.ones((3, 161, 150)), None), "channels last"),
+        (lambda X, y: (np.ones((3, 161, 300)), None), "channels last"),
         (lambda X, y: (np.ones((2, 2, 30, 3, 3)), None), "limit is 256 entries"),
     ],
 )

@@ -2,13 +2,11 @@ import itertools
 
 import numpy as np
 import pytest
-import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import check_estimator
 
-from riemann_sklearn._rasters.labels import as_labels
 from riemann_sklearn.scenes._points import draw_labelled, fair_shares
 from riemann_sklearn.scenes._windows import average
 from riemann_sklearn.scenes.landmarks import LandmarkClassifier
@@ -44,28 +42,14 @@ def test_shares_are_even_and_use_the_total(counts, total):
 
 
 def test_drawn_pixels_are_distinct_and_carry_their_label(rng):
-    rasters = [rng.choice([0, 4, -7], (900, 700)), np.pad([[5, 5, 4]], 3)]
-    classes, points = draw_labelled(rasters, 302, rng)
+    rasters = [rng.choice([0, 1, 2], (900, 700)), np.pad([[3, 3, 1]], 3)]
+    points = draw_labelled(rasters, 3, 302, rng)
     assert np.bincount(points.classes).tolist() == [150, 150, 2]
     assert len(set(zip(*points, strict=True))) == 302
     found = [rasters[s][y, x] for s, y, x, _ in zip(*points, strict=True)]
-    assert_array_equal(found, classes[points.classes])
+    assert_array_equal(found, points.classes + 1)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_the_default_classifier_is_a_scikit_learn_estimator():
     check_estimator(LandmarkClassifier(random_state=0))
-
-
-@pytest.mark.parametrize("is_decoded", [False, True])
-def test_a_class_zero_of_a_file_is_not_dropped(is_decoded):
-    labels = xr.DataArray([[0, 1, 2, 255, 255]], dims=("y", "x"), attrs={"_FillValue": 255})
-    labels = xr.decode_cf(labels.to_dataset(name="a"))["a"] if is_decoded else labels
-    with pytest.raises(ValueError, match=r"labels \+ 1"):
-        as_labels(labels)
-    assert as_labels(labels.where(labels != 255) + 1).tolist() == [[1, 2, 3, 0, 0]]
-
-
-def test_zeros_beside_a_mask_are_unlabelled_but_not_in_silence():
-    with pytest.warns(UserWarning, match="pixels of 0"):
-        assert as_labels(np.ma.masked_equal([[0, 1, 9, 9]], 9)).tolist() == [[0, 1, 0, 0]]
