@@ -58,6 +58,7 @@ def missing_channel_rows(sessions):
         "Interpolated": interpolated,
         "Dead": lambda X, bad: at_noise_floor(X, bad, 0),
         "At the noise floor": at_noise_floor,
+        "Loud noise": lambda X, bad: at_noise_floor(X, bad, 20),
     }
     lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
 
@@ -71,7 +72,9 @@ def missing_channel_rows(sessions):
             @ reference
             for X, _ in sessions
         )
-        model = make_pipeline(rs.Regularizer(fill_missing=fill), rs.TangentSpace(), lda)
+        model = make_pipeline(
+            rs.ChannelImputer() if fill else "passthrough", rs.Regularizer(), rs.TangentSpace(), lda
+        )
         return model.fit(A, train[1]).score(B, test[1])
 
     def cell(*case):
@@ -180,7 +183,9 @@ def main():
         "Per session, re-referenced",
         "Per run, re-referenced",
     ]
-    print_table("Missing channels, filled / lifted, %", header, missing_channel_rows(sessions))
+    print_table(
+        "Missing channels, with / without the imputer, %", header, missing_channel_rows(sessions)
+    )
 
 
 if __name__ == "__main__":

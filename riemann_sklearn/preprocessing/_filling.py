@@ -26,13 +26,13 @@ class Filler:
 
     def __init__(self, whitening: np.ndarray, colouring: np.ndarray, reach: np.ndarray) -> None:
         self._whitening, self._colouring = whitening, colouring
-        reach = np.concatenate([reach, reach.sum(axis=-1, keepdims=True)], axis=-1)
-        directions = np.tensordot(whitening, reach, 1)
+        channels = np.eye(reach.shape[-1])
+        ways = np.column_stack([channels, channels.sum(axis=1)])
+        directions = np.tensordot(whitening, reach @ ways, 1)
         lengths = np.linalg.norm(directions, axis=0)
         # Where the terms cancel, the average itself lacks the direction, and nothing can be lost.
-        exists = lengths > 1e-8 * np.linalg.norm(
-            np.tensordot(abs(whitening), abs(reach), 1), axis=0
-        )
+        terms = np.linalg.norm(np.tensordot(abs(whitening), abs(reach) @ ways, 1), axis=0)
+        exists = lengths > 1e-8 * terms
         #: Unit vectors (r, copies, channels + 1), or zeros.
         self.directions = directions / np.where(exists, lengths, np.inf)
 

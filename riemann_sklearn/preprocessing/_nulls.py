@@ -2,6 +2,9 @@
 
 An interpolated channel, an average reference and a removed ICA component each leave a direction
 that is singular to working precision. A channel that is merely faint is data, and is left alone.
+
+Sensors have noise of their own. So in matrices `of_sensors`, a direction also counts as singular
+if it is tiny and lies far below the next, as after saving an interpolated channel in 16 bits.
 """
 
 from __future__ import annotations
@@ -15,19 +18,25 @@ from ._repair import NULL, holds_only_rounding
 
 #: No rounding leaves an eigenvalue at unit diagonal above this, so only smaller ones are examined.
 _SUSPECT = 1e-5
+#: Of sensors, such a one is singular if the next is this many times larger.
+_GAP = 1000
 #: Channels have an average reference if their sum has this share of their variances.
 AVERAGED = 1e-6
 #: How exactly a null vector must be constant to be that of an average reference.
 _CONSTANT = 1e-2
 
 
-def is_average_referenced(matrices: np.ndarray) -> np.ndarray:
+def _is_average_referenced(matrices: np.ndarray) -> np.ndarray:
     """Tell which matrices (..., m, m) are of channels that sum to zero, up to rounding."""
     return abs(matrices.sum(axis=(-2, -1))) < AVERAGED * diagonals(matrices).sum(axis=-1)
 
 
 def find_projection(
-    matrices: np.ndarray, weights: np.ndarray, average: np.ndarray, scales: np.ndarray
+    matrices: np.ndarray,
+    weights: np.ndarray,
+    average: np.ndarray,
+    scales: np.ndarray,
+    of_sensors: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the channels to keep of matrices (n, m, m), and the projection (rank, m) onto them.
 
@@ -35,7 +44,7 @@ def find_projection(
     reference, the projection also takes that reference again, over the sound channels.
     """
     roots, m = np.sqrt(scales), len(scales)
-    if 0 < (twins := _find_twins(average[None])[0]).sum() < m / 2:
+    if 0 < (twins := _find_twins(average[None], of_sensors)[0]).sum() < m / 2:
         # Taking the reference again without them leaves them plainly dead.
         redone = (np.eye(m) - 1 / (m - twins.sum())) * np.outer(~twins, ~twins)
         matrices, average = congruence(redone, matrices), congruence(redone, average)
@@ -47,7 +56,9 @@ def find_projection(
     # either sign. If they are small but consistently positive, it is signal.
     axes = weak / roots[:, None]
     variances = np.einsum("ik,nik->kn", axes.conj(), matrices @ axes).real * weights
-    nulls = weak[:, (variances < rank_tolerances(matrices).clip(NULL)).mean(axis=1) > 0.25]
+    is_null = (variances < rank_tolerances(matrices).clip(NULL)).mean(axis=1) > 0.25
+    is_null[: _nullity(values, NULL, of_sensors)] = True
+    nulls = weak[:, is_null]
     dropped = np.flatnonzero(diagonals(average) <= NULL * scales)
     if (count := nulls.shape[1] - len(dropped)) > 0:
         alive = np.delete(np.arange(m), dropped)
@@ -61,7 +72,11 @@ def find_projection(
 
 
 def find_certainly_missing(
-    matrices: np.ndarray, margins: np.ndarray, scales: np.ndarray, shared_nulls: np.ndarray
+    matrices: np.ndarray,
+    margins: np.ndarray,
+    scales: np.ndarray,
+    shared_nulls: np.ndarray,
+    of_sensors: bool = False,
 ) -> np.ndarray:
     """Tell (n, m + 1) which channels each matrix lacks, and whether it lacks their average.
 
@@ -71,8 +86,9 @@ def find_certainly_missing(
     n, m, _ = matrices.shape
     missing, rank = np.zeros((n, m + 1), bool), m - shared_nulls.shape[1]
     missing[:, :m] = holds_only_rounding(diagonals(matrices)[:, None], scales[None])[:, 0]
-    rows = np.flatnonzero(margins < _SUSPECT)
-    twins = _find_twins(matrices[rows])
+    if not len(rows := np.flatnonzero(margins < _SUSPECT)) and not missing.any():
+        return missing
+    twins = _find_twins(matrices[rows], of_sensors)
     missing[rows] |= np.column_stack([twins, twins.any(axis=1)])
     rows = rows[~_has_only(shared_nulls, matrices[rows])]
 
@@ -80,18 +96,25 @@ def find_certainly_missing(
     is_alive, levels = ~missing[rows, :m], rank_tolerances(matrices[rows]).clip(NULL)
     correlations *= is_alive[:, None] & is_alive[:, :, None]
     diagonals(correlations)[...] = 1
-    for k in np.flatnonzero(~spectrum_exceeds(correlations, levels)):
+    for k in np.flatnonzero(~spectrum_exceeds(correlations, _SUSPECT if of_sensors else levels)):
         values, vectors = np.linalg.eigh(correlations[k])
         deviations, alive = np.sqrt(diagonals(divisors[k])), np.flatnonzero(is_alive[k])
         known = shared_nulls * (deviations * is_alive[k])[:, None]
-        nulls = _outside(vectors[:, values <= levels[k]], known)
+        nulls = _outside(vectors[:, : _nullity(values, levels[k], of_sensors)], known)
         # Many null directions are due to a short trial, and negative ones to no channel either.
         if 0 < nulls.shape[1] <= (rank + 2) // 3 and values[0] > -_SUSPECT:
             blamed, is_referenced = _blame(nulls[alive], deviations[alive])
             missing[rows[k], alive[blamed[:-1] if is_referenced else blamed]] = True
             missing[rows[k], m] |= is_referenced
     n_missing = missing[:, :m].sum(axis=1)
-    return missing & (m - n_missing > np.maximum(n_missing + 1, 2))[:, None] & (m > 3)
+    return missing & (2 * n_missing + 1 < m)[:, None] & (m > 3)
+
+
+def _nullity(values: np.ndarray, level: float, of_sensors: bool) -> int:
+    """Count the ascending eigenvalues at unit diagonal that are no signal."""
+    floored = abs(values).clip(level)
+    ends_gap = (values[:-1] < _SUSPECT) & (floored[1:] > _GAP * floored[:-1]) & of_sensors
+    return int(np.flatnonzero((values[:-1] <= level) | ends_gap).max(initial=-1)) + 1
 
 
 def _blame(nulls: np.ndarray, deviations: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -107,12 +130,12 @@ def _blame(nulls: np.ndarray, deviations: np.ndarray) -> tuple[np.ndarray, bool]
     return blamed, any(abs(v - 1).max() < _CONSTANT for v in (rest.sum(axis=1), rest[:, -1]))
 
 
-def _find_twins(matrices: np.ndarray) -> np.ndarray:
+def _find_twins(matrices: np.ndarray, of_sensors: bool) -> np.ndarray:
     """Tell (n, m) which channels equal another under an average reference, as two dead ones do."""
-    twins, rows = np.zeros(matrices.shape[:2], bool), is_average_referenced(matrices)
+    twins, rows = np.zeros(matrices.shape[:2], bool), _is_average_referenced(matrices)
     averaged = matrices[rows]
     sums = diagonals(averaged)[:, None] + diagonals(averaged)[:, :, None]
-    levels = rank_tolerances(averaged).clip(NULL)[:, None, None]
+    levels = rank_tolerances(averaged).clip(10 * _SUSPECT if of_sensors else NULL)[:, None, None]
     twins[rows] = (sums - 2 * averaged.real < levels * sums).sum(axis=2) > 1
     return twins
 

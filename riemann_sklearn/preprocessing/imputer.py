@@ -12,18 +12,20 @@ from .._base.estimator import MatrixOutputMixin, StackEstimator
 from .._base.matrices import read_spread, remembered, spread_rows
 from .._base.names import input_names, note_names
 from .._checks.arrays import as_lazy_samples
-from .._checks.errors import Namer
+from .._checks.errors import Namer, Place
 from .._checks.matrices import check_hermitian, map_unchecked
 from .._checks.parameters import check_n_jobs, check_number
 from .._linalg.matrices import adjoint, congruence, diagonals, double_dtype, with_bands
 from .._linalg.operations import are_exactly_hermitian
 from .._linalg.whitening import whitener
 from ._filling import Filler
-from ._repair import evening_weights
+from ._repair import evening_weights, typical_variances
 from ._sensors import Sensors, SignalSensors, fit_limits
 
 #: The sensors are learnt from at most this many samples, in at most this many rounds.
-_MOST_SAMPLES, _ROUNDS = 128, 5
+_MOST_SAMPLES, _ROUNDS = 128, 8
+#: The rounds end once no channel's unexplained variance changes by more than this share.
+_SETTLED = 0.1
 #: A sample without any signal becomes this multiple of the average.
 _FLAT = 1e-4
 
@@ -32,23 +34,23 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
     """Find the sensors that have failed in each sample, and predict them from the others.
 
     Using it declares that the channels are sensors that see the same sources, as EEG electrodes
-    do. Each channel is judged by its residual, the part that the others do not explain. It has
-    failed if that is far larger than usual, as when it is loud or has come off, or far smaller,
-    as when it is dead, faint or interpolated. It is then replaced by its regression on the others.
+    do. A channel has failed if it is flat or interpolated, if it is far louder or fainter than
+    usual, or if it no longer follows the others. It is then replaced by its regression on them.
 
     A sample is judged alone and at any gain, and is left as it is if half of its channels or more
     seem to fail. One without any signal becomes a faint copy of the average, which later steps
     accept and find unfamiliar.
 
-    If the training set has an average reference, every sample is given that. If only a sample has
-    one, the signal that all its channels shared is filled in as a channel would be.
+    Every sample is given what the whole training set has: its average reference, and any channel
+    that was dead or interpolated throughout. If only a sample has an average reference, the signal
+    that all its channels shared is filled in as a channel would be.
 
     Parameters
     ----------
     tolerance : float, default=30
-        A channel fails if its residual power is this many times the usual, or smaller by the
-        square of that, beside the sample's other channels. The limits are wider for a channel
-        that varies more in training. ``inf`` fills in channels of zeros only.
+        A channel fails if, beside the sample's median channel, its power is this many times
+        larger or smaller than usual, or its unexplained power this many times larger. The limit
+        is wider, up to the square of this, for a channel that varies more in training.
     n_copies : int, default=1
         How many copies of the channels the matrices stack, if they were made with `delays`.
     n_jobs : int, optional
@@ -58,8 +60,10 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
     ----------
     average_ : ndarray of shape (m, m) or (F, m, m)
         The training samples' mean, once they are filled in and brought to one power.
-    limits_ : ndarray of shape (2, channels)
-        By what factor each channel's residual power may exceed the usual, and fall short of it.
+    scales_ : ndarray of shape (channels,)
+        The typical variance of each channel.
+    limits_ : ndarray of shape (3, channels)
+        How many times louder, fainter and less predictable than usual each channel may be.
     n_features_in_ : int
         The length of the second axis of X.
     feature_names_in_ : ndarray of shape (F,) or (F, 1 + m)
@@ -86,6 +90,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
     """
 
     average_: np.ndarray
+    scales_: np.ndarray
     limits_: np.ndarray
 
     def __init__(
@@ -122,7 +127,8 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         def refine(average: np.ndarray, sensors: Sensors, missing: np.ndarray) -> np.ndarray:
             return mean_of(self._filled(matrices, missing, average, sensors))
 
-        self._learn(Sensors, self._of_channels(matrices), mean_of(matrices), refine, shape)
+        covariances = self._of_channels(matrices)
+        self._learn(Sensors, covariances, diagonals(covariances), mean_of(matrices), refine, shape)
         note_names(self, X)
         return self
 
@@ -140,13 +146,15 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
             sensors.fill(filled := signals.copy(), missing)
             return mean_of(filled)
 
-        self._learn(SignalSensors, signals, mean_of(signals), refine, (m, m))
+        variances = np.einsum("nct,nct->nc", signals, signals) / n_times
+        self._learn(SignalSensors, signals, variances, mean_of(signals), refine, (m, m))
         return self
 
     def _learn(
         self,
         kind: type[Sensors],
         samples: np.ndarray,
+        variances: np.ndarray,
         average: np.ndarray,
         refine: Callable[[np.ndarray, Sensors, np.ndarray], np.ndarray],
         shape: tuple[int, ...],
@@ -154,16 +162,18 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         """Find the failed channels by the average, and `refine` it without them, as EM would."""
         check_number("tolerance", self.tolerance, 1, above=True)
         check_n_jobs(self.n_jobs)
-        missing = np.zeros((len(samples), samples.shape[1] + 1), bool)
+        scales, before = typical_variances(variances[:, None])[0], np.inf
         for _ in range(_ROUNDS):
-            sensors = kind(self._of_channels(average))
+            sensors = kind(self._of_channels(average), scales)
             faults = sensors.faults(samples, sensors.find_certain(samples))
             limits = fit_limits(faults, self.tolerance)
-            before, missing = missing, sensors.find_missing(samples, limits, faults)
-            if np.array_equal(missing, before):
+            missing = sensors.find_missing(samples, limits, faults)
+            now = diagonals(sensors.precision)
+            if not missing.any() or np.allclose(now, before, rtol=_SETTLED, atol=0):
                 break
-            average = refine(average, sensors, missing)
-        self.n_features_in_, self.average_, self.limits_ = shape[0], average.reshape(shape), limits
+            average, before = refine(average, sensors, missing), now
+        self.n_features_in_, self.average_ = shape[0], average.reshape(shape)
+        self.scales_, self.limits_ = scales, limits
 
     def _of_channels(self, matrices: np.ndarray) -> np.ndarray:
         """Return the channels' covariances over all bands of matrices (..., F, m, m)."""
@@ -174,21 +184,32 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         """Return the average (F, m, m) and the sensors that it describes."""
         self._check_fitted()
         average = with_bands(self.average_[None])[0]
-        if self.limits_.shape != (2, average.shape[-1] // self.n_copies):
-            raise ValueError("limits_ must hold two limits for each channel of average_.")
-        return average, remembered(self, kind, average, lambda: kind(self._of_channels(average)))
+        if self.limits_.shape != (3, average.shape[-1] // self.n_copies):
+            raise ValueError("limits_ must hold three limits for each channel of average_.")
+
+        def derive() -> Sensors:
+            covariance = self._of_channels(
+                _checked(average[None], lambda *_: Place(0, "average_"))
+            )[0]
+            return kind(covariance, self.scales_)
+
+        return average, remembered(self, kind, average, derive, self.scales_.tobytes())
+
+    def _whitener(self) -> np.ndarray:
+        """Return the rows (rank, channels) that whiten what `_fill_signals` gives."""
+        return self._sensors(SignalSensors)[1].white
 
     def _filled(
         self, matrices: np.ndarray, missing: np.ndarray, average: np.ndarray, sensors: Sensors
     ) -> np.ndarray:
         """Return a copy of matrices (n, F, m, m) with the `missing` filled in from the average."""
         m = matrices.shape[-1]
-        reference, out = np.eye(m), np.array(matrices, double_dtype(average))
-        if sensors.is_averaged:
-            reference = np.kron(np.eye(self.n_copies), sensors.referencing)
-            out = congruence(reference, out)
+        conforming, out = np.eye(m), np.array(matrices, double_dtype(average))
+        if sensors.conforming is not None:
+            conforming = np.kron(np.eye(self.n_copies), sensors.conforming)
+            out = congruence(conforming, out)
         for band, own in enumerate(average if missing.any() else []):
-            white, reach = whitener(own), reference.reshape(m, self.n_copies, -1)
+            white, reach = whitener(own), conforming.reshape(m, self.n_copies, -1)
             Filler(white, own @ adjoint(white), reach).fill(out[:, band], missing)
         return out
 
@@ -244,7 +265,9 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         """
         sensors = self._sensors(SignalSensors)[1]
         sensors.fill(signals, missing := sensors.find_missing(signals, self.limits_))
-        return sensors.referencing @ signals if sensors.is_averaged else signals, missing[:, :-1]
+        return signals if sensors.conforming is None else sensors.conforming @ signals, missing[
+            :, :-1
+        ]
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Pass on the names of the F matrices.

@@ -50,7 +50,8 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         distance that it was moved in one more feature, the last. That is zero for almost all
         training samples, so it changes no label, but it shows that the sample is unfamiliar.
     tol : float, default=1e-9
-        How near the reference must come to the centroid. A linear model needs no more than 0.5.
+        How near the reference must come to the centroid. ``inf`` takes a single step from a rough
+        start, which is enough for a linear model.
 
     Attributes
     ----------

@@ -106,6 +106,6 @@ def rough_mean(matrices: np.ndarray) -> np.ndarray:
     """
     samples = with_bands(matrices[spread_rows(len(matrices), _MOST_AVERAGED)])
     scales = typical_variances(diagonals(samples))
-    centre = geometry.mean(shrink(samples, scales, RECIPE_SHRINKAGE), tol=0.5)
+    centre = geometry.mean(shrink(samples, scales, RECIPE_SHRINKAGE), tol=np.inf)
     undone = shrink(centre[None], scales, RECIPE_SHRINKAGE / (RECIPE_SHRINKAGE - 1))
     return (undone * diagonals(samples).any(axis=0)[..., None]).reshape(matrices.shape[1:])

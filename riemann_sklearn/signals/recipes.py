@@ -90,7 +90,7 @@ def make_eeg_classifier(
             [
                 ("signalcovariances", covariances),
                 ("regularizer", Regularizer(shrinkage=RECIPE_SHRINKAGE, n_jobs=n_jobs)),
-                ("tangentspace", TangentSpace(excess_level="split", tol=0.5, n_jobs=n_jobs)),
+                ("tangentspace", TangentSpace(excess_level="split", tol=np.inf, n_jobs=n_jobs)),
                 ("calibratedridgeclassifier", CalibratedRidgeClassifier()),
             ]
         )

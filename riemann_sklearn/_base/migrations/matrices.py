@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._checks.levels import power_range
-from ..._linalg.matrices import adjoint
+from ..._linalg.matrices import adjoint, diagonals
 from ._registry import MOVED, migration
 
 MOVED["signals.ridge.CalibratedRidgeClassifier"] = "CalibratedRidgeClassifier"
@@ -73,7 +73,10 @@ def imputer_from(average: np.ndarray, n_copies: int = 1) -> Any:
     """Return a ChannelImputer that fills in channels that have all but vanished, and no others."""
     imputer = sys.modules["riemann_sklearn"].ChannelImputer(np.inf, n_copies=n_copies)
     imputer.n_features_in_, imputer.average_ = len(average), average
-    imputer.limits_ = np.repeat([[np.inf], [1e3]], average.shape[-1] // n_copies, axis=1)
+    count = average.shape[-1] // n_copies
+    variances = diagonals(average).reshape(-1, average.shape[-1])[:, :count].sum(axis=0)
+    imputer.scales_ = np.where(variances > 0, variances, variances.max())
+    imputer.limits_ = np.repeat([[np.inf], [1e4], [np.inf]], count, axis=1)
     return imputer
 
 
