@@ -85,11 +85,7 @@ def run(options: argparse.Namespace) -> None:
     check_number("--jobs", options.jobs, 1, 1024, integer=True)
     check_number("--block-size", options.block_size, 0, integer=True, also=[None])
     files, outputs = _plan(options)
-    scenes = list(map(open_scene, files))
-    if len(files[0]) > 1:
-        print(
-            "The files make one scene:", ", ".join(f"{d} {n}" for d, n in scenes[0].sizes.items())
-        )
+    scenes = list(map(_open, files))
     model = _load(options.model) if options.model else SceneClassifier(random_state=0)
     model.set_params(n_jobs=options.jobs, allow_unfamiliar=options.allow_unfamiliar)
     if options.decibels is not None:
@@ -115,10 +111,8 @@ def _plan(options: argparse.Namespace) -> tuple[list[list[Path]], list[Path]]:
             "give each its labels, in the same order, and name a folder for their maps with -o."
         )
     outputs = [output / f"{p.stem}.tif" for p in paths] if is_folder else [output] * bool(output)
-    written, inputs = (
-        [*outputs, *filter(None, [options.save])],
-        [*paths, *(labels or [options.model])],
-    )
+    inputs = [*paths, *(labels or [options.model])]
+    written = [*outputs, options.save] if options.save else outputs
     if len({path.resolve() for path in written}) < len(written):
         raise ValueError("Two results would get one name. Give the chips and the model their own.")
     if options.save:
@@ -129,6 +123,19 @@ def _plan(options: argparse.Namespace) -> tuple[list[list[Path]], list[Path]]:
         for path in outputs:
             check_map_path(path, inputs, options.overwrite)
     return [[path] for path in paths] if is_folder or labels[1:] else [paths], outputs
+
+
+def _open(paths: list[Path]) -> Any:
+    if len(paths) == 1:
+        return open_scene(paths[0])
+    try:
+        scene = open_scene(paths)
+    except ValueError as error:
+        raise ValueError(
+            f"{error} If the files are separate chips, name a folder with -o."
+        ) from error
+    print("The files make one scene:", ", ".join(f"{dim} {n}" for dim, n in scene.sizes.items()))
+    return scene
 
 
 def _load(path: Path) -> Any:
@@ -154,13 +161,8 @@ def _learn(model: Any, scenes: list[Any], options: argparse.Namespace) -> None:
     if options.block_size == 0:
         print(f"Unlabelled: {printable(labels[0].unlabelled)}.")
     else:
-        print(
-            *map(
-                printable,
-                str(held_out_report(model, scenes, labels, options.block_size)).split("\n"),
-            ),
-            sep="\n",
-        )
+        for line in str(held_out_report(model, scenes, labels, options.block_size)).split("\n"):
+            print(printable(line))
     if options.save:
         write_output(options.save, pickle.dumps(model, protocol=5), options.overwrite)
         print(f"Wrote {printable(options.save)}.")
@@ -172,18 +174,11 @@ def _write(model: Any, scene: Any, path: Path, overwrite: bool) -> None:
     except ValueError as error:  # Among chips, say which one it is.
         raise ValueError(f"{path} cannot be made. {error}") from error
     path.parent.mkdir(exist_ok=True)
-    colours = getattr(model, "colours_", None)
+    style = {"classes": model.classes_, "colours": getattr(model, "colours_", None)}
     with require("tqdm.dask").TqdmCallback(desc="Mapping", tqdm_class=tqdm, unit="task"):
-        legend = write_map(
-            found, path, classes=model.classes_, colours=colours, overwrite=overwrite
-        )
-    meanings = [
-        f"{k} is {'no data' if label is None else label}"
-        for k, label in legend.items()
-        if k != label
-    ]
-    print(
-        printable(
-            f"Wrote {path}, with {len(model.classes_)} classes. In it, {', '.join(meanings)}."
-        )
-    )
+        legend = write_map(found, path, overwrite=overwrite, **style)
+    renamed = {
+        k: "no data" if label is None else label for k, label in legend.items() if k != label
+    }
+    meanings = ", ".join(f"{number} is {label}" for number, label in renamed.items())
+    print(printable(f"Wrote {path}, with {len(model.classes_)} classes. In it, {meanings}."))

@@ -74,20 +74,7 @@ def write_map(
     """
     check_map_path(path := Path(path).expanduser(), [], overwrite)
     frame = rows_first(labels) if is_data_array(labels) else None
-    if classes is None:
-        computed = labels.compute() if hasattr(labels, "compute") else labels
-        (codes,), classes, _ = encode_labels(computed, unlabelled=None)
-    else:
-        classes = np.unique(classes)
-        encode = functools.partial(
-            _encode, classes, None if frame is None else no_data_value(frame)
-        )
-        data = labels if frame is None else frame.data
-        codes = (
-            data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute()
-            if is_dask(data)
-            else encode(data)
-        )
+    codes, classes = _number(labels if frame is None else frame, classes)
     are_names = classes.dtype.kind == "U"
     table = label_table(np.arange(1, len(classes) + 1) if are_names else classes)
     driver = _DRIVERS[path.suffix.lower()]
@@ -97,9 +84,8 @@ def write_map(
     grid = grid_of(frame)
     grid = None if grid == (None, (1, 0, 0, 0, 1, 0)) else grid  # These only count pixels.
     names = [re.sub(r"[\x00-\x1f]", " ", name) for name in classes] if are_names else []
-    write_output(
-        path, _encode_file(table[codes], driver, grid, legend, names, colours or {}), overwrite
-    )
+    content = _encode_file(table[codes], driver, grid, legend, names, colours or {})
+    write_output(path, content, overwrite)
     contents = _describe(path, grid if driver == "PNG" else None, names)
     for sidecar in _sidecars(path):
         if sidecar in contents:
@@ -125,6 +111,20 @@ def _sidecars(path: Path) -> list[Path]:
 
 def _world_file(path: Path) -> Path:
     return path.with_suffix(".pgw" if path.suffix.lower() == ".png" else ".tfw")
+
+
+def _number(labels: Any, classes: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Compute a map as codes, which take far less memory than names, and return its classes too."""
+    if classes is None:
+        found = encode_labels(
+            labels.compute() if hasattr(labels, "compute") else labels, None, None
+        )
+        return found.codes[0], found.classes
+    data, gap = (labels.data, no_data_value(labels)) if is_data_array(labels) else (labels, None)
+    encode = functools.partial(_encode, classes := np.unique(classes), gap)
+    if is_dask(data):
+        return data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute(), classes
+    return encode(data), classes
 
 
 def _encode(classes: np.ndarray, gap: Any, block: np.ndarray) -> np.ndarray:
