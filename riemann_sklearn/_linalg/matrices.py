@@ -51,20 +51,6 @@ def congruence(transforms: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     return hermitian_part((half.reshape(-1, m) @ right).reshape(*matrices.shape[:-2], r, r))
 
 
-def fill_by_regression(
-    matrices: np.ndarray, whitening: np.ndarray, colouring: np.ndarray, lost: np.ndarray
-) -> np.ndarray:
-    """Replace lost signals by their regression in a reference, and its residual at their power.
-
-    `whitening` and `colouring` lead to where the reference is white and back. There, the lost
-    directions are the orthonormal columns of `lost`. The matrices are (n, m, m).
-    """
-    onto_lost = lost @ adjoint(lost)
-    known = congruence(whitening - onto_lost @ whitening, matrices)
-    powers = diagonals(known).sum(axis=1) / max(len(whitening) - lost.shape[1], 1)
-    return congruence(colouring, known + powers[:, None, None] * onto_lost)
-
-
 def diagonals(matrices: np.ndarray) -> np.ndarray:
     """Return a real view of the diagonals."""
     return np.einsum("...ii->...i", matrices).real

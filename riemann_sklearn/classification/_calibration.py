@@ -15,8 +15,8 @@ from ._labels import memberships
 
 #: The temperature stays within this factor of the gaps between the best two scores.
 _RANGE = 1e3
-
-
+#: A model's own scale counts as much as this many held-out samples.
+_MADE_UP = 8
 #: How many samples give the accuracy to about three points.
 ENOUGH = 256
 
@@ -91,15 +91,16 @@ def calibrate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weights and intercepts that turn models' scores into log-probabilities.
 
-    `scores` (models, n, classes) are held-out linear discriminants of centred samples, in about
-    the unit of log-odds, and `counts` weigh the samples. As in linear discriminant analysis, a
-    class's threshold lies halfway to its mean score, and the class shares are added. That settles
-    the labels. `fit_temperature` then scales it all.
+    `scores` (models, n, classes) are held-out linear discriminants, in about the unit of log-odds,
+    and `counts` weigh the samples. As in linear discriminant analysis, a class's threshold lies
+    halfway from its mean score on all samples to that on its own, and the class shares are added.
+    That settles the labels. `fit_temperature` then scales it all.
     """
     counts = np.ones(len(labels)) if counts is None else counts
     members = memberships(labels) * counts[:, None]
     own = scores[:, np.arange(len(labels)), labels]
-    thresholds = _class_means(own, labels, members) / 2
+    centres = counts @ scores / counts.sum()
+    thresholds = centres + _class_means(own - centres[:, labels], labels, members) / 2
     slopes = _slopes(scores - thresholds[:, None], labels, members)
     intercepts = np.log(class_shares(members.sum(axis=0))) - slopes @ thresholds
     temperature = fit_temperature((np.tensordot(slopes, scores, 1) + intercepts).T, labels, counts)
@@ -110,14 +111,17 @@ def _slopes(scores: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.n
     """Return each model's log-odds for a unit of its scores, if those are Gaussian.
 
     A margin, the true class's score less another's, with mean μ and covariance C over the models
-    has the log-odds 2μC⁻¹. Two made-up margins of slope 1 steady that while samples are few.
+    has the log-odds 2μC⁻¹. Made-up margins of slope 1 steady that while samples are few.
     """
     (n_models, n, n_classes), counts = scores.shape, members.sum(axis=1)
     margins = scores[:, np.arange(n), labels, None] - scores
     means = members.T @ margins / members.sum(axis=0)[:, None]
+    # Around its own mean, a class of one sample would seem free of noise.
+    means[:, np.bincount(labels) == 1] = margins.mean(axis=(1, 2))[:, None, None]
     residuals = ((margins - means[:, labels]) * np.sqrt(counts)[:, None]).reshape(n_models, -1)
-    sums = margins.sum(axis=2) @ counts / (n_classes - 1) + 2
-    root = np.linalg.cholesky(residuals @ residuals.T / (n_classes - 1) + 4 * np.eye(n_models))
+    sums = margins.sum(axis=2) @ counts / (n_classes - 1) + _MADE_UP
+    scatter = residuals @ residuals.T / (n_classes - 1) + 2 * _MADE_UP * np.eye(n_models)
+    root = np.linalg.cholesky(scatter)
     # No model counts against its own scores, however unlucky its held-out samples were.
     return nnls(root.T, np.linalg.solve(root, 2 * sums))[0].clip(1e-3)
 
@@ -133,5 +137,5 @@ def _class_means(values: np.ndarray, labels: np.ndarray, members: np.ndarray) ->
     reaches = 1 - 2 * shares + shares @ shares
     pooled = means.sum(axis=1, keepdims=True) * reaches / reaches.sum()
     spread = ((means - pooled) ** 2).sum(axis=1) / (len(counts) - 1)
-    between = (spread - errors.mean(axis=1)).clip(0)[:, None]
+    between = (spread - errors.mean(axis=1)).clip(0)[:, None] * (len(labels) > len(counts))
     return pooled + (means - pooled) * between / (between + errors).clip(np.finfo(float).tiny)

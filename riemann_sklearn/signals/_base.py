@@ -46,13 +46,16 @@ def _describe(shape: tuple[int | None, ...]) -> str:
 
 
 class TimeLockedEstimator(TrialEstimator):
-    """An estimator that compares waveforms, so all its trials must cover one stretch of time."""
+    """An estimator that compares waveforms, so all its trials must cover one stretch of time.
+
+    Once decimated, they may have far fewer time points than channels.
+    """
 
     n_times_: int
     window_: tuple[float, float] | None
 
     def _read_first(self, X: Any) -> Trials:
-        trials = read_trials(X)
+        trials = read_trials(X, time_axis=-1)
         self._check_timing(trials, int(trials.lengths[0]), trials.windows[:1])
         return trials
 
@@ -61,7 +64,7 @@ class TimeLockedEstimator(TrialEstimator):
         self.n_times_ = int(trials.lengths[0])
         self.window_ = trials.windows[0] if trials.windows else None
 
-    def _read_as_fitted(self, X: Any, time_axis: int | None = None) -> Trials:
+    def _read_as_fitted(self, X: Any, time_axis: int | None = -1) -> Trials:
         trials = super()._read_as_fitted(X, time_axis)
         self._check_timing(trials, self.n_times_, (self.window_,) if self.window_ else ())
         return trials

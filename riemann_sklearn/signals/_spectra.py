@@ -10,8 +10,6 @@ import numpy as np
 from scipy import fft
 from scipy.linalg import blas
 
-from ._centring import shifted
-
 #: The seconds over which a trial fades in and out. Cut off sharply, it would leak mains hum
 #: and slow waves into every band.
 FADE = 0.1
@@ -109,16 +107,3 @@ def with_delays(signals: np.ndarray, lags: Sequence[int]) -> np.ndarray:
     if len(lags) == 1:
         return signals
     return np.concatenate([np.roll(signals, lag, axis=-1) for lag in lags], axis=-2)
-
-
-def decimation_matrix(n_times: int, count: int, sfreq: float) -> np.ndarray:
-    """Return the map (n_times, count) that centres, tapers, and keeps the lowest cosine terms."""
-    rows = fft.idct(fft.dct(np.eye(count), norm="ortho"), n=n_times, norm="ortho")
-    rows *= taper(n_times, sfreq) * np.sqrt(count / n_times)
-    rows -= rows.mean(axis=1, keepdims=True)
-    return np.ascontiguousarray(rows.T)
-
-
-def decimate(signals: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Apply a `decimation_matrix` to real signals (..., times). Constant ones give exact zeros."""
-    return (shifted(signals).reshape(-1, len(matrix)) @ matrix).reshape(*signals.shape[:-1], -1)

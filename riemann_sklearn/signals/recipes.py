@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -20,15 +23,15 @@ from .ssvep.covariances import SSVEPCovariances
 def make_eeg_classifier(
     paradigm: str,
     sfreq: float | None = None,
-    frequencies: ArrayLike | None = None,
+    frequencies: Mapping[Any, float | None] | ArrayLike | None = None,
     *,
     n_jobs: int | None = None,
 ) -> Pipeline:
     """Build a decoder that goes from raw EEG trials to calibrated probabilities.
 
     It takes an array (n, channels, times), a list of trials or MNE Epochs, in any units and
-    with any reference, filtered or not. Each trial is classified on its own, and is brought to
-    the gain and the reference of the training trials if it has others.
+    with any reference, filtered or not. Each trial is classified on its own. A dead or loud channel
+    is filled in from the others, and ``score_samples`` tells how familiar a trial is.
 
     Parameters
     ----------
@@ -38,9 +41,9 @@ def make_eeg_classifier(
         must all be cut alike. "ssvep" reads the responses to flickering stimuli.
     sfreq : float, optional
         The sampling rate in Hz. Epochs state their own.
-    frequencies : array-like, optional
-        For "ssvep", which needs them: the rates of flicker in Hz, in any order. A rest class
-        has none.
+    frequencies : dict or array-like, optional
+        For "ssvep", which needs them: ``{label: Hz}``, the rate of each class's flicker. Labels may
+        share a rate, and a rest class has none. A list of rates is paired with the labels in `fit`.
     n_jobs : int, optional
         Number of threads.
 

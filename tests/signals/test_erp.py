@@ -2,13 +2,15 @@ import mne
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.linalg import eigh
+from scipy.linalg import eigh, sqrtm
 from scipy.stats import norm
+from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 import riemann_sklearn as rs
+from riemann_sklearn.signals.erp._background import against_own_background, carry_over
 from tests.signals.simulation import cosine, eeg, mixing
 
 
@@ -72,6 +74,7 @@ def test_the_classifier_is_its_coefficients_with_three_classes(rng):
     X[np.arange(150), y, 5:15] += 3 * np.hanning(10)
     model = rs.ERPClassifier(40, match_training=False).fit(X[:90], y[:90])
     assert model.score(X[90:], y[90:]) > 0.95
+    X = X[model.score_samples(X) > 0]
     logits = np.einsum("kct,nct->nk", model.coef_, X - X.mean(-1, keepdims=True)) + model.intercept_
     assert_allclose(model.decision_function(X), logits - logits.mean(1, keepdims=True), atol=1e-9)
 
@@ -102,29 +105,116 @@ def test_hopeless_training_sets(rng):
         rs.ERPClassifier(40).fit(rng.normal(size=(4, 2, 3000)), [0, 1, 0, 1])
 
 
-def test_flat_channels_are_filled_in_when_they_are_the_majority():
+def test_flat_channels_are_filled_in_by_regression():
     X, y = eeg("erp", 60)
     model, dead = rs.ERPCovariances().fit(X, y), X.copy()
-    dead[:, 2:] = 0
+    dead[:, 4:] = 7
     C = model.covariance_
-    X[:, 2:] = C[2:, :2] @ np.linalg.inv(C[:2, :2]) @ X[:, :2]
+    X[:, 4:] = C[4:, :4] @ np.linalg.inv(C[:4, :4]) @ X[:, :4]
     assert_allclose(model.transform(dead), model.transform(X), atol=1e-9)
+    assert (rs.find_missing(model, dead) == (np.arange(6) >= 4)).all()
 
 
-@pytest.mark.parametrize("last", [rs.ERPCovariances(), rs.ERPClassifier(40)], ids=repr)
 @pytest.mark.parametrize("factor", [1e-6, 1e-3, 1e3, 1e6])
-def test_another_unit_than_in_fit_is_refused_but_an_artefact_is_not(last, factor):
+def test_erp_covariances_refuse_another_unit_but_not_an_artefact(factor):
     X, y = eeg("erp", 40)
-    model = make_pipeline(rs.Decimator(128), last).fit(X, y)
-    use = getattr(model, "transform", None) or model.decision_function
-    uneven = X * np.resize([1, 0.1, 1, 10], 40)[:, None, None]
-    for batch in X, X[:1], uneven, X * (np.arange(6) > 0)[:, None]:
-        with pytest.raises(ValueError, match="times those seen in fit"):
-            use(factor * batch)
-    expected = use(X)
-    assert np.isfinite(use(X[:1] * np.array([factor] * 5 + [1])[:, None])).all()
-    X[0] *= factor
-    assert_allclose(use(X)[1:], expected[1:], atol=1e-9)
+    model = rs.ERPCovariances().fit(X, y)
+    assert np.isfinite(model.transform(X * np.array([factor] * 5 + [1])[:, None])).all()
+    X[3] *= factor
+    with pytest.raises(ValueError, match="Sample 3 of X is on another scale"):
+        model.transform(X)
+
+
+@pytest.mark.parametrize("shape", [(5, 12), (12, 5), (1, 4)])
+def test_a_trial_is_weighed_by_its_expected_covariance(rng, shape):
+    (m, t), X = shape, 2 * rng.normal(size=(3, *shape))
+    K = (X[1] @ X[1].T + (2 * t + m) * np.eye(m)) / (3 * t + m)
+    weighed, squares = against_own_background(X)
+    assert_allclose(weighed[1], np.linalg.solve(K, X[1]))
+    largest = np.linalg.eigvalsh(K)[-min(shape) :]
+    assert_allclose(squares[1], ((largest - 1) ** 2 / largest).sum())
+
+
+def test_a_source_that_training_lacked_is_cancelled(rng):
+    X, y = eeg("erp", 500, 8, strength=0.7)
+    muscle = mixing(8)[:, :1] + rng.normal(size=(8, 1))
+    Z = X[200:] + 10 * muscle * rng.normal(size=(300, 1, 128))
+    model = rs.make_eeg_classifier("erp", 128).fit(X[:200], y[:200])
+    fixed = clone(model).set_params(erpclassifier__match_training=False).fit(X[:200], y[:200])
+    ours, theirs = (roc_auc_score(y[200:], m.decision_function(Z)) for m in (model, fixed))
+    assert ours > theirs + 0.05
+
+
+@pytest.mark.parametrize("gain", [0, 1e-3, 30])
+def test_a_dead_faint_or_loud_electrode_gives_one_answer(rng, gain):
+    X, y = eeg("erp", 120, 5, strength=2)
+    X = rng.normal(size=(12, 5)) @ X + 0.5 * rng.normal(size=(120, 12, 128))
+    model, dead = rs.make_eeg_classifier("erp", 128).fit(X[:80], y[:80]), X[80:].copy()
+    assert not rs.find_missing(model, X[80:]).any()
+    dead[:, 3], X[:, 3] = 0, gain * X[:, 3]
+    assert (rs.find_missing(model, X[80:]) == (np.arange(12) == 3)).all()
+    assert_allclose(model.predict_proba(X[80:]), model.predict_proba(dead), atol=1e-9)
+
+
+def test_gains_and_flat_trials_change_no_answer():
+    X, y = eeg("erp", 60)
+    model = rs.make_eeg_classifier("erp", 128).fit(X, y)
+    expected, batch = model.predict_proba(X), X * np.logspace(-6, 6, 60)[:, None, None]
+    batch[5], expected[5] = 3, model[-1].priors_
+    with pytest.warns(rs.UnfamiliarWarning):
+        assert_allclose(model.predict_proba(batch), expected, atol=1e-8)
+    assert model.score_samples(batch).argmin() == 5
+    with_flat = clone(model).fit(np.vstack([X, 0 * X[:2]]), [*y, 0, 1])
+    assert_allclose(with_flat.predict_proba(X), model.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(("m", "seconds"), [(129, 0.8), (306, 0.25), (1, 1), (2, 1)])
+def test_any_number_of_channels(rng, m, seconds):
+    y, t = np.arange(60) % 2, round(200 * seconds)
+    X = rng.normal(size=(60, m, t)) + 2 * y[:, None, None] * np.hanning(t)
+    model = rs.make_eeg_classifier("erp", 200).fit(X[:40], y[:40])
+    assert model.score(X[40:], y[40:]) >= 0.9
+    assert "text/html" in model._repr_mimebundle_()
+
+
+def test_time_on_the_wrong_axis_is_refused():
+    with pytest.raises(ValueError, match="200 channels of only 8 time points"):
+        rs.Decimator(250).fit(np.ones((5, 200, 8)))
+
+
+def test_class_weights_move_the_threshold_and_keep_the_filter():
+    X, y = eeg("erp", 1600, strength=0.4)
+    keep = (y == 0) | (np.arange(1600) % 12 == 0)  # One target in ten.
+    X, y = rs.Decimator(128).fit_transform(X[keep]), y[keep]
+    plain, even, costly = (
+        rs.ERPClassifier(40, class_weight=weights).fit(X[:600], y[:600])
+        for weights in (None, "balanced", {1: 50})
+    )
+    scores = [balanced_accuracy_score(y[600:], m.predict(X[600:])) for m in (plain, even)]
+    assert scores[1] > scores[0] + 0.05
+    assert plain.predict(X).sum() < even.predict(X).sum() < costly.predict(X).sum()
+    assert cosine(plain.coef_, even.coef_) == pytest.approx(1)
+    assert_allclose(even.priors_, 0.5)
+
+
+def test_sample_weights_silence_wrong_labels():
+    X, y = eeg("erp", 300, strength=2)
+    X, is_wrong = rs.Decimator(128).fit_transform(X), np.arange(200) % 5 < 3
+    given = np.where(is_wrong, 1 - y[:200], y[:200])
+    slight, scaled, zero = (
+        rs.ERPClassifier(40).fit(X[:200], given, np.where(is_wrong, *weights))
+        for weights in [(1e-3, 1), (1, 1e3), (0, 1)]
+    )
+    assert slight.score(X[200:], y[200:]) > 0.95
+    assert_allclose(slight.coef_, scaled.coef_, atol=1e-6)
+    assert_allclose(zero.coef_, clone(zero).fit(X[:200][~is_wrong], given[~is_wrong]).coef_)
+
+
+def test_weights_are_carried_along_the_geodesic(rng):
+    old, new = (np.cov(rng.normal(size=(4, 9))) for _ in range(2))
+    white, coef = np.linalg.inv(np.linalg.cholesky(new)), rng.normal(size=(2, 4, 5))
+    expected = sqrtm(np.linalg.solve(new, old)) @ coef
+    assert_allclose(white.T @ carry_over(coef, old, white), expected, atol=1e-5)
 
 
 def test_epochs_must_have_the_classifiers_rate():

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import recall_score
 
 import riemann_sklearn as rs
-from riemann_sklearn.signals.ssvep._evidence import line_statistics, match_stimuli, split
+from riemann_sklearn.signals.ssvep._evidence import is_phase_locked, line_statistics, split
+from riemann_sklearn.signals.ssvep._stimuli import pair_classes
 from tests.signals.simulation import STIMULI, cosine, eeg, mixing
 
 
@@ -33,7 +35,7 @@ def test_the_statistic_is_wilks_lambda_of_a_regression(rng):
 def test_many_channels_are_reduced_to_the_response(labelled):
     X, y = eeg("ssvep", 60, 24)
     model = rs.SSVEPCovariances(STIMULI, 128).fit(X, y if labelled else None)
-    assert model.transform(X).shape == (60, 9, 8, 8)
+    assert model.transform(X).shape == (60, 9, 18, 18)
     assert cosine(model.patterns_[0], mixing(24)[:, 0]) > 0.95
 
 
@@ -65,7 +67,7 @@ def test_a_speller_with_two_short_trials_for_each_of_forty_keys(rng):
 def test_clear_evidence_pairs_classes_in_any_order(rng, order):
     labels, pairs = np.arange(40) % 4, np.eye(4)[order][:, :3]
     features = pairs[labels] + 0.4 * rng.normal(size=(40, 3)) + rng.normal(size=(40, 1)) / 4
-    assert_allclose(match_stimuli(features, labels, np.array(STIMULI)), pairs)
+    assert_allclose(pair_classes(STIMULI, np.arange(4), labels, features), pairs)
 
 
 def test_mains_on_a_harmonic_does_no_harm(rng):
@@ -78,7 +80,10 @@ def test_mains_on_a_harmonic_does_no_harm(rng):
 @pytest.mark.parametrize(
     ("frequencies", "message"),
     [
-        ([13, 13], "distinct"),
+        ([13, 13], "each of the 4 sorted labels"),
+        ({"1": 17, "2": 13, "3": 21}, r"no rate to the labels \[0, 1, 2, 3\]"),
+        ({1: 17, 2: 13}, r"no rate to the labels \[0, 3\]"),
+        ({1: 17, 2: 13, 3: -21}, "rest class"),
         (["13", "rest"], "rest class"),
         ([0, 13], "rest class"),
         ([70], "half of"),
@@ -95,6 +100,96 @@ def test_short_trials_and_other_matrices_are_refused():
         decoder().fit(X[..., :9], y)
     with pytest.raises(ValueError, match="must come from SSVEPCovariances"):
         rs.SSVEPClassifier(STIMULI).fit(rs.SignalCovariances().fit_transform(X), y)
-    X[5] = 3
-    with pytest.raises(ValueError, match="Sample 5 of X is flat"):
-        decoder().fit(X, y)
+
+
+def speller(rng, n, rates, phases, seconds=1.0, strength=0.7):
+    y, t = np.arange(n) % len(rates), np.arange(round(256 * seconds)) / 256
+    sources = rng.normal(size=(n, 6, len(t)))
+    sources[:, 0] += strength * np.sin(2 * np.pi * rates[y, None] * t + phases[y, None])
+    return mixing(6) @ sources, y
+
+
+@pytest.mark.parametrize("n_blocks", [1, 3])
+def test_keys_that_share_a_rate_are_told_by_their_phases(rng, n_blocks):
+    rates, phases, n = np.repeat([9.0, 12, 10], 4), np.arange(12) * np.pi / 2, 12 * n_blocks
+    X, y = speller(rng, n + 60, rates, phases)
+    keys = np.array(list("qwertyuiopas"))
+    model = decoder(dict(zip(keys, rates, strict=True)), 256).fit(X[:n], keys[y[:n]])
+    assert model.score(X[n:], keys[y[n:]]) > 0.9
+    assert_array_equal(model[-1].frequencies_, rates[keys.argsort()])
+    assert decoder(rates, 256).fit(X[:n], y[:n]).score(X[n:], y[n:]) > 0.9
+
+
+def test_declared_rates_are_obeyed_whatever_the_trials_show():
+    X, y = eeg("ssvep", 40, strength=2)
+    for frequencies in {1: 13, 2: 17, 3: 21}, {0: None, 3: 21, 1: 13, 2: 17}:
+        assert_array_equal(decoder(frequencies).fit(X, y)[-1].frequencies_, [np.nan, 13, 17, 21])
+    assert_array_equal(decoder().fit(X, y)[-1].frequencies_, [np.nan, 17, 13, 21])
+
+
+def test_random_phases_are_seldom_taken_for_locked_ones(rng):
+    labels, pairs = np.arange(24) % 3, np.eye(3)
+    found = []
+    for phases in [np.zeros(24), *rng.uniform(0, 7, (200, 24))]:
+        amplitudes = rng.normal(size=(24, 6, 4, 2))
+        amplitudes[np.arange(24), labels, 0] += 5 * np.c_[np.cos(phases), np.sin(phases)]
+        found.append(is_phase_locked(amplitudes, labels, pairs))
+    assert found[0]
+    assert np.mean(found[1:]) < 0.05
+
+
+@pytest.mark.parametrize("hum", [50, 60.03])
+def test_hum_on_a_harmonic_that_training_lacked(rng, hum):
+    rates = np.array([12, 15, 25, 30.0])
+    X, y = speller(rng, 120, rates, np.zeros(4), 2, 0.3)
+    model = decoder(rates, 256).fit(X[:40], y[:40])
+    angles = 2 * np.pi * hum * np.arange(512) / 256 + rng.uniform(0, 7, (80, 1, 1))
+    assert model.score(X[40:] + 3 * rng.normal(size=(6, 1)) * np.sin(angles), y[40:]) > 0.9
+
+
+def test_a_stimulus_at_the_rate_of_the_mains_is_kept(rng):
+    X, y = speller(rng, 40, np.array([50, 60.0]), np.zeros(2))
+    assert decoder([50, 60], 256).fit(X[:20], y[:20]).score(X[20:], y[20:]) == 1
+
+
+def test_rest_is_still_found_in_windows_shorter_than_the_training_trials():
+    (X, y), (Z, z) = (
+        eeg("ssvep", 60, seconds=4, strength=0.7),
+        eeg("ssvep", 200, seed=1, strength=0.7),
+    )
+    assert recall_score(z, decoder().fit(X, y).predict(Z), average=None).min() > 0.7
+
+
+def test_gains_and_flat_trials_change_no_answer():
+    X, y = eeg("ssvep", 40)
+    model = decoder().fit(X, y)
+    expected, batch = model.predict_proba(X), X * np.logspace(-6, 6, 40)[:, None, None]
+    batch[5], expected[5] = 3, 0.25
+    with pytest.warns(rs.UnfamiliarWarning):
+        assert_allclose(model.predict_proba(batch), expected, atol=1e-8)
+    assert model.score_samples(batch).argmin() == 5
+    with_flat = decoder().fit(np.vstack([X, 0 * X[:2]]), [*y, 0, 1])
+    assert_allclose(with_flat.predict_proba(X), model.predict_proba(X), atol=1e-4)
+    assert "text/html" in model._repr_mimebundle_()
+
+
+@pytest.mark.parametrize("gain", [1e-3, 30])
+def test_a_dead_faint_or_loud_electrode_gives_one_answer(rng, gain):
+    X, y = eeg("ssvep", 60, 5)
+    X = rng.normal(size=(12, 5)) @ X + 0.5 * rng.normal(size=(60, 12, 128))
+    model, dead = decoder().fit(X[:40], y[:40]), X[40:].copy()
+    assert not rs.find_missing(model, X[40:]).any()
+    dead[:, 3], X[:, 3] = 0, gain * X[:, 3]
+    assert (rs.find_missing(model, X[40:]) == (np.arange(12) == 3)).all()
+    assert_allclose(model.predict_proba(X[40:]), model.predict_proba(dead), atol=1e-9)
+
+
+def test_class_and_sample_weights():
+    X, y = eeg("ssvep", 160, strength=0.4)
+    X, frequencies = decoder()[0].fit_transform(X, y), {1: 17, 2: 13, 3: 21}
+    plain = rs.SSVEPClassifier(frequencies).fit(X[:80], y[:80])
+    wary = rs.SSVEPClassifier(frequencies, class_weight={0: 10}).fit(X[:80], y[:80])
+    assert (wary.predict(X[80:]) == 0).sum() > (plain.predict(X[80:]) == 0).sum() + 5
+    given, weights = np.r_[y[:80], (y[80:] + 1) % 4], np.repeat([1, 1e-3], 80)
+    weighted = rs.SSVEPClassifier(frequencies).fit(X, given, weights)
+    assert weighted.score(X[80:], y[80:]) > plain.score(X[80:], y[80:]) - 0.1

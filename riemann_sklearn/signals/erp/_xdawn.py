@@ -13,8 +13,8 @@ from .._channels import artefact_damping, leading_axes, orient
 from .._trials import Trials
 
 
-def class_averages(trials: Trials, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the evoked responses (classes, channels, times) and the channels' covariance."""
+def class_averages(trials: Trials, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the evoked responses (classes, m, times), the covariance and the variances (n, m)."""
     members = memberships(labels)
     shares, variances = members / members.sum(axis=0), np.empty((len(trials), *trials.shape))
 
@@ -33,7 +33,7 @@ def class_averages(trials: Trials, labels: np.ndarray) -> tuple[np.ndarray, np.n
 
     plain = average(np.ones(len(trials)))
     gains = artefact_damping(variances).ravel()
-    return plain if (gains == 1).all() else average(gains)
+    return *(plain if (gains == 1).all() else average(gains)), variances / trials.lengths[0]
 
 
 def xdawn(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Self
+import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,39 +11,33 @@ from numpy.typing import ArrayLike
 from ..._checks.arrays import check_finite
 from ..._checks.limits import MAX_ERP_TIMES
 from ..._checks.parameters import check_choice, check_n_jobs
+from ..._linalg.chunks import chunks
 from ..._linalg.matrices import positive_median
-from ..._linalg.whitening import whitener
-from ...classification._base import DecisionMixin, Reducer
-from ...classification._calibration import calibrate
-from ...classification._labels import encode_classes
+from ...classification._base import DecisionMixin
+from ...classification._calibration import Discriminants, calibrate, class_shares
+from ...classification._labels import check_labels, index_labels, weigh_classes
+from ...classification.familiarity import FamiliarityMixin, fit_limit_around_means
 from .._base import TimeLockedEstimator
 from .._centring import centred
-from .._channels import (
-    LOUD,
-    artefact_damping,
-    check_not_flat,
-    check_units,
-    damping,
-    fill_flat_channels,
-    mean_squares,
-    scatter,
-)
-from .._restoration import restore_waves
+from .._channels import LOUD, damping, mean_squares, trial_gains
 from .._settings import check_lengths, find_sfreq, require_sfreq
-from ._matched_filter import fit_matched_filter
+from .._trials import Trials
+from .._weights import weigh_trials
+from ._background import against_own_background, blend_with_pool, carry_over, fit_background
+from ._prior import fit_evoked
 
 
-class ERPClassifier(DecisionMixin, TimeLockedEstimator):
+class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
     """Classify evoked responses, such as the P300, by a matched filter in space and time.
 
     This is linear discriminant analysis on the waveforms, made to work with few trials. The
-    background is taken as stationary, so that its covariance is block-Toeplitz. The class
-    averages are denoised, by learning at which times, frequencies and places they differ.
-    Probabilities are calibrated on five held-out folds.
+    background is taken as a mixture of sources, each with its own spectrum. The class averages are
+    denoised, by learning at which times, frequencies and places they differ. Probabilities are
+    calibrated on five held-out folds.
 
-    A flat channel is filled in from the others, and a flat trial is refused. A trial with over
-    four times the median power is damped: the louder it is, the less it counts. Epochs are read
-    as by :class:`SignalCovariances`.
+    A dead or loud channel is filled in from the others, as by :class:`ChannelImputer`. A trial's
+    familiarity is measured between its own covariance and the training set's. Epochs are read as
+    by :class:`SignalCovariances`.
 
     Parameters
     ----------
@@ -50,8 +45,11 @@ class ERPClassifier(DecisionMixin, TimeLockedEstimator):
         The sampling rate in Hz. Epochs state their own. About 40 Hz is best, and quickest: put
         a :class:`Decimator` first.
     match_training : bool, default=True
-        Whether each trial is brought to the gain and the reference of the training trials. One
-        with another reference loses what all its channels have in common.
+        Whether each trial is brought to the gain of the training trials, and a source counts less
+        the louder it is in that trial. Otherwise the filter is the same for every trial.
+    class_weight : dict or "balanced", optional
+        What an error on each class costs. It moves the thresholds, and leaves the filter as it is.
+        "balanced" treats the classes as equally common, which maximises balanced accuracy.
     n_jobs : int, optional
         Number of threads for prediction.
 
@@ -63,13 +61,16 @@ class ERPClassifier(DecisionMixin, TimeLockedEstimator):
         Each class's weights on the centred trial, once that is matched and damped.
     intercept_ : ndarray of shape (classes,)
         Each class's constant.
-    covariance_ : ndarray of shape (channels, channels)
-        The covariance of the training trials.
+    imputer_ : ChannelImputer
+        What finds and fills in failed channels.
+    own_background_ : bool
+        Whether a trial's own background weighs its sources.
     max_power_ : float
         The mean square, after whitening by `covariance_`, above which trials are damped.
-    misfit_limits_ : ndarray of shape (2,), or None
-        With `match_training`, how loud and how predictable a trial's common signal may be
-        before its reference counts as another.
+    priors_ : ndarray of shape (classes,)
+        The classes' weighted shares.
+    distance_limit_ : float
+        The squared distance between covariances beyond which a trial is unfamiliar.
     n_times_ : int
         The length of the trials, at most 2,048.
     window_ : tuple of float or None
@@ -88,9 +89,10 @@ class ERPClassifier(DecisionMixin, TimeLockedEstimator):
 
     References
     ----------
-    .. [1] J. Sosulski and M. Tangermann, "Introducing block-Toeplitz covariance matrices to
-       remaster linear discriminant analysis for event-related potential brain-computer interfaces",
-       Journal of Neural Engineering 19(6), 2022.
+    .. [1] B. Blankertz, S. Lemm, M. Treder, S. Haufe and K.-R. Müller, "Single-trial analysis and
+       classification of ERP components: a tutorial", NeuroImage 56(2), 2011.
+    .. [2] E. J. Kelly, "An adaptive detection algorithm", IEEE Transactions on Aerospace and
+       Electronic Systems 22(2), 1986.
 
     Examples
     --------
@@ -103,26 +105,35 @@ class ERPClassifier(DecisionMixin, TimeLockedEstimator):
     1.0
     """
 
-    # The values are those of a model that was stored without these.
-    match_training: bool = False
-    misfit_limits_: np.ndarray | None = None
-
     def __init__(
-        self, sfreq: float | None = None, *, match_training: bool = True, n_jobs: int | None = None
+        self,
+        sfreq: float | None = None,
+        *,
+        match_training: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.sfreq = sfreq
         self.match_training = match_training
+        self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    @property
+    def covariance_(self) -> np.ndarray:
+        """The covariance (channels, channels) of the training trials."""
+        return self.imputer_.average_
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the filter and its temperature.
 
         Parameters
         ----------
         X : array-like of shape (n, channels, times), or mne.Epochs
-            Real trials, cut alike around their stimuli.
+            Real trials, cut alike around their stimuli. Flat ones are left out.
         y : array-like of shape (n,)
             Labels of two or more classes.
+        sample_weight : array-like of shape (n,), optional
+            Non-negative weights, of which only the ratios matter.
 
         Returns
         -------
@@ -139,52 +150,104 @@ class ERPClassifier(DecisionMixin, TimeLockedEstimator):
                 f"The trials have {trials.lengths[0]} time points; the limit is {MAX_ERP_TIMES}. "
                 "Put a Decimator first, or cut them shorter."
             )
-        classes, labels = encode_classes(y, len(trials))
+        waves, has_signal = _read_waves(trials)
+        rows, classes, labels, weights = weigh_trials(y, sample_weight, has_signal)
         if np.count_nonzero(np.bincount(labels) > 1) < 2:
             raise ValueError(
                 "At least two classes need more than 1 sample, to tell their responses from noise."
             )
-        waves = trials.map(centred)
-        check_finite(variances := mean_squares(waves), range(len(waves)))
-        gains = artefact_damping(variances)
-        covariance = scatter(waves, gains) / trials.lengths.sum()
-        white = whitener(covariance)
-        check_not_flat(variances.any(axis=1))
-        if self.match_training:
-            waves, limits = restore_waves(waves, covariance, white, None)
-        else:
-            waves, limits = white @ fill_flat_channels(waves, covariance), None
-        powers = mean_squares(waves).mean(axis=1)
-        max_power = float(LOUD * positive_median(powers))
-        waves *= damping(powers, max_power)
-        model = fit_matched_filter(waves, labels, sfreq)
-        (weight,), intercepts = calibrate(model.held_out[None], labels)
         self._note_layout(trials)
-        self.classes_, self.covariance_, self.max_power_ = classes, covariance, max_power
-        self.misfit_limits_ = limits
-        self.coef_ = weight * white.T @ model.coef.reshape(-1, *waves.shape[1:])
-        self.intercept_ = weight * model.intercept + intercepts
+        self.classes_, self.own_background_ = classes, self.match_training
+        self.imputer_ = fit_background(waves := waves[rows])
+        self._fit_filter(self._fit_limits(waves), labels, weights, sfreq)
         return self
 
-    def _map_scores(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
-        return reduce(self._logits(X).T)
+    def _fit_limits(self, waves: np.ndarray) -> np.ndarray:
+        """Learn the usual power and distance, and return the trials as the filter reads them."""
+        parts = [self._match(waves[part]) for part in chunks(len(waves), 4 * waves[0].size)]
+        matched, squares = map(np.concatenate, zip(*parts, strict=True))
+        powers = mean_squares(matched).mean(axis=1)
+        self.max_power_ = float(LOUD * positive_median(powers))
+        self.distance_limit_ = fit_limit_around_means(squares)
+        matched *= damping(powers, self.max_power_)
+        return matched
 
-    def _logits(self, X: ArrayLike) -> np.ndarray:
-        trials, white = self._read_as_fitted(X), whitener(self.covariance_)
+    def _fit_filter(
+        self,
+        matched: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        sfreq: float,
+        known: np.ndarray | None = None,
+    ) -> None:
+        """Fit the filter. `known` weights on whitened trials are added as far as they help."""
+        costs = weigh_classes(self.class_weight, self.classes_, labels, weights)
+        models = [fit_evoked(matched, labels, weights, sfreq)]
+        if known is not None:
+            scores = np.tensordot(matched, known, ((1, 2), (1, 2)))
+            models.append(Discriminants(known, np.zeros(len(known)), scores))
+        coef, intercept, held_out = map(np.array, zip(*models, strict=True))
+        slopes, constants = calibrate(held_out, labels, costs)
+        self.coef_ = self.imputer_._whitener().T @ np.tensordot(slopes, coef, 1)
+        self.intercept_ = slopes @ intercept + constants
+        self.priors_ = class_shares(np.bincount(labels, costs))
+
+    def _adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Return a copy for a new person, as :class:`TransferClassifier` asks."""
+        trials, mine = self._read_as_fitted(X), copy.copy(self)
+        waves, has_signal = _read_waves(trials)
+        if not has_signal.any():
+            return mine
+        waves, labels = waves[has_signal], np.empty(0, int)
+        if y is not None:
+            labels = index_labels(check_labels(y, len(trials)), self.classes_)[has_signal]
+        has_labels = np.bincount(labels, minlength=len(self.classes_)).min() > 1
+        mine.imputer_ = fit_background(waves)
+        if not has_labels:
+            blend_with_pool(mine.imputer_, self.imputer_, len(waves))
+        known = carry_over(self.coef_, self.covariance_, white := mine.imputer_._whitener())
+        mine.coef_ = white.T @ known
+        if has_labels:
+            sfreq = require_sfreq(self.sfreq, trials)
+            mine._fit_filter(mine._fit_limits(waves), labels, np.ones(len(labels)), sfreq, known)
+            mine.distance_limit_ = max(mine.distance_limit_, self.distance_limit_)
+        return mine
+
+    def _match(self, waves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return centred trials as the filter reads them, whitened, and their squared distances."""
+        white = self.imputer_._whitener()
+        whitened = white @ self.imputer_._fill_signals(waves)[0]
+        levelled = whitened / trial_gains(whitened, white)
+        weighed, squares = against_own_background(levelled)
+        if self.own_background_:
+            return weighed, squares
+        return levelled if self.match_training else whitened, squares
+
+    def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        trials = self._read_as_fitted(X)
         find_sfreq(self.sfreq, trials)
-        check_units(trials, self.covariance_)
-        coef = white @ self.covariance_ @ self.coef_  # The weights on whitened trials.
+        coef = (
+            self.imputer_._whitener() @ self.covariance_ @ self.coef_
+        )  # The weights on whitened trials.
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            waves = centred(signals)
-            if self.misfit_limits_ is None:
-                waves = white @ fill_flat_channels(waves, self.covariance_)
-            else:
-                waves = restore_waves(waves, self.covariance_, white, self.misfit_limits_)[0]
-            powers = mean_squares(waves).mean(axis=1)
-            waves *= damping(powers, self.max_power_)
-            return np.column_stack([np.tensordot(waves, coef, ((1, 2), (1, 2))), powers])
+            matched, squares = self._match(centred(signals))
+            powers = mean_squares(matched).mean(axis=1)
+            matched *= damping(powers, self.max_power_)
+            scores = np.tensordot(matched, coef, ((1, 2), (1, 2))) + self.intercept_
+            return np.column_stack([scores, squares, powers])
 
         found = trials.map(compute, self.n_jobs)
-        check_not_flat(found[:, -1] > 0)
-        return found[:, :-1] + self.intercept_
+        return found[:, :-2].T, np.where(found[:, -1] > 0, found[:, -2], np.inf)
+
+    def _find_missing(self, X: ArrayLike) -> np.ndarray:
+        trials = self._read_as_fitted(X)
+        trials.check_finite()
+        return trials.map(lambda block: self.imputer_._fill_signals(centred(block))[1], self.n_jobs)
+
+
+def _read_waves(trials: Trials) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centred trials, and which are not flat."""
+    waves = trials.map(centred)
+    check_finite(variances := mean_squares(waves), range(len(waves)))
+    return waves, variances.any(axis=1)

@@ -9,14 +9,20 @@ from numpy.typing import ArrayLike
 
 from ..._base.estimator import MatrixOutputMixin
 from ..._base.names import band_names
+from ..._checks.levels import check_power_range, power_range
 from ..._checks.limits import MAX_SIZE
 from ..._checks.parameters import check_choice, check_n_jobs, check_number
+from ..._linalg.matrices import diagonals
 from ...classification._labels import encode_classes
+from ...preprocessing import ChannelImputer
 from .._base import NeedsLabelsMixin, TimeLockedEstimator
-from .._centring import centred, shifted
-from .._channels import check_not_flat, check_units, fill_flat_channels
+from .._centring import centred
+from .._channels import mean_squares
 from .._estimation import ESTIMATORS, Estimation
 from ._xdawn import class_averages, xdawn
+
+#: Units differ by 1,000 or more. Amplitudes that change by this factor have changed their unit.
+_OTHER_UNIT = 300.0
 
 
 class ERPCovariances(
@@ -30,7 +36,8 @@ class ERPCovariances(
 
     Trials should hold little above 20 Hz, as after a :class:`Decimator`. In `fit`, those with
     over four times the median power are damped as artefacts. In `transform`, a flat channel is
-    filled in from the others. Epochs are read as by :class:`SignalCovariances`.
+    filled in from the others, and a trial in another unit is refused. Epochs are read as by
+    :class:`SignalCovariances`.
 
     Parameters
     ----------
@@ -52,8 +59,10 @@ class ERPCovariances(
         How each filter's output shows on the channels.
     prototypes_ : ndarray of shape (rows, times)
         The filtered responses, class by class. They give the matrices' first rows.
-    covariance_ : ndarray of shape (channels, channels)
-        The covariance of the training trials.
+    imputer_ : ChannelImputer
+        What fills in flat channels.
+    power_range_ : ndarray of shape (2, channels)
+        The bounds on a trial's mean squares.
     n_times_ : int
         The length of the trials.
     window_ : tuple of float or None
@@ -93,6 +102,11 @@ class ERPCovariances(
         self.estimator = estimator
         self.n_jobs = n_jobs
 
+    @property
+    def covariance_(self) -> np.ndarray:
+        """The covariance (channels, channels) of the training trials."""
+        return self.imputer_.average_
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Find each class's response and filters.
 
@@ -113,7 +127,7 @@ class ERPCovariances(
         check_n_jobs(self.n_jobs)
         trials = self._read_first(X)
         classes, labels = encode_classes(y, len(trials))
-        evoked, covariance = class_averages(trials, labels)
+        evoked, covariance, variances = class_averages(trials, labels)
         filters, patterns, prototypes = xdawn(evoked, covariance, self.n_filters)
         if (size := len(filters) + len(prototypes)) > MAX_SIZE:
             raise ValueError(
@@ -121,7 +135,8 @@ class ERPCovariances(
                 "Lower n_filters."
             )
         self._note_layout(trials)
-        self.classes_, self.covariance_ = classes, covariance
+        self.classes_, self.imputer_ = classes, ChannelImputer(np.inf).fit(covariance[None])
+        self.power_range_ = power_range(variances, _OTHER_UNIT**2)
         self.filters_, self.patterns_, self.prototypes_ = filters, patterns, prototypes
         return self
 
@@ -140,18 +155,30 @@ class ERPCovariances(
         """
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            filtered = centred(
-                self.filters_ @ fill_flat_channels(shifted(signals), self.covariance_)
-            )
+            variances = mean_squares(waves := centred(signals))
+            if (rows := self._is_dead(variances).any(axis=1)).any():
+                waves[rows] = self.imputer_._fill_signals(waves[rows])[0]
             prototypes = np.broadcast_to(self.prototypes_, (len(signals), *self.prototypes_.shape))
-            stacked = np.concatenate([prototypes, filtered], axis=1)
-            return Estimation(self.estimator).of_observations(stacked)
+            stacked = np.concatenate([prototypes, self.filters_ @ waves], axis=1)
+            matrices = Estimation(self.estimator).of_observations(stacked)
+            return np.hstack([variances, matrices.reshape(len(signals), -1)])
 
-        trials = self._read_as_fitted(X)
-        check_units(trials, self.covariance_)
-        matrices = trials.map(compute, self.n_jobs)
-        check_not_flat(matrices[:, -1, -1] > 0)
-        return matrices
+        found = self._read_as_fitted(X).map(compute, self.n_jobs)
+        variances, matrices = np.split(found, [self.n_features_in_], axis=1)
+        check_power_range(
+            variances,
+            self.power_range_,
+            "Give both in one unit: MNE's Epochs are in volts, and MOABB's arrays in microvolts. "
+            "If the unit is right, drop the trial.",
+        )
+        return matrices.reshape(len(found), len(self.prototypes_) + len(self.filters_), -1).copy()
+
+    def _is_dead(self, variances: np.ndarray) -> np.ndarray:
+        return (variances == 0) & (diagonals(self.covariance_) > 0)
+
+    def _find_missing(self, X: ArrayLike) -> np.ndarray:
+        variances = self._read_as_fitted(X).map(lambda signals: mean_squares(centred(signals)))
+        return self._is_dead(variances)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name a sample's one matrix.

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import fft
 
 from ..._base.estimator import MatrixOutputMixin
 from ..._checks.limits import MAX_DECIMATION
 from ..._checks.parameters import check_n_jobs, check_number
 from .._base import TimeLockedEstimator
+from .._centring import shifted
 from .._settings import find_sfreq, require_sfreq
-from .._spectra import decimate, decimation_matrix
+from .._spectra import taper
+
+#: No evoked response is over in fewer seconds than this.
+_BRIEFEST = 0.2
 
 
 class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=None):
@@ -89,6 +95,11 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         trials = self._read_first(X)
         sfreq = require_sfreq(self.sfreq, trials)
         n_times = int(trials.lengths[0])
+        if trials.shape[0] > 4 * n_times and n_times < _BRIEFEST * sfreq and not trials.sfreq:
+            raise ValueError(
+                f"X reads as {trials.shape[0]} channels of only {n_times} time points. Put time on "
+                "the last axis. For EEGLAB's (channels, times, n), pass np.moveaxis(X, -1, 0)."
+            )
         count = min(max(round(n_times * self.new_sfreq / sfreq), 1), n_times)
         if n_times * count > MAX_DECIMATION:
             raise ValueError(
@@ -115,8 +126,13 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         """
         trials = self._read_as_fitted(X)
         find_sfreq(self.sfreq_, trials)
-        matrix = decimation_matrix(self.n_times_, self.n_times_out_, self.sfreq_)
-        return trials.map(lambda signals: decimate(signals, matrix), self.n_jobs)
+        matrix = _decimation_matrix(self.n_times_, self.n_times_out_, self.sfreq_)
+
+        def compute(signals: np.ndarray) -> np.ndarray:
+            rows = shifted(signals).reshape(-1, self.n_times_)  # A constant channel gives zeros.
+            return (rows @ matrix).reshape(*signals.shape[:-1], -1)
+
+        return trials.map(compute, self.n_jobs)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name the output's channels.
@@ -134,3 +150,12 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         self._check_fitted()
         names = self.ch_names_ or [f"channel{k}" for k in range(self.n_features_in_)]
         return np.array(names, dtype=object)
+
+
+@functools.lru_cache(maxsize=1)
+def _decimation_matrix(n_times: int, count: int, sfreq: float) -> np.ndarray:
+    """Return the map (n_times, count) that centres, tapers, and keeps the lowest cosine terms."""
+    rows = fft.idct(fft.dct(np.eye(count), norm="ortho"), n=n_times, norm="ortho")
+    rows *= taper(n_times, sfreq) * np.sqrt(count / n_times)
+    rows -= rows.mean(axis=1, keepdims=True)
+    return np.ascontiguousarray(rows.T)

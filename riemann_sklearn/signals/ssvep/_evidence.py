@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from scipy.special import expit
 
-from ..._linalg.chunks import map_rows
-from ..._linalg.whitening import matrix_power
+from ..._linalg.matrices import adjoint
 from ...classification._calibration import Discriminants
-from ...classification._labels import memberships
+from ...classification.familiarity import nearest_squares
 from .._channels import scatter
+from .._matched_filter import LEAST_ENERGY, Whitening, fit_matched_filter, shrink
 
 # Distances between backgrounds are mean squared log-ratios of variances, beyond those between
 # neighbouring trials. They are about 0.1 between a person's sessions, and 0.3 to 1 between people.
@@ -19,6 +17,8 @@ from .._channels import scatter
 _NEW_PERSON = 0.25
 #: A training set with this distance between typical trials is as likely several people's as not.
 _SEVERAL_PEOPLE = 0.45
+#: Random phases exceed this many standard errors in fewer than one training set in a hundred.
+_SIGNIFICANT = 2.5
 
 
 def split(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,106 +42,91 @@ def strengths(statistics: np.ndarray, n_frequencies: int) -> np.ndarray:
     return np.log(np.arange(1, by_harmonic.shape[1] + 1) ** -0.5 @ by_harmonic)
 
 
-def match_stimuli(features: np.ndarray, labels: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """Pair classes and stimuli by their strengths (n, stimuli). A 1 in the result is a pair.
-
-    Short trials hardly tell close frequencies apart. So an order that people commonly label
-    them in is preferred, unless another fits better than the luckiest of all orders should.
-    """
-    from scipy.optimize import linear_sum_assignment  # Slow to import.
-
-    members, deviations = memberships(labels), features - features.mean(axis=0)
-    sums = members.T @ deviations
-    n_classes, n_stimuli = sums.shape
-    free = np.zeros(sums.shape)
-    free[linear_sum_assignment(sums, maximize=True)] = 1
-    candidates = [free]
-    if n_classes - n_stimuli in (0, 1):
-        as_text = np.argsort(
-            [f"{frequency:g}" for frequency in frequencies]
-        )  # As MOABB sorts them.
-        for order in np.arange(n_stimuli), np.argsort(frequencies), as_text:
-            # A rest class comes first or last.
-            candidates += [
-                np.eye(n_classes, n_stimuli, -shift) @ np.eye(n_stimuli)[order]
-                for shift in range(n_classes - n_stimuli + 1)
-            ]
-    gains = np.array([(pairs * sums).sum() for pairs in candidates]).clip(0)
-    # What raises all of a trial's strengths together confuses no pairs, so it is no noise.
-    noise = deviations.var(axis=1).mean() if n_stimuli > 1 else deviations.var()
-    log_likelihoods = gains**2 / (2 * len(labels) * max(noise, 1e-12))
-    log_likelihoods[0] -= math.lgamma(n_classes + 1) - math.log(len(candidates))
-    return candidates[log_likelihoods.argmax()]
-
-
-def fit_strengths(features: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> Discriminants:
+def fit_strengths(
+    features: np.ndarray, labels: np.ndarray, weights: np.ndarray, pairs: np.ndarray
+) -> Discriminants:
     """Score each class by the strength of its own stimulus, and a class with none by a constant.
 
     All classes share one slope, so a trial or two of each is enough however many they are.
     """
-    centre = features.mean(axis=0)
-    pattern = pairs - memberships(labels).mean(axis=0) @ pairs
-    predicted = pattern[labels]
-    slope = max((predicted * features).sum() / (predicted**2).sum(), 1e-3)
-    noise = ((features - centre - slope * predicted) ** 2).mean()
+    shares = weights / weights.sum()
+    centre, pattern = shares @ features, pairs - shares @ pairs[labels]
+    predicted, deviations = pattern[labels], features - centre
+    spread = max(shares @ (predicted**2).sum(axis=1), 1e-12)
+    slope = max(shares @ (predicted * deviations).sum(axis=1) / spread, 1e-3)
+    noise = shares @ ((deviations - slope * predicted) ** 2).mean(axis=1)
     coef = pattern * slope / max(noise, 1e-3)
     # With so few parameters, the training scores are as good as held-out ones.
-    return Discriminants(coef, -coef @ centre, (features - centre) @ coef.T)
+    return Discriminants(coef, -coef @ centre, deviations @ coef.T)
 
 
-def fit_phases(amplitudes: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> Discriminants:
-    """Score each class by its mean whitened amplitudes (n, harmonics, stimuli, r, 2) at its lines.
+def fit_waveforms(
+    amplitudes: np.ndarray,
+    lines: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    pairs: np.ndarray,
+) -> Discriminants:
+    """Fit the matched filter to amplitudes (n, lines, r, 2).
 
-    The means are kept only along the directions in which, over all classes, they exceed chance.
-    So if the stimuli start at random phases, this model stays silent.
+    A flicker that starts in a fixed phase evokes a waveform. Most of it lies at the class's own
+    lines. The onset, higher harmonics and beats with the screen's refresh lie at the others.
     """
-    n, n_harmonics, _, r, _ = amplitudes.shape
-    members, (classes, stimuli) = memberships(labels), np.nonzero(pairs)
-    coef, held_out = np.zeros((len(pairs), *amplitudes.shape[1:])), np.zeros(members.shape)
-    is_own, counts = members[:, classes], members[:, classes].sum(axis=0)
-    for harmonic in range(n_harmonics):
-        values = amplitudes[:, harmonic, stimuli]
-        means = np.einsum("nk,nkrp->krp", is_own / counts, values)
-        residuals = (values - means)[is_own > 0]
-        if not residuals.any():
-            continue
-        # A response of random phase is noise too, and far stronger along its own direction.
-        spread, n_values = scatter(residuals), 2 * (len(residuals) - len(means))
-        white = matrix_power(
-            (spread + spread.trace() / n_values * np.eye(r)) / (n_values + r), -0.5
-        )
-        energies, axes = np.linalg.eigh(scatter(white @ means, np.sqrt(counts / (2 * len(means)))))
-        # Twice the Marchenko-Pastur edge, as the noise is itself an estimate.
-        by_chance = 2 * (1 + np.sqrt(r / (2 * len(means)))) ** 2
-        gain = white @ axes * (1 - by_chance / energies.clip(by_chance)) @ axes.T @ white
-        coef[classes, harmonic, stimuli] = gain @ means
-        scores = np.einsum("nkrp,krp->nk", values, gain @ means)
-        from_itself = np.einsum("nkrp,nkrp->nk", values, gain @ values)
-        without_itself = (counts * scores - from_itself) / (counts - 1).clip(1)
-        held_out[:, classes] += np.where(is_own, without_itself, scores)
-    coef = coef.reshape(len(coef), -1)
-    intercept = -coef @ amplitudes.reshape(n, -1).mean(axis=0)
-    return Discriminants(coef, intercept, held_out + intercept)
+    n, n_lines, r, _ = amplitudes.shape
+    scale = 1 / max(amplitudes.std(), 1e-100)
+    terms = scale * amplitudes.swapaxes(1, 2).reshape(n, r, -1)
+    by_stimulus = np.arange(2 * n_lines).reshape(*lines.shape, 2).swapaxes(0, 1)
+    own_terms = by_stimulus.reshape(len(by_stimulus), -1)[pairs.argmax(axis=1)]
+
+    def denoise(responses: np.ndarray, whitening: Whitening) -> np.ndarray:
+        axes = np.linalg.qr(adjoint(whitening.overlaps[own_terms]))[0]
+        own, n_own = responses @ axes, axes.shape[-1]
+        others = responses - own @ adjoint(axes)
+        shares = np.repeat([1, _share_elsewhere(own[-1], others[-1])], [n_own, 2 * n_lines])
+        energies = ((own**2).mean(axis=(1, 2, 3)) - 1).clip(LEAST_ENERGY)
+        shrunk = shrink(np.concatenate([own, others], axis=-1), np.outer(energies, shares))
+        return shrunk[..., :n_own] @ adjoint(axes) + shrunk[..., n_own:]
+
+    model = fit_matched_filter(terms, lines.repeat(2), labels, weights, denoise)
+    coef = scale * model.coef.reshape(-1, r, n_lines, 2).swapaxes(1, 2)
+    return model._replace(coef=coef.reshape(len(coef), -1))
 
 
-def nearest_squares(points: np.ndarray, known: np.ndarray, skip_own: bool = False) -> np.ndarray:
-    """Return the squared distance from each point to the nearest known one."""
-    norms = (known**2).sum(axis=1)
+def _share_elsewhere(own: np.ndarray, others: np.ndarray) -> float:
+    """Return the energy at a class's other terms over that at its own, in the strongest source.
 
-    def compute(rows: slice) -> np.ndarray:
-        squares = norms - 2 * points[rows] @ known.T
-        if skip_own:
-            np.fill_diagonal(squares[:, rows], np.inf)
-        return squares.min(axis=1) + (points[rows] ** 2).sum(axis=1)
-
-    return map_rows(compute, len(points), len(known), None)
+    Most sources do not respond, so their median shows the noise.
+    """
+    energies, sources = np.linalg.eigh(scatter(own) / own[:, 0].size)
+    elsewhere = ((sources.T @ others) ** 2).mean(axis=(0, 2)).clip(1e-12)
+    share = (elsewhere[-1] / np.median(elsewhere) - 1) / max(energies[-1] - 1, 1)
+    return float(np.clip(share, 0, 1)) + LEAST_ENERGY
 
 
-def familiarity(points: np.ndarray, known: np.ndarray, spacing: float) -> np.ndarray:
+def is_phase_locked(amplitudes: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> bool:
+    """Tell whether trials of one class have like amplitudes (n, lines, r, 2) at its own lines.
+
+    With random phases, the product of two trials' amplitudes is as often negative as positive.
+    """
+    scaled = amplitudes / amplitudes.std(axis=(0, 2, 3), keepdims=True).clip(1e-100)
+    total = squares = 0.0
+    for label, stimulus in np.argwhere(pairs):
+        own = scaled[labels == label, stimulus :: pairs.shape[1]]
+        products = np.triu(np.tensordot(own, own, ((1, 2, 3), (1, 2, 3))), 1)
+        total, squares = total + products.sum(), squares + (products**2).sum()
+    return bool(total > _SIGNIFICANT * np.sqrt(squares))
+
+
+def is_one_person(known: np.ndarray, spacing: float) -> float:
+    """Tell, from 0 to 1, whether the training set's backgrounds are one person's."""
+    spread = 2 * np.median((known**2).sum(axis=1)) - spacing
+    return float(expit(8 * (1 - spread / _SEVERAL_PEOPLE)))
+
+
+def is_known_person(backgrounds: np.ndarray, known: np.ndarray, spacing: float) -> np.ndarray:
     """Tell, from 0 to 1, whether backgrounds come from the one person of the `known` ones.
 
     Among several known people, a stranger may well resemble one by chance.
     """
-    novelty = (nearest_squares(points, known) - spacing) / _NEW_PERSON
-    spread = (2 * np.median((known**2).sum(axis=1)) - spacing) / _SEVERAL_PEOPLE
-    return expit(8 * (1 - novelty)) * expit(8 * (1 - spread))
+    novelty = nearest_squares(backgrounds, known) - spacing
+    return expit(8 * (1 - novelty / _NEW_PERSON)) * is_one_person(known, spacing)

@@ -1,106 +1,112 @@
-"""Covariances of trials with the sines and cosines of flickering stimuli."""
+"""Covariances of trials with the sines and cosines of flickering stimuli.
+
+A *line* is a stimulus's frequency or one of its harmonics. Its *band* lies around it, and shows
+the background.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from ..._checks.limits import MAX_FREQUENCIES
 from ..._linalg.matrices import adjoint, diagonals, hermitian_part
-from .._spectra import Spectra, fourier_transform
+from ..._linalg.whitening import whitener
+from .._centring import shifted
+from .._spectra import fourier_transform
 
 #: The background of a line is taken from this many hertz on either side, but not from below
 #: a third of its frequency, where slow waves would swamp it.
 _FLANK = 12.0
 #: Where they can, flanks stay below the mains, which recordings either hold or have notched out.
 _BELOW_MAINS = 48.0
-#: "auto" takes up to this many harmonics, and none above the frequency where responses fade out.
-_MOST_HARMONICS, _HIGHEST_RESPONSE = 3, 90.0
+#: Chance correlations grow as a trial shortens. The threshold between rest and a response then
+#: rises with the power 1/2 of that for a strong response, and 1 for a weak one.
+_SHORTNESS = 0.75
+#: The variance that stands in for a flat trial's, so that its matrices are positive definite.
+_FLAT = 1e-4
 
 
-def check_frequencies(frequencies: Any) -> np.ndarray:
-    """Return the rates of flicker as an array."""
-    problem = (
-        f"frequencies must be the stimuli's distinct rates in Hz, at most {MAX_FREQUENCIES} of "
-        f"them; got {frequencies!r}. A rest class has none."
-    )
-    try:
-        rates = np.array(frequencies, dtype=float, ndmin=1)
-    except (TypeError, ValueError) as error:
-        raise ValueError(problem) from error
-    is_list = rates.ndim == 1 and 0 < len(np.unique(rates)) == len(rates) <= MAX_FREQUENCIES
-    if not (is_list and (rates > 0).all() and np.isfinite(rates).all()):
-        raise ValueError(problem)
-    return rates
+class LineBands:
+    """The bands of lines (harmonics, stimuli), in trials of one length.
 
+    Trials are handled as real *columns* (b, channels, 2 * bins), their Fourier coefficients
+    weighted so that their scatter is the mean covariance in the bands.
+    """
 
-def find_lines(frequencies: Any, n_harmonics: int | str, sfreq: float) -> np.ndarray:
-    """Return the frequencies (harmonics, stimuli) at which responses are sought."""
-    rates = check_frequencies(frequencies)
-    if n_harmonics == "auto":
-        below = np.ceil(min(_HIGHEST_RESPONSE, sfreq / 2) / rates.max()) - 1
-        n_harmonics = int(np.clip(below, 1, _MOST_HARMONICS))
-    if int(n_harmonics) * rates.max() >= sfreq / 2:
-        raise ValueError(
-            f"{n_harmonics} x {rates.max():g} Hz is not below half of sfreq, {sfreq:g}. Check "
-            "frequencies and sfreq, or lower n_harmonics."
+    def __init__(
+        self, lines: np.ndarray, sfreq: float, mains: np.ndarray, fade: float, n_times: int
+    ) -> None:
+        self._sfreq, self._fade, self._n_times = sfreq, fade, n_times
+        centres = lines.ravel()
+        ceilings = np.where(centres < _BELOW_MAINS, min(_BELOW_MAINS, sfreq / 2), sfreq / 2)
+        lows = np.maximum(centres - _FLANK, centres / 3)
+        highs = np.minimum(centres + _FLANK, ceilings)
+        #: How many independent values of each band a trial holds.
+        self._n_values = 2 * (highs - lows)[:, None] * n_times / sfreq
+
+        spectra = fourier_transform(self._sinusoids(centres), sfreq, fade=fade)
+        hertz = np.arange(spectra.values.shape[-1]) * sfreq / spectra.n_fft
+        ones, shares = (
+            replace(spectra, values=np.ones((1, len(hertz)))),
+            np.zeros((lines.size, len(hertz))),
         )
-    return np.outer(np.arange(1, int(n_harmonics) + 1), rates)
+        for line, band in enumerate(zip(lows, highs, strict=True)):
+            first, (roots,) = ones.band(*band)
+            shares[line, first : first + len(roots)] = abs(roots) ** 2
+        self._bins = np.flatnonzero(shares.any(axis=0))
+        shares, hertz = shares[:, self._bins], hertz[self._bins]
+        in_bands = ((lows[:, None] <= hertz) & (hertz <= highs[:, None])).mean(axis=0)
+        self._emphasis = np.sqrt(in_bands).clip(1e-12)  # Never zero, so that it can be undone.
+        self._shares = shares / self._emphasis**2
+        sinusoids = spectra.values.take(self._bins, axis=-1)
+        weighted = sinusoids * shares[:, None]
+        self._own = weighted.view(float) @ adjoint(sinusoids.view(float))
+        self._references = (weighted / self._emphasis).view(float).reshape(2 * lines.size, -1).T
 
+        hum = self._sinusoids(mains[mains < sfreq / 2]).reshape(-1, n_times)
+        hum -= hum.mean(axis=1, keepdims=True)
+        self._hum = whitener(hum @ hum.T) @ hum if len(hum) else hum
 
-def _bands(lines: np.ndarray, sfreq: float) -> np.ndarray:
-    """Return the band (lines, 2) around each line."""
-    centres = lines.ravel()
-    ceilings = np.where(centres < _BELOW_MAINS, min(_BELOW_MAINS, sfreq / 2), sfreq / 2)
-    lows = np.maximum(centres - _FLANK, centres / 3)
-    return np.column_stack([lows, np.minimum(centres + _FLANK, ceilings)])
+    def _sinusoids(self, hertz: np.ndarray) -> np.ndarray:
+        """Return cosines and sines (frequencies, 2, times) of unit variance."""
+        phases = 2 * np.pi / self._sfreq * np.outer(hertz, np.arange(self._n_times))
+        return np.sqrt(2) * np.stack([np.cos(phases), np.sin(phases)], axis=1)
 
+    def columns(self, signals: np.ndarray) -> np.ndarray:
+        """Return the columns of trials (b, channels, times), without their hum."""
+        rows = shifted(signals).reshape(-1, self._n_times)
+        rows -= rows @ self._hum.T @ self._hum
+        spectra = fourier_transform(rows.reshape(signals.shape), self._sfreq, fade=self._fade)
+        return (spectra.values.take(self._bins, axis=-1) * self._emphasis).view(float)
 
-def _references(lines: np.ndarray, n_times: int, sfreq: float) -> Spectra:
-    """Return the spectra (lines, 2, bins) of each line's cosine and sine, of unit variance."""
-    phases = 2 * np.pi / sfreq * np.outer(lines, np.arange(n_times))
-    return fourier_transform(np.sqrt(2) * np.stack([np.cos(phases), np.sin(phases)], 1), sfreq)
+    def amplitudes(self, columns: np.ndarray) -> np.ndarray:
+        """Return the covariances (b, channels, lines, 2) with each line's cosine and sine."""
+        products = columns.reshape(-1, columns.shape[-1]) @ self._references
+        return products.reshape(*columns.shape[:2], -1, 2)
 
-
-class LineCovariances:
-    """Computes matrices (b, lines, r + 2, r + 2) from the spectra of filtered trials."""
-
-    def __init__(self, lines: np.ndarray, sfreq: float) -> None:
-        self.lines, self.sfreq, self.bands = lines, sfreq, _bands(lines, sfreq)
-        self._latest: tuple[int, list[np.ndarray]] = (0, [])
-
-    def references(self, n_times: int) -> list[np.ndarray]:
-        """Return each line's sinusoids within its band. Blocks come sorted by their length."""
-        if (latest := self._latest)[0] != n_times:
-            spectra = _references(self.lines, n_times, self.sfreq)
-            bands = [spectra.band(*band)[1][line].copy() for line, band in enumerate(self.bands)]
-            self._latest = latest = n_times, [band.view(float) for band in bands]
-        return latest[1]
-
-    def of_channels(self, spectra: Spectra) -> np.ndarray:
-        """Return the channels' covariances (b, m, m), averaged over the lines' bands."""
-        hertz = np.arange(spectra.values.shape[-1]) * self.sfreq / spectra.n_fft
-        shares = ((self.bands[:, :1] <= hertz) & (hertz <= self.bands[:, 1:])).mean(axis=0)
-        bins = np.flatnonzero(shares)
-        columns = (spectra.values.take(bins, axis=-1) * np.sqrt(shares[bins])).view(float)
-        return columns @ adjoint(columns)
-
-    def __call__(self, spectra: Spectra, lacking: np.ndarray | None = None) -> np.ndarray:
-        """`lacking` (b, r, r) is the share of the whitened background that each trial has lost."""
-        (count, r, _), n_times = spectra.values.shape, spectra.n_times
-        matrices = np.empty((count, len(self.bands), r + 2, r + 2))
-        for line, reference in enumerate(self.references(n_times)):
-            band = spectra.band(*self.bands[line])[1].view(float)
-            both = np.concatenate([band, np.broadcast_to(reference, (count, *reference.shape))], 1)
-            matrices[:, line] = both @ adjoint(both)
-        if lacking is not None:
-            powers = diagonals(matrices)[..., :r].sum(axis=-1)
-            powers /= r - diagonals(lacking).sum(axis=-1, keepdims=True)
-            matrices[..., :r, :r] += powers[..., None, None] * lacking[:, None]
+    def matrices(self, columns: np.ndarray, full_length: int) -> np.ndarray:
+        """Return (b, lines, r + 2, r + 2), for a model trained on `full_length` time points."""
+        count, r, _ = columns.shape
+        by_bin = np.ascontiguousarray(columns.reshape(count, r, -1, 2).transpose(0, 2, 3, 1))
+        scatters = (adjoint(by_bin) @ by_bin).reshape(count, -1, r * r)
+        matrices = np.empty((count, len(self._shares), r + 2, r + 2))
+        matrices[..., :r, :r] = (self._shares @ scatters).reshape(count, -1, r, r)
+        matrices[..., :r, r:] = amplitudes = self.amplitudes(columns).swapaxes(1, 2)
+        matrices[..., r:, :r] = adjoint(amplitudes)
+        matrices[..., r:, r:] = self._own * max(full_length / self._n_times, 1) ** _SHORTNESS
         # A short trial holds few independent values of a band. Add as many of the whitened
         # background as there are components, which keeps every matrix positive definite.
-        n_values = 2 * np.diff(self.bands) * n_times / self.sfreq
-        variances = diagonals(matrices)
-        variances[..., :r] += variances[..., :r].sum(axis=-1, keepdims=True) / n_values
+        variances = diagonals(matrices)[..., :r]
+        powers = variances.sum(axis=-1, keepdims=True)
+        variances += np.where(powers > 0, powers / self._n_values, _FLAT)
         return hermitian_part(matrices)
+
+
+def by_length(
+    lines: np.ndarray, sfreq: float, mains: np.ndarray, fade: float
+) -> Callable[[int], LineBands]:
+    """Return what gives the bands for a length. Blocks come sorted by it, so one is remembered."""
+    return functools.lru_cache(1)(functools.partial(LineBands, lines, sfreq, mains, fade))

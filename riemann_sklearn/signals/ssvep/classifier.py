@@ -2,44 +2,58 @@
 
 from __future__ import annotations
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from ..._base.matrices import spread_rows
 from ..._checks.arrays import as_samples, check_same_space
 from ..._checks.matrices import check_batch
 from ..._checks.parameters import check_n_jobs
 from ..._linalg.matrices import adjoint
-from ...classification._base import DecisionMixin, Reducer
-from ...classification._calibration import calibrate
-from ...classification._labels import encode_classes
+from ...classification._base import DecisionMixin
+from ...classification._calibration import calibrate, class_shares, leave_one_out
+from ...classification._labels import weigh_classes
 from ...classification._ridge import fit_ridge
+from ...classification.familiarity import FamiliarityMixin, fit_limit_around_means, nearest_squares
 from ...preprocessing import TangentSpace
+from .._weights import weigh_trials
 from . import _evidence as evidence
-from ._lines import check_frequencies
+from ._stimuli import check_frequencies, is_on_mains, pair_classes
+
+#: Only the waveforms use more than this many components. With more, a single trial's chance
+#: correlations would drown its response.
+_LEADING = 8
+#: The tangent space's reference is the centroid of at most this many trials.
+_MOST_TRIALS = 32
 
 
-class SSVEPClassifier(DecisionMixin):
+class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
     """Tell the stimulus from the matrices of :class:`SSVEPCovariances`.
 
-    It blends two models. The general one reads each stimulus's canonical correlations, which
-    mean the same in every person. The personal one adds where on the scalp the responses and
-    the background lie, in the tangent space, and the responses' phases. That helps with a known
-    person and misleads with a new one, so a trial gets the personal model only as far as the
-    training trials' backgrounds look like one person's, and its own resembles one of them. No
-    trial depends on others in its batch.
+    It weighs three kinds of evidence by how well each does on held-out trials. The *strength* of
+    each stimulus comes from its canonical correlations, and means the same in every person. The
+    *habits* are where on the scalp the responses and the background lie, in the tangent space. The
+    *waveforms* are the amplitudes and phases, read by the matched filter of :class:`ERPClassifier`.
+    Phases count from a trial's first sample, so all trials must start at the same time after the
+    flicker does.
 
-    Labels are matched to frequencies in `fit`, so they may be any strings or whole numbers, and
-    may include a rest class. With short trials and close frequencies, it helps if the sorted
-    labels follow `frequencies`, or follow them sorted. Phases count from a trial's first sample,
-    so all trials must start at the same time after the flicker does.
+    One person's habits and waveforms mislead with another. So a trial gets the personal model, of
+    all three, only as far as its background looks like that of the one person in training.
+    Otherwise it gets the general one: the strengths, and the waveforms too if they are several
+    people's or if labels share a rate. Its familiarity is measured from the mean background.
 
     Parameters
     ----------
-    frequencies : array-like of shape (stimuli,)
-        The rates of flicker in Hz, as given to :class:`SSVEPCovariances`.
+    frequencies : dict or array-like
+        ``{label: Hz}``, as given to :class:`SSVEPCovariances`. Labels may share a rate. A rest
+        class is left out, or has None. A list of rates follows the sorted labels, unless the
+        training trials clearly show another pairing.
+    class_weight : dict or "balanced", optional
+        What an error on each class costs. "balanced" treats the classes as equally common.
     n_jobs : int, optional
         Number of threads.
 
@@ -47,19 +61,28 @@ class SSVEPClassifier(DecisionMixin):
     ----------
     classes_ : ndarray of shape (classes,)
         The labels.
-    general_coef_ : ndarray of shape (classes, stimuli + 1)
-        The general model's weights on the log-strength of each stimulus, and its constants.
+    frequencies_ : ndarray of shape (classes,)
+        Each class's rate of flicker, or NaN for rest.
+    general_coef_ : ndarray of shape (classes, features + 1)
+        The general model's weights on the log-strength of each stimulus, the tangent vectors and
+        the amplitudes, and its constants.
     personal_coef_ : ndarray of shape (classes, features + 1)
-        The personal model's weights on those strengths, the tangent vectors and the
-        amplitudes, and its constants.
+        The personal model's.
     tangent_space_ : TangentSpace
-        Maps the backgrounds, alone and with their responses added, to vectors.
+        Maps the leading components' backgrounds, alone and with their responses added, to vectors.
     response_gains_ : ndarray of shape (F,)
-        What makes a typical response as strong as its background, before they are added.
+        What makes a typical response as strong as its background, before they are added. It is 0
+        for a harmonic that falls on the mains.
     backgrounds_ : ndarray of shape (n, p)
         The training trials' backgrounds as tangent vectors, averaged over the stimuli.
     spacing_ : float
         The median squared distance from one of those to the nearest other.
+    priors_ : ndarray of shape (classes,)
+        The classes' weighted shares.
+    distance_limit_ : float
+        The squared length of a background's vector beyond which a trial is unfamiliar.
+    n_components_ : int
+        The number of spatial components, r.
     n_features_in_ : int
         The number of matrices in a sample, F.
 
@@ -80,23 +103,32 @@ class SSVEPClassifier(DecisionMixin):
     >>> flicker = np.sin(2 * np.pi * y[:, None, None] * np.arange(512) / 256)
     >>> trials = flicker / 2 + np.random.default_rng(0).normal(size=(30, 4, 512))
     >>> X = SSVEPCovariances([13, 17], sfreq=256).fit_transform(trials)
-    >>> SSVEPClassifier([13, 17]).fit(X[:24], y[:24]).predict(X[24:]).tolist()
+    >>> SSVEPClassifier({13: 13, 17: 17}).fit(X[:24], y[:24]).predict(X[24:]).tolist()
     [0, 13, 17, 0, 13, 17]
     """
 
-    def __init__(self, frequencies: ArrayLike | None = None, *, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        frequencies: Mapping[Any, float | None] | ArrayLike | None = None,
+        *,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
         self.frequencies = frequencies
+        self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit both models.
 
         Parameters
         ----------
         X : array-like of shape (n, F, r + 2, r + 2)
-            Matrices from :class:`SSVEPCovariances`.
+            Matrices from :class:`SSVEPCovariances`. Those of flat trials are left out.
         y : array-like of shape (n,)
             Labels of two or more classes.
+        sample_weight : array-like of shape (n,), optional
+            Non-negative weights, of which only the ratios matter.
 
         Returns
         -------
@@ -112,38 +144,56 @@ class SSVEPClassifier(DecisionMixin):
                 "X must come from SSVEPCovariances: real, of shape (n, harmonics * stimuli, "
                 f"r + 2, r + 2). Got {samples.shape}, for {len(rates)} frequencies."
             )
-        classes, labels = encode_classes(y, len(samples))
-        backgrounds, amplitudes, statistics = self._read(samples)
-        self.classes_, self.n_features_in_ = classes, samples.shape[1]
-        self.response_gains_ = backgrounds.shape[-1] / np.median(statistics, axis=0)
+        backgrounds, amplitudes = self._split(samples)
+        has_signal = amplitudes.any(axis=(1, 2, 3))
+        rows, classes, labels, weights = weigh_trials(y, sample_weight, has_signal)
+        costs = weigh_classes(self.class_weight, classes, labels, weights)
+        backgrounds, amplitudes = backgrounds[rows], amplitudes[rows]
+        lines = np.outer(np.arange(1, samples.shape[1] // len(rates) + 1), rates)
+        is_used = ~is_on_mains(lines)
+
+        self.n_features_in_, self.n_components_ = amplitudes.shape[1:3]
+        few, r = spread_rows(len(labels), _MOST_TRIALS), min(self.n_components_, _LEADING)
+        leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
+        statistics = evidence.line_statistics(*leading)
+        self.response_gains_ = is_used * r / np.median(statistics, axis=0)
         self.tangent_space_ = TangentSpace("auto", n_jobs=self.n_jobs)
-        self.tangent_space_.fit(self._with_responses(backgrounds, amplitudes))
-        views, self.backgrounds_ = self._describe(backgrounds, amplitudes, statistics)
-        nearest = evidence.nearest_squares(self.backgrounds_, self.backgrounds_, skip_own=True)
+        self.tangent_space_.fit(self._with_responses(*(part[few] for part in leading)))
+        strengths, habits, self.backgrounds_ = self._describe(*leading, statistics)
+        each = np.arange(len(labels))
+        nearest = nearest_squares(self.backgrounds_, self.backgrounds_, (each, each))
         self.spacing_ = float(np.median(nearest))
 
-        pairs = evidence.match_stimuli(views[0], labels, rates)
+        pairs = pair_classes(self.frequencies, classes, labels, strengths)
         models = [
-            evidence.fit_strengths(views[0], labels, pairs),
-            fit_ridge(views[1], labels),
-            evidence.fit_phases(views[2], labels, pairs),
+            evidence.fit_strengths(strengths, labels, weights, pairs),
+            fit_ridge(habits, labels, weights / weights.max()),  # Above 1, they would be copies.
+            evidence.fit_waveforms(amplitudes, lines, labels, weights, pairs),
         ]
 
-        def combine(count: int) -> np.ndarray:
-            weights, constants = calibrate(np.array([m.held_out for m in models[:count]]), labels)
-            weighted = list(zip(weights, models, strict=False))
-            constants += sum(weight * model.intercept for weight, model in weighted)
-            return np.column_stack(
-                [*(weight * model.coef for weight, model in weighted), constants]
-            )
+        def combine(used: list[int]) -> np.ndarray:
+            slopes, held_out = np.zeros(len(models)), np.array([models[k].held_out for k in used])
+            slopes[used], constants = calibrate(held_out, labels, costs)
+            constants += slopes @ [model.intercept for model in models]
+            parts = [slope * model.coef for slope, model in zip(slopes, models, strict=True)]
+            return np.column_stack([*parts, constants])
 
-        self.general_coef_, self.personal_coef_ = combine(1), combine(len(models))
+        # With random phases the waveforms are noise. Labels that share a rate have nothing else.
+        are_needed = pairs.sum(axis=0).max() > 1
+        waveforms = [2] if are_needed or evidence.is_phase_locked(amplitudes, labels, pairs) else []
+        is_pool = evidence.is_one_person(self.backgrounds_, self.spacing_) < 0.5
+        self.general_coef_ = combine([0, *waveforms] if is_pool or are_needed else [0])
+        self.personal_coef_ = combine([0, 1, *waveforms])
+        self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, costs))
+        self.frequencies_ = np.where(pairs.any(axis=1), pairs @ rates, np.nan)
+        shares = np.bincount(few, minlength=len(labels)) / len(few)
+        squares = (self.backgrounds_**2).sum(axis=1) * leave_one_out(shares)
+        self.distance_limit_ = fit_limit_around_means(squares)
         return self
 
-    def _read(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _split(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         check_batch(samples, n_jobs=self.n_jobs)
-        backgrounds, amplitudes = evidence.split(np.asarray(samples, float))
-        return backgrounds, amplitudes, evidence.line_statistics(backgrounds, amplitudes)
+        return evidence.split(np.asarray(samples, float))
 
     def _with_responses(self, backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
         responses = self.response_gains_[:, None, None] * (amplitudes @ adjoint(amplitudes))
@@ -151,40 +201,31 @@ class SSVEPClassifier(DecisionMixin):
 
     def _describe(
         self, backgrounds: np.ndarray, amplitudes: np.ndarray, statistics: np.ndarray
-    ) -> tuple[list[np.ndarray], np.ndarray]:
-        """Return the three kinds of features, and the vectors that tell people apart."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the strengths, the habits, and the backgrounds' vectors that tell people apart."""
         n, n_lines, r, _ = backgrounds.shape
         n_stimuli = len(check_frequencies(self.frequencies))
-        vectors = np.asarray(
+        n_harmonics = n_lines // n_stimuli
+        habits = np.asarray(
             self.tangent_space_.transform(self._with_responses(backgrounds, amplitudes))
         )
-        by_stimulus = vectors.reshape(n, 2, n_lines // n_stimuli, n_stimuli, -1)
+        by_harmonic = habits.reshape(n, 2, n_harmonics, n_stimuli, -1)[:, 0].mean(axis=2)
         # Scaled so that a squared distance is a mean squared log-ratio of variances.
-        signatures = by_stimulus[:, 0].mean(axis=2).reshape(n, -1) / np.sqrt(
-            r * n_lines / n_stimuli
-        )
-        white = np.linalg.inv(np.linalg.cholesky(self.tangent_space_.reference_[:n_lines]))
-        phases = (white @ amplitudes).reshape(n, -1, n_stimuli, r, 2)
-        return [
-            evidence.strengths(statistics * self.response_gains_, n_stimuli),
-            vectors,
-            phases,
-        ], signatures
+        vectors = by_harmonic.reshape(n, -1) / np.sqrt(r * n_harmonics)
+        return evidence.strengths(statistics * self.response_gains_, n_stimuli), habits, vectors
 
-    def _map_scores(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
-        return reduce(self._logits(X).T)
-
-    def _logits(self, X: ArrayLike) -> np.ndarray:
+    def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
-        size = self.tangent_space_.reference_.shape[-1] + 2
+        size, r = self.n_components_ + 2, self.tangent_space_.reference_.shape[-1]
         samples = check_same_space(as_samples(X), np.empty((self.n_features_in_, size, size)))
-        views, signatures = self._describe(*self._read(samples))
-        known = evidence.familiarity(signatures, self.backgrounds_, self.spacing_)[:, None]
+        backgrounds, amplitudes = self._split(samples)
+        leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
+        strengths, habits, vectors = self._describe(*leading, evidence.line_statistics(*leading))
+        features = np.hstack([strengths, habits, amplitudes.reshape(len(samples), -1)])
         general, personal = (
-            softmax(features @ coef[:, :-1].T + coef[:, -1], axis=1)
-            for features, coef in [
-                (views[0], self.general_coef_),
-                (np.hstack([view.reshape(len(view), -1) for view in views]), self.personal_coef_),
-            ]
+            softmax(coef[:, :-1] @ features.T + coef[:, -1:], axis=0)
+            for coef in (self.general_coef_, self.personal_coef_)
         )
-        return np.log((known * personal + (1 - known) * general).clip(np.finfo(float).tiny))
+        known = evidence.is_known_person(vectors, self.backgrounds_, self.spacing_)
+        scores = np.log((known * personal + (1 - known) * general).clip(np.finfo(float).tiny))
+        return scores, np.where(amplitudes.any(axis=(1, 2, 3)), (vectors**2).sum(axis=1), np.inf)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import Self
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,15 +13,20 @@ from ..._base.estimator import MatrixOutputMixin
 from ..._checks.parameters import check_choice, check_n_jobs, check_number
 from ..._linalg.matrices import adjoint
 from ...classification._labels import encode_classes
+from ...preprocessing import ChannelImputer
 from .._base import TrialEstimator
-from .._centring import shifted
-from .._channels import check_not_flat, fill_flat_channels
-from .._restoration import find_restoration
+from .._channels import trial_gains
 from .._settings import check_lengths, check_plain, find_sfreq, require_sfreq
-from .._spectra import fourier_transform
+from .._spectra import FADE
 from .._trials import Trials, read_trials
-from ._filters import fit_flicker_filters
-from ._lines import LineCovariances, find_lines
+from ._filters import fit_filters, line_powers
+from ._lines import LineBands, by_length
+from ._stimuli import find_lines, find_mains, is_on_mains, pair_classes
+
+#: "auto" keeps up to this many components.
+_MOST_COMPONENTS = 16
+#: A fade keeps slow waves out, but costs a short trial dearly. It takes at most this share of one.
+_FADING_SHARE = 0.025
 
 
 class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=None):
@@ -29,26 +34,26 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
 
     The matrix is the covariance of the trial, within 12 Hz of that frequency, stacked on the
     frequency's cosine and sine. So it holds the background activity, and the amplitude and phase
-    of the response on each component. The channels are first whitened and, if they are many,
-    reduced to the components that respond most.
+    of the response on each component. The components are the whitened channels, in the order of
+    their response.
 
-    Trials may be raw, and may differ in length. A flat channel is filled in from the others.
-    Epochs are read as by :class:`SignalCovariances`.
+    Trials may be raw, and may differ in length. Hum at 50 and 60 Hz is removed, and a dead or loud
+    channel is filled in from the others. Epochs are read as by :class:`SignalCovariances`.
 
     Parameters
     ----------
-    frequencies : array-like of shape (stimuli,)
-        The rates of flicker in Hz, in any order.
+    frequencies : dict or array-like
+        The rates of flicker in Hz, as for :class:`SSVEPClassifier`. Each distinct rate is a
+        stimulus.
     sfreq : float, optional
         The sampling rate in Hz. Epochs state their own.
     n_harmonics : int or "auto", default="auto"
         How many multiples of each frequency to use, itself included; at most 10. "auto" takes up
         to three, while all stay below 90 Hz and half of `sfreq`.
     n_components : int or "auto", default="auto"
-        The most spatial components, r. "auto" keeps up to 16 channels, and reduces more to 6.
+        The most spatial components, r. "auto" keeps up to 16.
     match_training : bool, default=True
-        Whether each trial is brought to the gain and the reference of the training trials. One
-        with another reference loses what all its channels have in common.
+        Whether each trial is brought to the gain of the training trials.
     n_jobs : int, optional
         Number of threads.
 
@@ -60,11 +65,15 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         The spatial filters.
     patterns_ : ndarray of shape (r, channels)
         How each filter's output shows on the channels.
-    covariance_ : ndarray of shape (channels, channels)
-        The covariance of the training trials, averaged over the bands.
-    misfit_limits_ : ndarray of shape (2,), or None
-        With `match_training`, how loud and how predictable a trial's common signal may be
-        before its reference counts as another.
+    imputer_ : ChannelImputer
+        What finds and fills in failed channels.
+    mains_ : ndarray of shape (k,)
+        The frequencies of hum that are removed: 50 and 60 Hz, unless a stimulus flickers there.
+    fade_ : float
+        The seconds over which a trial fades in and out.
+    full_length_ : int
+        The median number of time points in training. A shorter trial correlates more with the
+        sinusoids by chance, so their variance is raised for it.
     tmin_ : float or None
         When the trials begin, in seconds from the event, if fitted on Epochs that agree on it.
     sfreq_ : float
@@ -90,13 +99,9 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
     (20, 9, 6, 6)
     """
 
-    # The values are those of a model that was stored without these.
-    match_training: bool = False
-    misfit_limits_: np.ndarray | None = None
-
     def __init__(
         self,
-        frequencies: ArrayLike | None = None,
+        frequencies: Mapping[Any, float | None] | ArrayLike | None = None,
         sfreq: float | None = None,
         *,
         n_harmonics: int | str = "auto",
@@ -111,6 +116,11 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         self.match_training = match_training
         self.n_jobs = n_jobs
 
+    @property
+    def covariance_(self) -> np.ndarray:
+        """The covariance (channels, channels) of the training trials, averaged over the bands."""
+        return self.imputer_.average_
+
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Find the spatial filters.
 
@@ -119,7 +129,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         X : array-like of shape (n, channels, times), list of trials, or mne.Epochs
             Real trials.
         y : array-like of shape (n,), optional
-            Class labels, which make the filters better where the channels are reduced.
+            Class labels, which make the filters better.
 
         Returns
         -------
@@ -134,22 +144,37 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         sfreq = require_sfreq(self.sfreq, trials)
         lines = find_lines(self.frequencies, self.n_harmonics, sfreq)
         _check_trials(trials, lines, sfreq)
-        labels = None if y is None else encode_classes(y, len(trials))[1]
-        covariances = LineCovariances(lines, sfreq)
-        found = fit_flicker_filters(trials, labels, covariances, self.n_components, self.n_jobs)
+        mains, (m,) = find_mains(lines[0]), trials.shape
+        length = int(np.median(trials.lengths))
+        fade = min(FADE, _FADING_SHARE * length / sfreq)
+        bands_of = by_length(lines, sfreq, mains, fade)
+
+        def compute(signals: np.ndarray) -> np.ndarray:
+            columns = (bands := bands_of(signals.shape[-1])).columns(signals)
+            amplitudes = bands.amplitudes(columns).reshape(len(signals), m, -1)
+            return np.concatenate([columns @ adjoint(columns), amplitudes], axis=2)
+
+        spatial, amplitudes = np.split(trials.map(compute, self.n_jobs), [m], axis=2)
+        imputer = ChannelImputer().fit(spatial)
+        amplitudes = amplitudes.reshape(len(trials), m, -1, 2)
+        # Each trial counts alike however loud it is, and each line however strong its background.
+        powers = line_powers(amplitudes, imputer.average_).clip(1e-100)
+        weights = 1 / powers.mean(axis=1, keepdims=True)
+        weights = weights / (weights * powers).mean(axis=0) * ~is_on_mains(lines)
+        if y is not None:
+            classes, labels = encode_classes(y, len(trials))
+            strengths = np.log((weights * powers).reshape(-1, *lines.shape).sum(axis=1))
+            pairs = pair_classes(self.frequencies, classes, labels, strengths)
+            weights *= np.tile(pairs[labels], len(lines))
+        amplitudes *= np.sqrt(weights)[:, None, :, None]
+        count = _MOST_COMPONENTS if self.n_components == "auto" else int(self.n_components)
+
         self._note_layout(trials)
-        self.sfreq_, self.lines_ = sfreq, lines
+        self.filters_, self.patterns_ = fit_filters(amplitudes, imputer.average_, count)
+        self.sfreq_, self.lines_, self.imputer_ = sfreq, lines, imputer
+        self.mains_, self.fade_, self.full_length_ = mains, fade, length
         starts = {start for start, _ in trials.windows}
         self.tmin_ = starts.pop() if len(starts) == 1 else None
-        self.filters_, self.patterns_, self.covariance_ = found
-        self.misfit_limits_ = None
-        if self.match_training:
-            spatial = trials.map(
-                lambda signals: covariances.of_channels(fourier_transform(signals, sfreq)),
-                self.n_jobs,
-            )
-            restoration = find_restoration(spatial, self.covariance_, self.filters_, None)
-            self.misfit_limits_ = restoration.limits
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -165,6 +190,27 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         ndarray of shape (n, harmonics * stimuli, r + 2, r + 2)
             Positive definite matrices, whose last two rows are the cosine's and the sine's.
         """
+        trials, bands_of = self._read_with_bands(X)
+
+        def compute(signals: np.ndarray) -> np.ndarray:
+            bands = bands_of(signals.shape[-1])
+            columns = self.filters_ @ self.imputer_._fill_signals(bands.columns(signals))[0]
+            if self.match_training:  # A variance is the sum of these squares, not their mean.
+                columns /= trial_gains(columns, self.filters_) * np.sqrt(columns.shape[-1])
+            return bands.matrices(columns, self.full_length_)
+
+        return trials.map(compute, self.n_jobs)
+
+    def _find_missing(self, X: ArrayLike) -> np.ndarray:
+        trials, bands_of = self._read_with_bands(X)
+        trials.check_finite()
+
+        def compute(signals: np.ndarray) -> np.ndarray:
+            return self.imputer_._fill_signals(bands_of(signals.shape[-1]).columns(signals))[1]
+
+        return trials.map(compute, self.n_jobs)
+
+    def _read_with_bands(self, X: ArrayLike) -> tuple[Trials, Callable[[int], LineBands]]:
         trials = self._read_as_fitted(X)
         find_sfreq(self.sfreq_, trials)
         for start, _ in trials.windows:
@@ -175,22 +221,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
                     "no fixed phase, pass epochs.get_data()."
                 )
         _check_trials(trials, self.lines_, self.sfreq_)
-        covariances = LineCovariances(self.lines_, self.sfreq_)
-
-        def compute(signals: np.ndarray) -> np.ndarray:
-            if self.misfit_limits_ is None:
-                filled = fill_flat_channels(shifted(signals), self.covariance_)
-                return covariances(fourier_transform(self.filters_ @ filled, self.sfreq_))
-            spectra = fourier_transform(signals, self.sfreq_)
-            spatial = covariances.of_channels(spectra)
-            found = find_restoration(spatial, self.covariance_, self.filters_, self.misfit_limits_)
-            values = found.apply(spectra.values.view(float)).view(complex)
-            kept = found.maps @ self.covariance_ @ adjoint(found.maps)
-            return covariances(replace(spectra, values=values), np.eye(kept.shape[-1]) - kept)
-
-        matrices = trials.map(compute, self.n_jobs)
-        check_not_flat(matrices[:, 0, 0, 0] > 0)
-        return matrices
+        return trials, by_length(self.lines_, self.sfreq_, self.mains_, self.fade_)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name a sample's matrices after their stimulus and harmonic.

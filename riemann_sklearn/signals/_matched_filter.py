@@ -1,0 +1,150 @@
+"""The linear filter that tells time-locked responses apart, whether evoked or to a flicker.
+
+It is linear discriminant analysis on the trials' coefficients in a basis of sinusoids, with both
+of its parts regularised by their structure. The noise is a mixture of sources, each with its own
+spectrum. The class means are denoised by a Gaussian prior, whose spread in space is learnt here.
+The two kinds of response differ only in the prior on their waveforms.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from .._base.matrices import spread_rows
+from .._linalg.matrices import adjoint, plain_median
+from ..classification._calibration import Discriminants
+from ..classification._labels import memberships
+
+_N_FOLDS = 5
+#: The noise is learnt from at most this many trials.
+_MOST_TRIALS = 1024
+#: A source's spectrum is smoothed over this many hertz.
+_RESOLUTION = 1.0
+#: This share of the average is added to each spectrum, since the noise will not stay as it was.
+_DRIFT = 0.5
+#: The prior gives every part of a response this many standard errors of energy, so that weak
+#: evidence shapes it little.
+_BENEFIT_OF_DOUBT = 1.0
+#: The least that the responses' mean energy is taken to be, as a share of their noise.
+LEAST_ENERGY = 0.05
+
+
+class Whitening(NamedTuple):
+    """Three linear maps that together leave the noise of trials (..., m, terms) white."""
+
+    #: (terms, terms), for what all channels share: drift, the trials' edges, overlapping terms.
+    temporal: np.ndarray
+    #: (m, m), from the channels to the sources.
+    spatial: np.ndarray
+    #: (m, terms), which flatten each source's spectrum.
+    gains: np.ndarray
+    #: The noise's covariance (terms, terms) between the terms before `temporal` and after it.
+    overlaps: np.ndarray
+
+    def apply(self, trials: np.ndarray) -> np.ndarray:
+        """Whiten trials."""
+        return self.spatial @ trials @ self.temporal * self.gains
+
+    def transpose(self, weights: np.ndarray) -> np.ndarray:
+        """Turn weights on whitened trials into weights on the trials themselves."""
+        return self.spatial.T @ (weights * self.gains) @ self.temporal
+
+
+#: Returns the posterior means of whitened responses (fits, classes, m, terms).
+Denoiser = Callable[[np.ndarray, Whitening], np.ndarray]
+
+
+def _fit_whitening(noise: np.ndarray, hertz: np.ndarray) -> Whitening:
+    """Fit noise (m, n, terms), whose terms have these frequencies."""
+    m, n, n_terms = noise.shape
+    rows = noise.reshape(m * n, n_terms)
+    covariance = rows.T @ rows / len(rows)
+    values, vectors = np.linalg.eigh(covariance)
+    # The fewer the rows, the less can a small eigenvalue be believed.
+    typical = plain_median(covariance.diagonal(), axis=0)
+    floored = values + 3 * typical * n_terms / len(rows) + 1e-6 * values.mean() + 1e-12
+    temporal = vectors / np.sqrt(floored) @ vectors.T
+    noise = (rows @ temporal).reshape(noise.shape)
+
+    # Sources with different spectra are uncorrelated under any weighing of the frequencies.
+    plain, tilted = noise.reshape(m, -1), (noise * np.sqrt(hertz)).reshape(m, -1)
+    ridge = 1e-5 * np.eye(m) * plain.shape[1]
+    spatial = scipy.linalg.eigh(tilted @ tilted.T, plain @ plain.T + ridge, check_finite=False)[1].T
+    sources = (spatial @ plain).reshape(noise.shape)
+    spectra = np.einsum("mnt,mnt->mt", sources, sources) * n_terms
+    gains = (spectra @ smoother(hertz / _RESOLUTION).T + _DRIFT + m / (m + n)) ** -0.5
+    # Scale to a variance of 1 in each direction that the noise has.
+    rank = max((values / floored).sum(), 1)
+    gains *= np.sqrt(n * m * rank * n_terms / max((spectra * gains**2).sum(), 1e-12))
+    return Whitening(temporal, spatial, gains, covariance @ temporal)
+
+
+def smoother(places: np.ndarray) -> np.ndarray:
+    """Return the matrix whose rows average over a Gaussian window of width 1 around each place."""
+    windows = np.exp(-0.5 * (places[:, None] - places) ** 2)
+    return windows / windows.sum(axis=1, keepdims=True)
+
+
+def profile(
+    energies: np.ndarray, count: np.ndarray | float, shape: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """Return prior variances (..., k) of mean 1, from means of `count` squares whose noise is 1."""
+    excess = (energies - 1).clip(0) + _BENEFIT_OF_DOUBT * np.sqrt(2 / count) * shape
+    return excess / excess.mean(axis=-1, keepdims=True)
+
+
+def shrink(responses: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Return the posterior means of responses (fits, classes, m, terms) in noise of variance 1.
+
+    The terms are independent, with prior `variances` (fits, terms) in the mean over the sources.
+    """
+    n_fits, n_classes, m, _ = responses.shape
+    trust = variances / (1 + variances)
+    trust /= trust.sum(axis=1, keepdims=True)
+    weighted = (responses * np.sqrt(trust)[:, None, None]).swapaxes(1, 2).reshape(n_fits, m, -1)
+    energies, axes = np.linalg.eigh(weighted @ adjoint(weighted) / n_classes)
+    # Eigenvalues spread more widely than energies along fixed axes, hence half of the count.
+    count = (n_classes - 1) / (trust**2).sum(axis=1, keepdims=True) / 2
+    prior = profile(energies, count)[:, None, :, None] * variances[:, None, None]
+    return axes[:, None] @ (adjoint(axes)[:, None] @ responses * (prior / (1 + prior)))
+
+
+def fit_matched_filter(
+    trials: np.ndarray,
+    hertz: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    denoise: Denoiser,
+) -> Discriminants:
+    """Fit roughly white trials (n, m, terms). The result's weights are for flattened trials."""
+    flat, is_member = trials.reshape(len(trials), -1), memberships(labels)
+    sizes = is_member.sum(axis=0)
+    # Neighbouring trials overlap in time, so each fold is one stretch of each class.
+    ranks = ((is_member.cumsum(axis=0) - 0.5) / sizes)[np.arange(len(flat)), labels]
+    folds = (ranks * _N_FOLDS).astype(int)
+    # One fit leaves out each fold, and the last leaves out nothing.
+    members = (folds != np.arange(_N_FOLDS + 1)[:, None])[:, None] * is_member.T * weights
+    totals = members.sum(axis=2, keepdims=True)
+    in_class = members / np.where(totals > 0, totals, 1)
+    in_all = members.sum(axis=1, keepdims=True) / totals.sum(axis=1, keepdims=True).clip(1e-300)
+    means = (in_class.reshape(-1, len(flat)) @ flat).reshape(len(members), len(sizes), -1)
+    centres = in_all[:, 0] @ flat
+    # The standard error of each class's mean less the mean of all, or 0 if it has none.
+    errors = np.linalg.norm(in_class - in_all, axis=2, keepdims=True) * (totals > 0)
+
+    rows = spread_rows(len(flat), _MOST_TRIALS)
+    noise = flat[rows] - np.where(sizes[:, None] > 1, means[-1], centres[-1])[labels[rows]]
+    noise *= np.sqrt(weights * (sizes / (sizes - 1).clip(1))[labels])[rows, None]
+    whitening = _fit_whitening(noise.reshape(-1, *trials.shape[1:]).swapaxes(0, 1).copy(), hertz)
+
+    contrasts = (means - centres[:, None]) / np.where(errors > 1e-9, errors, np.inf)
+    responses = whitening.apply(contrasts.reshape(*means.shape[:2], *trials.shape[1:]))
+    templates = denoise(responses, whitening) * errors[..., None]
+    coef = whitening.transpose(templates).reshape(means.shape)
+    intercepts = -np.einsum("fkp,fp->fk", coef, centres) - (templates**2).sum(axis=(2, 3)) / 2
+    scores = (flat @ coef.reshape(-1, flat.shape[1]).T).reshape(-1, *intercepts.shape) + intercepts
+    return Discriminants(coef[-1], intercepts[-1], scores[np.arange(len(flat)), folds])

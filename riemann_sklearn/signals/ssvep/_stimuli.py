@@ -1,0 +1,106 @@
+"""The stimuli's rates, their harmonics, and which class looks at which."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from ..._checks.limits import MAX_FREQUENCIES
+from ...classification._labels import memberships
+
+#: "auto" takes up to this many harmonics, and none above the frequency where responses fade out.
+_MOST_HARMONICS, _HIGHEST_RESPONSE = 3, 90.0
+#: The frequencies of mains hum, and how near to one a line is taken to be on it.
+_MAINS, _ON_MAINS = (50.0, 60.0), 0.5
+
+
+def check_frequencies(frequencies: Any) -> np.ndarray:
+    """Return the distinct rates of flicker of a list or a mapping, in their order there."""
+    problem = (
+        "frequencies must be {label: Hz} or a list of the stimuli's rates in Hz, with at most "
+        f"{MAX_FREQUENCIES} distinct rates; got {frequencies!r}. A rest class has none."
+    )
+    if isinstance(frequencies, Mapping):
+        frequencies = [rate for rate in frequencies.values() if rate is not None]
+    try:
+        rates = np.array(frequencies, dtype=float, ndmin=1)
+    except (TypeError, ValueError) as error:
+        raise ValueError(problem) from error
+    distinct = rates.ravel()[np.sort(np.unique(rates, return_index=True)[1])]
+    is_list = rates.ndim == 1 and 0 < len(distinct) <= MAX_FREQUENCIES
+    if not (is_list and (rates > 0).all() and np.isfinite(rates).all()):
+        raise ValueError(problem)
+    return distinct
+
+
+def find_lines(frequencies: Any, n_harmonics: int | str, sfreq: float) -> np.ndarray:
+    """Return the frequencies (harmonics, stimuli) at which responses are sought."""
+    rates = check_frequencies(frequencies)
+    if n_harmonics == "auto":
+        below = np.ceil(min(_HIGHEST_RESPONSE, sfreq / 2) / rates.max()) - 1
+        n_harmonics = int(np.clip(below, 1, _MOST_HARMONICS))
+    if int(n_harmonics) * rates.max() >= sfreq / 2:
+        raise ValueError(
+            f"{n_harmonics} x {rates.max():g} Hz is not below half of sfreq, {sfreq:g}. Check "
+            "frequencies and sfreq, or lower n_harmonics."
+        )
+    return np.outer(np.arange(1, int(n_harmonics) + 1), rates)
+
+
+def find_mains(rates: np.ndarray) -> np.ndarray:
+    """Return the frequencies of hum to ignore: both, unless a stimulus itself flickers at one."""
+    return np.array([hum for hum in _MAINS if abs(rates - hum).min() > _ON_MAINS])
+
+
+def is_on_mains(lines: np.ndarray) -> np.ndarray:
+    """Tell which lines (harmonics, stimuli), flattened, would take hum for a response."""
+    return (abs(lines.reshape(-1, 1) - find_mains(lines[0])) <= _ON_MAINS).any(axis=1)
+
+
+def pair_classes(
+    frequencies: Any, classes: np.ndarray, labels: np.ndarray, strengths: np.ndarray
+) -> np.ndarray:
+    """Return an array (classes, stimuli) that is 1 where a class looks at a distinct rate.
+
+    The trials' `strengths` (n, stimuli) matter only for a list without repeats.
+    """
+    rates = check_frequencies(frequencies)
+    if isinstance(frequencies, Mapping):
+        unnamed = [label for label in classes.tolist() if label not in frequencies]
+        own = [frequencies.get(label) or 0 for label in classes.tolist()]
+        if len(unnamed) > 1 or not any(own):
+            raise ValueError(
+                f"frequencies gives no rate to the labels {unnamed or classes.tolist()!r} of y; "
+                f"its keys are {list(frequencies)!r}. Only one may be left out, as the rest class; "
+                "give None to any other."
+            )
+    elif np.size(own := frequencies) == len(rates):
+        return _pair_by_strength(strengths, labels)
+    elif len(own) != len(classes):
+        raise ValueError(
+            f"frequencies repeats a rate, so it must give one to each of the {len(classes)} sorted "
+            f"labels; it has {len(own)}. Pass {{label: Hz}}."
+        )
+    return 1.0 * (np.array(own, float)[:, None] == rates)
+
+
+def _pair_by_strength(strengths: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Pair the classes with the stimuli in order, unless the trials clearly show another way."""
+    deviations = strengths - strengths.mean(axis=0)
+    sums = memberships(labels).T @ deviations
+    n_classes, n_stimuli = sums.shape
+    best = np.zeros(sums.shape)
+    best[linear_sum_assignment(sums, maximize=True)] = 1
+    # A rest class comes first or last.
+    shifts = range(n_classes - n_stimuli + 1) if n_classes - n_stimuli < 2 else ()
+    candidates = [best, *(np.eye(n_classes, n_stimuli, -shift) for shift in shifts)]
+    gains = np.array([(pairs * sums).sum() for pairs in candidates]).clip(0)
+    # What raises all of a trial's strengths together confuses no pairs, so it is no noise.
+    noise = deviations.var(axis=1).mean() if n_stimuli > 1 else deviations.var()
+    log_likelihoods = gains**2 / (2 * len(labels) * max(noise, 1e-12))
+    log_likelihoods[0] -= math.lgamma(n_classes + 1)  # It is the luckiest of all orders.
+    return candidates[log_likelihoods.argmax()]
