@@ -117,7 +117,9 @@ def _slopes(scores: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.n
     margins = scores[:, np.arange(n), labels, None] - scores
     means = members.T @ margins / members.sum(axis=0)[:, None]
     # Around its own mean, a class of one sample would seem free of noise.
-    means[:, np.bincount(labels) == 1] = margins.mean(axis=(1, 2))[:, None, None]
+    means[:, members.sum(axis=0) < 1.5] = (margins.mean(axis=2) @ counts / counts.sum())[
+        :, None, None
+    ]
     residuals = ((margins - means[:, labels]) * np.sqrt(counts)[:, None]).reshape(n_models, -1)
     sums = margins.sum(axis=2) @ counts / (n_classes - 1) + _MADE_UP
     scatter = residuals @ residuals.T / (n_classes - 1) + 2 * _MADE_UP * np.eye(n_models)
@@ -137,5 +139,5 @@ def _class_means(values: np.ndarray, labels: np.ndarray, members: np.ndarray) ->
     reaches = 1 - 2 * shares + shares @ shares
     pooled = means.sum(axis=1, keepdims=True) * reaches / reaches.sum()
     spread = ((means - pooled) ** 2).sum(axis=1) / (len(counts) - 1)
-    between = (spread - errors.mean(axis=1)).clip(0)[:, None] * (len(labels) > len(counts))
+    between = (spread - errors.mean(axis=1)).clip(0)[:, None] * (counts.mean() >= 1.5)
     return pooled + (means - pooled) * between / (between + errors).clip(np.finfo(float).tiny)

@@ -183,7 +183,8 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         waveforms = [2] if are_needed or evidence.is_phase_locked(amplitudes, labels, pairs) else []
         is_pool = evidence.is_one_person(self.backgrounds_, self.spacing_) < 0.5
         self.general_coef_ = combine([0, *waveforms] if is_pool or are_needed else [0])
-        self.personal_coef_ = combine([0, 1, *waveforms])
+        # Habits cannot be tried out on a class's only trial.
+        self.personal_coef_ = combine(([0, 1] if len(labels) > len(classes) else [0]) + waveforms)
         self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, costs))
         self.frequencies_ = np.where(pairs.any(axis=1), pairs @ rates, np.nan)
         shares = np.bincount(few, minlength=len(labels)) / len(few)
