@@ -22,7 +22,7 @@ MOVED.update(
 )
 
 
-@migration(3, "ERPClassifier", "ERPCovariances", "SSVEPCovariances")
+@migration(3, "ERPCovariances", "SSVEPCovariances")
 def _fill_in_by_imputer(model: Any) -> None:
     model.imputer_ = imputer_from(vars(model).pop("covariance_"))
 
@@ -40,7 +40,7 @@ def _find_all_trials_familiar(model: Any) -> None:
 
 @migration(3, "ERPClassifier")
 def _keep_one_filter_for_all_trials(model: Any) -> None:
-    model.own_background_ = False
+    model.own_background_, model.imputer_ = False, imputer_from(model.covariance_)
 
 
 @migration(3, "ERPCovariances")
@@ -51,8 +51,10 @@ def _bound_powers(model: Any) -> None:
 @migration(3, "SSVEPCovariances")
 def _keep_hum_and_fade(model: Any) -> None:
     model.mains_, model.fade_, model.full_length_ = np.empty(0), 0.1, 0
-    if (sensors := model.imputer_._sensors()[1]).is_averaged:  # The gains were measured so.
-        model.filters_ = model.filters_ @ sensors.referencing
+    variances = model.covariance_.diagonal()
+    if model.covariance_.sum() < 1e-6 * variances.sum():  # The filters took this reference again.
+        shares = (variances > 0) / np.count_nonzero(variances)
+        model.filters_ = model.filters_ - np.outer(model.filters_.sum(axis=1), shares)
 
 
 @migration(3, "SSVEPClassifier")

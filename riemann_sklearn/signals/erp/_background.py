@@ -11,28 +11,31 @@ import numpy as np
 
 from ..._linalg.matrices import adjoint, diagonals
 from ..._linalg.whitening import matrix_power
-from ...preprocessing import ChannelImputer
+from ...preprocessing._nulls import AVERAGED
 
 #: The prior is worth this many trials, beyond the one time point for each channel that it needs.
 _PRIOR_TRIALS = 2
-#: A new person's background counts half as much as it finally will after this many trials.
-_FEW_TRIALS = 10
-#: Less shrinkage than this is not worth a second whitener.
+#: Fewer trials than this say little about a new person's background.
+FEW_TRIALS = 10
+#: Less shrinkage than this would only blur the directions that a recording lacks.
 _NEGLIGIBLE = 0.01
 
 
-def fit_background(waves: np.ndarray) -> ChannelImputer:
-    """Return an imputer of centred trials (n, m, t), whose average is fit to whiten new ones.
+def shrunk(covariance: np.ndarray, n_values: int) -> np.ndarray:
+    """Shrink correlations as the channels near the time points in number, as they do in MEG."""
+    share, target = min(len(covariance) / n_values, 1) ** 2, np.diag(diagonals(covariance))
+    if share < _NEGLIGIBLE:
+        return covariance
+    reference = referencing(covariance)
+    return (1 - share) * covariance + share * reference @ target @ reference.T
 
-    Its correlations are shrunk as the channels near the time points in number, as in MEG.
-    """
-    imputer, (n, m, n_times) = ChannelImputer()._fit_signals(waves), waves.shape
-    if (share := min(m / (n * (n_times - 1)), 1) ** 2) > _NEGLIGIBLE:
-        target, sensors = np.diag(diagonals(imputer.average_)), imputer._sensors()[1]
-        if sensors.is_averaged:
-            target = sensors.referencing @ target @ sensors.referencing.T
-        imputer.average_ = (1 - share) * imputer.average_ + share * target
-    return imputer
+
+def referencing(covariance: np.ndarray) -> np.ndarray:
+    """Return the map that takes the live channels' average reference, if the covariance has it."""
+    is_alive, identity = diagonals(covariance) > 0, np.eye(len(covariance))
+    if abs(covariance.sum()) >= AVERAGED * covariance.trace():
+        return identity
+    return (identity - is_alive / is_alive.sum()) * is_alive[:, None]
 
 
 def against_own_background(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -52,15 +55,13 @@ def against_own_background(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return inverses @ trials if m <= n_times else trials @ inverses, squares
 
 
-def blend_with_pool(own: ChannelImputer, pool: ChannelImputer, count: int) -> None:
-    """Move an imputer, fitted on `count` trials of a new person, at least halfway to the pool's.
+def blend(own: np.ndarray, count: int, pool: np.ndarray, white: np.ndarray) -> np.ndarray:
+    """Move the pool's covariance, which `white` whitens, up to halfway to that of `count` trials.
 
     Without labels the filter remains the pool's, and cancels the background that the pool had.
     """
-    white, share = pool._whitener(), count / (count + _FEW_TRIALS) / 2
-    power = (white @ own.average_ * white).sum() / len(white)
-    own.average_ = share * own.average_ / power + (1 - share) * pool.average_
-    own.limits_ = np.maximum(own.limits_, pool.limits_)
+    share, power = count / (count + FEW_TRIALS) / 2, (white @ own * white).sum() / len(white)
+    return share * own / power + (1 - share) * pool
 
 
 def carry_over(coef: np.ndarray, covariance: np.ndarray, white: np.ndarray) -> np.ndarray:

@@ -8,22 +8,25 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._base.matrices import remembered
 from ..._checks.arrays import check_finite
 from ..._checks.limits import MAX_ERP_TIMES
 from ..._checks.parameters import check_choice, check_n_jobs
 from ..._linalg.chunks import chunks
 from ..._linalg.matrices import positive_median
+from ..._linalg.whitening import whitener
 from ...classification._base import DecisionMixin
 from ...classification._calibration import Discriminants, calibrate, class_shares
 from ...classification._labels import check_labels, index_labels, weigh_classes
 from ...classification.familiarity import FamiliarityMixin, fit_limit_around_means
+from ...preprocessing import ChannelImputer
 from .._base import TimeLockedEstimator
 from .._centring import centred
 from .._channels import LOUD, damping, mean_squares, trial_gains
 from .._settings import check_lengths, find_sfreq, require_sfreq
 from .._trials import Trials
 from .._weights import weigh_trials
-from ._background import against_own_background, blend_with_pool, carry_over, fit_background
+from ._background import FEW_TRIALS, against_own_background, blend, carry_over, referencing, shrunk
 from ._prior import fit_evoked
 
 
@@ -61,6 +64,8 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         Each class's weights on the centred trial, once that is matched and damped.
     intercept_ : ndarray of shape (classes,)
         Each class's constant.
+    covariance_ : ndarray of shape (channels, channels)
+        The covariance of the training trials.
     imputer_ : ChannelImputer
         What finds and fills in failed channels.
     own_background_ : bool
@@ -118,11 +123,6 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    @property
-    def covariance_(self) -> np.ndarray:
-        """The covariance (channels, channels) of the training trials."""
-        return self.imputer_.average_
-
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the filter and its temperature.
 
@@ -158,9 +158,17 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
             )
         self._note_layout(trials)
         self.classes_, self.own_background_ = classes, self.match_training
-        self.imputer_ = fit_background(waves := waves[rows])
+        self._fit_background(waves := waves[rows])
         self._fit_filter(self._fit_limits(waves), labels, weights, sfreq)
         return self
+
+    def _fit_background(self, waves: np.ndarray) -> None:
+        self.imputer_ = ChannelImputer()._fit_signals(waves)
+        self.covariance_ = shrunk(self.imputer_.average_, len(waves) * (waves.shape[-1] - 1))
+
+    def _whitener(self) -> np.ndarray:
+        average = self.covariance_
+        return remembered(self, "white", average, lambda: whitener(average) @ referencing(average))
 
     def _fit_limits(self, waves: np.ndarray) -> np.ndarray:
         """Learn the usual power and distance, and return the trials as the filter reads them."""
@@ -188,7 +196,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
             models.append(Discriminants(known, np.zeros(len(known)), scores))
         coef, intercept, held_out = map(np.array, zip(*models, strict=True))
         slopes, constants = calibrate(held_out, labels, costs)
-        self.coef_ = self.imputer_._whitener().T @ np.tensordot(slopes, coef, 1)
+        self.coef_ = self._whitener().T @ np.tensordot(slopes, coef, 1)
         self.intercept_ = slopes @ intercept + constants
         self.priors_ = class_shares(np.bincount(labels, costs))
 
@@ -202,10 +210,13 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         if y is not None:
             labels = index_labels(check_labels(y, len(trials)), self.classes_)[has_signal]
         has_labels = np.bincount(labels, minlength=len(self.classes_)).min() > 1
-        mine.imputer_ = fit_background(waves)
+        mine._fit_background(waves)
         if not has_labels:
-            blend_with_pool(mine.imputer_, self.imputer_, len(waves))
-        known = carry_over(self.coef_, self.covariance_, white := mine.imputer_._whitener())
+            mine.covariance_ = blend(
+                mine.covariance_, len(waves), self.covariance_, self._whitener()
+            )
+            mine.imputer_ = self.imputer_ if len(waves) < FEW_TRIALS else mine.imputer_
+        known = carry_over(self.coef_, self.covariance_, white := mine._whitener())
         mine.coef_ = white.T @ known
         if has_labels:
             sfreq = require_sfreq(self.sfreq, trials)
@@ -215,7 +226,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
 
     def _match(self, waves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return centred trials as the filter reads them, whitened, and their squared distances."""
-        white = self.imputer_._whitener()
+        white = self._whitener()
         whitened = white @ self.imputer_._fill_signals(waves)[0]
         levelled = whitened / trial_gains(whitened, white)
         weighed, squares = against_own_background(levelled)
@@ -226,9 +237,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         trials = self._read_as_fitted(X)
         find_sfreq(self.sfreq, trials)
-        coef = (
-            self.imputer_._whitener() @ self.covariance_ @ self.coef_
-        )  # The weights on whitened trials.
+        coef = self._whitener() @ self.covariance_ @ self.coef_  # The weights on whitened trials.
 
         def compute(signals: np.ndarray) -> np.ndarray:
             matched, squares = self._match(centred(signals))
