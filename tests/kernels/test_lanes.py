@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -44,3 +46,17 @@ def test_log_is_accurate_to_rounding(rng):
     out = np.empty_like(x)
     _logarithms(x, out)
     assert_allclose(out, np.log(x), rtol=6e-16)
+
+
+@kernel
+def _count(start: int, stop: int, step: int, out: Out) -> int:
+    count = 0
+    for index in range(start, stop, step):
+        out[count], count = index, count + 1
+    return count
+
+
+def test_ranges_run_as_in_python():
+    out = np.empty(20, int)
+    for limits in itertools.product(range(-3, 4), range(-3, 4), (-3, -1, 1, 2)):
+        assert out[: _count(*limits, out)].tolist() == list(range(*limits))

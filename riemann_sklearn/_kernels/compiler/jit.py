@@ -11,11 +11,12 @@ from typing import Any, TypeAlias
 
 import numba
 import numpy as np
-from numba.core import config, event
+from numba.core import config, event, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.types.misc import unliteral
 
 from .cache import attach_cache
-from .pipelines import HelperPipeline
+from .pipelines import HelperPipeline, KernelPipeline
 
 if config.DISABLE_JIT:
     raise ImportError(
@@ -43,6 +44,7 @@ _SCALAR_TYPES = {"bool": numba.boolean, "int": numba.intp, "float": numba.float6
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _LOCK = threading.Lock()
+_CALL_TYPES: dict[tuple[Any, ...], Any] = {}
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -101,10 +103,28 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+@contextlib.contextmanager
+def _operators_remembered() -> Iterator[None]:
+    """Numba tries dozens of templates each time it meets an operator. Here it does so once."""
+    with global_compiler_lock:  # No other thread compiles meanwhile.
+        types.Function.get_call_type = _call_type  # type: ignore[method-assign, assignment]
+        try:
+            yield
+        finally:
+            del types.Function.get_call_type
+
+
+def _call_type(function: Any, context: Any, args: Any, named: Any) -> Any:
+    key = function, *args, *dict(named).items()
+    if key not in _CALL_TYPES:
+        _CALL_TYPES[key] = types.BaseFunction.get_call_type(function, context, args, named)
+    return _CALL_TYPES[key]
+
+
 def _compile(function: Any, kinds: list[str], args: tuple[Any, ...]) -> Callable[..., Any]:
-    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    dispatcher = numba.njit(function, nogil=True, pipeline_class=KernelPipeline, **_OPTIONS)
     attach_cache(dispatcher)
-    with _collector_paused():
+    with _collector_paused(), _operators_remembered():
         dispatcher.compile(tuple(map(_type_of, args, kinds)))
     dispatcher.disable_compile()
     return dispatcher

@@ -33,12 +33,15 @@ register_model(_Scratch)(models.ArrayModel)
 
 
 def _entry(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
+    # Numba's ``make_array`` would take five times as many instructions.
+    field = context.data_model_manager[signature.args[0]].get
+    data = field(builder, args[0], "data")
     if isinstance(signature.args[1], types.Integer):
-        return builder.gep(array.data, [args[1]], inbounds=True)
+        return builder.gep(data, [args[1]], inbounds=True)
     row, column = cgutils.unpack_tuple(builder, args[1])
-    start = builder.mul(row, builder.extract_value(array.shape, 1), flags=["nsw"])
-    return builder.gep(builder.gep(array.data, [start], inbounds=True), [column], inbounds=True)
+    pitch = builder.extract_value(field(builder, args[0], "shape"), 1)
+    start = builder.mul(row, pitch, flags=["nsw"])
+    return builder.gep(builder.gep(data, [start], inbounds=True), [column], inbounds=True)
 
 
 @lower_builtin(operator.getitem, _Scratch, types.Integer)
