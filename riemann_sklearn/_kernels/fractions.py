@@ -19,7 +19,7 @@ _SHIFTS, _WEIGHTS = range(2)
 #: Up to this size, polynomials are the cheaper way, and stay well within float64.
 LARGEST_BY_POLYNOMIALS = 40
 #: Below this mean of log²λ, the absolute error of `_trace_of_square` would show.
-_LEAST_MEAN_SQUARE = 1 / 64
+LEAST_MEAN_SQUARE = 1 / 64
 #: Added to decaying products, it keeps them from becoming denormal, which is slow. Its square is 0.
 _TRICKLE = 1e-170
 
@@ -161,7 +161,7 @@ def logarithm(
         if not with_matrix:
             _find_moments(table, rules, rule, 2, other_table)
             squared_norm = _trace_of_square(table, other_table, offset)
-            if not any_lane(squared_norm < m * _LEAST_MEAN_SQUARE):
+            if not any_lane(squared_norm < m * LEAST_MEAN_SQUARE):
                 return squared_norm
         _find_moments(table, rules, rule, 1, other_table)
         _sum_by_minors(d, e, F, table, other_table)

@@ -10,6 +10,7 @@ from .compiler.jit import Constant, Dense, In, Option, Out, kernel
 from .compiler.lanes import WIDTH, lanes, real, sqrt, total
 from .compiler.memory import block, gather, look_up, scatter, scratch
 from .coordinates import store_vector, to_vector
+from .cubic import compare_by_cubic
 from .elementary import keep_new
 from .losses import COINCIDENT_WEIGHT, COST, MASS, N_STATISTICS, STIFFNESS, weigh
 from .spectrum import compare_by_log, compare_by_root, workspace
@@ -41,7 +42,11 @@ def squared_distances(
                     load_rows(centre, centres, rows, f, False)
                 elif start == 0 or out.shape[1] > 1:
                     repeat_row(centre, centres, k, f, False)
-                d2 = compare_by_log(centre, sample, work, rules, thorough, True, False)
+                d2, is_exact = lanes(0.0), False
+                if rules is not None and len(size) == 3:
+                    d2, is_exact = compare_by_cubic(centre, sample, work[0])
+                if not is_exact:
+                    d2 = compare_by_log(centre, sample, work, rules, thorough, True, False)
                 scatter(out, rows, (k, f), sqrt(d2) if root else d2)
                 checksum += d2
     return total(checksum)

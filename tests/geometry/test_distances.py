@@ -73,3 +73,12 @@ def test_too_many_distances_are_refused():
         pairwise_distances(X)
     with pytest.raises(ValueError, match="limit"):
         distance(X[:, None], X)
+
+
+@pytest.mark.parametrize("scale", [1e-40, 1e-30, 1, 1e30, 1e40])
+@pytest.mark.parametrize("gap", [0, 1e-12, 1e-8, 1e-5, 1e-2])
+def test_close_roots_of_the_cubic_cost_no_digits(rng, hermitian, scale, gap):
+    for spectrum in np.array([[2, 2, 2], [3, 3, 1], [3, 1, 1], [1.25, 1, 1], [90, 90, 1]]):
+        values = scale * spectrum * (1 + gap * np.arange(3))
+        found = distance(with_spectrum(rng, values, hermitian), np.eye(3))
+        assert_allclose(found, np.linalg.norm(np.log(values)), rtol=3e-14)
