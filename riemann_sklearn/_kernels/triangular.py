@@ -2,8 +2,21 @@
 
 from __future__ import annotations
 
-from .compiler.jit import Constant, In, Out, helper, kernel
-from .compiler.lanes import WIDTH, Lanes, abs2, any_lane, conj, lanes, real, sqrt, where
+from .compiler.jit import Constant, Dense, In, Out, helper, kernel
+from .compiler.lanes import (
+    WIDTH,
+    Lanes,
+    abs2,
+    any_lane,
+    conj,
+    fabs,
+    lane_numbers,
+    lanes,
+    real,
+    sqrt,
+    total,
+    where,
+)
 from .compiler.memory import block, gather, scatter, scratch
 from .elementary import magnitude, maximum, minimum
 from .products import set_tile, tile_of_product
@@ -71,23 +84,50 @@ def _cholesky(L: Lanes, inverse_pivots: Lanes) -> None:
 
 
 @helper
+def _solve_columns(
+    L: Lanes, inverse_pivots: Lanes, columns: Lanes, start: int
+) -> tuple[Lanes, Lanes]:
+    """Replace two `columns` (m, 2) by L⁻¹ times them, and return their squared norms.
+
+    They count as zero above the even row `start`.
+    """
+    first = second = lanes(0.0)
+    for i in range(start, len(L), 2):
+        a, b, c, d = tile_of_product(L, columns, i, 0, start, i, False)
+        a, b = (columns[i, 0] - a) * inverse_pivots[i], (columns[i, 1] - b) * inverse_pivots[i]
+        first, second = first + abs2(a), second + abs2(b)
+        if i + 1 < len(L):
+            c = (columns[i + 1, 0] - c - L[i + 1, i] * a) * inverse_pivots[i + 1]
+            d = (columns[i + 1, 1] - d - L[i + 1, i] * b) * inverse_pivots[i + 1]
+            first, second = first + abs2(c), second + abs2(d)
+            set_tile(columns, i, 0, (a, b, c, d))
+    return first, second
+
+
+@helper
 def _inverse_trace(L: Lanes, variances: Lanes, inverse_pivots: Lanes, columns: Lanes) -> Lanes:
-    """Return the trace of (LL*)⁻¹ at unit diagonal, from two `columns` of L⁻¹ at a time."""
+    """Return the trace of (LL*)⁻¹ at unit diagonal."""
     m, trace = len(L), lanes(0.0)
     for j in range(0, m, 2):
-        first = second = lanes(0.0)
-        for i in range(j, m, 2):
-            a, b, c, d = tile_of_product(L, columns, i, 0, j, i, False)
-            one = 1.0 if i == j else 0.0
-            a, b = (one - a) * inverse_pivots[i], (0.0 - b) * inverse_pivots[i]
-            first, second = first + abs2(a), second + abs2(b)
-            if i + 1 < m:
-                c = (0.0 - c - L[i + 1, i] * a) * inverse_pivots[i + 1]
-                d = (one - d - L[i + 1, i] * b) * inverse_pivots[i + 1]
-                first, second = first + abs2(c), second + abs2(d)
-                set_tile(columns, i, 0, (a, b, c, d))
+        for i in range(j, m):
+            columns[i, 0], columns[i, 1] = 1.0 * (i == j), 1.0 * (i == j + 1)
+        first, second = _solve_columns(L, inverse_pivots, columns, j)
         trace += first * variances[j] + second * variances[min(j + 1, m - 1)]
     return trace
+
+
+@kernel
+def lone_inverse_trace(L: Dense, scales: Dense, inverse_pivots: Dense) -> float:
+    """Do the same for one large factor (m, m), with a column of its inverse in each lane."""
+    columns, trace = scratch(L, (len(L), 2)), lanes(0.0)
+    for start in range(0, len(L), 2 * WIDTH):
+        for i in range(start, len(L)):
+            for side in range(2):
+                off_diagonal = lane_numbers(trace) + (start + side * WIDTH - i)
+                columns[i, side] = where(fabs(off_diagonal) < 0.5, scales[i], 0.0)
+        first, second = _solve_columns(L, inverse_pivots, columns, start)
+        trace += first + second
+    return total(trace)
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from .._kernels.spectrum import LOG_OF_QUOTIENT, MAX_SPREAD, ROOT_OF_PRODUCT
-from .._kernels.triangular import ASYMMETRY_TOLERANCE
+from .._kernels.triangular import ASYMMETRY_TOLERANCE, lone_inverse_trace
 from . import lanes
 from .coordinates import from_coordinates, to_coordinates
 from .matrices import (
@@ -24,21 +24,23 @@ from .matrices import (
 
 
 def factorize(matrices: np.ndarray, factors: np.ndarray, margins: np.ndarray) -> None:
-    cholesky, invert = get_lapack_funcs(("potrf", "trtri"), (matrices,))
+    cholesky = get_lapack_funcs("potrf", (matrices,))
     with np.errstate(all="ignore"):
         for index in np.ndindex(margins.shape):
             matrix = matrices[index]
-            mirror, scales = matrix.conj().T, np.sqrt(matrix.diagonal().real)
-            is_hermitian = np.array_equal(matrix, mirror)
+            scales = np.sqrt(matrix.diagonal().real)
+            is_hermitian = lanes.are_exactly_hermitian(matrix[None, None])
             if not is_hermitian:
+                mirror = matrix.conj().T
                 skews = abs(matrix - mirror) / np.outer(scales, scales)
                 is_hermitian = skews.max() < ASYMMETRY_TOLERANCE
                 matrix = 0.5 * matrix + 0.5 * mirror
-            upper, failed = cholesky(matrix.T, lower=False)
-            factors[index] = upper.T
-            inverse = invert(upper / scales, overwrite_c=True)[0].ravel("K")
-            is_valid = is_hermitian and not failed
-            margins[index] = 1 / np.vdot(inverse, inverse).real if is_valid else 0
+            factor = factors[index]
+            factor[...] = matrix
+            failed = cholesky(factor.T, lower=False, overwrite_a=True)[1]
+            # The kernel takes half the time of LAPACK's triangular inverse.
+            trace = lone_inverse_trace(factor, scales, 1 / factor.diagonal().real)
+            margins[index] = np.reciprocal(trace) if is_hermitian and not failed else 0
         margins[~((margins > 0) & is_in_range(diagonals(matrices)))] = 0
 
 

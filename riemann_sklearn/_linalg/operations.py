@@ -42,13 +42,13 @@ __all__ = [
 #: Per kind of work, the largest real size at which a full block of lanes beats LAPACK.
 _CROSSOVERS = {
     "norms": 600,
-    "logarithms": 420,
+    "logarithms": 560,
     "eigenvectors": 200,
     "exponentials": 380,
     "products": 320,
 }
 #: Beyond this size, a block's scratch arrays would take over 100 MB.
-_LARGEST_IN_LANES = 340
+_LARGEST_IN_LANES = 1600 / math.sqrt(WIDTH)
 #: An exponential loses half of the digits that its eigenvalues span, which leaves about four here.
 _WIDEST_SPAN = math.log(1e22)
 #: Size alone picks the method here, so that equal matrices always get equal factors.
