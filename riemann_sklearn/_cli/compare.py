@@ -10,10 +10,11 @@ from sklearn.utils import Bunch
 from tqdm import tqdm
 
 from ..datasets import disjoint_splits, load_textures
-from ..datasets.textures._textures import load_bundled
+from ..datasets.textures._textures import bundled_entries, load_grids
 from ..textures._comparison import Scores, Split, defocused, evaluate, half_splits, pipelines
 from ..textures.pipeline import TexturePipeline
-from .texture_model import list_classes
+from .output import printable
+from .texture_model import add_reading_arguments, list_classes
 
 #: Images of scikit-image. Its three true textures alone, or large patches, are too easy to tell
 #: the pipelines apart.
@@ -35,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "folder",
         nargs="?",
         metavar="FOLDER",
-        help="one image per class, or one subfolder per class (default: eight bundled images)",
+        help="the labelled images, as for 'fit' (default: eight bundled images)",
     )
     sizes, strides, splits = (
         f"(default: {own}, or {bundled} without a FOLDER)"
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--splits", type=int, choices=range(1, 5), help=f"to average in each protocol {splits}"
     )
-    parser.add_argument("--color", action="store_true", help="use colour (default: grey)")
+    add_reading_arguments(parser)
 
 
 def _cells(scores: Scores) -> str:
@@ -83,7 +84,7 @@ def _table(textures: Bunch, n_splits: int) -> str:
         try:
             lines.append(f"{name:28}{_row(model, textures, blurred, protocols)}")
         except ValueError as error:  # One pipeline's needs should not cost the others' rows.
-            lines.append(f"{name:28}   not fitted: {error}")
+            lines.append(f"{name:28}   not fitted: {printable(error)}")
     return "\n".join([*lines, "", _LEGEND])
 
 
@@ -93,7 +94,9 @@ def run(options: argparse.Namespace) -> None:
     size = size if options.patch_size is None else options.patch_size
     cutting = (size or None, stride if options.stride is None else options.stride, options.color)
     if options.folder is None:
-        textures = load_bundled(_BUNDLED, *cutting)
+        textures = load_grids(bundled_entries(_BUNDLED), *cutting)
     else:
-        textures = load_textures(options.folder, *cutting)
+        textures = load_textures(
+            options.folder, *cutting, pattern=options.pattern, exclude=options.exclude
+        )
     print(_table(textures, options.splits or n_splits))

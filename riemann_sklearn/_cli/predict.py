@@ -1,22 +1,20 @@
 """Name the texture in each image, with a model that 'fit' wrote.
 
-Prints CSV with the columns file, label, probability and unknown. The label is the
-likeliest known class, even where unknown is true. A file that cannot be read is
-reported, the others are still done, and the exit status is then 1.
+Prints CSV with the columns file, label, probability, unknown and familiarity.
+The label is the likeliest known class, even where unknown is true. A file that
+cannot be read is reported, the others are still done, and the exit status is then 1.
 """
 
 from __future__ import annotations
 
 import argparse
+import pickle
 from pathlib import Path
-from typing import Any
 
 from ..datasets._images import read_texture
-from . import texture_model
-from .table import print_table
-from .texture_model import PICKLE_WARNING, Settings
-
-_PATCHES_PER_SIDE = 8
+from ..textures import NetworkCovariances, TexturePipeline, classify_image
+from .table import Row, print_table
+from .texture_model import PICKLE_WARNING
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,23 +24,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "files", metavar="FILE", type=Path, nargs="+", help="an image, or a folder of images"
     )
+    parser.add_argument("--network", help="where the model's network is now, if it has moved")
+    parser.add_argument("--device", default="cpu", help="runs any network (default: cpu)")
 
 
 def run(options: argparse.Namespace) -> None:
     """Print a row for each image, as soon as it is done."""
-    model, settings = texture_model.load_model(options.model.expanduser())
-    header = ["file", "label", "probability", "unknown"]
-    print_table(header, options.files, lambda path: _classify(model, settings, path))
+    model, n_channels = _load_model(options.model.expanduser())
+    if isinstance(step := model[0], NetworkCovariances):
+        step.set_params(network=options.network or step.network, device=options.device)
+        step._fitted_network()  # A missing network is one error, not one for each file.
+
+    def describe(path: Path) -> Row:
+        image = read_texture(path, color=n_channels > 1)
+        if image.shape[2] != n_channels:
+            raise ValueError(
+                f"{path} has {image.shape[2]} channel(s), but the model learnt from "
+                f"{n_channels}. For such files, fit a model without --color."
+            )
+        found = classify_image(model, image)
+        is_unknown = "true" if found.unknown else "false"
+        return [str(path), found.label, found.probability, is_unknown, found.familiarity]
+
+    print_table(["file", "label", "probability", "unknown", "familiarity"], options.files, describe)
 
 
-def _classify(model: Any, settings: Settings, path: Path) -> list[str]:
-    image = read_texture(path, color=settings.n_channels > 1)
-    if image.shape[2] != settings.n_channels:
+def _load_model(path: Path) -> tuple[TexturePipeline, int]:
+    """Return the model, and how many channels its images have."""
+    content = path.read_bytes()
+    try:
+        model = pickle.loads(content)
+        return model, model.file_settings_["n_channels"]
+    except Exception as error:  # Unpickling other bytes can raise anything.
         raise ValueError(
-            f"{path} has {image.shape[2]} channel(s), but the model learnt from "
-            f"{settings.n_channels}. For such files, fit a model without --color."
-        )
-    patches = texture_model.spread_patches(image, settings.patch_size, _PATCHES_PER_SIDE)[0]
-    index, probability, score = texture_model.verdict(*texture_model.judge(model, patches))
-    is_unknown = "true" if score < settings.unknown_below else "false"
-    return [str(path), str(model.classes_[index]), f"{probability:.3f}", is_unknown]
+            f"{path} is not a model that 'riemann-sklearn fit' wrote, or it is damaged "
+            f"({error!r}). The model comes first: riemann-sklearn predict MODEL FILE..."
+        ) from None

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -12,7 +14,7 @@ from .._filterbanks.lighting import LUMA
 from .._kernels.resampling import correlate, warp
 
 #: The largest side of a copy. More pixels would cost time, and hide how the parts of an image vary.
-MAX_WINDOW = 192
+MAX_WINDOW = 96
 
 # The luminance quantisation table of ITU-T T.81, annex K, which is JPEG's quality 50.
 _JPEG_STEPS = np.array(
@@ -47,34 +49,46 @@ class Shot:
     compression: float = 0.0  #: JPEG's quantisation steps, relative to those of quality 50.
     rounded: bool = False  #: Whether the copy is stored in whole levels.
 
+    @property
     def view(self) -> np.ndarray:
-        """Return the matrix that takes a step in the copy to a step in the image."""
+        """The matrix that takes a step in the copy to a step in the image."""
         stretch = np.diag([self.tilt**0.5, self.tilt**-0.5])
         slant = _rotation(self.tilt_angle) @ stretch @ _rotation(-self.tilt_angle)
         return _rotation(self.angle) @ slant * [1, -1 if self.mirrored else 1] / self.zoom
 
 
+class Levels(NamedTuple):
+    """How an image's values are levels of a camera, of which white has 255."""
+
+    step: float  #: The value of one level.
+    darkest: float  #: The level below which noise is cut off.
+
+
+def find_levels(image: np.ndarray, white: float) -> Levels:
+    """Return the levels of an image from a set whose largest value is `white`."""
+    sample = image[:: 1 + len(image) // 32, :: 1 + image.shape[1] // 32]
+    # In a set of mixed scales, the white of the brightest image would drown a dark one in noise.
+    own_white = min(white, 12 * float(np.abs(sample, dtype=float).mean())) or white or 1.0
+    return Levels(own_white / 255, 0 if sample.min() >= 0 else -np.inf)
+
+
 def photograph(
-    image: np.ndarray, shot: Shot, white: float, min_side: int, rng: np.random.Generator
+    image: np.ndarray, shot: Shot, levels: Levels, min_side: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Return a square copy of a random part of an image (h, w, channels), on the same scale.
 
-    `white` is the value of level 255. The copy has at least `min_side` pixels on a side, if the
-    image has.
+    The copy has at least `min_side` pixels on a side, if the image has.
     """
-    # In a set of mixed scales, the white of the brightest image would drown a dark one in noise.
-    sample = image[:: 1 + len(image) // 32, :: 1 + image.shape[1] // 32]
-    level = (min(white, 12 * float(np.abs(sample, dtype=float).mean())) or white or 1.0) / 255
-    copy = _frame(image, shot, level, min_side, rng)
+    copy = _frame(image, shot, levels.step, min_side, rng)
     if shot.blur:
         copy = _blurred(copy, shot.blur)
     if shot.noise:
-        floor = 0 if sample.min() >= 0 else -np.inf  # A sensor records no less than black.
-        copy = np.maximum(copy + shot.noise * rng.standard_normal(copy.shape, np.float32), floor)
+        noise = shot.noise * rng.standard_normal(copy.shape, np.float32)
+        copy = np.maximum(copy + noise, levels.darkest)
     if shot.compression:
         copy = _compressed(copy, shot.compression)
     copy = np.rint(copy) if shot.rounded else copy
-    return np.multiply(copy, level, dtype=np.float32 if 1e-15 < level < 1e15 else float)
+    return np.multiply(copy, levels.step, dtype=np.float32 if 1e-15 < levels.step < 1e15 else float)
 
 
 def _rotation(angle: float) -> np.ndarray:
@@ -82,33 +96,56 @@ def _rotation(angle: float) -> np.ndarray:
     return np.array([[cosine, -sine], [sine, cosine]])
 
 
+@functools.lru_cache(maxsize=1024)
+def _plan_frame(
+    shot: Shot, height: int, width: int, min_side: int
+) -> tuple[int, list[int], np.ndarray | None]:
+    """Return the copy's side, the size of the part that it shows, and any warp between the two."""
+    shape = np.array([height, width])
+    reach = np.abs(shot.view).sum(axis=1)  # The image's rows and columns per pixel of the copy.
+    side = int(min((shape / reach).min(), shot.window * shape.min(), MAX_WINDOW))
+    # Sides come in a few steps, since each new one has its filters planned.
+    side = int(max(side - side % (16 if side > 64 else 8), min(min_side, shape.min())))
+    if np.array_equal(shot.view, np.eye(2)):
+        return side, [side, side], None
+    size = np.ceil(reach * (side - 1)).astype(int) + 4  # Interpolation reads four pixels.
+    corner = (size - 1) / 2 - shot.view.sum(axis=1) * (side - 1) / 2
+    return side, size.tolist(), np.column_stack([shot.view, corner])
+
+
 def _frame(
     image: np.ndarray, shot: Shot, level: float, min_side: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Return the part that the camera sees, in levels and single precision."""
-    view, shape = shot.view(), np.array(image.shape[:2])
-    reach = np.abs(view).sum(axis=1)  # The image's rows and columns per pixel of the copy's side.
-    side = int(min((shape / reach).min(), shot.window * shape.min(), MAX_WINDOW))
-    # Sides come in a few steps, since each new one has its filters planned.
-    side = int(max(side - side % (16 if side > 64 else 8), min(min_side, shape.min())))
-    is_warped = not np.array_equal(view, np.eye(2))
-    size = np.ceil(reach * (side - 1)).astype(int) + (4 if is_warped else 1)
-    top, left = (rng.random(2) * (np.maximum(shape - size, 0) + 1)).astype(int)
-    part = (image[top : top + size[0], left : left + size[1]] / level).astype(np.float32)
-    if not is_warped:
+    side, size, affine = _plan_frame(shot, len(image), image.shape[1], min_side)
+    top, left = (int(rng.random() * (max(image.shape[k] - size[k], 0) + 1)) for k in (0, 1))
+    part = image[top : top + size[0], left : left + size[1]]
+    part = (part / level).astype(np.float32, order="C", copy=False)
+    if affine is None:
         return part
-    if (missing := size - part.shape[:2]).any():
-        part = np.pad(part, [*((n // 2, n - n // 2) for n in missing), (0, 0)], "symmetric")
-    corner = (size - 1) / 2 - view.sum(axis=1) * (side - 1) / 2
     copy = np.empty((side, side, image.shape[2]), np.float32)
-    warp(np.ascontiguousarray(part), np.column_stack([view, corner]), copy)
+    warp(_mirrored_to(part, size), affine, copy)
     return copy
+
+
+@functools.lru_cache(maxsize=256)
+def _mirror_indices(length: int, wanted: int) -> np.ndarray:
+    missing = wanted - length
+    return np.pad(np.arange(length), (missing // 2, missing - missing // 2), "symmetric")
+
+
+def _mirrored_to(image: np.ndarray, size: list[int]) -> np.ndarray:
+    """Pad an image as ``np.pad`` does in symmetric mode, at a fraction of its cost."""
+    for axis, wanted in enumerate(size):
+        if image.shape[axis] < wanted:
+            image = image.take(_mirror_indices(image.shape[axis], wanted), axis)
+    return image
 
 
 def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:
     radius = math.ceil(3.5 * sigma)
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1, dtype=np.float32) / sigma) ** 2)
-    padded = np.ascontiguousarray(np.pad(image, [(radius, radius)] * 2 + [(0, 0)], "symmetric"))
+    padded = _mirrored_to(image, [side + 2 * radius for side in image.shape[:2]])
     for step in (padded[0].size, padded[0, 0].size):  # Down the columns, then along the rows.
         source, padded = padded, np.empty_like(padded)
         correlate(source.ravel(), taps / taps.sum(), step, padded.ravel())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from ..classification.centroid import HuberCentroidClassifier
+from ..classification.familiarity import UnfamiliarWarning
 from ..classification.mixture import MixtureClassifier
 from ..mixture.wishart import WishartMixture
 from .recipes import make_texture_classifier
@@ -75,9 +77,10 @@ def evaluate(
     for train, test in splits:
         start, truth = time.perf_counter(), target[test]
         fitted = clone(model).fit(_take(X, train), target[train])
-        predicted = fitted.predict(_take(X, test))
-        seconds = time.perf_counter() - start
-        other = np.nan if altered is None else fitted.score(_take(altered, test), truth)
+        with warnings.catch_warnings(action="ignore", category=UnfamiliarWarning):
+            predicted = fitted.predict(_take(X, test))
+            seconds = time.perf_counter() - start
+            other = np.nan if altered is None else fitted.score(_take(altered, test), truth)
         accuracy, kappa = np.mean(predicted == truth), cohen_kappa_score(truth, predicted)
         rows.append((100 * accuracy, 100 * kappa, seconds, 100 * other))
     return Scores(*np.transpose(rows))

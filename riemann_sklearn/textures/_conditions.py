@@ -13,7 +13,7 @@ import numpy as np
 
 from .._checks.images import Images, typical_power
 from .._parallel import map_in_threads
-from ._camera import MAX_WINDOW, Shot, photograph
+from ._camera import MAX_WINDOW, Shot, find_levels, photograph
 
 #: Eight numbers from 0 to 1, which choose a shot's settings.
 Draw = list[float]
@@ -60,18 +60,16 @@ CONDITIONS: dict[str, tuple[int, Callable[[Draw], Shot]]] = {
         ),
     ),
 }
-#: Beyond this many rounds of copies, a class gains nothing from more.
-MAX_ROUNDS = 30
+#: The most rounds of copies that can be asked for.
+MAX_ROUNDS = 300
 #: So many copies are in memory at once, in each thread.
 _BATCH = 150
 
 
 def _count_rounds(images: list[np.ndarray], n_classes: int) -> int:
-    """Choose a class's rounds of copies: more for more pixels, and enough in all to fit to."""
-    n_windows = sum(max(image.shape[0] * image.shape[1] / MAX_WINDOW**2, 1) for image in images)
-    # Past 21 images, copies grow half as fast, so that a fit stays within ten plain ones.
-    wanted = 2 + math.ceil(min(n_windows / 3, (21 + n_windows) / 6))
-    return min(max(wanted, math.ceil(30 / n_classes)), MAX_ROUNDS)
+    """Choose a class's rounds of copies: more for more images, and 30 in all to fit to."""
+    n_images = sum(max(image.shape[0] * image.shape[1] / 192**2, 1) for image in images)
+    return max(min(2 + math.ceil(n_images / 3), 9), math.ceil(30 / n_classes))
 
 
 @functools.lru_cache(maxsize=8)
@@ -122,7 +120,10 @@ def describe_copies(
     def work(batch: list[tuple[int, str, Shot]]) -> np.ndarray:
         # Seeded by its first image, a batch depends neither on threads nor on the classes' names.
         rng = np.random.default_rng([seed, batch[0][0]])
-        copies = [photograph(images[row], shot, white, min_side, rng) for row, _, shot in batch]
+        levels = {row: find_levels(images[row], white) for row in {row for row, _, _ in batch}}
+        copies = [
+            photograph(images[row], shot, levels[row], min_side, rng) for row, _, shot in batch
+        ]
         return np.asarray(describe(copies))
 
     plan = [entry for batch in batches for entry in batch]
@@ -133,7 +134,7 @@ def describe_copies(
 def backgrounds(images: Images, min_side: int) -> list[np.ndarray]:
     """Return images without texture, as bright as these: blank, grey noise and coloured noise."""
     height, width, n_channels = images[0].shape
-    side = min(height, width, max(MAX_WINDOW, min_side))
+    side = min(height, width, max(2 * MAX_WINDOW, min_side))
     noise = np.random.default_rng(0).uniform(0.5, 1.5, (side, side, n_channels))
     kinds = [np.ones_like(noise), noise[..., [0] * n_channels], noise]
     brightness = typical_power(images) ** 0.5

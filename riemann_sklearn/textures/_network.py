@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from .._base.estimator import StackEstimator
 
 #: Two copies of one network answer alike to within this share, on any device.
 _SAME_ANSWER = 0.01
+#: How pixels are standardised for a network that does not say.
+_IMAGENET_COLOURS = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 
 
 class Network:
@@ -24,26 +27,30 @@ class Network:
     def __init__(self, name: str | os.PathLike[str], depths: Sequence[float], device: str) -> None:
         try:
             import torch
-            from transformers import AutoBackbone, AutoConfig, ImageProcessingMixin
+            from transformers import MODEL_FOR_BACKBONE_MAPPING, AutoConfig, ImageProcessingMixin
         except ImportError as error:
             raise ImportError(
                 f"A network needs the networks extra: pip install '.[networks]' ({error})."
             ) from None
         source = os.path.expanduser(name)
         try:
-            n_blocks = len(AutoConfig.from_pretrained(source).stage_names) - 1
-            self.blocks = sorted({math.ceil(depth * n_blocks) for depth in depths})
-            self._model = AutoBackbone.from_pretrained(source, out_indices=self.blocks)
-            settings = ImageProcessingMixin.get_image_processor_dict(source)[0]
-            self._mean, self._deviation = (
-                torch.tensor(settings[key]).reshape(-1, 1, 1) for key in ("image_mean", "image_std")
-            )
+            config = AutoConfig.from_pretrained(source)
+            # ``AutoBackbone`` would ask the hub even about a folder.
+            backbone = MODEL_FOR_BACKBONE_MAPPING[type(config)]
+            self.blocks = sorted({math.ceil(d * (len(config.stage_names) - 1)) for d in depths})
+            self._model = backbone.from_pretrained(source, out_indices=self.blocks)
         except Exception as error:  # The hub, the configuration and the weights each have theirs.
             raise ValueError(
                 f"The network {source!r} cannot be loaded. Name a model of the Hugging Face hub "
                 "that transformers has a backbone for, such as 'facebook/dinov2-small', or a "
                 f"folder with its files. The cause: {str(error).splitlines()[0]}"
             ) from error
+        settings = dict(_IMAGENET_COLOURS)
+        with contextlib.suppress(OSError):  # ``save_pretrained`` of a model writes none.
+            settings |= ImageProcessingMixin.get_image_processor_dict(source)[0]
+        self._mean, self._deviation = (
+            torch.tensor(settings[key]).reshape(-1, 1, 1) for key in _IMAGENET_COLOURS
+        )
         try:
             self._model.to(device, torch.float32)
         except (AssertionError, RuntimeError) as error:

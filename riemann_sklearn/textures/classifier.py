@@ -6,28 +6,30 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_consistent_length
+from sklearn.utils.validation import validate_data
 
-from .._base.estimator import StackEstimator
+from .._base.estimator import VectorInputMixin
 from .._checks.parameters import check_choice, check_number
+from ..classification._labels import encode_classes
+from ..classification.familiarity import FamiliarityMixin
 from . import _experts
 from ._conditions import CONDITIONS
 
-#: The likelihood that distances say nothing, which all classes share. It is that of a class at a
-#: squared distance of 0.76, so probabilities flatten beyond that.
-_IGNORANCE = 5.0
+#: A likelihood that all classes share, so that ratios of large distances decide little. It is
+#: that of a class at a squared distance of 0.76.
+_SHARED_LIKELIHOOD = 5.0
 
 
-class ConditionClassifier(ClassifierMixin, StackEstimator):
+class ConditionClassifier(VectorInputMixin, FamiliarityMixin):
     """Classify feature vectors with one expert for each condition in which images are taken.
 
     An expert projects vectors by shrinkage linear discriminant analysis [1]_ and measures the
     squared distance d, on the unit sphere, to each class's nearest sample in its condition. A
     linear gate gives each expert a weight w, and a class's likelihood is the sum of w / d⁶ over
-    the experts [2]_. Far from all classes, the distances are alike, so the probabilities
-    flatten instead of tending to 1.
+    the experts [2]_. One more expert, "any", learns from the signed square roots of all samples.
+    Where one class looks like altered copies of another, the expert for real images tells the two
+    apart. A sample's familiarity is measured from the nearest class, in the same distances.
 
     Parameters
     ----------
@@ -38,29 +40,39 @@ class ConditionClassifier(ClassifierMixin, StackEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels.
-    conditions_ : ndarray of shape (n_conditions,)
+    conditions_ : ndarray of shape (n_experts,)
         The experts' conditions.
-    projections_ : ndarray of shape (n_conditions, n_features + 1, n_directions)
+    projections_ : ndarray of shape (n_experts, n_features + 1, n_directions)
         Each expert's affine map; the last row is the offset.
     galleries_ : list of ndarray of shape (n_kept, n_coordinates)
         Each expert's samples, as unit vectors.
     gallery_classes_ : list of ndarray of shape (n_kept,)
         Their indices into `classes_`.
-    gate_ : ndarray of shape (n_features + 1, n_conditions)
+    gate_ : ndarray of shape (n_features + 1, n_experts)
         The affine map to the conditions' log-likelihoods.
-    least_real_weights_ : ndarray of shape (n_classes,)
-        The least weight of the expert for real images. It is high for a class that looks like an
-        altered copy of another.
+    least_weights_ : ndarray of shape (n_experts, n_classes)
+        The weight that each expert has whatever the gate says. `fit` gives all classes the same.
+    lookalikes_ : bool ndarray of shape (n_classes, n_classes)
+        Which classes look like altered copies of each other. The diagonal is true.
     means_ : ndarray of shape (n_conditions, n_classes, n_features)
         The mean vectors.
     background_ : ndarray of shape (n_background, n_features)
         The vectors of images without texture.
+    priors_ : ndarray of shape (n_classes,)
+        The probabilities of a sample that is like no class. They are equal.
+    temperature_ : float
+        The divisor of the log-likelihoods. `fit` leaves it at 1, and a :class:`TexturePipeline`
+        then sets it on held-out images.
+    distance_limit_ : float
+        The squared distance beyond which a sample is unfamiliar, which is set in the same way.
     n_features_in_ : int
         The length of the vectors.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had any.
 
     See Also
     --------
-    riemann_sklearn.make_texture_classifier : The whole pipeline, which ends in this step.
+    make_texture_classifier : The whole pipeline, which ends in this step.
 
     References
     ----------
@@ -72,7 +84,7 @@ class ConditionClassifier(ClassifierMixin, StackEstimator):
     Examples
     --------
     >>> import numpy as np
-    >>> from riemann_sklearn.textures.classifier import ConditionClassifier
+    >>> from riemann_sklearn import ConditionClassifier
     >>> y = np.arange(40) % 2
     >>> X = np.random.default_rng(0).normal(size=(40, 5)) + 5 * y[:, None]
     >>> ConditionClassifier().fit(X[:30], y[:30]).score(X[30:], y[30:])
@@ -81,11 +93,6 @@ class ConditionClassifier(ClassifierMixin, StackEstimator):
 
     def __init__(self, shrinkage: float = 0.04) -> None:
         self.shrinkage = shrinkage
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = True, False
-        return tags
 
     def fit(
         self,
@@ -116,104 +123,48 @@ class ConditionClassifier(ClassifierMixin, StackEstimator):
             The fitted classifier.
         """
         check_number("shrinkage", self.shrinkage, 0, 1, above=True)
-        vectors, labels = check_array(X, dtype=np.float64), column_or_1d(y, warn=True)
+        vectors = validate_data(self, X, dtype=np.float64)
+        names, classes = encode_classes(y, len(vectors))
         conditions = np.full(len(vectors), "same") if conditions is None else np.asarray(conditions)
-        check_consistent_length(vectors, labels, conditions)
-        check_classification_targets(labels)
-        names, classes = np.unique(labels, return_inverse=True)
-        if len(names) < 2:
-            raise ValueError(f"y holds one class, {names[0]!s}. Add images of another.")
-        cells = {}
+        check_consistent_length(vectors, conditions)
+        moments = {}
         for name in sorted({"same", *conditions.tolist()}):
             check_choice("Each condition", name, CONDITIONS)
             if len(np.unique(classes[rows := conditions == name])) < len(names):
                 raise ValueError(f"Every class needs samples in the condition {name!r}.")
-            cells[name] = _experts.Cells.of(vectors[rows], classes[rows])
-        experts = _experts.fit_experts(vectors, classes, conditions, cells, self.shrinkage)
-        self.classes_, self.conditions_ = names, np.array(list(cells))
-        self.n_features_in_ = vectors.shape[1]
+            moments[name] = _experts.Moments.of(vectors[rows], classes[rows])
+        experts = _experts.fit_experts(vectors, classes, conditions, moments, self.shrinkage)
+        self.classes_, self.priors_ = names, np.full(len(names), 1 / len(names))
+        self.conditions_ = np.array([expert.condition for expert in experts])
         self.projections_ = np.array([expert.projection for expert in experts])
         self.galleries_ = [expert.gallery for expert in experts]
         self.gallery_classes_ = [expert.classes for expert in experts]
-        self.gate_ = _experts.fit_gate(cells, self.shrinkage)
+        self.gate_ = _experts.fit_gate(moments, self.shrinkage)
+        fixed = [_experts.FIXED_WEIGHTS.get(name, 0.0) for name in self.conditions_]
+        self.least_weights_ = np.outer(fixed, np.ones(len(names)))
         real = conditions == "same"
-        self.least_real_weights_ = _experts.fit_least_real_weights(
-            vectors[real], classes[real], experts, self.conditions_
-        )
-        self.means_ = np.array([part.means for part in cells.values()])
+        self.lookalikes_ = _experts.find_lookalikes(vectors[real], classes[real], experts)
+        self.means_ = np.array([part.means for part in moments.values()])
         self.background_ = vectors[:0].copy() if background is None else self._vectors(background)
+        self.temperature_ = self.distance_limit_ = 1.0
         return self
 
     def _vectors(self, X: ArrayLike) -> np.ndarray:
         self._check_fitted()
-        vectors = check_array(X, dtype=np.float64)
-        if vectors.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {vectors.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return vectors
+        return validate_data(self, X, dtype=np.float64, reset=False)
 
-    def _likelihoods(self, vectors: np.ndarray) -> np.ndarray:
-        """Return each class's likelihood (n, n_classes), but for the background."""
-        parts = zip(self.projections_, self.galleries_, self.gallery_classes_, strict=True)
-        experts = [_experts.Expert(*part) for part in parts]
-        return _experts.likelihoods(
-            vectors, experts, self.gate_, self.conditions_, self.least_real_weights_
+    def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        vectors = self._vectors(X)
+        means = self.means_.reshape(-1, vectors.shape[1])
+        parts = self.conditions_, self.projections_, self.galleries_, self.gallery_classes_
+        experts = [_experts.Expert(*fields) for fields in zip(*parts, strict=True)]
+        found = _experts.likelihoods(
+            vectors, experts, self.gate_, self.least_weights_, self.lookalikes_
         )
-
-    def _open_set_likelihoods(self, X: ArrayLike) -> np.ndarray:
-        vectors, means = self._vectors(X), self.means_.reshape(-1, self.n_features_in_)
+        # A sample that is nearer to the background than to any class counts as that much farther.
         ratios = _experts.background_ratios(vectors, means, self.background_)
-        return self._likelihoods(vectors) * ratios[:, None] ** (-2 * _experts.POWER)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the likeliest class, even for a sample that is like none.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, n_features)
-            The vectors.
-
-        Returns
-        -------
-        ndarray of shape (n,)
-            The labels.
-        """
-        best = self._likelihoods(self._vectors(X)).argmax(axis=1)
-        return self.classes_[best]
-
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return each class's probability, given that the sample is of one of them.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, n_features)
-            The vectors.
-
-        Returns
-        -------
-        ndarray of shape (n, n_classes)
-            Probabilities in the order of `classes_`.
-        """
-        likelihoods = self._open_set_likelihoods(X)
+        found /= ratios ** (2 * _experts.POWER)
+        largest = found.max(axis=0)
         # The cap keeps the classes' order, which rounding would lose in a far larger sum.
-        largest = likelihoods.max(axis=1, keepdims=True)
-        likelihoods += np.minimum(_IGNORANCE / len(self.classes_), 1e6 * largest)
-        return likelihoods / likelihoods.sum(axis=1, keepdims=True)
-
-    def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """Return how familiar each sample is: low for a texture of an unknown class.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, n_features)
-            The vectors.
-
-        Returns
-        -------
-        ndarray of shape (n,)
-            Minus the logarithm of the squared distance to the nearest class. Known textures
-            typically score 2 to 4, and unknown ones below 1.5; set a threshold on held-out images.
-        """
-        return np.log(self._open_set_likelihoods(X).max(axis=1)) / _experts.POWER
+        shared = np.minimum(_SHARED_LIKELIHOOD / len(self.classes_), 1e3 * largest)
+        return np.log(found + shared) / self.temperature_, largest ** (-1 / _experts.POWER)

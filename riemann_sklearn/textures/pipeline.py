@@ -1,20 +1,43 @@
-"""A pipeline that also trains on altered copies of its images."""
+"""A pipeline that trains on altered copies of its images too, and is calibrated on others."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+import copy
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn import get_config
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_consistent_length
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
 from .._checks.images import as_images
 from .._checks.parameters import RandomStateLike, check_choice, check_number, draw_seed
+from ..classification._calibration import ENOUGH
+from ..classification._labels import encode_classes
+from ..classification.familiarity import FamiliarityMixin
 from ._conditions import MAX_ROUNDS, backgrounds, describe_copies
+from ._folds import assign_folds, calibrate_to, hold_out
 from .subbands import SubbandCovariances
+
+
+class _StandIn(BaseEstimator):
+    """Takes the last step's place in a plain pipeline, and keeps what that would be fitted to."""
+
+    def __init__(self, step: Any) -> None:
+        self.step = step
+
+    def get_metadata_routing(self) -> Any:
+        return get_routing_for_object(self.step)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, **params: Any) -> Self:
+        self.vectors_, self.params_ = np.asarray(X), params
+        return self
 
 
 class TexturePipeline(Pipeline):
@@ -24,15 +47,20 @@ class TexturePipeline(Pipeline):
     nearer, at a slant, turned, out of focus, with noise and with JPEG compression. Prediction is
     that of any pipeline, and a slice of this one is a plain ``Pipeline``.
 
+    If the last step is a :class:`ConditionClassifier` or a :class:`CalibratedRidgeClassifier`,
+    `fit` then holds out specimens or images with their copies, in up to five folds. Those set its
+    temperature, and the limit below which its ``score_samples`` is negative.
+
     Parameters
     ----------
     steps : list of (str, estimator)
         A :class:`~riemann_sklearn.SubbandCovariances`, whose input is copied, then steps that
-        give vectors, then a classifier. Other steps may come before those.
+        give vectors, then a classifier. Other steps may come before those. With ``n_rounds=0``,
+        any steps that give vectors will do.
     rotation_invariant : bool, default=False
         Whether to turn every copy by some angle, rather than a few.
     n_rounds : int or "auto", default="auto"
-        The copies of each class, in rounds of 15. "auto" takes 3 to 30 rounds, more for larger
+        The copies of each class, in rounds of 15. "auto" takes 3 to 15 rounds, more for larger
         classes. 0 makes none, which fits faster but suits only images taken like the training ones.
     random_state : int, Generator, RandomState or None, default=0
         Chooses the copies' places and noise.
@@ -49,10 +77,18 @@ class TexturePipeline(Pipeline):
         The steps, by name.
     classes_ : ndarray of shape (n_classes,)
         The labels.
+    held_out_proba_ : ndarray of shape (n, n_classes)
+        Each training image's probabilities from a classifier that has not seen its fold, or NaN
+        if it was not held out. With `groups`, every fold is.
 
     See Also
     --------
-    riemann_sklearn.make_texture_classifier : Build one with our best steps.
+    make_texture_classifier : Build one with our best steps.
+
+    References
+    ----------
+    .. [1] P. Simard, D. Steinkraus and J. Platt, "Best practices for convolutional neural networks
+       applied to visual document analysis", ICDAR, 2003.
 
     Examples
     --------
@@ -61,6 +97,10 @@ class TexturePipeline(Pipeline):
     >>> type(model).__name__, list(model.named_steps)
     ('TexturePipeline', ['subbandcovariances', 'tangentspace', 'conditionclassifier'])
     """
+
+    #: How `classify_image` cuts and judges images. `fit_textures` sets it.
+    file_settings_: dict[str, Any]
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -78,14 +118,32 @@ class TexturePipeline(Pipeline):
         self.n_rounds = n_rounds
         self.random_state = random_state
 
+    def _plain(self, steps: list[tuple[str, Any]]) -> Pipeline:
+        options = {name: vars(self)[name] for name in ("transform_input", "memory", "verbose")}
+        return Pipeline(steps, **options)
+
     def __getitem__(self, index: Any) -> Any:
         """Return a step, or a plain pipeline of several: a part cannot make or use copies."""
-        if isinstance(index, slice):
-            options = {name: vars(self)[name] for name in ("transform_input", "memory", "verbose")}
-            return Pipeline(self.steps, **options)[index]
-        return super().__getitem__(index)
+        return self._plain(self.steps)[index]
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Self:
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn what metadata the steps take, and that `fit` takes `groups`.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRouter
+            The routing.
+        """
+        return super().get_metadata_routing().add_self_request(self)
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
         """Fit the transformers to the images, and the classifier to those and their copies.
 
         Parameters
@@ -94,8 +152,12 @@ class TexturePipeline(Pipeline):
             The training images, at least one of each class.
         y : array-like of shape (n,)
             Their labels.
+        groups : array-like of shape (n,), optional
+            Which specimen of its class each image shows. Whole specimens are then held out, so the
+            probabilities and the familiarity hold for new specimens. By default, images are.
         **params : dict
-            Parameters for the transformers' ``fit``, as ``Pipeline.fit`` takes them.
+            Parameters for the steps' ``fit``, as ``Pipeline.fit`` takes them. A copy has the
+            values of its image, such as its weight.
 
         Returns
         -------
@@ -103,39 +165,107 @@ class TexturePipeline(Pipeline):
             The fitted pipeline.
         """
         check_choice("rotation_invariant", self.rotation_invariant, (False, True))
-        check_number("n_rounds", self.n_rounds, 0, 10 * MAX_ROUNDS, integer=True, also=["auto"])
-        seed, labels = draw_seed(self.random_state), column_or_1d(y, warn=True)
-        check_classification_targets(labels)
+        check_number("n_rounds", self.n_rounds, 0, MAX_ROUNDS, integer=True, also=["auto"])
+        name, classifier = self.steps[-1]
+        if classifier in (None, "passthrough") or not is_classifier(classifier):
+            return super().fit(X, y, **params)
+        is_routing = get_config()["enable_metadata_routing"]
+        if is_routing and self[:].get_metadata_routing().consumes("fit", ["groups"]):
+            params["groups"] = groups
+        fitted = self._plain([*self.steps[:-1], (name, stand_in := _StandIn(classifier))])
+        fitted.fit(X, y, **params)
+        self.steps = [*fitted.steps[:-1], (name, classifier)]  # With `memory`, clones were fitted.
+        self._fit_classifier(X, y, groups, stand_in.vectors_, stand_in.params_)
+        return self
+
+    @available_if(lambda self: hasattr(self[:], "fit_transform"))
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Any:
+        """Fit as `fit` does, and transform the images, if the last step can.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
+            The training images.
+        y : array-like of shape (n,)
+            Their labels.
+        **params : dict
+            As in `fit`.
+
+        Returns
+        -------
+        array-like of shape (n, ...)
+            The last step's output.
+        """
+        return self.fit(X, y, **params).transform(X)
+
+    def _fit_classifier(
+        self, X: ArrayLike, y: Any, groups: Any, real: np.ndarray, params: dict[str, Any]
+    ) -> None:
+        classifier, n_images = self[-1], len(real)
+        names, classes = encode_classes(y, n_images)
+        check_consistent_length(classes, groups)
+        copies, originals, altered, background = self._copies(X, classes)
+        vectors, sources = np.vstack([real, *copies]), np.array([*range(n_images), *originals])
+        classes, conditions = classes[sources], np.array(["same"] * n_images + altered)
+
+        def fit(model: Any, rows: Any) -> Any:
+            own = {
+                key: np.asarray(value)[sources[rows]]
+                if np.shape(value)[:1] == (n_images,)
+                else value
+                for key, value in params.items()
+            }
+            if has_fit_parameter(model, "conditions"):
+                own |= {"conditions": conditions[rows], "background": background}
+            return model.fit(vectors[rows], names[classes[rows]], **own)
+
+        def fit_clone(is_kept: np.ndarray) -> Any:
+            # With few copies, a fold may take all that a class has in some condition.
+            kinds = np.unique(conditions)
+            whole = [
+                c for c in kinds if len(set(classes[is_kept & (conditions == c)])) == len(names)
+            ]
+            return fit(clone(classifier), is_kept & np.isin(conditions, whole))
+
+        fit(classifier, slice(None))
+        self.held_out_proba_ = np.full((n_images, len(names)), np.nan)
+        # A class's only image is tested on its copies, for want of anything better.
+        samples = np.arange(len(sources))
+        specimens = [] if groups is None else [np.asarray(groups)[sources]]
+        folds = assign_folds(classes, [*specimens, sources, samples])
+        folds[:n_images][np.bincount(classes[:n_images])[classes[:n_images]] == 1] = -1
+        if isinstance(classifier, FamiliarityMixin) and folds.max() >= 0:
+            held = hold_out(fit_clone, vectors, folds, len(samples) if specimens else ENOUGH)
+            is_real = held.rows < n_images
+            scores = held.scores / calibrate_to(held, classifier, classes[held.rows], is_real)
+            self.held_out_proba_[held.rows[is_real]] = softmax(scores.T[is_real], axis=1)
+
+    def _copies(
+        self, X: ArrayLike, classes: np.ndarray
+    ) -> tuple[list[np.ndarray], list[int], list[str], np.ndarray | None]:
+        """Return the copies' vectors, their images and their conditions, and the background."""
         kinds = [isinstance(step, SubbandCovariances) for _, step in self.steps[:-1]]
         if not any(kinds):
-            raise ValueError("A TexturePipeline needs a SubbandCovariances step before its last.")
-        if refused := [name for name in params if name.startswith(f"{self.steps[-1][0]}__")]:
-            raise ValueError(
-                f"fit cannot pass {refused[0]} to the last step, which also learns from copies."
-            )
-        front, start, classifier = self[:-1], kinds.index(True), self.steps[-1][1]
-        vectors = np.asarray(front.fit_transform(X, labels, **params))
-        if len(vectors) != len(labels):
-            raise ValueError(f"X holds {len(vectors)} images, but y has {len(labels)} labels.")
-        self.steps = [*front.steps, self.steps[-1]]  # With `memory`, clones were fitted.
-        images = as_images(front[:start].transform(X) if start else X)
-        subbands, describe = front[start], front[start:].transform
-        min_side = max(32, 2 ** (subbands.n_scales + 1))
-        copies, sources, conditions = describe_copies(
-            images,
-            np.unique(labels, return_inverse=True)[1],
-            describe,
-            n_rounds=self.n_rounds,
-            any_angle=self.rotation_invariant,
-            min_side=min_side,
-            seed=seed,
-            n_jobs=subbands.n_jobs,
+            if self.n_rounds == 0:
+                return [], [], [], None
+            raise ValueError("Copies need a SubbandCovariances step. Add one, or set n_rounds=0.")
+        start = kinds.index(True)
+        images = as_images(self[:start].transform(X) if start else X)
+        subbands = copy.copy(self[start])
+        # A copy of an image's darkest part is on the training scale, however dark it is.
+        subbands.power_range_, subbands.verbose = (0.0, np.inf), False
+        steps = [(self.steps[start][0], subbands), *self.steps[start + 1 : -1]]
+        describe, min_side = Pipeline(steps).transform, max(32, 2 ** (subbands.n_scales + 1))
+        return (
+            *describe_copies(
+                images,
+                classes,
+                describe,
+                n_rounds=self.n_rounds,
+                any_angle=self.rotation_invariant,
+                min_side=min_side,
+                seed=draw_seed(self.random_state),
+                n_jobs=subbands.n_jobs,
+            ),
+            np.asarray(describe(backgrounds(images, min_side))),
         )
-        extras = {}
-        if has_fit_parameter(classifier, "conditions"):
-            extras["conditions"] = ["same"] * len(labels) + conditions
-            extras["background"] = describe(backgrounds(images, min_side))
-        classifier.fit(
-            np.vstack([vectors, *copies]), labels[[*range(len(labels)), *sources]], **extras
-        )
-        return self

@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
+import os
+
+from sklearn.pipeline import make_pipeline
+
+from ..classification.ridge import CalibratedRidgeClassifier
 from ..preprocessing.tangent_space import TangentSpace
 from .classifier import ConditionClassifier
+from .networks import NetworkCovariances
 from .pipeline import TexturePipeline
 from .subbands import SubbandCovariances
 
 
 def make_texture_classifier(
-    n_jobs: int | None = None, *, rotation_invariant: bool = False
+    n_jobs: int | None = None,
+    *,
+    rotation_invariant: bool = False,
+    network: str | os.PathLike[str] | None = None,
+    device: str = "cpu",
+    verbose: bool = False,
 ) -> TexturePipeline:
-    """Build the most accurate texture classifier that we know of without a neural network.
+    """Build our most accurate texture classifier, on wavelets or on a pretrained network.
 
     It takes grey or colour images of any sizes from 8 x 8 up, at least one per class. Below
     64 x 64, training and new images should have one size.
     Brightness, contrast and smooth changes of lighting do not affect it. It also trains on altered
     copies of the images, so it copes with other distances, slants, blur, noise and compression,
     unless those are what tells the classes apart. Its probabilities are calibrated, and its
-    ``score_samples`` is low for a texture of an unknown class.
+    ``score_samples`` is negative for an unfamiliar texture. Pass each image's specimen to ``fit``
+    as `groups`, so that both hold for new specimens.
+
+    A network is far slower, and far better at materials whose specimens differ. It makes no copies.
 
     Parameters
     ----------
@@ -27,17 +41,25 @@ def make_texture_classifier(
     rotation_invariant : bool, default=False
         Whether new images may lie at any angle. By default, most copies keep their direction,
         so a turned image is recognised a little less surely, and a blurred one more so.
+    network : str or path, optional
+        A pretrained network to use instead of wavelets, such as "facebook/dinov2-small"; see
+        :class:`NetworkCovariances`.
+    device : str, default="cpu"
+        Where torch runs the network.
+    verbose : bool, default=False
+        Whether to show a progress bar for the features.
 
     Returns
     -------
-    sklearn.pipeline.Pipeline
+    TexturePipeline
         An unfitted pipeline, to inspect and tune like any other. Its steps are
-        "subbandcovariances", "tangentspace" and "conditionclassifier".
+        "subbandcovariances", "tangentspace" and "conditionclassifier". With a network, they are
+        "networkcovariances", "tangentspace" and "calibratedridgeclassifier".
 
     See Also
     --------
-    riemann_sklearn.textures.pipeline.TexturePipeline : How the copies are made.
-    riemann_sklearn.textures.classifier.ConditionClassifier : The last step.
+    TexturePipeline : How the copies are made.
+    ConditionClassifier : The last step.
     SubbandCovariances : The first step.
 
     Examples
@@ -50,12 +72,23 @@ def make_texture_classifier(
     >>> model.score(textures.images[test], textures.target[test])
     1.0
     """
-    subbands = SubbandCovariances("dtcwt", 3, "material", normalize=True, n_jobs=n_jobs)
-    return TexturePipeline(
-        [
-            ("subbandcovariances", subbands),
-            ("tangentspace", TangentSpace(n_jobs=n_jobs)),
-            ("conditionclassifier", ConditionClassifier()),
-        ],
-        rotation_invariant=rotation_invariant,
-    )
+    if network is None:
+        steps = [
+            SubbandCovariances(
+                "dtcwt", 3, "material", normalize=True, n_jobs=n_jobs, verbose=verbose
+            ),
+            TangentSpace(n_jobs=n_jobs),
+            ConditionClassifier(),
+        ]
+        return TexturePipeline(make_pipeline(*steps).steps, rotation_invariant=rotation_invariant)
+    if rotation_invariant:
+        raise ValueError(
+            "Rotation invariance comes from turned copies, which are not made for a network. "
+            "Leave it out, and train on images at several angles."
+        )
+    steps = [
+        NetworkCovariances(network, device=device, verbose=verbose),
+        TangentSpace(n_jobs=n_jobs, metric="logeuclid"),
+        CalibratedRidgeClassifier(),
+    ]
+    return TexturePipeline(make_pipeline(*steps).steps, n_rounds=0)

@@ -10,6 +10,7 @@ from scipy import ndimage
 from skimage import data
 
 from riemann_sklearn._cli.main import main
+from tests.textures.networks import tiny_network
 
 TEXTURES = {"=brick": data.brick(), "grass, dry": data.grass(), "gravé": data.gravel()}
 
@@ -60,6 +61,7 @@ def test_files_and_folders_known_and_unknown(model, tmp_path, capsys, rng):
     assert [row["label"] for row in rows[:3]] == ["'=brick", "grass, dry", "gravé"]
     assert min(float(row["probability"]) for row in rows[:3]) > 0.9
     assert [row["unknown"] for row in rows] == ["false"] * 3 + ["true"] * 3
+    assert [float(row["familiarity"]) < 0 for row in rows] == [False] * 3 + [True] * 3
     assert joblib.load(model).predict([data.grass()[:, 256:]]).tolist() == ["grass, dry"]
 
 
@@ -91,6 +93,9 @@ def test_the_report_holds_out_whole_specimens(tmp_path, capsys):
     assert error is None
     assert "8 images in 2 classes" in out
     assert "Held-out accuracy: 0.0% of images" in out
+    assert "several specimens (2)" in out
+    assert "    0.0%  'a'" in out
+    assert "nothing about other specimens" not in out
     assert "'a' was taken for 'b' in 100.0%" in out
     assert "broken.png is not a readable image: the file is empty" in err
 
@@ -138,6 +143,7 @@ def test_small_tiles_teach_large_images(tmp_path, capsys, options):
     rows = table(run(capsys, "predict", tmp_path / "model", tmp_path / "new")[1])
     assert [row["label"] for row in rows] == ["a", "b", "c"]
     assert joblib.load(tmp_path / "model").file_settings_["patch_size"] == 12
+    assert "nothing about other specimens" in report
     assert "of up to 12 x 12 pixels.\nClasses: 'a', 'b', 'c'\n" in report
 
 
@@ -158,3 +164,34 @@ def test_a_skipped_image_is_not_overwritten(tmp_path, capsys):
     (photo := tmp_path / "b/2.heic").write_text("precious")
     assert "is an input" in run(capsys, "fit", tmp_path, "-o", photo, "--overwrite")[0]
     assert photo.read_text() == "precious"
+
+
+def test_control_characters_in_names_stay_text(tmp_path, capsys):
+    try:
+        for name, image in ("a\x1b[2J", data.brick()), ("b\nc", data.grass()):
+            save(tmp_path / "set" / name / "\r1.png", image[:64, :128])
+    except OSError:
+        pytest.skip("This file system refuses such names")
+    (tmp_path / "set/b\nc/\x07.png").touch()
+    fitted = run(capsys, "fit", tmp_path / "set", "-o", tmp_path / "\x1bmodel")
+    _, out, err = run(capsys, "predict", tmp_path / "\x1bmodel", tmp_path / "set")
+    assert [row["label"] for row in table(out)] == [r"a\x1b[2J", r"b\nc"]
+    assert not re.search("[\x07\x1b\r]", "".join([*fitted[1:], out, err]))
+
+
+def test_a_network_from_a_table_and_after_a_move(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    network, rows = tiny_network(tmp_path / "network"), ["file,class,specimen"]
+    for label, image in ("a", data.brick()), ("b", data.grass()):
+        for i in range(4):
+            save(tmp_path / "set" / f"{label}{i}.png", image[:64, 64 * i :][:, :64])
+            rows.append(f"set/{label}{i}.png,{label},{i // 2}")
+    (tmp_path / "labels.csv").write_text("\n".join([*rows, "skip.png,c,0"]))
+    options = ["-o", "model", "--network", "network", "--exclude", "skip.*"]
+    assert "several specimens (2)" in run(capsys, "fit", "labels.csv", *options)[1]
+    monkeypatch.chdir("set")
+    out = run(capsys, "predict", "../model", ".")[1]
+    assert [row["label"] for row in table(out)] == list("aaaabbbb")
+    network.rename(tmp_path / "moved")
+    assert "cannot be loaded" in run(capsys, "predict", "../model", ".")[0]
+    assert run(capsys, "predict", "../model", ".", "--network", "../moved")[1] == out

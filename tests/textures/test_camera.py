@@ -7,26 +7,28 @@ from PIL import Image
 from scipy import ndimage
 from skimage import data
 
-from riemann_sklearn.textures._camera import Shot, photograph
+from riemann_sklearn.textures._camera import Levels, Shot, find_levels, photograph
 
 GRASS = data.grass()[:64, :64, None]
+BYTES = Levels(1, 0)
 
 
 def test_blur_is_scipys(rng):
     image = rng.uniform(0, 255, (48, 48, 3))
     expected = ndimage.gaussian_filter(image, (1.3, 1.3, 0), radius=5)
-    assert_allclose(photograph(image, Shot(blur=1.3), 255, 32, rng), expected, atol=1e-3)
+    assert_allclose(photograph(image, Shot(blur=1.3), BYTES, 32, rng), expected, atol=1e-3)
 
 
 def test_compression_is_libjpegs(rng):
     Image.fromarray(GRASS[..., 0]).save(file := io.BytesIO(), "jpeg", quality=50)
     expected = np.asarray(Image.open(file))[..., None]
-    found = photograph(GRASS, Shot(compression=1), 255, 32, rng)
+    found = photograph(GRASS, Shot(compression=1), BYTES, 32, rng)
     assert np.abs(found - expected).mean() < 0.1 * np.abs(found - GRASS).mean()
 
 
 def test_noise_is_measured_in_levels_of_white(rng):
-    found = photograph(np.full((96, 96, 1), 0.5), Shot(noise=10), 1, 32, rng)
+    grey = np.full((96, 96, 1), 0.5)
+    found = photograph(grey, Shot(noise=10), find_levels(grey, 1), 32, rng)
     assert found.std() == pytest.approx(10 / 255, rel=0.03)
 
 
@@ -42,7 +44,7 @@ def test_noise_is_measured_in_levels_of_white(rng):
 def test_a_view_of_coordinates_shows_its_steps(rng, shot, steps):
     # Cubic interpolation is exact for quadratics.
     y, x = np.mgrid[:150, :170].astype(float)
-    found = photograph(np.dstack([y, x, y * x / 150]), shot, 255, 32, rng)
+    found = photograph(np.dstack([y, x, y * x / 150]), shot, BYTES, 32, rng)
     for axis in 0, 1:
         differences = np.diff(found[2:-2, 2:-2, :2], axis=axis)
         assert_allclose(differences - np.array(steps)[:, axis], 0, atol=1e-3)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from riemann_sklearn.textures.classifier import ConditionClassifier
+from riemann_sklearn import ConditionClassifier
 
 
 @parametrize_with_checks([ConditionClassifier()])
@@ -10,12 +10,12 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def test_real_samples_overrule_the_copies_of_another_class(rng):
+def test_real_samples_decide_between_lookalikes(rng):
     y, conditions = np.tile(np.repeat([0, 1], 40), 2), np.repeat(["same", "soft"], 80)
     X = rng.normal(size=(160, 30))
     X[:, 0] += 12 * (y + (conditions == "soft"))  # Softened, class 0 is class 1.
     model = ConditionClassifier().fit(X, y, conditions)
-    assert model.least_real_weights_[0] < 1e-4 < 1 < model.least_real_weights_[1]
+    assert model.lookalikes_.all()
     truth = np.repeat([0, 1, 2], 30)
     new = rng.normal(size=(90, 30)) + 12 * np.outer(truth, np.eye(30)[0])
     assert model.score(new, np.minimum(truth, 1)) >= 0.95

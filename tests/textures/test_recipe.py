@@ -7,16 +7,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import ndimage
 from skimage import data
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from riemann_sklearn import make_texture_classifier
 from riemann_sklearn.datasets import add_luminosity_gradient, disjoint_splits, load_textures
+
+pytestmark = pytest.mark.filterwarnings("ignore::riemann_sklearn.UnfamiliarWarning")
 
 PHOTOGRAPHS = [image / 255 for image in (data.brick(), data.grass(), data.gravel())]
 
@@ -78,7 +82,13 @@ def test_any_rotation():
 @pytest.mark.parametrize("change", [CHANGES["blur"], CHANGES["nearer"], np.rot90])
 def test_sharpness_scale_or_direction_may_be_the_class(change):
     train, test = (labelled([half[0], change(half[0])]) for half in (LEFT, RIGHT))
-    assert make_texture_classifier().fit(*train).score(*test) >= 0.95
+    plain = make_texture_classifier().set_params(n_rounds=0).fit(*train).score(*test)
+    assert make_texture_classifier().fit(*train).score(*test) >= max(plain - 0.005, 0.95)
+
+
+def test_only_altered_forms_are_lookalikes():
+    model = make_texture_classifier().fit(*labelled([*LEFT, CHANGES["nearer"](LEFT[2])]))
+    assert np.argwhere(np.triu(model[-1].lookalikes_, 1)).tolist() == [[2, 3]]
 
 
 def test_unknown_textures_blanks_and_noise_score_low(model, rng):
@@ -86,6 +96,8 @@ def test_unknown_textures_blanks_and_noise_score_low(model, rng):
     others = model.score_samples(labelled([data.text() / 255, data.page() / 255])[0])
     truth = np.repeat([1, 0], [len(known), len(others)])
     assert roc_auc_score(truth, np.concatenate([known, others])) > 0.98
+    assert np.mean(known > 0) > 0.97
+    assert np.mean(others < 0) > 0.7
     empty = [np.zeros((64, 64)), np.ones((64, 64)), rng.random((64, 64)), rng.normal(size=(99, 99))]
     assert model.score_samples(empty).max() < known.min()
     assert model.predict_proba(empty).max() < 0.6
@@ -148,8 +160,8 @@ def test_odd_shapes_and_types(rng, shape, dtype):
 @pytest.mark.parametrize(
     ("y", "options", "message"),
     [
-        ([0, 0, 0], {}, "one class"),
-        ([0, 1], {}, "3 images, but y has 2"),
+        ([0, 0, 0], {}, "1 class"),
+        ([0, 1], {}, "numbers of samples: 3 and 2"),
         ([0.5, 1.5, 0.1], {}, "continuous"),
         ([0, 1, 1], {"n_rounds": -1}, "n_rounds"),
         ([0, 1, 1], {"rotation_invariant": "yes"}, "rotation_invariant"),
@@ -183,8 +195,66 @@ def test_texture_classifier_with_two_unbalanced_classes():
     assert model.score(textures.images[test], textures.target[test]) > 0.95
 
 
-def test_fit_parameters_of_the_last_step_are_refused_by_name(rng):
-    with pytest.raises(ValueError, match="cannot pass conditionclassifier__sample_weight"):
-        make_texture_classifier().fit(
-            rng.random((2, 16, 16)), [0, 1], conditionclassifier__sample_weight=[1, 2]
+FEW = [part[::4] for part in labelled(LEFT)]
+
+
+def ending_in(step):
+    return make_texture_classifier().set_params(conditionclassifier=step, n_rounds=1)
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_copies_inherit_their_images_weights(is_routed):
+    X, y = FEW
+    with config_context(enable_metadata_routing=is_routed):
+        last, name = GaussianNB(), "conditionclassifier__sample_weight"
+        if is_routed:
+            last, name = last.set_fit_request(sample_weight=True), "sample_weight"
+        model = ending_in(last)
+        if is_routed:
+            model[1].set_fit_request(sample_weight=False)
+        model.fit(X, y, **{name: 1.0 + y})
+    assert_allclose(model[-1].class_count_, (8 + 15) * np.array([1, 2, 3]))
+
+
+def test_groups_are_routed_to_the_pipeline():
+    X, y = FEW
+    with config_context(enable_metadata_routing=True):
+        found = cross_validate(
+            make_texture_classifier().set_params(n_rounds=0),
+            X,
+            y,
+            cv=GroupKFold(2),
+            params={"groups": np.arange(len(y)) % 4},
+            return_estimator=True,
         )
+    assert found["test_score"].min() > 0.9
+    assert np.isfinite(found["estimator"][0].held_out_proba_).all()
+
+
+def test_fit_transform_learns_from_copies_too():
+    model = ending_in(LinearDiscriminantAnalysis())
+    assert_allclose(model.fit_transform(*FEW), clone(model).fit(*FEW).transform(FEW[0]))
+    assert not np.allclose(model.transform(FEW[0]), clone(model[:]).fit_transform(*FEW))
+    assert ending_in("passthrough").fit_transform(FEW[0]).shape == (24, 570)
+    assert not hasattr(make_texture_classifier(), "fit_transform")
+
+
+def test_a_fitted_pipeline_shows_in_a_notebook(model):
+    assert "ConditionClassifier" in model._repr_mimebundle_()["text/html"]
+
+
+def test_confidence_is_that_of_held_out_specimens():
+    # Each class has two specimens of one texture, and one of the next class's.
+    pieces = [patches(half[k]) for half in (LEFT, RIGHT) for k in range(3)]
+    X = np.array([pieces[k][:8] + pieces[k][-8:] + pieces[3 + (k + 1) % 3][:8] for k in range(3)])
+    y, groups = np.repeat([0, 1, 2], 24), np.tile(np.repeat(["a", "b", "c"], 8), 3)
+    held_out = make_texture_classifier().fit(np.vstack(X), y, groups=groups).held_out_proba_
+    is_right = held_out.argmax(axis=1) == y
+    assert not is_right[groups == "c"].any()
+    assert held_out.max(axis=1).mean() == pytest.approx(is_right.mean(), abs=0.1)
+
+
+def test_a_dark_part_of_a_training_image_is_not_on_another_scale():
+    X = [np.hstack([image[:128, :128] / 1e4, image[:128, :16]]) for image in LEFT]
+    plain = make_texture_classifier().set_params(subbandcovariances__normalize=False)
+    assert plain.fit(X, [0, 1, 2]).score(X, [0, 1, 2]) == 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 
 from .._images import FOREIGN_FORMS, SUFFIXES
@@ -21,14 +21,15 @@ _PAPERWORK = re.compile(
 _MASK_ENDING = re.compile(r"[-_. ](mask|label|seg|gt)s?$", re.IGNORECASE)
 
 
-def _name(text: str) -> str:
-    return unicodedata.normalize("NFC", text)  # macOS stores accents as separate characters.
+def composed(text: str) -> str:
+    """Join letters with their accents, which macOS stores as separate characters."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _visible(folder: Path) -> list[Path]:
     entries = (path for path in folder.iterdir() if path.name not in _SYSTEM_NAMES)
     shown = (path for path in entries if not path.name.startswith("."))
-    return sorted(shown, key=lambda path: (_name(path.name).casefold(), path.name))
+    return sorted(shown, key=lambda path: (composed(path.name).casefold(), path.name))
 
 
 def _identity(path: Path) -> Hashable:
@@ -73,29 +74,31 @@ def find_images(folder: Path) -> list[Path]:
     return _images_among(_files(folder))
 
 
-def find_classes(folder: Path) -> dict[str, list[Path]]:
+def find_classes(folder: Path, is_kept: Callable[[Path], bool]) -> dict[str, list[Path]]:
     """Return each class's images, from one image or one subfolder per class."""
     if not folder.is_dir():
-        raise FileNotFoundError(f"{folder} is not a folder. Name one that holds texture images.")
-    entries = _visible(folder)
+        raise FileNotFoundError(f"{folder} is not a folder of images, nor a CSV file of them.")
+    entries = list(filter(is_kept, _visible(folder)))
     if broken := [entry for entry in entries if not entry.exists()]:
         raise ValueError(f"{broken[0]} is a link to nothing. Mend it, or remove it.")
     loose = _images_among([entry for entry in entries if not entry.is_dir()])
     subfolders = {entry: find_images(entry) for entry in entries if entry.is_dir()}
-    filled = {entry: images for entry, images in subfolders.items() if images}
+    kept = {entry: list(filter(is_kept, images)) for entry, images in subfolders.items()}
+    filled = {entry: images for entry, images in kept.items() if images}
     if loose and filled:
         raise ValueError(
             f"{folder} holds both images, like {loose[0].name}, and subfolders of images, like "
-            f"{next(iter(filled)).name}, so its classes are ambiguous. Keep one image per class, "
-            "or one subfolder per class."
+            f"{next(iter(filled)).name}, so its classes are ambiguous. Keep one kind, or "
+            "exclude the other."
         )
     if not (found := filled or {path: [path] for path in loose}):
         raise ValueError(f"{folder} holds no images ({', '.join(sorted(SUFFIXES))}).")
-    for entry in sorted(subfolders.keys() - filled.keys()) if filled else []:
-        _check_is_no_class(entry)
+    for entry, images in subfolders.items():
+        if filled and not images:
+            _check_is_no_class(entry)
     classes: dict[str, list[Path]] = {}
     for entry, images in found.items():
-        name = _name(entry.name if filled else entry.stem)
+        name = composed(entry.name if filled else entry.stem)
         if name in classes:
             raise ValueError(
                 f"{classes[name][0]} and {entry} both name the class {name!r}. If one is a mask "
@@ -111,23 +114,23 @@ def find_classes(folder: Path) -> dict[str, list[Path]]:
 def _check_is_no_class(subfolder: Path) -> None:
     """Do not let a subfolder without images pass in silence, unless it holds only documents."""
     if not (files := _files(subfolder)):
-        warnings.warn(f"{subfolder} is empty, so it is not a class.", stacklevel=4)
+        warnings.warn(f"{subfolder} is empty, so it is not a class.", stacklevel=6)
     if unknown := [path for path in files if not _PAPERWORK.fullmatch(path.name)]:
         raise ValueError(
             f"{subfolder} holds files like {unknown[0].name}, but no image with a known ending. "
-            "If it is a class, export its images as PNG or TIFF; if not, move it out."
+            "If it is a class, export its images as PNG or TIFF; if not, exclude it."
         )
 
 
 def _check_no_masks(images: list[Path]) -> None:
     first_by_stem: dict[tuple[Path, str], Path] = {}
     for path in sorted(images, key=lambda path: len(path.stem)):
-        stem = _name(path.stem)
+        stem = composed(path.stem)
         for candidate in (stem, _MASK_ENDING.sub("", stem)):
             if twin := first_by_stem.get((path.parent, candidate)):
                 raise ValueError(
                     f"{twin} and {path.name} share their stem, so one is probably a mask or a "
-                    "copy of the other, and no new texture. Move such files out, or rename them."
+                    "copy of the other, and no new texture. Exclude such files, or rename them."
                 )
         first_by_stem[path.parent, stem] = path
 

@@ -16,8 +16,8 @@ _N_SPLITS = 4
 def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
     """Split patches so that no training patch shares a pixel with a test patch.
 
-    A class with several specimens trains on half of them and tests on the others. A specimen is a
-    subfolder of the class's folder, or an image outside those. A class with one image trains on
+    A class with several specimens trains on half of them and tests on the others. An image whose
+    specimen is not known counts as one. A class with one image trains on
     its left, right, top and bottom half in turn, tests on the opposite half, and leaves out the
     patches that straddle the two.
 
@@ -64,16 +64,13 @@ def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def specimen_ranks(textures: Bunch, rows: np.ndarray) -> np.ndarray:
-    """Number the specimens of one class's patches from 0, in the order of their files."""
+    """Number the specimens of one class's patches from 0, or its images if it has one specimen."""
     sources, ranks = np.unique(textures.source[rows], return_inverse=True)
-    if "filenames" not in textures or len(sources) == 1:
+    if "specimens" not in textures or len(set(textures.specimens[sources])) == 1:
         return ranks
-    # Specimens are the entries at the first level where the paths part. So a class whose files
-    # all lie in one subfolder is split within it.
-    paths = [name.split("/") for name in textures.filenames[sources]]
-    level = next(i for i, names in enumerate(zip(*paths, strict=False)) if len(set(names)) > 1)
     numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(path[level], len(numbers)) for path in paths])[ranks]
+    in_order = [numbers.setdefault(name, len(numbers)) for name in textures.specimens[sources]]
+    return np.array(in_order)[ranks]
 
 
 def _halves(starts: np.ndarray, size: int) -> np.ndarray:
