@@ -169,11 +169,13 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
             limits = fit_limits(faults, self.tolerance)
             missing = sensors.find_missing(samples, limits, faults)
             now = diagonals(sensors.precision)
-            if not missing.any() or np.allclose(now, before, rtol=_SETTLED, atol=0):
+            if is_settled := not missing.any() or np.allclose(now, before, rtol=_SETTLED, atol=0):
                 break
             average, before = refine(average, sensors, missing), now
         self.n_features_in_, self.average_ = shape[0], average.reshape(shape)
         self.scales_, self.limits_ = scales, limits
+        if is_settled:  # The sensors describe this average, so they need not be derived again.
+            remembered(self, kind, average, lambda: sensors, scales.tobytes())
 
     def _of_channels(self, matrices: np.ndarray) -> np.ndarray:
         """Return the channels' covariances over all bands of matrices (..., F, m, m)."""
@@ -194,10 +196,6 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
             return kind(covariance, self.scales_)
 
         return average, remembered(self, kind, average, derive, self.scales_.tobytes())
-
-    def _whitener(self) -> np.ndarray:
-        """Return the rows (rank, channels) that whiten what `_fill_signals` gives."""
-        return self._sensors(SignalSensors)[1].white
 
     def _filled(
         self, matrices: np.ndarray, missing: np.ndarray, average: np.ndarray, sensors: Sensors

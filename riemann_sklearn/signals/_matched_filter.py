@@ -59,8 +59,8 @@ Denoiser = Callable[[np.ndarray, Whitening], np.ndarray]
 
 
 def _fit_whitening(noise: np.ndarray, hertz: np.ndarray) -> Whitening:
-    """Fit noise (m, n, terms), whose terms have these frequencies."""
-    m, n, n_terms = noise.shape
+    """Fit noise (n, m, terms), whose terms have these frequencies."""
+    n, m, n_terms = noise.shape
     rows = noise.reshape(m * n, n_terms)
     covariance = rows.T @ rows / len(rows)
     values, vectors = np.linalg.eigh(covariance)
@@ -68,18 +68,17 @@ def _fit_whitening(noise: np.ndarray, hertz: np.ndarray) -> Whitening:
     typical = plain_median(covariance.diagonal(), axis=0)
     floored = values + 3 * typical * n_terms / len(rows) + 1e-6 * values.mean() + 1e-12
     temporal = vectors / np.sqrt(floored) @ vectors.T
-    noise = (rows @ temporal).reshape(noise.shape)
+    by_term = (temporal @ rows.T).reshape(n_terms, n, m)
+    covariances = adjoint(by_term) @ by_term / n
 
     # Sources with different spectra are uncorrelated under any weighing of the frequencies.
-    plain, tilted = noise.reshape(m, -1), (noise * np.sqrt(hertz)).reshape(m, -1)
-    ridge = 1e-5 * np.eye(m) * plain.shape[1]
-    spatial = scipy.linalg.eigh(tilted @ tilted.T, plain @ plain.T + ridge, check_finite=False)[1].T
-    sources = (spatial @ plain).reshape(noise.shape)
-    spectra = np.einsum("mnt,mnt->mt", sources, sources) * n_terms
+    tilted, plain = np.tensordot(hertz, covariances, 1), covariances.mean(axis=0) + 1e-5 * np.eye(m)
+    spatial = scipy.linalg.eigh(tilted, plain, check_finite=False)[1].T
+    spectra = np.einsum("tms,sm->st", covariances @ spatial.T, spatial)
     gains = (spectra @ smoother(hertz / _RESOLUTION).T + _DRIFT + m / (m + n)) ** -0.5
     # Scale to a variance of 1 in each direction that the noise has.
     rank = max((values / floored).sum(), 1)
-    gains *= np.sqrt(n * m * rank * n_terms / max((spectra * gains**2).sum(), 1e-12))
+    gains *= np.sqrt(m * rank / max((spectra * gains**2).sum(), 1e-12))
     return Whitening(temporal, spatial, gains, covariance @ temporal)
 
 
@@ -106,11 +105,20 @@ def shrink(responses: np.ndarray, variances: np.ndarray) -> np.ndarray:
     trust = variances / (1 + variances)
     trust /= trust.sum(axis=1, keepdims=True)
     weighted = (responses * np.sqrt(trust)[:, None, None]).swapaxes(1, 2).reshape(n_fits, m, -1)
-    energies, axes = np.linalg.eigh(weighted @ adjoint(weighted) / n_classes)
+    energies, axes = _principal_axes(weighted / np.sqrt(n_classes))
     # Eigenvalues spread more widely than energies along fixed axes, hence half of the count.
     count = (n_classes - 1) / (trust**2).sum(axis=1, keepdims=True) / 2
-    prior = profile(energies, count)[:, None, :, None] * variances[:, None, None]
+    spatial = profile(np.pad(energies, [(0, 0), (m - axes.shape[-1], 0)]), count)
+    prior = spatial[:, None, -axes.shape[-1] :, None] * variances[:, None, None]
     return axes[:, None] @ (adjoint(axes)[:, None] @ responses * (prior / (1 + prior)))
+
+
+def _principal_axes(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues and eigenvectors of XX', or only as many as X has columns."""
+    if columns.shape[-2] <= columns.shape[-1]:
+        return np.linalg.eigh(columns @ adjoint(columns))
+    energies, mixtures = np.linalg.eigh(adjoint(columns) @ columns)
+    return energies, columns @ mixtures / np.sqrt(energies.clip(1e-9))[:, None]
 
 
 def fit_matched_filter(
@@ -139,7 +147,7 @@ def fit_matched_filter(
     rows = spread_rows(len(flat), _MOST_TRIALS)
     noise = flat[rows] - np.where(sizes[:, None] > 1, means[-1], centres[-1])[labels[rows]]
     noise *= np.sqrt(weights * (sizes / (sizes - 1).clip(1))[labels])[rows, None]
-    whitening = _fit_whitening(noise.reshape(-1, *trials.shape[1:]).swapaxes(0, 1).copy(), hertz)
+    whitening = _fit_whitening(noise.reshape(-1, *trials.shape[1:]), hertz)
 
     contrasts = (means - centres[:, None]) / np.where(errors > 1e-9, errors, np.inf)
     responses = whitening.apply(contrasts.reshape(*means.shape[:2], *trials.shape[1:]))

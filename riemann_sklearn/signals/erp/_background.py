@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._linalg.coordinates import from_coordinates
 from ..._linalg.matrices import adjoint, diagonals
+from ..._linalg.operations import factors_and_margins, inverses
 from ..._linalg.whitening import matrix_power
 from ...preprocessing._nulls import AVERAGED
 
@@ -50,9 +52,10 @@ def against_own_background(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     backgrounds = rows @ adjoint(rows)
     backgrounds *= share / n_times
     diagonals(backgrounds)[...] += 1 - share
-    inverses = np.linalg.inv(backgrounds)
-    squares = (diagonals(backgrounds) + diagonals(inverses) - 2).sum(axis=1)
-    return inverses @ trials if m <= n_times else trials @ inverses, squares
+    factors = factors_and_margins(backgrounds[:, None])[0]
+    precisions = from_coordinates(inverses(factors)[:, 0], len(rows[0]), False)
+    squares = (diagonals(backgrounds) + diagonals(precisions) - 2).sum(axis=1)
+    return precisions @ trials if m <= n_times else trials @ precisions, squares
 
 
 def blend(own: np.ndarray, count: int, pool: np.ndarray, white: np.ndarray) -> np.ndarray:

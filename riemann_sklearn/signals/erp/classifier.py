@@ -172,7 +172,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
 
     def _fit_limits(self, waves: np.ndarray) -> np.ndarray:
         """Learn the usual power and distance, and return the trials as the filter reads them."""
-        parts = [self._match(waves[part]) for part in chunks(len(waves), 4 * waves[0].size)]
+        parts = [self._match(waves[part]) for part in chunks(len(waves), waves[0].size)]
         matched, squares = map(np.concatenate, zip(*parts, strict=True))
         powers = mean_squares(matched).mean(axis=1)
         self.max_power_ = float(LOUD * positive_median(powers))

@@ -16,6 +16,7 @@ from .._base import TimeLockedEstimator
 from .._centring import shifted
 from .._settings import find_sfreq, require_sfreq
 from .._spectra import taper
+from .._trials import Trials
 
 #: No evoked response is over in fewer seconds than this.
 _BRIEFEST = 0.2
@@ -90,6 +91,27 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         self
             The fitted transformer.
         """
+        self._fit(X).check_finite()
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
+        """Fit, and resample the same trials, which are then read only once.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, channels, times), or mne.Epochs
+            Real trials.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n, channels, fewer times)
+            The trials, in their own units.
+        """
+        return self._resample(self._fit(X))
+
+    def _fit(self, X: ArrayLike) -> Trials:
         check_number("new_sfreq", self.new_sfreq, 0, 1e12, above=True)
         check_n_jobs(self.n_jobs)
         trials = self._read_first(X)
@@ -106,10 +128,9 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
                 f"The trials are too long: {n_times} time points would become {count}, and the "
                 f"limit of their product is {MAX_DECIMATION}. Check sfreq, or cut them shorter."
             )
-        trials.check_finite()
         self._note_layout(trials)
         self.sfreq_, self.n_times_out_ = sfreq, count
-        return self
+        return trials
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Resample trials.
@@ -126,6 +147,9 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         """
         trials = self._read_as_fitted(X)
         find_sfreq(self.sfreq_, trials)
+        return self._resample(trials)
+
+    def _resample(self, trials: Trials) -> np.ndarray:
         matrix = _decimation_matrix(self.n_times_, self.n_times_out_, self.sfreq_)
 
         def compute(signals: np.ndarray) -> np.ndarray:
