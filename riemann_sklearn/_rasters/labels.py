@@ -244,14 +244,3 @@ def smallest_dtype(labels: np.ndarray) -> np.dtype:
     # GeoTIFFs of signed bytes are not widely read either.
     kinds = ("u1", "u2", "u4", "u8") if low >= 0 else ("i2", "i4", "i8")
     return next(np.dtype(k) for k in kinds if np.iinfo(k).min <= low and high <= np.iinfo(k).max)
-
-
-def as_labels(labels: Any, scene: Scene | None = None) -> np.ndarray:
-    """Return a plain raster in which zero, or the empty string, is unlabelled."""
-    (codes,), classes, _ = encode_labels(labels, scene, known=np.empty(0))
-    return np.append(np.zeros(1, classes.dtype), classes)[codes]
-
-
-def is_labelled(labels: np.ndarray) -> np.ndarray:
-    """Tell which pixels of what `as_labels` returned have a label."""
-    return labels != np.zeros((), labels.dtype)

@@ -362,9 +362,3 @@ def has_data(pixels: np.ndarray) -> np.ndarray:
         if pixels.ndim == 5:
             found &= (np.einsum("yxfii->fyx", pixels.real, dtype=float, order="C") > 0).all(axis=0)
     return found
-
-
-def check_same_grid(first: Any, second: Any, names: str) -> None:
-    """Refuse two DataArrays that do not lie on each other."""
-    if find_overlay(grid_of(second), second.shape[:2], grid_of(first), first.shape[:2], names):
-        raise ValueError(f"{names} do not cover the same ground pixel for pixel.")

@@ -49,16 +49,7 @@ class Dimap:
         infos = real if len(real) == len(bands) else self.infos
         if len(infos) != len(bands):  # Another program has changed the bands, and kept the tag.
             return bands
-        return [
-            replace(
-                band,
-                gain=1,
-                offset=0,
-                no_data=gap if gap is None else band.gain * gap + band.offset,
-            )
-            for band in map(self._described, bands, infos)
-            for gap in [band.no_data]
-        ]
+        return [_already_scaled(band) for band in map(self._described, bands, infos)]
 
     def _envi_band(self, link: Path) -> Band:
         # The .dim file's own name comes first: a renamed copy still links to the original's folder.
@@ -75,10 +66,8 @@ class Dimap:
         return envi_band(file, (int(fields["lines"]), int(fields["samples"])), fields)
 
     def _described(self, band: Band, info: ElementTree.Element) -> Band:
-        name, is_decibels = (
-            _text(info, "BAND_NAME"),
-            _text(info, "PHYSICAL_UNIT").lower().endswith("db"),
-        )
+        name = _text(info, "BAND_NAME")
+        is_decibels = _text(info, "PHYSICAL_UNIT").lower().endswith("db")
         if _is_set(info, "LOG10_SCALED") or (is_decibels and is_radar_band(name)):
             raise ValueError(f"{name} of {self.path} is logarithmic. Export it in linear units.")
         defaults = {"SCALING_FACTOR": band.gain, "SCALING_OFFSET": band.offset, "NO_DATA_VALUE": 0}
@@ -109,6 +98,11 @@ class Dimap:
         texts = [*numbers.split(",", 5), *[""] * 5][:6]
         a, d, b, e, c, f = (number(text, "IMAGE_TO_MODEL_TRANSFORM", self.path) for text in texts)
         return checked_grid(system, (a, b, c, d, e, f), self.path)
+
+
+def _already_scaled(band: Band) -> Band:
+    gap = None if band.no_data is None else band.gain * band.no_data + band.offset
+    return replace(band, gain=1, offset=0, no_data=gap)
 
 
 def _text(element: ElementTree.Element, tag: str) -> str:

@@ -100,11 +100,10 @@ def read_grid(name: Path | str) -> Grid | None:
 def checked_grid(crs: str | None, transform: tuple[float, ...], path: Path) -> Grid:
     """Return the grid that a file states, unless it is damaged."""
     try:
-        grid = Grid(
-            require("rasterio").CRS.from_wkt(crs.strip()).to_wkt() if crs else None, transform
-        )
+        wkt = require("rasterio").CRS.from_wkt(crs.strip()).to_wkt() if crs else None
     except ValueError as error:
         raise ValueError(f"{path} has no coordinate system in WKT. Export it again.") from error
+    grid = Grid(wkt, transform)
     if not (np.isfinite(transform).all() and np.linalg.det(grid.matrix)):
         raise ValueError(
             f"{path} is damaged: it gives the pixels no size or place. Export it again."
@@ -180,9 +179,8 @@ def read_image_bands(bands: list[Any], dtype: np.dtype, window: Region) -> np.nd
     """Return the pixels (rows, cols, bands), with NaN where there are none."""
     first, is_masked = bands[0], None
     if isinstance(first, RasterBand) and len({band.dtype for band in bands}) == 1:
-        with open_raster(
-            first.path
-        ) as file:  # At once, since a file's bands are often interleaved.
+        # All at once, since a file's bands are often interleaved.
+        with open_raster(first.path) as file:
             planes: Any = read_window(file, [band.index for band in bands], window)
             is_masked = read_window(file, 1, window, masks=True) == 0 if has_mask(file) else None
     else:
