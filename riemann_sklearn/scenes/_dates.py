@@ -12,6 +12,7 @@ from .._checks.matrices import check_hermitian
 from .._checks.parameters import check_choice
 from .._linalg.factors import factors_and_margins, rank_tolerance
 from .._rasters.scene import Scene, as_dates, has_data
+from ._decibels import holds_decibels
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,13 @@ def read_dates(dates: Any, decibels: bool | str) -> Dates:
             "Change needs two dates or more: pass a list of scenes, or a DataArray with a time "
             "axis. If an array holds the dates on its first axis, pass list(array)."
         )
-    flags = np.full((len(scenes), first.pixel_shape[0]), bool(decibels))
-    if decibels == "auto" and first.is_image:
-        signs = (np.sign(np.nan_to_num(scene.sample(), neginf=0)) for scene in scenes)
-        flags = np.array([each.sum(axis=(0, 1, 2)) < 0 for each in signs])
+    flags = np.zeros((len(scenes), first.pixel_shape[0]), bool)
+    if first.is_image:
+        is_radar = first.radar_channels
+        for bands in filter(np.any, (is_radar, ~is_radar)):
+            flags[:, bands] = [[holds_decibels(scene, bands, decibels)] for scene in scenes]
         # Radar dates may differ in their units. An index may merely have changed its sign.
-        flags |= flags.any(axis=0) & ~first.radar_channels
+        flags |= flags.any(axis=0) & ~is_radar
     return Dates(scenes, flags)
 
 

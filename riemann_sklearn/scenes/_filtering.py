@@ -18,7 +18,7 @@ def shifted(plane: np.ndarray, step: int, axis: int) -> tuple[np.ndarray, np.nda
     return padded[: -2 * step].swapaxes(0, axis), padded[2 * step :].swapaxes(0, axis)
 
 
-def _structure(plane: np.ndarray, step: int) -> list[np.ndarray]:
+def structure(plane: np.ndarray, step: int) -> list[np.ndarray]:
     """Return a plane, its five first and second differences, and the roots of their moduli.
 
     Beside the moduli, the signed values tell bright spots from dark ones, and ridges from steps.
@@ -30,9 +30,11 @@ def _structure(plane: np.ndarray, step: int) -> list[np.ndarray]:
     return [plane, *differences, *(np.sqrt(np.abs(d)) for d in differences)]
 
 
-def _cell_products(planes: list[np.ndarray], valid: np.ndarray) -> np.ndarray:
+def cell_products(
+    planes: list[np.ndarray], valid: np.ndarray, side: int = TEXTURE_CELL, dtype: type = float
+) -> np.ndarray:
     """Return the mean products (h, w, m, m) of a constant and the planes, over each cell."""
-    (height, width), side = valid.shape, TEXTURE_CELL
+    height, width = valid.shape
     rows, columns = -(-height // side), -(-width // side)
     stack = np.zeros((1 + len(planes), rows * side, columns * side), np.float32)
     stack[0, :height, :width] = valid
@@ -40,7 +42,7 @@ def _cell_products(planes: list[np.ndarray], valid: np.ndarray) -> np.ndarray:
         np.multiply(plane, valid, out=target[:height, :width])
     # Each row of a cell moves as one item, which makes the copy several times quicker.
     runs = stack.view(f"V{4 * side}").reshape(-1, rows, side, columns).transpose(1, 3, 0, 2)
-    cells = np.ascontiguousarray(runs).view(np.float32).astype(float)
+    cells: np.ndarray = np.ascontiguousarray(runs).view(np.float32).astype(dtype, copy=False)
     products = cells @ cells.swapaxes(-1, -2)
     products /= products[..., :1, :1].clip(1)
     return products
@@ -61,6 +63,6 @@ def texture_matrices(channels: np.ndarray, valid: np.ndarray) -> list[np.ndarray
     blurred = plane
     for axis in (0, 1):
         blurred = np.add(*shifted(blurred, 1, axis)) / 4 + blurred / 2
-    groups = [[_structure(plane, 1), _structure(blurred, 2)]]
+    groups = [[structure(plane, 1), structure(blurred, 2)]]
     groups += [[list(np.moveaxis(channels, -1, 0))]] if channels.shape[2] > 1 else []
-    return [np.stack([_cell_products(p, valid) for p in group], axis=2) for group in groups]
+    return [np.stack([cell_products(p, valid) for p in group], axis=2) for group in groups]

@@ -42,7 +42,7 @@ def detect_change(
     after : array, masked array, Dask array or DataArray
         The same ground on another date. If both have coordinates, it is put on the first's grid.
     decibels : bool or "auto", default="auto"
-        Whether images are in decibels. By default a band is if most of its values are negative.
+        Whether images are in decibels. By default they are if most values are negative.
     n_jobs : int, optional
         Number of threads. Dask arrays use Dask's scheduler instead.
     verbose : bool, default=False
@@ -137,7 +137,7 @@ def change_map(
         number is estimated from the pixels that differ least, which needs about half of the scene
         to be unchanged.
     decibels : bool or "auto", default="auto"
-        Whether images are in decibels. By default a band is if most of its values are negative.
+        Whether images are in decibels. By default they are if most values are negative.
     n_jobs : int, optional
         Number of threads. Dask arrays use Dask's scheduler instead.
     verbose : bool, default=False
@@ -193,7 +193,7 @@ def change_dates(
     dates: Any,
     looks: float | Sequence[float] | None = None,
     *,
-    false_alarm_rate: float = 0.01,
+    significance: float = 0.01,
     decibels: bool | str = "auto",
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -209,10 +209,10 @@ def change_dates(
         The dates in their order, in any form that `change_map` takes.
     looks : float or sequence of float, optional
         The equivalent number of looks, as in `change_map`.
-    false_alarm_rate : float, default=0.01
+    significance : float, default=0.01
         The share of unchanged pixels that get a date.
     decibels : bool or "auto", default="auto"
-        Whether images are in decibels. By default a band is if most of its values are negative.
+        Whether images are in decibels. By default they are if most values are negative.
     n_jobs : int, optional
         Number of threads. Dask arrays use Dask's scheduler instead.
     verbose : bool, default=False
@@ -245,8 +245,8 @@ def change_dates(
     7 0
     """
     check_n_jobs(n_jobs)
-    check_number("false_alarm_rate", false_alarm_rate, 0, 1, above=True)
+    check_number("significance", significance, 0, 1, above=True)
     given = read_dates(dates, decibels)
-    find = functools.partial(WishartTest.fit(given, looks).first_dates, false_alarm_rate)
+    find = functools.partial(WishartTest.fit(given, looks).first_dates, significance)
     values = map_tiles(find, given.scenes, np.empty((), np.int16), n_jobs=n_jobs, verbose=verbose)
     return given.wrap(values, "change_date", -1)

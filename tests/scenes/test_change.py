@@ -28,7 +28,7 @@ def assert_uniform(p_values, slack):
         ((6, 9), 3, False, ()),
     ],
 )
-def test_the_false_alarm_rate_is_the_level(rng, looks, m, hermitian, bands):
+def test_the_significance_is_the_level(rng, looks, m, hermitian, bands):
     mixing = noise(rng, (200, 200, *bands, m, m), hermitian) / 3 + 2 * np.eye(m)
     dates = [
         mixing @ wishart(rng, n, m, hermitian, (200, 200, *bands)) @ adjoint(mixing) for n in looks
@@ -158,7 +158,7 @@ def test_the_date_of_a_change(rng, m):
     dates[5:, 5:10] /= 30
     dates[7:, 10:15] *= 30
     dates[5, 9] = dates[1:, 59] = np.nan
-    found = rs.change_dates(list(dates), 8, false_alarm_rate=0.05)
+    found = rs.change_dates(list(dates), 8, significance=0.05)
     expected = np.repeat([1, 5, 6, 7], [5, 4, 1, 5])[:, None]
     assert (found[:15] == expected).mean(axis=1).min() > 0.97
     assert_array_equal(found.mask.all(axis=1), np.arange(60) == 59)
