@@ -44,8 +44,8 @@ class Marks(NamedTuple):
     values: np.ndarray
     #: (rows, cols): each pixel's place among the values, from 1, or else 0.
     places: np.ndarray
-    #: Whether any pixel on the scene is declared as unlabelled.
-    has_gaps: bool
+    #: How pixels on the scene are declared as unlabelled, in words, or "" if none is.
+    gaps: str
     #: The value of white, or the type's largest number.
     white: Any = None
 
@@ -88,12 +88,12 @@ def number_classes(marks: list[Marks], unlabelled: Any, known: np.ndarray | None
     if len({one.values.dtype.kind == "U" for one in marks if len(one.values)}) > 1:
         raise ValueError("Some labels are names and others numbers. Use one kind for all scenes.")
     values = np.unique(np.concatenate([one.values for one in marks]))
-    has_gaps = any(one.has_gaps for one in marks)
+    declared = sorted({one.gaps for one in marks} - {""})
     if not _is_auto(unlabelled):
         is_blank = _is_named(values, unlabelled)
     elif known is not None:
         is_blank = _is_zero_or_less(values) & ~np.isin(values, known)
-    elif has_gaps:
+    elif declared:
         is_blank = np.zeros(len(values), bool)
     else:
         is_blank = _find_background(values, {one.white for one in marks})
@@ -101,7 +101,7 @@ def number_classes(marks: list[Marks], unlabelled: Any, known: np.ndarray | None
     numbers = np.where(is_blank, 0, np.cumsum(~is_blank))
     tables = [np.append(0, numbers[values.searchsorted(one.values)]).astype("u1") for one in marks]
     codes = [table[one.places] for table, one in zip(tables, marks, strict=True)]
-    taken = ["pixels that are declared as such"] * has_gaps + [*map(str, values[is_blank])]
+    taken = [*declared, *map(str, values[is_blank])]
     return Labels(codes, values[~is_blank], " and ".join(taken) or "nothing")
 
 
@@ -148,7 +148,9 @@ def read_marks(raster: LabelRaster, scene: Scene | None) -> Marks:
         places[rows][labelled] = np.array(own, places.dtype)[indices]
         has_gaps |= bool((gaps & inside).any())
     white = np.iinfo(block.dtype).max if block.dtype.kind in "iu" else None
-    return Marks(np.array(list(place_of), np.concatenate(found).dtype), places, has_gaps, white)
+    words = "masked or empty pixels" if raster.no_data is None else f"no data ({raster.no_data})"
+    distinct = np.array(list(place_of), np.concatenate(found).dtype)
+    return Marks(distinct, places, words if has_gaps else "", white)
 
 
 def _values_and_gaps(block: np.ndarray, raster: LabelRaster) -> tuple[np.ndarray, np.ndarray]:

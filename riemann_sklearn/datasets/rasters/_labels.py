@@ -156,11 +156,7 @@ def _read_raster(file: Any, path: Path, scene: Scene) -> tuple[Marks, dict[str, 
         return marks, {}
     colours = {k: "#" + bytes(palette.get(k, (0, 0, 0))[:3]).hex() for k in marks.values.tolist()}
     # An editor numbers its palette as it likes, so its black or white background need not be 0.
-    if (
-        not marks.has_gaps
-        and colours.get(0, BLACK) != BLACK
-        and {BLACK, WHITE} & {*colours.values()}
-    ):
+    if not marks.gaps and colours.get(0, BLACK) != BLACK and {BLACK, WHITE} & {*colours.values()}:
         return _by_colour(marks, list(colours.values())), {}
     return marks, {"colours": colours}
 

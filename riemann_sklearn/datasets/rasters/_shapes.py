@@ -77,7 +77,7 @@ def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Mark
         transform=require("rasterio").Affine(*grid.transform),
         dtype=places.dtype,
     )
-    return marks._replace(places=raster, has_gaps=True)
+    return marks._replace(places=raster, gaps="the ground outside the shapes")
 
 
 def _choose_field(shapes: Any, field: str | None, name: str) -> str:
