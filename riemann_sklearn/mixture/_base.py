@@ -195,7 +195,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         restarts = Restarts(em, self.n_init, draw_seed(self.random_state), previous)
         selection = select(restarts, self.n_components, self.max_components, self._progress_label())
         best = selection.result
-        if not best.converged:
+        if not (converged := bool(best.gain < self.tol)):
             warnings.warn(
                 f"EM did not converge in {self.max_iter} iterations. Raise max_iter or tol.",
                 ConvergenceWarning,
@@ -203,7 +203,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
             )
         self._store(best.mixture, shape)
         self.bic_path_, self.dispersions_ = selection.path, em.pooled_divergences
-        self.converged_, self.n_iter_ = best.converged, len(best.objectives)
+        self.converged_, self.n_iter_ = converged, len(best.objectives)
         self.lower_bound_, self.lower_bounds_ = best.objectives[-1], np.array(best.objectives)
         self.n_samples_seen_ = float(weights.sum())
         self._first = None

@@ -50,7 +50,8 @@ class EMResult:
     mixture: Mixture
     log_likelihood: float
     objectives: list[float]
-    converged: bool
+    #: What the last step gained, or infinity if a component is yet to be dropped.
+    gain: float
 
 
 def _expect(
@@ -78,7 +79,7 @@ def _expect(
         return Expectations(
             float((top + np.log(totals)) @ weights[rows]),
             shares.sum(axis=1),
-            np.einsum("kfn,kn->kf", divergences, shares),
+            (divergences @ shares[..., None])[..., 0],
             family.centre_sums(part, shares, centres, negligible * weights[rows]),
         )
 
@@ -149,15 +150,37 @@ class EM:
         spreads = self.family.fit_spreads(self.pooled_divergences[None])
         mixture = Mixture(self.family, np.ones(1), self.pooled_centre, spreads)
         log_likelihood = self.weights.sum() * mixture.log_density_at(self.pooled_divergences)
-        return EMResult(mixture, log_likelihood, [self._objective(mixture, log_likelihood)], True)
+        return EMResult(
+            mixture, log_likelihood, [self._objective(mixture, log_likelihood)], -math.inf
+        )
 
-    def run(self, start: Mixture | np.ndarray, label: str | None = None) -> EMResult:
-        """Iterate from a mixture, or from centres."""
-        objectives: list[float] = []
-        centres = start.centres if isinstance(start, Mixture) else start
+    def run(self, start: Mixture | np.ndarray, tol: float, label: str | None = None) -> EMResult:
+        """Iterate from a mixture, or from seeds, until a step gains less than `tol`."""
+        sums = self._expect(start)
+        if isinstance(start, Mixture):
+            return self._iterate(start.centres, sums, [], tol, label)
+        # Given only centres, a step is one of k-means. This and the next make two.
+        centres = self.family.move_centres(start, sums.centre_sums, sums.supports, 1.0)[0]
+        return self._iterate(centres, self._expect(centres), [], tol, label)
+
+    def finish(self, run: EMResult) -> EMResult:
+        """Go on with a run that may have had a looser tolerance."""
+        if run.gain < self.tol or len(run.objectives) == self.max_iter:
+            return run
+        sums = self._expect(run.mixture)
+        return self._iterate(run.mixture.centres, sums, [*run.objectives], self.tol, None)
+
+    def _iterate(
+        self,
+        centres: np.ndarray,
+        sums: Expectations,
+        objectives: list[float],
+        tol: float,
+        label: str | None,
+    ) -> EMResult:
         plain: Mixture | None = None  # Where the last M-step led, before any momentum.
-        sums, previous, gain, momentum = self._expect(start), -math.inf, math.inf, 0.0
-        for _ in with_progress(range(self.max_iter), label):
+        previous, gain, momentum = objectives[-1] if objectives else -math.inf, math.inf, 0.0
+        for _ in with_progress(range(len(objectives), self.max_iter), label):
             if not self._is_supported(sums):
                 # Only the weaker half of the weak go: their samples may lift the others.
                 weak = np.count_nonzero(sums.supports < self.min_support)
@@ -171,12 +194,13 @@ class EM:
             bold = [plain.away_from(last_plain, momentum)] if last_plain and momentum else []
             mixture, sums, objective = self._improve(centres, sums, previous, [*bold, plain])
             objectives.append(objective)
-            last_gain, gain = gain, abs(objective - previous)
-            if gain < self.tol and self._is_supported(sums):
-                return EMResult(mixture, sums.log_likelihood, objectives, True)
+            last_gain = gain
+            gain = abs(objective - previous) if self._is_supported(sums) else math.inf
+            if gain < tol:
+                break
             momentum = self._momentum(gain, last_gain)
             previous, centres = objective, mixture.centres
-        return EMResult(mixture, sums.log_likelihood, objectives, False)
+        return EMResult(mixture, sums.log_likelihood, objectives, gain)
 
     def _objective(self, mixture: Mixture, log_likelihood: float) -> float:
         log_prior = self.prior_strength * mixture.log_density_at(self.pooled_divergences)

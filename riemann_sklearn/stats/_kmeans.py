@@ -1,4 +1,4 @@
-"""k-means in any metric: a clustering of its own, and the start of EM."""
+"""k-means in any metric: a clustering of its own, and the seeds of EM."""
 
 from __future__ import annotations
 
@@ -105,15 +105,13 @@ class KMeans:
                 labels[row], centres[k] = k, self.metric.kept_points(self.samples.take(row))[0]
         return Partition.of(labels, self.weights), centres
 
-    def rough_means(self, clustering: Clustering) -> np.ndarray:
-        """Move the centres most of the way to the means of their clusters."""
-        return self.metric.rough_means(self.samples, *self.partition(clustering), self.n_jobs)
-
     def update(self, clustering: Clustering, exact: bool, n_iter: int) -> Clustering:
         """Move the centres to the centroids of their clusters, and assign the samples again."""
-        if not exact:
-            return self.assign(self.rough_means(clustering), n_iter)
         partition, centres = self.partition(clustering)
+        if not exact:
+            return self.assign(
+                self.metric.rough_means(self.samples, partition, centres, self.n_jobs), n_iter
+            )
         found = self.metric.centroids(
             self.samples, partition, self.threshold, self.loss, start=centres, n_jobs=self.n_jobs
         )

@@ -16,6 +16,9 @@ from ._mixture import Mixture
 
 #: An open sweep ends after this many values of K in a row that bring no better BIC.
 _PATIENCE = 2
+#: In a sweep, `tol` counts in this many times the BIC's price of a component, if that is more.
+#: The default then ends a run at gains of a twentieth of the price. Only the best is finished.
+_SLACK = 50
 
 
 class Restarts:
@@ -29,18 +32,16 @@ class Restarts:
         ]
         self._seeds: list[list[np.ndarray]] = [[] for _ in self._sources]
 
-    def best(self, count: int, label: str | None = None) -> EMResult:
+    def best(self, count: int, tol: float, label: str | None) -> EMResult:
         """Return the best run with this K."""
         if count == 1:
             return self.em.single()
         if self._previous and len(self._previous.weights) == count:
-            return self.em.run(self._previous, label)
+            return self.em.run(self._previous, tol, label)
         runs = []
         for seeds, source in zip(self._seeds, self._sources, strict=True):
             seeds.extend(itertools.islice(source, count - len(seeds)))
-            # One iteration of k-means is enough, since EM's first step is another.
-            centres = self._kmeans.rough_means(self._kmeans.assign(np.array(seeds)))
-            runs.append(self.em.run(centres, label))
+            runs.append(self.em.run(np.array(seeds), tol, label))
         return max(runs, key=lambda run: run.objectives[-1])
 
 
@@ -74,17 +75,30 @@ def select(
         counts = list(itertools.takewhile(lambda count: count <= most, tried))
     # The bar counts the values of K or, for a single one, the steps of EM.
     step_label, sweep_label = (None, label) if counts[1:] else (label, None)
-    lowest, failures = math.inf, 0
-    for count in with_progress(counts, sweep_label):
-        result = restarts.best(count, step_label)
+    parameters = 1 + em.samples.matrices.shape[1] * em.family.n_parameters
+    price = parameters * math.log(total) / (2 * total)  # In log-likelihood per sample.
+    tol = em.tol * max(_SLACK * price, 1) if counts[1:] else em.tol
+
+    def record(count: int, result: EMResult) -> float:
         # A run that dropped components counts for its K, and as a candidate for the K it kept.
         for charged in (count, len(result.mixture.weights)):
             bic = result.mixture.bic(result.log_likelihood, total, charged)
             if charged not in scores or bic < scores[charged][0]:
                 scores[charged] = bic, result
+        return bic
+
+    lowest, failures = math.inf, 0
+    for count in with_progress(counts, sweep_label):
+        bic = record(count, restarts.best(count, tol, step_label))
         lowest, failures = (bic, 0) if bic < lowest else (lowest, failures + 1)
         if is_open and failures == _PATIENCE:
             break
+    while True:  # A run can lose its lead as it is finished, by dropping a component.
+        leader = min(sorted(scores), key=lambda charged: scores[charged][0])
+        if (finished := em.finish(scores[leader][1])) is scores[leader][1]:
+            break
+        del scores[leader]
+        record(leader, finished)
     path = np.full(max_components if n_components == "bic" and max_components else count, np.inf)
     path[[charged - 1 for charged in scores]] = [bic for bic, _ in scores.values()]
-    return Selection(scores[int(path.argmin()) + 1][1], path)
+    return Selection(finished, path)

@@ -161,3 +161,13 @@ def test_a_sweep_stays_in_range_among_nearly_singular_samples(Mixture, rng, herm
     spectra = 10.0 ** rng.choice([-11, 0], (60, 3)) * 10.0 ** rng.uniform(-50, 50, (60, 1))
     X = np.array([with_spectrum(rng, spectrum, hermitian) for spectrum in spectra])
     assert np.isfinite(Mixture("bic", 5, random_state=0).fit(X).score_samples(X)).all()
+
+
+def test_the_best_run_of_a_sweep_is_finished(Mixture, rng):
+    X = definite(rng, (150, 1), 2, looks=2).repeat(12, axis=1)  # A component is dear.
+    model = Mixture("bic", random_state=0).fit(X)
+    assert model.converged_
+    assert 0 <= np.diff(model.lower_bounds_)[-1] + 1e-10 < model.tol
+    assert model.bic_path_.min() == pytest.approx(model.bic(X))
+    with pytest.warns(ConvergenceWarning):
+        assert model.set_params(max_iter=3).fit(X).n_iter_ == 3
