@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from .._linalg.chunks import chunks
+from .._linalg.coordinates import from_coordinates
 from .._linalg.matrices import adjoint, diagonals, plain_median, positive_median, unit_diagonal
+from .._linalg.operations import factors_and_margins, inverses
 
 #: A trial with more than this many times the median power holds an artefact.
 LOUD = 4.0
@@ -49,6 +51,13 @@ def trial_gains(whitened: np.ndarray, white: np.ndarray) -> np.ndarray:
     residuals = (white[:, lengths > 0] / lengths[lengths > 0]).T @ whitened
     levels = plain_median(mean_squares(residuals), axis=1)
     return np.sqrt(np.where(levels > 0, levels, 1))[..., None]
+
+
+def invert(matrices: np.ndarray) -> np.ndarray:
+    """Invert many small, real, positive definite matrices, several times faster than LAPACK."""
+    m = matrices.shape[-1]
+    factors = factors_and_margins(matrices.reshape(-1, 1, m, m))[0]
+    return from_coordinates(inverses(factors), m, False).reshape(matrices.shape)
 
 
 def leading_axes(matrix: np.ndarray, count: int) -> np.ndarray:

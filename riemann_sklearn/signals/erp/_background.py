@@ -9,11 +9,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._linalg.coordinates import from_coordinates
 from ..._linalg.matrices import adjoint, diagonals
-from ..._linalg.operations import factors_and_margins, inverses
 from ..._linalg.whitening import matrix_power
 from ...preprocessing._nulls import AVERAGED
+from .._channels import invert
 
 #: The prior is worth this many trials, beyond the one time point for each channel that it needs.
 _PRIOR_TRIALS = 2
@@ -52,8 +51,7 @@ def against_own_background(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     backgrounds = rows @ adjoint(rows)
     backgrounds *= share / n_times
     diagonals(backgrounds)[...] += 1 - share
-    factors = factors_and_margins(backgrounds[:, None])[0]
-    precisions = from_coordinates(inverses(factors)[:, 0], len(rows[0]), False)
+    precisions = invert(backgrounds)
     squares = (diagonals(backgrounds) + diagonals(precisions) - 2).sum(axis=1)
     return precisions @ trials if m <= n_times else trials @ precisions, squares
 

@@ -8,7 +8,7 @@ from scipy.special import expit
 from ..._linalg.matrices import adjoint
 from ...classification._calibration import Discriminants
 from ...classification.familiarity import nearest_squares
-from .._channels import scatter
+from .._channels import invert, scatter
 from .._matched_filter import LEAST_ENERGY, Whitening, fit_matched_filter, shrink
 
 # Distances between backgrounds are mean squared log-ratios of variances, beyond those between
@@ -17,6 +17,8 @@ from .._matched_filter import LEAST_ENERGY, Whitening, fit_matched_filter, shrin
 _NEW_PERSON = 0.25
 #: A training set with this distance between typical trials is as likely several people's as not.
 _SEVERAL_PEOPLE = 0.45
+#: A trial's own background counts as one trial, and the training set's as two.
+_OWN_SHARE = 1 / 3
 #: Random phases exceed this many standard errors in fewer than one training set in a hundred.
 _SIGNIFICANT = 2.5
 
@@ -32,8 +34,10 @@ def line_statistics(backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarr
 
     That is Wilks's statistic: the log-likelihood ratio, for each observation, of a response.
     """
-    explained = amplitudes.swapaxes(-1, -2) @ np.linalg.solve(backgrounds, amplitudes)
-    return (-np.linalg.slogdet(np.eye(2) - explained)[1]).clip(1e-12)
+    left = np.eye(2) - adjoint(amplitudes) @ (invert(backgrounds) @ amplitudes)
+    return -np.log(
+        (left[..., 0, 0] * left[..., 1, 1] - left[..., 0, 1] ** 2).clip(1e-300, 1 - 1e-12)
+    )
 
 
 def strengths(statistics: np.ndarray, n_frequencies: int) -> np.ndarray:
@@ -58,6 +62,18 @@ def fit_strengths(
     coef = pattern * slope / max(noise, 1e-3)
     # With so few parameters, the training scores are as good as held-out ones.
     return Discriminants(coef, -coef @ centre, deviations @ coef.T)
+
+
+def against_own_background(
+    backgrounds: np.ndarray, amplitudes: np.ndarray, usual: np.ndarray
+) -> np.ndarray:
+    """Return the amplitudes with each source weighed down as far as it is loud in that trial.
+
+    As for evoked responses, the trial's background is blended with the `usual` one (lines, r, r).
+    """
+    expected = _OWN_SHARE * backgrounds
+    expected += (1 - _OWN_SHARE) * usual
+    return usual @ (invert(expected) @ amplitudes)
 
 
 def fit_waveforms(

@@ -63,7 +63,7 @@ class LineBands:
         self._shares = shares / self._emphasis**2
         sinusoids = spectra.values.take(self._bins, axis=-1)
         weighted = sinusoids * shares[:, None]
-        self._own = weighted.view(float) @ adjoint(sinusoids.view(float))
+        self._own = hermitian_part(weighted.view(float) @ adjoint(sinusoids.view(float)))
         self._references = (weighted / self._emphasis).view(float).reshape(2 * lines.size, -1).T
 
         hum = self._sinusoids(mains[mains < sfreq / 2]).reshape(-1, n_times)
@@ -102,7 +102,7 @@ class LineBands:
         variances = diagonals(matrices)[..., :r]
         powers = variances.sum(axis=-1, keepdims=True)
         variances += np.where(powers > 0, powers / self._n_values, _FLAT)
-        return hermitian_part(matrices)
+        return matrices
 
 
 def by_length(

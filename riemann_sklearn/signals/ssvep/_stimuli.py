@@ -12,8 +12,9 @@ from scipy.optimize import linear_sum_assignment
 from ..._checks.limits import MAX_FREQUENCIES
 from ...classification._labels import memberships
 
-#: "auto" takes up to this many harmonics, and none above the frequency where responses fade out.
-_MOST_HARMONICS, _HIGHEST_RESPONSE = 3, 90.0
+#: "auto" takes the harmonics below the frequency to which responses are strong, but three to five
+#: of them, and none above that where responses fade out.
+_STRONG_RESPONSE, _HIGHEST_RESPONSE = 65.0, 90.0
 #: The frequencies of mains hum, and how near to one a line is taken to be on it.
 _MAINS, _ON_MAINS = (50.0, 60.0), 0.5
 
@@ -42,7 +43,7 @@ def find_lines(frequencies: Any, n_harmonics: int | str, sfreq: float) -> np.nda
     rates = check_frequencies(frequencies)
     if n_harmonics == "auto":
         below = np.ceil(min(_HIGHEST_RESPONSE, sfreq / 2) / rates.max()) - 1
-        n_harmonics = int(np.clip(below, 1, _MOST_HARMONICS))
+        n_harmonics = int(np.clip(below, 1, np.clip(_STRONG_RESPONSE // rates.max(), 3, 5)))
     if int(n_harmonics) * rates.max() >= sfreq / 2:
         raise ValueError(
             f"{n_harmonics} x {rates.max():g} Hz is not below half of sfreq, {sfreq:g}. Check "

@@ -15,7 +15,7 @@ from ..._checks.matrices import check_batch
 from ..._checks.parameters import check_n_jobs
 from ..._linalg.matrices import adjoint
 from ...classification._base import DecisionMixin
-from ...classification._calibration import calibrate, class_shares, leave_one_out
+from ...classification._calibration import Discriminants, calibrate, class_shares, leave_one_out
 from ...classification._labels import weigh_classes
 from ...classification._ridge import fit_ridge
 from ...classification.familiarity import FamiliarityMixin, fit_limit_around_means, nearest_squares
@@ -75,6 +75,8 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         for a harmonic that falls on the mains.
     backgrounds_ : ndarray of shape (n, p)
         The training trials' backgrounds as tangent vectors, averaged over the stimuli.
+    mean_backgrounds_ : ndarray of shape (F, r, r), or None
+        The training trials' mean backgrounds, if each trial's amplitudes are weighed by its own.
     spacing_ : float
         The median squared distance from one of those to the nearest other.
     priors_ : ndarray of shape (classes,)
@@ -150,51 +152,54 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         costs = weigh_classes(self.class_weight, classes, labels, weights)
         backgrounds, amplitudes = backgrounds[rows], amplitudes[rows]
         lines = np.outer(np.arange(1, samples.shape[1] // len(rates) + 1), rates)
-        is_used = ~is_on_mains(lines)
-
         self.n_features_in_, self.n_components_ = amplitudes.shape[1:3]
-        few, r = spread_rows(len(labels), _MOST_TRIALS), min(self.n_components_, _LEADING)
-        leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
-        statistics = evidence.line_statistics(*leading)
-        self.response_gains_ = is_used * r / np.median(statistics, axis=0)
-        self.tangent_space_ = TangentSpace("auto", n_jobs=self.n_jobs)
-        self.tangent_space_.fit(self._with_responses(*(part[few] for part in leading)))
-        strengths, habits, self.backgrounds_ = self._describe(*leading, statistics)
-        each = np.arange(len(labels))
-        nearest = nearest_squares(self.backgrounds_, self.backgrounds_, (each, each))
-        self.spacing_ = float(np.median(nearest))
-
+        self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, costs))
+        strengths, habits = self._fit_space(backgrounds, amplitudes, lines)
         pairs = pair_classes(self.frequencies, classes, labels, strengths)
+        self.frequencies_ = np.where(pairs.any(axis=1), pairs @ rates, np.nan)
+
+        # With random phases the waveforms are noise. Labels that share a rate have nothing else.
+        share_a_rate = pairs.sum(axis=0).max() > 1
+        has_waveforms = share_a_rate or evidence.is_phase_locked(amplitudes, labels, pairs)
+        self.mean_backgrounds_ = backgrounds.mean(axis=0) if has_waveforms else None
+        waveforms = self._waveforms(backgrounds, amplitudes)
         models = [
             evidence.fit_strengths(strengths, labels, weights, pairs),
             fit_ridge(habits, labels, weights / weights.max()),  # Above 1, they would be copies.
-            evidence.fit_waveforms(amplitudes, lines, labels, weights, pairs),
+            evidence.fit_waveforms(waveforms, lines, labels, weights, pairs),
         ]
-
-        def combine(used: list[int]) -> np.ndarray:
-            slopes, held_out = np.zeros(len(models)), np.array([models[k].held_out for k in used])
-            slopes[used], constants = calibrate(held_out, labels, costs)
-            constants += slopes @ [model.intercept for model in models]
-            parts = [slope * model.coef for slope, model in zip(slopes, models, strict=True)]
-            return np.column_stack([*parts, constants])
-
-        # With random phases the waveforms are noise. Labels that share a rate have nothing else.
-        are_needed = pairs.sum(axis=0).max() > 1
-        waveforms = [2] if are_needed or evidence.is_phase_locked(amplitudes, labels, pairs) else []
         is_pool = evidence.is_one_person(self.backgrounds_, self.spacing_) < 0.5
-        self.general_coef_ = combine([0, *waveforms] if is_pool or are_needed else [0])
-        # Habits cannot be tried out on a class's only trial.
-        self.personal_coef_ = combine(([0, 1] if len(labels) > len(classes) else [0]) + waveforms)
-        self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, costs))
-        self.frequencies_ = np.where(pairs.any(axis=1), pairs @ rates, np.nan)
-        shares = np.bincount(few, minlength=len(labels)) / len(few)
-        squares = (self.backgrounds_**2).sum(axis=1) * leave_one_out(shares)
-        self.distance_limit_ = fit_limit_around_means(squares)
+        has_habits = len(labels) > len(classes)  # They cannot be tried on a class's only trial.
+        general = [True, False, share_a_rate or (is_pool and has_waveforms)]
+        self.general_coef_ = _combine(models, general, labels, costs)
+        self.personal_coef_ = _combine(models, [True, has_habits, has_waveforms], labels, costs)
         return self
+
+    def _fit_space(
+        self, backgrounds: np.ndarray, amplitudes: np.ndarray, lines: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Learn what needs no labels, and return the strengths and the habits."""
+        each, r = np.arange(len(backgrounds)), min(self.n_components_, _LEADING)
+        leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
+        statistics, few = evidence.line_statistics(*leading), spread_rows(len(each), _MOST_TRIALS)
+        self.response_gains_ = ~is_on_mains(lines) * r / np.median(statistics, axis=0)
+        self.tangent_space_ = TangentSpace("auto", n_jobs=self.n_jobs)
+        self.tangent_space_.fit(self._with_responses(*(part[few] for part in leading)))
+        strengths, habits, vectors = self._describe(*leading, statistics)
+        self.backgrounds_ = vectors
+        self.spacing_ = float(np.median(nearest_squares(vectors, vectors, (each, each))))
+        squares = (vectors**2).sum(axis=1) * leave_one_out(np.isin(each, few) / len(few))
+        self.distance_limit_ = fit_limit_around_means(squares)
+        return strengths, habits
 
     def _split(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         check_batch(samples, n_jobs=self.n_jobs)
         return evidence.split(np.asarray(samples, float))
+
+    def _waveforms(self, backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
+        if self.mean_backgrounds_ is None:
+            return amplitudes
+        return evidence.against_own_background(backgrounds, amplitudes, self.mean_backgrounds_)
 
     def _with_responses(self, backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
         responses = self.response_gains_[:, None, None] * (amplitudes @ adjoint(amplitudes))
@@ -222,7 +227,8 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         backgrounds, amplitudes = self._split(samples)
         leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
         strengths, habits, vectors = self._describe(*leading, evidence.line_statistics(*leading))
-        features = np.hstack([strengths, habits, amplitudes.reshape(len(samples), -1)])
+        waveforms = self._waveforms(backgrounds, amplitudes).reshape(len(samples), -1)
+        features = np.hstack([strengths, habits, waveforms])
         general, personal = (
             softmax(coef[:, :-1] @ features.T + coef[:, -1:], axis=0)
             for coef in (self.general_coef_, self.personal_coef_)
@@ -230,3 +236,14 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         known = evidence.is_known_person(vectors, self.backgrounds_, self.spacing_)
         scores = np.log((known * personal + (1 - known) * general).clip(np.finfo(float).tiny))
         return scores, np.where(amplitudes.any(axis=(1, 2, 3)), (vectors**2).sum(axis=1), np.inf)
+
+
+def _combine(
+    models: list[Discriminants], are_used: list[bool], labels: np.ndarray, costs: np.ndarray
+) -> np.ndarray:
+    """Return the calibrated weights on all models' features and, last, the constants."""
+    slopes, used = np.zeros(len(models)), np.flatnonzero(are_used).tolist()
+    slopes[used], constants = calibrate(np.array([models[k].held_out for k in used]), labels, costs)
+    constants += slopes @ [model.intercept for model in models]
+    parts = [slope * model.coef for slope, model in zip(slopes, models, strict=True)]
+    return np.column_stack([*parts, constants])

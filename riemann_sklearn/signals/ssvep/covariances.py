@@ -48,8 +48,8 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
     sfreq : float, optional
         The sampling rate in Hz. Epochs state their own.
     n_harmonics : int or "auto", default="auto"
-        How many multiples of each frequency to use, itself included; at most 10. "auto" takes up
-        to three, while all stay below 90 Hz and half of `sfreq`.
+        How many multiples of each frequency to use, itself included; at most 10. "auto" takes those
+        up to 65 Hz, but three to five, while all stay below 90 Hz and half of `sfreq`.
     n_components : int or "auto", default="auto"
         The most spatial components, r. "auto" keeps up to 16.
     match_training : bool, default=True
