@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--decibels",
         action=argparse.BooleanOptionalAction,
         help="whether the bands are radar in decibels, or else powers (default: bands named as "
-        "polarisations are in decibels if they hold negative values)",
+        "polarisations are in decibels if they are mostly negative)",
     )
     add("--allow-unfamiliar", action="store_true", help="map a scene that is unlike the training's")
     add("--block-size", type=int, help="hold out blocks of this side in pixels; 0 for no report")

@@ -148,7 +148,8 @@ def read_marks(raster: LabelRaster, scene: Scene | None) -> Marks:
         places[rows][labelled] = np.array(own, places.dtype)[indices]
         has_gaps |= bool((gaps & inside).any())
     white = np.iinfo(block.dtype).max if block.dtype.kind in "iu" else None
-    words = "masked or empty pixels" if raster.no_data is None else f"no data ({raster.no_data})"
+    is_unnamed = raster.no_data is None or block.dtype.kind == "U"
+    words = "masked or empty pixels" if is_unnamed else f"no data ({raster.no_data})"
     distinct = np.array(list(place_of), np.concatenate(found).dtype)
     return Marks(distinct, places, words if has_gaps else "", white)
 

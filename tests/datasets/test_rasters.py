@@ -78,6 +78,8 @@ def test_names_that_repeat_are_dates(bands):
     scene = open_scene(["may.tif", "june_vh.tif", "june_vv.tif"])
     assert_array_equal(scene.sel(band="VV"), image([bands[0], 2 * bands[2]]))
     assert scene.dims == ("y", "x", "time", "band")
+    write_tiff("height.tif", bands[:1])
+    assert open_scene(["may.tif", "height.tif"]).band.values.tolist() == ["VV", "VH", "band_3"]
     with pytest.raises(ValueError, match="VH 2 times, but VV 1"):
         open_scene(["may.tif", "june_vh.tif"])
 

@@ -13,7 +13,7 @@ from riemann_sklearn._rasters import grids
 from riemann_sklearn._rasters.labels import encode_labels, label_table
 from riemann_sklearn._rasters.scene import WindowReader, as_dates, as_scene
 
-DECLARED = "pixels that are declared as such"
+DECLARED = "masked or empty pixels"
 
 
 def pixels(scene):
@@ -138,7 +138,7 @@ def test_indices_are_no_ground():
         (
             xr.DataArray([[0, 1, 2, 9]], attrs={"_FillValue": 9}),
             [0, 1, 2],
-            DECLARED,
+            "no data (9)",
         ),
         (xr.DataArray([[0, 1, 2]], attrs={"_FillValue": 9}), [1, 2], "0"),
         (

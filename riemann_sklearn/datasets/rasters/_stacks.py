@@ -43,10 +43,15 @@ def stack(frames: list[Any], paths: list[str]) -> Any:
 def _arrange(images: list[Any]) -> tuple[np.ndarray, list[str] | None]:
     """Return where all the files' bands go, as (bands,) or (dates, bands), and any names."""
     counts = [image.shape[2] for image in images]
-    if not all("band" in image.coords for image in images):
+    if not any("band" in image.coords for image in images):
         are_dates = len(set(counts)) == 1 and counts[0] > 1
         return np.arange(sum(counts)).reshape((len(counts), -1) if are_dates else -1), None
-    names = np.concatenate([image["band"].values for image in images])
+    stated = [
+        str(name) if "band" in image.coords else ""
+        for image in images
+        for name in image["band"].values
+    ]
+    names = np.array([name or f"band_{k}" for k, name in enumerate(stated, 1)])
     repeats = Counter(names.tolist())
     if len(set(repeats.values())) > 1:
         rare, common = min(repeats, key=repeats.__getitem__), max(repeats, key=repeats.__getitem__)
