@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import eigh, sqrtm
-from scipy.stats import norm
+from scipy.stats import gmean, norm
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
@@ -131,8 +131,9 @@ def test_a_trial_is_weighed_by_its_expected_covariance(rng, shape):
     K = (X[1] @ X[1].T + (2 * t + m) * np.eye(m)) / (3 * t + m)
     weighed, squares = against_own_background(X)
     assert_allclose(weighed[1], np.linalg.solve(K, X[1]))
-    largest = np.linalg.eigvalsh(K)[-min(shape) :]
-    assert_allclose(squares[1], ((largest - 1) ** 2 / largest).sum())
+    powers = np.linalg.svd(X[1])[1] ** 2
+    powers += 0.01 * powers.mean()
+    assert_allclose(squares[1], np.log(powers.mean() / gmean(powers)), atol=1e-12)
 
 
 def test_a_source_that_training_lacked_is_cancelled(rng):
@@ -154,6 +155,15 @@ def test_a_dead_faint_or_loud_electrode_gives_one_answer(rng, gain):
     dead[:, 3], X[:, 3] = 0, gain * X[:, 3]
     assert (rs.find_missing(model, X[80:]) == (np.arange(12) == 3)).all()
     assert_allclose(model.predict_proba(X[80:]), model.predict_proba(dead), atol=1e-9)
+
+
+def test_trials_from_another_montage_are_unfamiliar(rng):
+    X, y = eeg("erp", 200, 5)
+    X = (1 + rng.normal(size=(12, 5))) @ X + 0.2 * rng.normal(size=(200, 12, 128))
+    model = rs.make_eeg_classifier("erp", 128).fit(X[:100], y[:100])
+    assert np.mean(model.score_samples(X[100:]) < 0) < 0.05
+    for other in X[100:, ::-1], X[100:] + 30 * rng.normal(size=(100, 1, 128)):
+        assert np.mean(model.score_samples(other) < 0) > 0.9
 
 
 def test_gains_and_flat_trials_change_no_answer():

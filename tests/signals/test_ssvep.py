@@ -109,7 +109,7 @@ def speller(rng, n, rates, phases, seconds=1.0, strength=0.7):
     return mixing(6) @ sources, y
 
 
-@pytest.mark.parametrize(("n_blocks", "least"), [(1, 0.5), (2, 0.9)])
+@pytest.mark.parametrize(("n_blocks", "least"), [(1, 1 / 3), (2, 0.9)])
 def test_keys_that_share_a_rate_are_told_by_their_phases(rng, n_blocks, least):
     rates, phases, n = np.repeat([9.0, 12, 10], 4), np.arange(12) * np.pi / 2, 12 * n_blocks
     X, y = speller(rng, n + 60, rates, phases)

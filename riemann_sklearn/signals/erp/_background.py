@@ -10,12 +10,15 @@ from __future__ import annotations
 import numpy as np
 
 from ..._linalg.matrices import adjoint, diagonals
+from ..._linalg.operations import factors_and_margins
 from ..._linalg.whitening import matrix_power
 from ...preprocessing._nulls import AVERAGED
 from .._channels import invert
 
 #: The prior is worth this many trials, beyond the one time point for each channel that it needs.
 _PRIOR_TRIALS = 2
+#: A direction below this share of a trial's mean power counts as absent, as one may be by chance.
+_FAINTEST = 0.01
 #: Fewer trials than this say little about a new person's background.
 FEW_TRIALS = 10
 #: Less shrinkage than this would only blur the directions that a recording lacks.
@@ -40,20 +43,29 @@ def referencing(covariance: np.ndarray) -> np.ndarray:
 
 
 def against_own_background(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return K⁻¹X of whitened trials (n, m, t), and K's squared distance from the identity.
-
-    That is Jeffreys's divergence, tr K + tr K⁻¹ less twice the size.
-    """
+    """Return K⁻¹X of whitened trials (n, m, t), and their squared distances from being white."""
     _, m, n_times = trials.shape
     share = n_times / ((1 + _PRIOR_TRIALS) * n_times + m)
     # X'X has the eigenvalues of XX' that are not zero, so the smaller of the two serves.
     rows = trials if m <= n_times else adjoint(trials)
     backgrounds = rows @ adjoint(rows)
+    squares = _sphericities(backgrounds)
     backgrounds *= share / n_times
     diagonals(backgrounds)[...] += 1 - share
     precisions = invert(backgrounds)
-    squares = (diagonals(backgrounds) + diagonals(precisions) - 2).sum(axis=1)
     return precisions @ trials if m <= n_times else trials @ precisions, squares
+
+
+def _sphericities(matrices: np.ndarray) -> np.ndarray:
+    """Return the log-ratio of the eigenvalues' arithmetic and geometric means, as Mauchly did.
+
+    It is 0 for a multiple of the identity, and near that half of the mean squared log-eigenvalue.
+    """
+    powers = diagonals(matrices).mean(axis=1)
+    shapes = matrices / np.where(powers > 0, powers, np.inf)[:, None, None]
+    diagonals(shapes)[...] += _FAINTEST
+    factors = factors_and_margins(shapes[:, None])[0][:, 0]
+    return np.log(1 + _FAINTEST) - 2 * np.log(diagonals(factors)).mean(axis=1)
 
 
 def blend(own: np.ndarray, count: int, pool: np.ndarray, white: np.ndarray) -> np.ndarray:
