@@ -179,6 +179,7 @@ def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _whole(values: np.ndarray, name: str) -> np.ndarray:
     if values.dtype.kind != "f":
         return values
+    values = np.maximum(values, -(2**30))  # A GIS fills gaps with the lowest float.
     if not (abs(values) < 2**31).all() or (values != values.round()).any():
         raise ValueError(
             f"The values of {name} must be whole numbers. If they were resampled, do it by nearest "

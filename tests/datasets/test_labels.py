@@ -107,7 +107,8 @@ def test_the_ground_beyond_the_labels_makes_zero_no_class(scene, gap, crs):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "gap", "declared"), [("u1", 255, 255), ("i2", -1, None), ("f4", np.nan, None)]
+    ("dtype", "gap", "declared"),
+    [("u1", 255, 255), ("i2", -1, None), ("f4", np.nan, None), ("f4", -3.4e38, None)],
 )
 def test_zero_is_a_class_and_stays_one_in_a_crop(scene, dtype, gap, declared):
     write_tiff("a.tif", [np.where(TRUTH, TRUTH - 1.0, gap).astype(dtype)], nodata=declared)
@@ -163,6 +164,12 @@ def test_blended_rims_are_not_learned_as_classes(scene, mode):
     strokes.convert(mode).reduce(4).save("a.png")
     with pytest.raises(ValueError, match="only on the rims"):
         open_labels("a.png", np.ones((128, 128)))
+
+
+def test_a_mask_whose_zero_is_declared_as_no_data(scene):
+    write_tiff("a.tif", [np.uint8(TRUTH == 2)], nodata=0)
+    assert encode_labels(open_labels("a.tif", scene)).classes.tolist() == [1]
+    assert encode_labels(open_labels("a.tif", scene, unlabelled=None)).classes.tolist() == [0, 1]
 
 
 def test_chips_are_judged_together(scene):

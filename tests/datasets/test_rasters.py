@@ -116,6 +116,14 @@ def test_a_file_that_is_cut_short_is_named_on_opening(bands, driver, name, share
         open_scene(name)
 
 
+def test_a_header_that_does_not_fit_its_file(bands):
+    write_tiff("a.tif", bands)
+    rasterio.shutil.copy("a.tif", "b.img", driver="ENVI")
+    Path("b.hdr").write_text(Path("b.hdr").read_text().replace("samples = 60", "samples = 59"))
+    with pytest.raises(OSError, match=r"b\.img or its header"):
+        open_scene("b.img")
+
+
 def test_a_header_that_claims_too_much(bands):
     band = '<VRTRasterBand dataType="Byte" band="1"/>'
     Path("a.vrt").write_text(

@@ -60,20 +60,20 @@ def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
             try:
                 yield file
             except rasterio.errors.RasterioIOError as error:
-                raise OSError(_damaged(path)) from error
-
-
-def _damaged(path: Path | str) -> str:
-    return f"{path} is cut short or damaged. Copy or export it again."
+                raise OSError(f"{path} is cut short or damaged. Copy it again.") from error
 
 
 def check_whole(file: Any) -> None:
     """Refuse a raster that is cut short now, and not after most of the work."""
     if file.driver == "ENVI" and not (header := file.tags(ns="ENVI")).get("file_compression"):
-        # GDAL fills in with zeros what such a file lacks.
-        size = file.count * file.height * file.width * np.dtype(file.dtypes[0]).itemsize
-        if Path(file.name).stat().st_size < int(header.get("header_offset", 0)) + size:
-            raise OSError(_damaged(file.name))
+        # GDAL fills in with zeros what such a file lacks, and ignores what it has too much.
+        row = file.width * np.dtype(file.dtypes[0]).itemsize
+        size = int(header.get("header_offset", 0)) + file.count * file.height * row
+        if not size <= Path(file.name).stat().st_size < size + row:
+            raise OSError(
+                f"{file.name} or its header is cut short or damaged: the header calls for {size:,} "
+                "bytes. Copy or export it again."
+            )
     file.read(file.count, window=((file.height - 1, file.height), (file.width - 1, file.width)))
 
 

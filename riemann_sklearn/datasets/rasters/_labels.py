@@ -55,7 +55,8 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
         What is no class, beside the pixels that the file declares as such: its no-data value, a
         mask, NaN or transparency. "auto" adds nothing if there are such pixels; otherwise negative
         numbers; otherwise 0 or black, unless that leaves a single class. If none of these occurs,
-        white or the type's largest number beside two or more classes is refused.
+        white or the type's largest number beside two or more classes is refused. None adds
+        nothing, and makes 0 a class even if it is the file's no-data value.
 
     Returns
     -------
@@ -82,7 +83,9 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
     scenes = [as_scene(one) for one in as_list(scene)]
     sources = list(path) if isinstance(path, list | tuple) else [path] * len(scenes)
     check_pairs(scenes, sources)
-    found = [_read(source, one, field) for source, one in zip(sources, scenes, strict=True)]
+    found = [
+        _read(source, one, field, unlabelled) for source, one in zip(sources, scenes, strict=True)
+    ]
     codes, classes, words = number_classes([marks for marks, _ in found], unlabelled)
     if not any(own.any() for own in codes):
         raise ValueError(
@@ -113,7 +116,9 @@ def _name(source: Any) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else "the GeoDataFrame"
 
 
-def _read(source: Any, scene: Scene, field: str | None) -> tuple[Marks, dict[str, Any]]:
+def _read(
+    source: Any, scene: Scene, field: str | None, unlabelled: Any
+) -> tuple[Marks, dict[str, Any]]:
     """Return what is marked on the scene, and the attributes that say how it was drawn."""
     if hasattr(source, "geometry"):
         return burn_shapes(source, scene, field, _name(source)), {"drawn_as": "shapes"}
@@ -128,26 +133,30 @@ def _read(source: Any, scene: Scene, field: str | None) -> tuple[Marks, dict[str
             if file.count:
                 if field is not None:
                     raise ValueError(f"{path} is a raster, so it has no field. Leave that out.")
-                return _read_raster(file, path, scene)
+                # Programs declare 0 as no data by habit, also in a mask of 0 and 1.
+                is_overruled = unlabelled is None and file.nodata == 0
+                return _read_raster(file, path, scene, None if is_overruled else file.nodata)
     except NoRasterError:
         pass
     return burn_shapes(read_shapes(path, field), scene, field, str(path)), {"drawn_as": "shapes"}
 
 
-def _read_raster(file: Any, path: Path, scene: Scene) -> tuple[Marks, dict[str, Any]]:
+def _read_raster(file: Any, path: Path, scene: Scene, gap: Any) -> tuple[Marks, dict[str, Any]]:
     if "JPEG" in (file.driver, file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")[-4:]):
         raise ValueError(f"{path} is a JPEG, which blurs labels. Save the original as a PNG.")
     indices = [i for i, kind in enumerate(file.colorinterp, 1) if kind.name != "alpha"]
     is_painted = len(indices) == 3 and file.dtypes[0] == "uint8"
     if len(indices) != 1 and not is_painted:
         raise ValueError(f"{path} has {len(indices)} bands. Labels are one band, or 8-bit colours.")
+    if len(file.subdatasets) > 1:
+        raise ValueError(f"{path} is a stack of images. Save each one's labels to its own file.")
     if file.driver != "PNG":  # Its last pixel can only be reached through all the others.
         check_whole(file)
     palette = file.colormap(1) if file.colorinterp[0].name == "palette" else {}
     clear = [index for index, colour in palette.items() if not colour[3]]
     read = functools.partial(_read_block, file, indices, clear)
     reader = WindowReader(read, file.shape, np.dtype("u4" if is_painted else file.dtypes[0]))
-    raster = LabelRaster(reader, read_grid(path), None if is_painted else file.nodata, str(path))
+    raster = LabelRaster(reader, read_grid(path), None if is_painted else gap, str(path))
     marks = read_marks(raster, scene)
     _refuse_blended(marks, path)
     if is_painted:

@@ -74,6 +74,8 @@ def write_map(
     """
     check_map_path(path := Path(path).expanduser(), [], overwrite)
     frame = rows_first(labels) if is_data_array(labels) else None
+    if np.ndim(labels) != 2:
+        raise ValueError(f"labels must be a map of shape (rows, cols); got {np.shape(labels)}.")
     codes, classes = _number(labels if frame is None else frame, classes)
     are_names = classes.dtype.kind == "U"
     table = label_table(np.arange(1, len(classes) + 1) if are_names else classes)
