@@ -1,4 +1,4 @@
-"""Test the texture classifier on other cameras, unknown classes and three images a class.
+"""Test the texture classifier on other cameras, and on three images a class.
 
 The folder holds one image of 512 x 512 pixels per class. The changes are made by SciPy and
 libjpeg, not by the simulated camera that the classifier trains with.
@@ -6,24 +6,23 @@ libjpeg, not by the simulated camera that the classifier trains with.
 
 import argparse
 import io
+import warnings
 from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
 from PIL import Image
 from scipy import ndimage
-from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import riemann_sklearn as rs
 
-from .textures import first_recipe
 from .timing import print_table
 
 MODELS = {
     "Default": rs.make_texture_classifier,
     "`rotation_invariant=True`": partial(rs.make_texture_classifier, rotation_invariant=True),
-    "Release 0.1.0's recipe": first_recipe,
+    "`n_rounds=0`": lambda: rs.make_texture_classifier().set_params(n_rounds=0),
 }
 TRAINING = [(y, x) for y in range(64, 449, 64) for x in (64, 128, 192)]
 TESTING = [(y, 384) for y in range(96, 417, 32)]
@@ -115,17 +114,6 @@ def print_cameras(title, images):
         print_table(f"{title}, trained on {which}", header, rows)
 
 
-def unknown_auc(images):
-    """Return the AUCs of four halves, each with the even and the odd classes as the known ones."""
-    scores = []
-    for side in sides(images):
-        patches, classes = crops(side, TESTING)
-        for parity in 0, 1:
-            model = rs.make_texture_classifier().fit(*crops(side[parity::2], TRAINING))
-            scores.append(100 * roc_auc_score(classes % 2 == parity, model.score_samples(patches)))
-    return np.array(scores)
-
-
 def few_image_rows(images):
     kinds, rng, results = ["Clean", "Viewpoint"], np.random.default_rng(0), []
     for side in sides(images):
@@ -147,13 +135,13 @@ def draw_curves(images, path):
         ("Motion", "pixels (not trained for)"): [1, 2, 3, 4, 6, 8],
         ("Gamma", "exponent (not trained for)"): [0.3, 0.5, 1, 1.5, 2.2, 3],
     }
-    ours, first = (
-        make().fit(*crops(images, TRAINING)) for make in (rs.make_texture_classifier, first_recipe)
+    ours, plain = (
+        MODELS[name]().fit(*crops(images, TRAINING)) for name in ("Default", "`n_rounds=0`")
     )
     figure, axes = plt.subplots(2, 3, figsize=(9, 5), sharey=True, layout="constrained")
     for ax, ((kind, unit), amounts) in zip(axes.flat, curves.items(), strict=True):
         tests = [changed(images, kind, amount) for amount in amounts]
-        for name, model, colour in ("default", ours, "C0"), ("release 0.1.0", first, "C1"):
+        for name, model, colour in ("default", ours, "C0"), ("no copies", plain, "C1"):
             accuracy, confidence = np.transpose([accuracy_and_confidence(model, X) for X in tests])
             ax.plot(amounts, accuracy, "o-", color=colour, label=f"{name}: accuracy", markersize=3)
             ax.plot(amounts, confidence, ":", color=colour, label=f"{name}: confidence")
@@ -169,18 +157,17 @@ def main():
     parser.add_argument("--curves", metavar="PNG", help="only draw accuracy against each change")
     options = parser.parse_args()
     threadpool_limits(1)
-    grey = rs.datasets.load_textures(options.folder, None).images[..., None]
+    warnings.simplefilter("ignore", rs.UnfamiliarWarning)
+    grey = rs.datasets.load_textures(options.folder, None, pattern="(.*)").images[..., None]
     if options.curves:
         draw_curves(grey, options.curves)
         return
-    colour = rs.datasets.load_textures(options.folder, None, color=True).images
+    colour = rs.datasets.load_textures(options.folder, None, color=True, pattern="(.*)").images
     for title, images in ("Grey", grey), ("Colour", colour):
         print_cameras(title, images)
         print_table(
             f"{title}, three patches", ["Model", "Clean", "Viewpoint"], few_image_rows(images)
         )
-        aucs = unknown_auc(images)
-        print(f"\nUnknown classes: AUC {aucs.mean():.2f}; trained on left, {aucs[:2].mean():.2f}")
 
 
 if __name__ == "__main__":

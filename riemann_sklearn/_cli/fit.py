@@ -32,9 +32,9 @@ _N_CONFUSIONS = 5
 _PROTOCOLS = {
     "specimens": "Classes with several specimens ({}) were tested on specimens that were held out "
     f"of training, one at a time, or in {MAX_FOLDS} turns if there are more.",
-    "images": "Classes with one specimen or none named ({}) were tested on held-out images. If "
-    "those show one specimen, the figure shows nothing about other specimens: add some, each in a "
-    "subfolder of its class.",
+    "images": "Classes with one specimen, or none named ({}), were tested on held-out images. With "
+    "one specimen, that shows nothing about other specimens: add some, each in a subfolder of its "
+    "class.",
     "halves": "Classes with one image ({}) were tested on its other half. That shows nothing about "
     "other specimens, so add some if you can.",
 }

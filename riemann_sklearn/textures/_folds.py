@@ -73,10 +73,11 @@ def calibrate_to(held: HeldOut, classifier: Any, truth: np.ndarray, is_real: np.
     else:  # A linear model holds its temperature in its weights.
         classifier.coef_ /= temperature
         classifier.intercept_ /= temperature
-    limits = [fit_limit(held.squares[is_real])]
-    if not is_real.all():
-        limits.append(np.quantile(held.squares[~is_real], _FAMILIAR_COPIES))
-    limit = max(filter(np.isfinite, limits), default=classifier.distance_limit_)
-    # The experts' distances are bounded, so a fitted tail can overshoot all that ever occur.
-    classifier.distance_limit_ = min(limit, held.squares.max()) if len(truth) >= 100 else limit
+    real, copies = held.squares[is_real], held.squares[~is_real]
+    # The experts' distances are bounded, so a fitted tail overshoots. It serves for few images.
+    limits = [np.quantile(real, 0.99, method="higher") if len(real) >= 100 else fit_limit(real)]
+    limits += [np.quantile(copies, _FAMILIAR_COPIES)] if len(copies) else []
+    classifier.distance_limit_ = max(
+        filter(np.isfinite, limits), default=classifier.distance_limit_
+    )
     return temperature

@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 from sklearn.metrics import confusion_matrix
 from sklearn.utils import Bunch
 
@@ -14,12 +15,17 @@ from ..classification.familiarity import UnfamiliarWarning
 from ._patches import cut_patches, patch_corners
 from .pipeline import TexturePipeline
 
+#: An image is unknown if it is less familiar than all but this share of the held-out images.
+_FALSE_ALARMS = 0.02
+#: A familiarity that is enough however high those score. A typical altered copy has about this.
+_ALWAYS_KNOWN = 0.7
+
 
 def fit_textures(model: TexturePipeline, textures: Bunch) -> Bunch:
     """Fit a texture classifier to sampled images, and report how it does on held-out specimens.
 
     This is the work of ``riemann-sklearn fit``. The folds that give the report also set the model's
-    probabilities and its limit of familiarity.
+    probabilities and the limit for unknown images.
 
     Parameters
     ----------
@@ -57,19 +63,21 @@ def fit_textures(model: TexturePipeline, textures: Bunch) -> Bunch:
     array([1., 1., 1.])
     """
     model.fit(textures.images, textures.target_names[textures.target], groups=textures.groups)
-    model.file_settings_ = {
-        "patch_size": textures.patch_size,
-        "n_channels": textures.images[0].shape[2],
-        "unknown_below": 0.0,
-    }
     if not (is_tested := np.isfinite(model.held_out_proba_[:, 0])).any():
         raise ValueError("No class has two images or patches, one to learn from and one to test.")
     probabilities, truth = model.held_out_proba_[is_tested], textures.target[is_tested]
     # The halves of a class's only image were tested apart, so each counts as an image.
     keys = np.column_stack([textures.source, textures.groups])[is_tested]
     _, firsts, images = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    images = images.ravel()  # NumPy 2.0 gives a column.
     votes = np.zeros((len(firsts), n_classes := len(model.classes_)))
-    np.add.at(votes, images.ravel(), probabilities)
+    np.add.at(votes, images, probabilities)
+    scores = ndimage.median(model.held_out_familiarity_[is_tested], images, range(len(firsts)))
+    model.file_settings_ = {
+        "patch_size": textures.patch_size,
+        "n_channels": textures.images[0].shape[2],
+        "unknown_below": float(np.quantile(scores, _FALSE_ALARMS).clip(0, _ALWAYS_KNOWN)),
+    }
     is_right = votes.argmax(axis=1) == truth[firsts]
     n_right, n_tested = (np.bincount(truth[firsts], w, n_classes) for w in (is_right, None))
     guesses = probabilities.argmax(axis=1)
@@ -103,7 +111,8 @@ def classify_image(model: TexturePipeline, image: ArrayLike) -> Bunch:
         probability : float
             Its mean probability over the patches.
         unknown : bool
-            Whether the image is unlike every class.
+            Whether the familiarity is negative, or below both 0.7 and that of 98% of the held-out
+            images.
         familiarity : float
             The median of the patches' ``score_samples``.
 

@@ -20,7 +20,7 @@ from .._checks.images import as_images
 from .._checks.parameters import RandomStateLike, check_choice, check_number, draw_seed
 from ..classification._calibration import ENOUGH
 from ..classification._labels import encode_classes
-from ..classification.familiarity import FamiliarityMixin
+from ..classification.familiarity import FamiliarityMixin, familiarity
 from ._conditions import MAX_ROUNDS, backgrounds, describe_copies
 from ._folds import assign_folds, calibrate_to, hold_out
 from .subbands import SubbandCovariances
@@ -80,6 +80,8 @@ class TexturePipeline(Pipeline):
     held_out_proba_ : ndarray of shape (n, n_classes)
         Each training image's probabilities from a classifier that has not seen its fold, or NaN
         if it was not held out. With `groups`, every fold is.
+    held_out_familiarity_ : ndarray of shape (n,)
+        Likewise, its ``score_samples``.
 
     See Also
     --------
@@ -229,6 +231,7 @@ class TexturePipeline(Pipeline):
 
         fit(classifier, slice(None))
         self.held_out_proba_ = np.full((n_images, len(names)), np.nan)
+        self.held_out_familiarity_ = np.full(n_images, np.nan)
         # A class's only image is tested on its copies, for want of anything better.
         samples = np.arange(len(sources))
         specimens = [] if groups is None else [np.asarray(groups)[sources]]
@@ -238,7 +241,9 @@ class TexturePipeline(Pipeline):
             held = hold_out(fit_clone, vectors, folds, len(samples) if specimens else ENOUGH)
             is_real = held.rows < n_images
             scores = held.scores / calibrate_to(held, classifier, classes[held.rows], is_real)
-            self.held_out_proba_[held.rows[is_real]] = softmax(scores.T[is_real], axis=1)
+            rows, limit = held.rows[is_real], classifier.distance_limit_
+            self.held_out_proba_[rows] = softmax(scores.T[is_real], axis=1)
+            self.held_out_familiarity_[rows] = familiarity(held.squares[is_real], limit)
 
     def _copies(
         self, X: ArrayLike, classes: np.ndarray
