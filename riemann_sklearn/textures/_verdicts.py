@@ -17,8 +17,8 @@ from .pipeline import TexturePipeline
 
 #: An image is unknown if it is less familiar than all but this share of the held-out images.
 _FALSE_ALARMS = 0.02
-#: A familiarity that is enough however high those score. A typical altered copy has about this.
-_ALWAYS_KNOWN = 0.7
+#: This familiarity is enough, however high those score. About three in four altered copies have it.
+_ALWAYS_KNOWN = 0.35
 
 
 def fit_textures(model: TexturePipeline, textures: Bunch) -> Bunch:
@@ -111,7 +111,7 @@ def classify_image(model: TexturePipeline, image: ArrayLike) -> Bunch:
         probability : float
             Its mean probability over the patches.
         unknown : bool
-            Whether the familiarity is negative, or below both 0.7 and that of 98% of the held-out
+            Whether the familiarity is negative, or below both 0.35 and that of 98% of the held-out
             images.
         familiarity : float
             The median of the patches' ``score_samples``.

@@ -67,6 +67,7 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (b"file,class\n1.png,\n", "Row 2 .* lacks"),
         (b"file,class\n1.png,a,b\n", "Row 2 .* too many"),
         (b"file,class\n1.png,a\n./1.png,b\n", "Row 3 .* again"),
+        (b"file,class\n1.png,wool\n2.png,Wool.\n", "Row 3 .* spells"),
         (b"file,class\n1.png,\xe9\n", "UTF-8"),
         (b"file,class\n2.png,a\n", "2.png is not a file"),
     ],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import fnmatch
 import re
+import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -109,6 +110,7 @@ def _read_table(path: Path) -> list[Entry]:
     if header.count("file") != 1 or header.count("class") != 1 or header.count("specimen") > 1:
         raise ValueError(f"{path} has the columns {header}. {_LAYOUT}")
     entries: dict[Path, Entry] = {}
+    spellings: dict[str, str] = {}
     for number, row in enumerate(rows[1:], 2):
         if not any(row):
             continue
@@ -119,4 +121,7 @@ def _read_table(path: Path) -> list[Entry]:
         entry = Entry(path.parent / name, name, *map(composed, (cells["class"], cells["specimen"])))
         if entries.setdefault(entry.path.resolve(), entry) is not entry:
             raise ValueError(f"{place} lists {name} again. Keep one row for each image.")
+        plain = unicodedata.normalize("NFKC", entry.label).casefold().rstrip(".\0")
+        if (usual := spellings.setdefault(plain, entry.label)) != entry.label:
+            raise ValueError(f"{place} spells the class {usual!r} as {entry.label!r}. Choose one.")
     return list(entries.values())
