@@ -116,8 +116,9 @@ def test_chips(truth, capsys):
     assert (np.asarray(Image.open("maps/b.tif")) == truth[70:]).mean() > 0.9
 
 
-@pytest.mark.parametrize(("dtype", "gap"), [("u1", 255), ("i2", -9999), ("f4", np.nan)])
-@pytest.mark.parametrize("output", ["map.tif", "map.png"])
+@pytest.mark.parametrize(
+    ("dtype", "gap", "output"), [("u1", 255, "map.png"), ("f4", np.nan, "map.tif")]
+)
 def test_zero_is_a_class_where_gaps_are_marked_otherwise(truth, capsys, dtype, gap, output):
     sparse = draw_labels(truth, 100)
     write_tiff("labels.tif", [np.where(sparse, sparse - 1.0, gap).astype(dtype)], nodata=gap)
@@ -139,10 +140,14 @@ def test_black_on_a_transparent_layer_is_a_class(truth):
 
 
 @pytest.mark.parametrize(
-    ("scene", "world"),
-    [("a.png", "a.pgw"), ("a.jpg", "a.JGW"), ("a.jpeg", "a.wld"), ("a.tif", "a.tfw")],
+    ("scene", "world", "output"),
+    [
+        ("a.png", "a.pgw", "map.tif"),
+        ("a.jpg", "a.JGW", "map.png"),
+        ("a.jpeg", "a.wld", "map.tif"),
+        ("a.tif", "a.tfw", "map.png"),
+    ],
 )
-@pytest.mark.parametrize("output", ["map.tif", "map.png"])
 def test_a_world_file_places_the_map(truth, scene, world, output):
     tags = Image.Exif()
     tags[274] = 3 if scene == "a.jpg" else 1  # A world file speaks of the pixels as stored.

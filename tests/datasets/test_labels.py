@@ -166,6 +166,12 @@ def test_blended_rims_are_not_learned_as_classes(scene, mode):
         open_labels("a.png", np.ones((128, 128)))
 
 
+def test_a_chip_that_is_all_black_among_painted_ones(scene):
+    Image.fromarray(COLOURS[TRUTH]).save("a.png")
+    Image.fromarray(COLOURS[0 * TRUTH]).save("b.png")
+    assert (open_labels(["a.png", "b.png"], [scene, scene])[1] == "").all()
+
+
 def test_a_mask_whose_zero_is_declared_as_no_data(scene):
     write_tiff("a.tif", [np.uint8(TRUTH == 2)], nodata=0)
     assert encode_labels(open_labels("a.tif", scene)).classes.tolist() == [1]

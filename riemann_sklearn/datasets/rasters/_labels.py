@@ -86,7 +86,7 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
     found = [
         _read(source, one, field, unlabelled) for source, one in zip(sources, scenes, strict=True)
     ]
-    codes, classes, words = number_classes([marks for marks, _ in found], unlabelled)
+    codes, classes, words = number_classes(_greys_as_numbers([m for m, _ in found]), unlabelled)
     if not any(own.any() for own in codes):
         raise ValueError(
             f"No label of {_name(sources[0])} lies on the scene. Check that "
@@ -184,10 +184,19 @@ def _read_block(file: Any, indices: list[int], clear: list[int], window: Region)
 
 
 def _by_colour(marks: Marks, colours: list[str]) -> Marks:
-    """Name the values by their colours. If all are grey, their levels are the labels."""
-    if all(colour[1:3] == colour[3:5] == colour[5:] for colour in colours):
-        return marks._replace(values=np.array([int(c[5:], 16) for c in colours], "u1"), white=255)
-    return marks._replace(values=np.array(colours), white=WHITE)
+    return marks._replace(values=np.array(colours, "U7"), white=WHITE)
+
+
+def _greys_as_numbers(marks: list[Marks]) -> list[Marks]:
+    """Let the levels be the labels, if all that was painted on any of the scenes is grey."""
+    if any(c[1:3] * 3 != c[1:] for one in marks if one.white == WHITE for c in one.values):
+        return marks
+    return [
+        one._replace(values=np.array([int(c[5:], 16) for c in one.values], "u1"), white=255)
+        if one.white == WHITE
+        else one
+        for one in marks
+    ]
 
 
 def _refuse_blended(marks: Marks, path: Path) -> None:
