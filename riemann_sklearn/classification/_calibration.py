@@ -16,7 +16,7 @@ from ._labels import memberships
 #: The temperature stays within this factor of the gaps between the best two scores.
 _RANGE = 1e3
 #: A model's own scale counts as much as this many held-out samples.
-_MADE_UP = 8
+_MADE_UP = 20
 #: How many samples give the accuracy to about three points.
 ENOUGH = 256
 
@@ -100,7 +100,7 @@ def calibrate(
     members = memberships(labels) * counts[:, None]
     own = scores[:, np.arange(len(labels)), labels]
     centres = counts @ scores / counts.sum()
-    thresholds = centres + _class_means(own - centres[:, labels], labels, members) / 2
+    thresholds = _class_means((own + centres[:, labels]) / 2, labels, members)
     slopes = _slopes(scores - thresholds[:, None], labels, members)
     intercepts = np.log(class_shares(members.sum(axis=0))) - slopes @ thresholds
     temperature = fit_temperature((np.tensordot(slopes, scores, 1) + intercepts).T, labels, counts)
@@ -111,7 +111,7 @@ def _slopes(scores: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.n
     """Return each model's log-odds for a unit of its scores, if those are Gaussian.
 
     A margin, the true class's score less another's, with mean μ and covariance C over the models
-    has the log-odds 2μC⁻¹. Made-up margins of slope 1 steady that while samples are few.
+    has the log-odds 2μC⁻¹. While samples are few, made-up margins of slope 1 steady that.
     """
     (n_models, n, n_classes), counts = scores.shape, members.sum(axis=1)
     margins = scores[:, np.arange(n), labels, None] - scores
@@ -121,9 +121,10 @@ def _slopes(scores: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.n
         :, None, None
     ]
     residuals = ((margins - means[:, labels]) * np.sqrt(counts)[:, None]).reshape(n_models, -1)
-    sums = margins.sum(axis=2) @ counts / (n_classes - 1) + _MADE_UP
-    scatter = residuals @ residuals.T / (n_classes - 1) + 2 * _MADE_UP * np.eye(n_models)
-    root = np.linalg.cholesky(scatter)
+    scatter = residuals @ residuals.T / (n_classes - 1)
+    made_up = _MADE_UP * scatter.diagonal() / counts.sum() + 1e-6
+    sums = margins.sum(axis=2) @ counts / (n_classes - 1) + made_up / 2
+    root = np.linalg.cholesky(scatter + np.diag(made_up))
     # No model counts against its own scores, however unlucky its held-out samples were.
     return nnls(root.T, np.linalg.solve(root, 2 * sums))[0].clip(1e-3)
 
@@ -139,5 +140,5 @@ def _class_means(values: np.ndarray, labels: np.ndarray, members: np.ndarray) ->
     reaches = 1 - 2 * shares + shares @ shares
     pooled = means.sum(axis=1, keepdims=True) * reaches / reaches.sum()
     spread = ((means - pooled) ** 2).sum(axis=1) / (len(counts) - 1)
-    between = (spread - errors.mean(axis=1)).clip(0)[:, None] * (counts.mean() >= 1.5)
+    between = (spread - errors.mean(axis=1)).clip(0)[:, None] * (counts.mean() >= 3.5)
     return pooled + (means - pooled) * between / (between + errors).clip(np.finfo(float).tiny)

@@ -74,4 +74,5 @@ def _weigh_plain_amplitudes(model: Any) -> None:
     model.frequencies_ = np.where(
         strengths.max(axis=1) > 0, rates[strengths.argmax(axis=1)], np.nan
     )
+    model.habit_lines_ = np.arange(n_lines).reshape(-1, len(rates))
     model.n_components_, model.mean_backgrounds_ = r, None

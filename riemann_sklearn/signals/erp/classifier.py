@@ -193,7 +193,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         models = [fit_evoked(matched, labels, weights, sfreq)]
         if known is not None:
             scores = np.tensordot(matched, known, ((1, 2), (1, 2)))
-            models.append(Discriminants(known, np.zeros(len(known)), scores))
+            models.append(Discriminants(known, -scores.mean(axis=0), scores - scores.mean(axis=0)))
         coef, intercept, held_out = map(np.array, zip(*models, strict=True))
         slopes, constants = calibrate(held_out, labels, costs)
         self.coef_ = self._whitener().T @ np.tensordot(slopes, coef, 1)

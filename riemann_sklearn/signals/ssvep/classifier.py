@@ -29,6 +29,8 @@ from ._stimuli import check_frequencies, is_on_mains, pair_classes
 _LEADING = 8
 #: The tangent space's reference is the centroid of at most this many trials.
 _MOST_TRIALS = 32
+#: The stimuli's bands overlap, so this many suffice to tell people apart.
+_FEW_STIMULI = 3
 
 
 class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
@@ -70,6 +72,8 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         The personal model's.
     tangent_space_ : TangentSpace
         Maps the leading components' backgrounds, alone and with their responses added, to vectors.
+    habit_lines_ : ndarray of shape (harmonics, k)
+        Which of a sample's matrices go there: all, or a few if the habits are not used.
     response_gains_ : ndarray of shape (F,)
         What makes a typical response as strong as its background, before they are added. It is 0
         for a harmonic that falls on the mains.
@@ -154,13 +158,22 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         lines = np.outer(np.arange(1, samples.shape[1] // len(rates) + 1), rates)
         self.n_features_in_, self.n_components_ = amplitudes.shape[1:3]
         self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, costs))
-        strengths, habits = self._fit_space(backgrounds, amplitudes, lines)
+        r = min(self.n_components_, _LEADING)
+        leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
+        statistics = evidence.line_statistics(*leading)
+        self.response_gains_ = ~is_on_mains(lines) * r / np.median(statistics, axis=0)
+        strengths = evidence.strengths(statistics * self.response_gains_, len(rates))
         pairs = pair_classes(self.frequencies, classes, labels, strengths)
         self.frequencies_ = np.where(pairs.any(axis=1), pairs @ rates, np.nan)
 
         # With random phases the waveforms are noise. Labels that share a rate have nothing else.
         share_a_rate = pairs.sum(axis=0).max() > 1
         has_waveforms = share_a_rate or evidence.is_phase_locked(amplitudes, labels, pairs)
+        # Habits add nothing to waveforms except for rest, and cannot be tried on a lone trial.
+        has_habits = len(labels) > len(classes) and not (has_waveforms and pairs.any(axis=1).all())
+        stimuli = spread_rows(len(rates), len(rates) if has_habits else _FEW_STIMULI)
+        self.habit_lines_ = np.arange(lines.size).reshape(lines.shape)[:, stimuli]
+        habits = self._fit_space(*leading)
         self.mean_backgrounds_ = backgrounds.mean(axis=0) if has_waveforms else None
         waveforms = self._waveforms(backgrounds, amplitudes)
         models = [
@@ -169,28 +182,22 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
             evidence.fit_waveforms(waveforms, lines, labels, weights, pairs),
         ]
         is_pool = evidence.is_one_person(self.backgrounds_, self.spacing_) < 0.5
-        has_habits = len(labels) > len(classes)  # They cannot be tried on a class's only trial.
         general = [True, False, share_a_rate or (is_pool and has_waveforms)]
         self.general_coef_ = _combine(models, general, labels, costs)
         self.personal_coef_ = _combine(models, [True, has_habits, has_waveforms], labels, costs)
         return self
 
-    def _fit_space(
-        self, backgrounds: np.ndarray, amplitudes: np.ndarray, lines: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Learn what needs no labels, and return the strengths and the habits."""
-        each, r = np.arange(len(backgrounds)), min(self.n_components_, _LEADING)
-        leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
-        statistics, few = evidence.line_statistics(*leading), spread_rows(len(each), _MOST_TRIALS)
-        self.response_gains_ = ~is_on_mains(lines) * r / np.median(statistics, axis=0)
-        self.tangent_space_ = TangentSpace("auto", n_jobs=self.n_jobs)
-        self.tangent_space_.fit(self._with_responses(*(part[few] for part in leading)))
-        strengths, habits, vectors = self._describe(*leading, statistics)
+    def _fit_space(self, backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
+        """Learn the tangent space and how far trials lie in it, and return their habits."""
+        each, few = np.arange(len(backgrounds)), spread_rows(len(backgrounds), _MOST_TRIALS)
+        matrices = self._with_responses(backgrounds, amplitudes)
+        self.tangent_space_ = TangentSpace("auto", n_jobs=self.n_jobs).fit(matrices[few])
+        habits, vectors = self._habits(matrices)
         self.backgrounds_ = vectors
         self.spacing_ = float(np.median(nearest_squares(vectors, vectors, (each, each))))
         squares = (vectors**2).sum(axis=1) * leave_one_out(np.isin(each, few) / len(few))
         self.distance_limit_ = fit_limit_around_means(squares)
-        return strengths, habits
+        return habits
 
     def _split(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         check_batch(samples, n_jobs=self.n_jobs)
@@ -202,23 +209,18 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         return evidence.against_own_background(backgrounds, amplitudes, self.mean_backgrounds_)
 
     def _with_responses(self, backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
-        responses = self.response_gains_[:, None, None] * (amplitudes @ adjoint(amplitudes))
+        lines = self.habit_lines_.ravel()
+        backgrounds, amplitudes = backgrounds[:, lines], amplitudes[:, lines]
+        responses = self.response_gains_[lines, None, None] * (amplitudes @ adjoint(amplitudes))
         return np.concatenate([backgrounds, backgrounds + responses], axis=1)
 
-    def _describe(
-        self, backgrounds: np.ndarray, amplitudes: np.ndarray, statistics: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the strengths, the habits, and the backgrounds' vectors that tell people apart."""
-        n, n_lines, r, _ = backgrounds.shape
-        n_stimuli = len(check_frequencies(self.frequencies))
-        n_harmonics = n_lines // n_stimuli
-        habits = np.asarray(
-            self.tangent_space_.transform(self._with_responses(backgrounds, amplitudes))
-        )
-        by_harmonic = habits.reshape(n, 2, n_harmonics, n_stimuli, -1)[:, 0].mean(axis=2)
+    def _habits(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the tangent vectors, and the backgrounds' alone, which tell people apart."""
+        n, r, n_harmonics = len(matrices), matrices.shape[-1], len(self.habit_lines_)
+        habits = np.asarray(self.tangent_space_.transform(matrices))
+        by_harmonic = habits.reshape(n, 2, *self.habit_lines_.shape, -1)[:, 0].mean(axis=2)
         # Scaled so that a squared distance is a mean squared log-ratio of variances.
-        vectors = by_harmonic.reshape(n, -1) / np.sqrt(r * n_harmonics)
-        return evidence.strengths(statistics * self.response_gains_, n_stimuli), habits, vectors
+        return habits, by_harmonic.reshape(n, -1) / np.sqrt(r * n_harmonics)
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
@@ -226,7 +228,9 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         samples = check_same_space(as_samples(X), np.empty((self.n_features_in_, size, size)))
         backgrounds, amplitudes = self._split(samples)
         leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
-        strengths, habits, vectors = self._describe(*leading, evidence.line_statistics(*leading))
+        statistics = evidence.line_statistics(*leading) * self.response_gains_
+        strengths = evidence.strengths(statistics, self.n_features_in_ // len(self.habit_lines_))
+        habits, vectors = self._habits(self._with_responses(*leading))
         waveforms = self._waveforms(backgrounds, amplitudes).reshape(len(samples), -1)
         features = np.hstack([strengths, habits, waveforms])
         general, personal = (
