@@ -1,4 +1,4 @@
-"""The shapes in a picture around each pixel, at five scales and whatever their direction.
+"""The shapes in a picture around each pixel, at several scales and whatever their direction.
 
 At each scale they are the brightness against the background, the slope, the Hessian's eigenvalues,
 which tell spots from lines, and the log-eigenvalues of the gradients' 2 x 2 covariance.
@@ -11,9 +11,10 @@ import numpy as np
 from ._filtering import shifted
 from ._windows import average
 
-_SCALES = 5
+#: The levels of blur that give derivatives, and that of the background: 16 and 64 pixels wide.
+_DERIVATIVE_LEVELS, _BACKGROUND_LEVEL = 4, 5
 #: How many pixels away a pixel can still touch the features.
-REACH = 3 * 2**_SCALES
+REACH = 2 ** (_BACKGROUND_LEVEL + 1)
 #: What is added to the gradients' variances, so that flat places have a logarithm.
 _FLOOR = np.float32(1e-4)
 
@@ -22,15 +23,14 @@ def shape_features(channels: np.ndarray, valid: np.ndarray) -> tuple[list[np.nda
     """Return the feature planes of a picture (c, h, w), and its background (c, h, w)."""
     everywhere, weighted = np.ones_like(valid), np.concatenate([channels, valid[None]])
     features, brightnesses = [], []
-    for level in range(_SCALES + 1):
+    for level in range(_BACKGROUND_LEVEL + 1):
         # Dividing by the blurred mask fills the gaps from around them, lest they look like edges.
         weighted = average(weighted, everywhere, level)
         blurred = weighted[:-1] / weighted[-1].clip(1e-12)
-        if level < _SCALES:
-            brightnesses.append(blurred.mean(axis=0))
+        brightnesses.append(blurred.mean(axis=0))
+        if level < _DERIVATIVE_LEVELS:
             features += _derivatives(brightnesses[-1], valid, level)
-    background = blurred.mean(axis=0)
-    return features + [brightness - background for brightness in brightnesses], blurred
+    return features + [brightness - brightnesses[-1] for brightness in brightnesses[:-1]], blurred
 
 
 def _derivatives(plane: np.ndarray, valid: np.ndarray, level: int) -> list[np.ndarray]:

@@ -140,17 +140,18 @@ def _learn_projection(cells: Cells, classes: np.ndarray, size: int) -> np.ndarra
     steadies the former where they are few.
     """
     vectors, valid = cells.vectors, cells.valid > 0
-    steps = np.diff(vectors)[:, valid[:, 1:] & valid[:, :-1]]
+    rows, present = vectors[:, ::3], valid[::3]  # Those between add little but time.
+    steps = np.diff(rows)[:, present[:, 1:] & present[:, :-1]]
     noise = (steps @ steps.T).astype(float) / max(2 * steps.shape[1], 1)
-    total = np.cov(vectors[:, valid], bias=True)
+    total = np.cov(rows[:, present], bias=True)
     noise += (0.01 * noise.diagonal().mean() + 1e-4 * total.diagonal().mean() + 1e-8) * np.eye(
         len(noise)
     )
     signal, kept = _OTHER_VARIATION * total, valid[_MIDDLES]
-    present, codes = np.unique(classes[kept], return_inverse=True)
-    if len(present) > 1:
+    found, codes = np.unique(classes[kept], return_inverse=True)
+    if len(found) > 1:
         middles = vectors[:, *_MIDDLES][:, kept]
-        means = np.stack([middles[:, codes == k].mean(axis=1) for k in range(len(present))], axis=1)
+        means = np.stack([middles[:, codes == k].mean(axis=1) for k in range(len(found))], axis=1)
         signal += np.cov(means, bias=True)
         noise += np.cov(middles - means[:, codes], bias=True)
     directions = linalg.eigh(signal, noise)[1][:, : -size - 1 : -1].T

@@ -29,7 +29,7 @@ class Recipe(NamedTuple):
 
 #: By the side of a cell. Textures drift more across an image than a radar class does.
 RECIPES = {
-    1: Recipe(windows=(2, 8, 32), smoothing=16, tolerance=2.0),
+    1: Recipe(windows=(2, 8, 32), smoothing=8, tolerance=2.0),
     MATRIX_CELL: Recipe(windows=(4, 16, 64, 128), smoothing=64, tolerance=2.0),
     TEXTURE_CELL: Recipe(windows=(8, 32), smoothing=128, tolerance=4.0),
 }

@@ -48,8 +48,6 @@ _NEARBY = 1000
 _LANDMARKS, _LEAST_LANDMARKS, _MOST_LANDMARKS = 40, 300, 1200
 #: The parts of each class that are held out whole, to set its ridge and its temperature.
 _PARTS = 20
-_GAMMA = 1.0
-_PRI = 0.25
 
 
 class SceneClassifier(StackEstimator):
@@ -77,7 +75,7 @@ class SceneClassifier(StackEstimator):
     smoothing : int or "auto", default="auto"
         The width in pixels over which probabilities are smoothed, or 0 for none. "auto" is 64 for
         matrices. For an image it is the typical distance between labels of different classes, up
-        to 128 for textures and 16 for single pixels.
+        to 128 for textures and 8 for single pixels.
     texture : bool or "auto", default="auto"
         Whether an image is described by the covariances of cells of 4 x 4 pixels, or else pixel
         by pixel, which gives finer maps. "auto" takes textures for a grey or colour picture if
@@ -117,8 +115,8 @@ class SceneClassifier(StackEstimator):
         and "bands" the pixels' values. "shapes" adds the spots, lines and edges of a grey or
         colour picture. "contrasts" is the same without the level of the background.
     class_weights_ : ndarray of shape (K,)
-        Factors on the classifier's probabilities, which favour the classes that are common around
-        the labelled pixels. Set them to 1 to treat all classes alike.
+        Factors on the classifier's probabilities. For cells of one pixel, they favour the classes
+        that are common around the labels. Set them to 1 to treat all classes alike.
     unlabelled_ : str
         What was taken as unlabelled, in words.
     windows_ : tuple of int
@@ -284,10 +282,11 @@ class SceneClassifier(StackEstimator):
             )
         self.classifier_ = self._fit_classifier(describer, points, features, seed)
         self.class_weights_ = np.ones(len(classes))
-        if len(nearby.features):
+        if self.cell_size_ == 1 and len(nearby.features):
             # Halfway between equal weights, best for recall, and the shares, best for accuracy.
+            # Larger cells need none: their wide smoothing favours the common classes already.
             shares = describer.probabilities(self.classifier_, nearby.features).mean(axis=1)
-            self.class_weights_ = (len(classes) * shares.astype(float) + 0.1) ** _PRI
+            self.class_weights_ = np.sqrt(len(classes) * shares.astype(float) + 0.1)
         return self
 
     def _check_parameters(self) -> None:
@@ -384,7 +383,7 @@ class SceneClassifier(StackEstimator):
             X = describer.classifier_input(self.classifier, features)
             return clone(self.classifier).fit(X, points.classes)
         count = min(max(_LANDMARKS * len(self.classes_), _LEAST_LANDMARKS), _MOST_LANDMARKS)
-        default = LandmarkClassifier(count, gamma=_GAMMA, random_state=seed)
+        default = LandmarkClassifier(count, random_state=seed)
         return default.fit(features, points.classes, split_by_place(points, _PARTS))
 
     def _store(self, describer: Describer) -> None:

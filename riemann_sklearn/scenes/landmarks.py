@@ -37,7 +37,7 @@ class LandmarkClassifier(VectorInputMixin, BaseClassifier):
     ----------
     n_landmarks : int, default=1200
         The most training samples that are kept. Predicting takes time in proportion.
-    gamma : float, default=3
+    gamma : float, default=1
         Larger values let the boundaries between classes bend more.
     alpha : float or "auto", default="auto"
         The strength of the ridge. "auto" takes the one that predicts held-out samples best.
@@ -81,7 +81,7 @@ class LandmarkClassifier(VectorInputMixin, BaseClassifier):
         self,
         n_landmarks: int = 1200,
         *,
-        gamma: float = 3.0,
+        gamma: float = 1.0,
         alpha: float | str = "auto",
         random_state: RandomStateLike = None,
     ) -> None:
