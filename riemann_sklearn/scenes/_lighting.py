@@ -43,7 +43,8 @@ def with_other_lights(
 
     def confidence(*versions: np.ndarray) -> float:
         X, y = np.vstack([X[~test] for X in versions]), np.tile(classes[~test], len(versions))
-        found = LandmarkClassifier(200, random_state=0).fit(X, y).predict_proba(features[test])
+        model = LandmarkClassifier(200, alpha=0.01, random_state=0).fit(X, y)
+        found = model.predict_proba(features[test])
         return float(np.take_along_axis(found, classes[test, None], axis=1).mean())
 
     if confidence(features) - confidence(features, copies) > _BEARABLE_LOSS:

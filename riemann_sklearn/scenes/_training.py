@@ -25,13 +25,15 @@ class Recipe(NamedTuple):
     windows: tuple[int, ...]
     smoothing: int
     tolerance: float
+    alpha: float | str
 
 
-#: By the side of a cell. Textures drift more across an image than a radar class does.
+#: By the side of a cell. Textures drift more across an image than a radar class does. Wide
+#: smoothing averages a classifier's noise away, so the ridge before it can be light.
 RECIPES = {
-    1: Recipe(windows=(2, 8, 32), smoothing=8, tolerance=2.0),
-    MATRIX_CELL: Recipe(windows=(4, 16, 64, 128), smoothing=64, tolerance=2.0),
-    TEXTURE_CELL: Recipe(windows=(8, 32), smoothing=128, tolerance=4.0),
+    1: Recipe(windows=(2, 8, 32), smoothing=8, tolerance=2.0, alpha="auto"),
+    MATRIX_CELL: Recipe(windows=(4, 16, 64, 128), smoothing=64, tolerance=2.0, alpha=0.01),
+    TEXTURE_CELL: Recipe(windows=(8, 32), smoothing=128, tolerance=4.0, alpha=0.01),
 }
 #: The samples and landmarks with which a description is tried.
 _TRIAL_SAMPLES, _TRIAL_LANDMARKS = 1500, 150

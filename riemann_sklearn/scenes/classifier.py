@@ -383,7 +383,7 @@ class SceneClassifier(StackEstimator):
             X = describer.classifier_input(self.classifier, features)
             return clone(self.classifier).fit(X, points.classes)
         count = min(max(_LANDMARKS * len(self.classes_), _LEAST_LANDMARKS), _MOST_LANDMARKS)
-        default = LandmarkClassifier(count, random_state=seed)
+        default = LandmarkClassifier(count, alpha=RECIPES[self.cell_size_].alpha, random_state=seed)
         return default.fit(features, points.classes, split_by_place(points, _PARTS))
 
     def _store(self, describer: Describer) -> None:

@@ -121,11 +121,10 @@ class LandmarkClassifier(VectorInputMixin, BaseClassifier):
         counts = np.bincount(codes)
         self._learn_metric(samples, codes)
 
-        chances = counts[codes] ** -0.5  # Small classes get more than their share of landmarks.
-        rng, count = np.random.default_rng(draw_seed(self.random_state)), self.n_landmarks
-        drawn = rng.choice(len(codes), min(count, len(codes)), False, chances / chances.sum())
-        self.landmarks_ = (samples[drawn] - self.mean_) * self.scale_
-        kernel = self._kernel(samples, self._lifted(float)).T
+        targets = memberships(codes) - 1 / len(counts)
+        # Small classes get more than their share of landmarks.
+        drawn = self._draw_landmarks(samples, targets, counts[codes] ** -0.5)
+        kernel = self._take_landmarks(samples, drawn)
 
         if groups is None:
             folds = codes.argsort(kind="stable").argsort() % _FOLDS
@@ -134,10 +133,8 @@ class LandmarkClassifier(VectorInputMixin, BaseClassifier):
         penalties = np.unique(_PENALTIES.clip(_LEAST_PENALTY / len(codes)))
         penalties = penalties if isinstance(self.alpha, str) else np.array([self.alpha])
         weights = len(codes) / (len(counts) * counts[codes])
-        targets = memberships(codes) - 1 / len(counts)
-        roughness = kernel[drawn] + 1e-3 * np.eye(len(drawn))
         self.dual_coef_, held_out = _best_ridge(
-            kernel, targets, weights, folds, roughness, penalties
+            kernel, targets, weights, folds, _roughness(kernel, drawn), penalties
         )
         self.temperature_ = fit_temperature(held_out.T, codes, weights * (counts[codes] > 1))
         return np.square(held_out - targets).sum(axis=1)
@@ -151,6 +148,27 @@ class LandmarkClassifier(VectorInputMixin, BaseClassifier):
         scale = np.sqrt(between / (between + within) / within)
         self.mean_ = samples.mean(axis=0)
         self.scale_ = scale * np.sqrt(self.gamma / (2 * samples.var(axis=0) @ scale**2 + 1e-30))
+
+    def _draw_landmarks(
+        self, samples: np.ndarray, targets: np.ndarray, chances: np.ndarray
+    ) -> np.ndarray:
+        """Draw half of the landmarks by `chances`, and the rest where those fit the targets worst."""
+        if len(samples) <= self.n_landmarks:
+            return np.arange(len(samples))
+        rng, half = np.random.default_rng(draw_seed(self.random_state)), -(-self.n_landmarks // 2)
+        first = rng.choice(len(samples), half, False, chances / chances.sum())
+        kernel = self._take_landmarks(samples, first)
+        gram = kernel.T @ kernel + _PENALTIES[0] * _roughness(kernel, first)
+        errors = kernel @ np.linalg.solve(gram, kernel.T @ targets) - targets
+        chances = chances * (np.square(errors).sum(axis=1) + 1e-12)
+        chances[first] = 0
+        rest = rng.choice(len(samples), self.n_landmarks - half, False, chances / chances.sum())
+        return np.append(first, rest)
+
+    def _take_landmarks(self, samples: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+        """Make some of the samples the landmarks, and return the kernel (n, landmarks) of all."""
+        self.landmarks_ = (samples[drawn] - self.mean_) * self.scale_
+        return self._kernel(samples, self._lifted(float)).T
 
     def _lifted(self, dtype: DTypeLike) -> np.ndarray:
         """Return the matrix whose product with (x, |x|², 1) is 1 + d² for each landmark."""
@@ -177,6 +195,11 @@ class LandmarkClassifier(VectorInputMixin, BaseClassifier):
         for rows in chunks(len(samples), 2 * len(lifted)):
             scores[:, rows] = weights @ self._kernel(samples[rows], lifted)
         return reduce(scores)
+
+
+def _roughness(kernel: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """Return the matrix of the ridge: the kernel among the landmarks, kept definite."""
+    return kernel[drawn] + 1e-3 * np.eye(len(drawn))
 
 
 def _best_ridge(
