@@ -64,11 +64,8 @@ class Describer:
             cells, region, self.levels, self.noise, self.spread
         )
         if self.has_shapes:
-            planes, background = _shapes.shape_features(cells.vectors, cells.valid)
-            blocks += [plane[None, *region] for plane in planes]
-            for window in range(len(self.levels) * (self.description == "contrasts")):
-                blocks[window] = blocks[window] - background[:, *region]
-        return blocks, looks
+            blocks += [p[None, *region] for p in _shapes.shape_features(cells.vectors, cells.valid)]
+        return blocks[len(self.levels) * (self.description == "contrasts") :], looks
 
     def _visits(self, scenes: list[Scene], points: Points) -> list[Visit]:
         """Group the points by tile, and give each group a window that holds all that touches it."""

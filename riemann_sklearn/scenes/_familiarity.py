@@ -16,8 +16,9 @@ from ..classification.familiarity import (
     warn_of_unfamiliar,
 )
 from ._describing import Describer
-from ._points import Points, draw_anywhere
+from ._points import draw_anywhere
 from ._survey import looks_at
+from ._training import Described
 
 #: The places by which a whole scene is judged.
 _PLACES = 64
@@ -67,10 +68,9 @@ class Gallery(NamedTuple):
         warn_of_unfamiliar(typical)
 
 
-def fit_gallery(
-    scenes: list[Scene], points: Points, looks: np.ndarray, describer: Describer
-) -> tuple[np.ndarray, float]:
+def fit_gallery(scenes: list[Scene], described: Described) -> tuple[np.ndarray, float]:
     """Return some of the points' looks, with those of places all over the scenes, and the limit."""
+    describer, points, _, looks = described
     kept = np.unique(np.linspace(0, len(looks) - 1, _GALLERY).astype(int))
     side, anywhere = _GROUP_SIDE * describer.encoder.side, _sample(scenes, describer)
     squares = np.array([points.scenes, points.rows // side, points.columns // side])[:, kept]

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from .._rasters.scene import Scene
-from ._describing import Describer
 from ._points import Points, split_by_place
+from ._training import Described
 from .landmarks import LandmarkClassifier
 
 #: Factors on the brightness. Shade is commoner than glare.
@@ -18,16 +18,13 @@ _BEARABLE_LOSS = 0.08
 
 
 def with_other_lights(
-    describer: Describer,
-    scenes: list[Scene],
-    points: Points,
-    features: np.ndarray,
-    n_jobs: int | None,
+    scenes: list[Scene], described: Described, n_jobs: int | None
 ) -> tuple[Points, np.ndarray]:
     """Return the points and their features, followed by those of a third of them in each light.
 
     The copies are left out if they confuse the classes, as when contrast is all that differs.
     """
+    describer, points, features, _ = described
     encoder, classes, count = describer.encoder, points.classes, len(features)
     assert encoder.offsets is not None
     if np.bincount(classes).min() < 4:

@@ -15,7 +15,9 @@ from ._describing import Describer
 from ._familiarity import Gallery
 
 #: The cells that the classifier gets at once.
-_BATCH = 2**13
+_BATCH = 2**14
+#: With less, single precision would lose the order of the classes.
+_LEAST_TRUST = 1e-3
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,8 @@ class Mapper:
             for y, x, mixed in _borders.border_probabilities(found, valid, side, costs):
                 out[y, x] = finish(mixed)
         if table is None:  # Equal shares have the rest, so that no label changes.
-            trusted = _to_pixels(trust(self.gallery.familiarity(looks)), side)[..., None]
+            trusted = trust(self.gallery.familiarity(looks)).clip(_LEAST_TRUST)
+            trusted = _to_pixels(trusted, side)[..., None]
             out = trusted * out + (1 - trusted) / len(self.tolerances)
         out = out[near.inner].copy()
         out[~cells.valid_pixels[tile.inner]] = np.nan if table is None else table[0]

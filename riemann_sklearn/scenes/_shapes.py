@@ -15,22 +15,23 @@ from ._windows import average
 _DERIVATIVE_LEVELS, _BACKGROUND_LEVEL = 4, 5
 #: How many pixels away a pixel can still touch the features.
 REACH = 2 ** (_BACKGROUND_LEVEL + 1)
+#: Five derivatives at each level, and the contrast of each with the background.
+N_FEATURES = 5 * _DERIVATIVE_LEVELS + _BACKGROUND_LEVEL
 #: What is added to the gradients' variances, so that flat places have a logarithm.
 _FLOOR = np.float32(1e-4)
 
 
-def shape_features(channels: np.ndarray, valid: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return the feature planes of a picture (c, h, w), and its background (c, h, w)."""
-    everywhere, weighted = np.ones_like(valid), np.concatenate([channels, valid[None]])
+def shape_features(channels: np.ndarray, valid: np.ndarray) -> list[np.ndarray]:
+    """Return the feature planes (h, w) of a picture (c, h, w), which is zero in its gaps."""
+    everywhere, weighted = np.ones_like(valid), np.stack([channels.mean(axis=0), valid])
     features, brightnesses = [], []
     for level in range(_BACKGROUND_LEVEL + 1):
         # Dividing by the blurred mask fills the gaps from around them, lest they look like edges.
         weighted = average(weighted, everywhere, level)
-        blurred = weighted[:-1] / weighted[-1].clip(1e-12)
-        brightnesses.append(blurred.mean(axis=0))
+        brightnesses.append(weighted[0] / weighted[1].clip(1e-12))
         if level < _DERIVATIVE_LEVELS:
             features += _derivatives(brightnesses[-1], valid, level)
-    return features + [brightness - brightnesses[-1] for brightness in brightnesses[:-1]], blurred
+    return features + [brightness - brightnesses[-1] for brightness in brightnesses[:-1]]
 
 
 def _derivatives(plane: np.ndarray, valid: np.ndarray, level: int) -> list[np.ndarray]:

@@ -90,8 +90,9 @@ def _read_patches(scenes: list[Scene], points: Points, side: int) -> np.ndarray:
 def _learn_encoder(pixels: np.ndarray, side: int, n_dates: int) -> CellEncoder:
     """Find the channels' units and the points of tangency, from patches laid one below another."""
     is_image = pixels.ndim == 3
-    places = np.argwhere(np.isfinite(pixels).any(axis=2) if is_image else has_data(pixels))
-    values = pixels[*places[:: len(places) // 2000 + 1].T]
+    valid = np.isfinite(pixels).any(axis=2) if is_image else has_data(pixels)
+    places = np.flatnonzero(valid)
+    values = pixels.reshape(valid.size, *pixels.shape[2:])[places[:: len(places) // 2000 + 1]]
     if not len(values):
         raise ValueError(
             "The scene has no data where it is to be learned from: its pixels are NaN, masked or "
@@ -109,7 +110,9 @@ def _learn_encoder(pixels: np.ndarray, side: int, n_dates: int) -> CellEncoder:
         encoder = CellEncoder(side, np.sqrt(_without_zeros(powers)))
     if side == 1:
         return encoder
-    strips = [strip.groups for strip in encoder.strips(pixels)]
+    patches = pixels.reshape(-1, _PATCH * side, *pixels.shape[1:])
+    patches = patches[valid.reshape(len(patches), -1).any(axis=1)][::5]
+    strips = [strip.groups for strip in encoder.strips(np.concatenate(patches))]
     groups = [np.concatenate(parts) for parts in zip(*strips, strict=True)]
     groups = [group[:: len(group) // 1000 + 1] for group in groups]
     if encoder.offsets is not None:

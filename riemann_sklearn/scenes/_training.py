@@ -14,6 +14,7 @@ from ._clusters import find_clusters
 from ._describing import Describer
 from ._filtering import TEXTURE_CELL
 from ._points import Points, share_out, split_by_place
+from ._shapes import N_FEATURES
 from ._survey import choose_middles, class_spreads, survey
 from ._windows import levels_of
 from .landmarks import LandmarkClassifier
@@ -37,7 +38,8 @@ RECIPES = {
 }
 #: The samples and landmarks with which a description is tried.
 _TRIAL_SAMPLES, _TRIAL_LANDMARKS = 1500, 150
-#: By how much another description must lower the held-out squared error, to replace shapes.
+#: By how much another description must lower the held-out squared error, with two standard
+#: errors to spare. The simpler ones rely less on a pixel's surroundings, which may change.
 _LEAST_GAIN = 0.005
 
 
@@ -54,6 +56,12 @@ class Described(NamedTuple):
         return Described(
             self.describer, self.points.take(which), self.features[which], self.looks[which]
         )
+
+    def clustered(self, n_clusters: int | str, seed: int) -> Described:
+        """Give the points the clusters of their windows' means as classes."""
+        means = self.features[:, : len(self.describer.levels) * (self.looks.shape[1] - 1)]
+        codes = find_clusters(means, n_clusters, seed)
+        return self._replace(points=self.points._replace(classes=codes))
 
 
 @dataclass(frozen=True)
@@ -82,21 +90,30 @@ class Trainer:
             spread = float(class_spreads(found.guides, codes, found.noise).mean())
         widths = RECIPES[side].windows if isinstance(self.windows, str) else self.windows
         levels = levels_of(widths, side)
-        return self._apply(Describer(description, found.encoder, levels, found.noise, spread))
-
-    def _apply(self, describer: Describer) -> Described:
+        describer = Describer(description, found.encoder, levels, found.noise, spread)
         return Described(describer, *describer.at_points(self.scenes, self.points, self.n_jobs))
 
     def describe_picture(self, may_be_textures: bool) -> Described:
-        """Take shapes, unless held-out labels speak for textures or for contrasts."""
-        shapes = self.describe("shapes")
-        errors = self._held_out_errors(shapes)
-        if may_be_textures:
-            textures = self.describe("textures")
-            if _is_surely_gain(errors - self._held_out_errors(textures)):
-                return textures
-        contrasts = self._apply(replace(shapes.describer, description="contrasts"))
-        return contrasts if _is_surely_gain(errors - self._held_out_errors(contrasts)) else shapes
+        """Take the plain bands, unless held-out labels surely speak for a richer description."""
+        describer, points, features, looks = self.describe("shapes")
+        n_means = len(describer.levels) * len(describer.encoder.scales)
+        columns = {
+            "bands": slice(-N_FEATURES),
+            "shapes": slice(None),
+            "contrasts": slice(n_means, None),
+        }
+        best, *rivals = (
+            Described(replace(describer, description=name), points, features[:, kept], looks)
+            for name, kept in columns.items()
+        )
+        least = self._held_out_errors(best)
+        for rival in rivals + ([self.describe("textures")] if may_be_textures else []):
+            gains = least - (errors := self._held_out_errors(rival))
+            import os
+            if os.environ.get("DBG"): print(rival.describer.description,least.mean().round(3),errors.mean().round(3),(2 * gains.std() / np.sqrt(len(gains))).round(3),end=';')
+            if gains.mean() - 2 * gains.std() / np.sqrt(len(gains)) > _LEAST_GAIN:
+                best, least = rival, errors
+        return best
 
     def _held_out_errors(self, described: Described) -> np.ndarray:
         labelled = described.take(described.points.classes >= 0)
@@ -108,8 +125,3 @@ class Trainer:
         )
         trial = LandmarkClassifier(_TRIAL_LANDMARKS, random_state=self.seed)
         return trial._fit(features, points.classes, split_by_place(points, 3))
-
-
-def _is_surely_gain(gains: np.ndarray) -> bool:
-    """Tell whether the samples' mean gain is enough, with two standard errors to spare."""
-    return bool(gains.mean() - 2 * gains.std() / np.sqrt(len(gains)) > _LEAST_GAIN)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +23,6 @@ from .._rasters.labels import encode_labels, label_table
 from .._rasters.scene import MAX_BANDS, Scene, as_list, as_scene, is_list
 from .._rasters.tiles import map_tiles
 from ._cells import CellEncoder
-from ._clusters import find_clusters
 from ._decibels import in_decibels
 from ._describing import Describer, takes_matrices
 from ._familiarity import Gallery, fit_gallery
@@ -236,58 +236,53 @@ class SceneClassifier(StackEstimator):
             The fitted classifier.
         """
         self._check_parameters()
-        scenes = self._training_scenes(scene)
-        seed = draw_seed(self.random_state)
+        fitted = copy.copy(self)  # So that a refused input leaves this model as it was.
+        fitted._fit(fitted._training_scenes(scene), labels, draw_seed(self.random_state))
+        vars(self).update(vars(fitted))
+        return self
+
+    def _fit(self, scenes: list[Scene], labels: Any, seed: int) -> None:
         rng = np.random.default_rng(seed)
         if labels is None:
             described = self._describe(scenes, draw_anywhere(scenes, self.max_samples, rng), seed)
-            means = described.features[
-                :, : len(described.describer.levels) * (described.looks.shape[1] - 1)
-            ]
-            codes = find_clusters(means, self.n_clusters, seed)
-            nearby = labelled = described._replace(points=described.points._replace(classes=codes))
-            classes, words = np.arange(1, codes.max() + 2), "everything"
+            described = described.clustered(self.n_clusters, seed)
+            self.classes_ = np.arange(1, described.points.classes.max() + 2)
+            self.unlabelled_ = "everything"
         else:
-            rasters, classes, words = encode_labels(labels, scenes, self.unlabelled)
-            if len(classes) < 2:
-                raise ValueError(
-                    f"labels must hold 2 to {MAX_CLASSES} classes, and hold {len(classes)}; "
-                    f"unlabelled is {words}. Label more classes, or set `unlabelled`. To find "
-                    "clusters, pass no labels."
-                )
-            points = draw_labelled(rasters, len(classes), self.max_samples, rng)
-            points = Points(*np.hstack([points, draw_nearby(scenes, points, _NEARBY, rng)]))
-            described = self._describe(scenes, points, seed)
-            is_labelled = described.points.classes >= 0
-            labelled, nearby = described.take(is_labelled), described.take(~is_labelled)
-        describer, points, features, looks = labelled
-        if len(lost := np.delete(classes, points.classes)):
+            described = self._describe(scenes, self._draw_points(scenes, labels, rng), seed)
+        is_labelled = described.points.classes >= 0
+        describer, points, features, looks = labelled = described.take(is_labelled)
+        if len(lost := np.delete(self.classes_, points.classes)):
             raise ValueError(
                 f"The scene has no data at the pixels of class {lost[0]}. Label others, or check "
                 "that the labels belong to this scene."
             )
         self._store(describer)
-        self.classes_, self.unlabelled_ = classes, words
         self.class_spreads_ = class_spreads(looks[:, :-1], points.classes, self.noise_)
         self.smoothing_ = self._smoothing_width(points)
-        self.gallery_, self.distance_limit_ = fit_gallery(
-            scenes, described.points, described.looks, describer
-        )
+        self.gallery_, self.distance_limit_ = fit_gallery(scenes, described)
         if labels is not None and self.description_ == "textures":
-            kept = share_out(
-                points.classes, self.max_samples // 2, rng
-            )  # Copies are the other half.
-            points, features = with_other_lights(
-                describer, scenes, points.take(kept), features[kept], self.n_jobs
-            )
+            half = labelled.take(share_out(points.classes, self.max_samples // 2, rng))
+            points, features = with_other_lights(scenes, half, self.n_jobs)
         self.classifier_ = self._fit_classifier(describer, points, features, seed)
-        self.class_weights_ = np.ones(len(classes))
-        if self.cell_size_ == 1 and len(nearby.features):
+        self.class_weights_ = np.ones(len(self.classes_))
+        if self.cell_size_ == 1 and not is_labelled.all():
             # Halfway between equal weights, best for recall, and the shares, best for accuracy.
             # Larger cells need none: their wide smoothing favours the common classes already.
-            shares = describer.probabilities(self.classifier_, nearby.features).mean(axis=1)
-            self.class_weights_ = np.sqrt(len(classes) * shares.astype(float) + 0.1)
-        return self
+            nearby = describer.probabilities(self.classifier_, described.features[~is_labelled])
+            self.class_weights_ = np.sqrt(len(nearby) * nearby.mean(axis=1, dtype=float) + 0.1)
+
+    def _draw_points(self, scenes: list[Scene], labels: Any, rng: np.random.Generator) -> Points:
+        """Learn the classes, and return labelled pixels, then unlabelled ones from around them."""
+        rasters, self.classes_, self.unlabelled_ = encode_labels(labels, scenes, self.unlabelled)
+        if (count := len(self.classes_)) < 2:
+            raise ValueError(
+                f"labels must hold 2 to {MAX_CLASSES} classes, and hold {count}; unlabelled is "
+                f"{self.unlabelled_}. Label more classes, or set `unlabelled`. To find clusters, "
+                "pass no labels."
+            )
+        points = draw_labelled(rasters, count, self.max_samples, rng)
+        return Points(*np.hstack([points, draw_nearby(scenes, points, _NEARBY, rng)]))
 
     def _check_parameters(self) -> None:
         if not (isinstance(self.windows, str) and self.windows == "auto"):
@@ -309,7 +304,7 @@ class SceneClassifier(StackEstimator):
         """Learn what kind of scene the first is, and return all as scenes of that kind."""
         scenes = [as_scene(one) for one in as_list(given)]
         first = scenes[0]
-        limit = MAX_CHANNELS if self.texture is True else MAX_BANDS
+        limit = MAX_BANDS if self.texture in ("auto", False) else MAX_CHANNELS
         if first.is_image and first.pixel_shape[0] > limit:
             raise ValueError(
                 f"The image has shape {first.data.shape}, so {first.pixel_shape[0]} bands times "
@@ -325,11 +320,8 @@ class SceneClassifier(StackEstimator):
             raise ValueError(
                 "For an image, classifier must take vectors, as those of scikit-learn do."
             )
-        self.pixel_shape_, self.bands_, self.n_dates_ = (
-            first.pixel_shape,
-            first.bands,
-            first.n_dates,
-        )
+        self.pixel_shape_ = first.pixel_shape
+        self.bands_, self.n_dates_ = first.bands, first.n_dates
         self.polarization_ = min((s.polarization for s in scenes if s.polarization), default=None)
         self.dtype_ = np.result_type(*(one.data.dtype for one in scenes))
         self.radar_channels_ = first.radar_channels if first.is_image else np.zeros(0, bool)
@@ -363,7 +355,7 @@ class SceneClassifier(StackEstimator):
         is_picture &= not self.radar_channels_.any()
         if not scenes[0].is_image:
             return trainer.describe("matrices")
-        if is_picture and has_labels and self.texture is not True:
+        if is_picture and has_labels and self.texture in ("auto", False):
             return trainer.describe_picture(may_be_textures=self.texture == "auto")
         is_textured = is_picture if self.texture == "auto" else self.texture
         return trainer.describe("textures" if is_textured else "bands")
@@ -415,28 +407,25 @@ class SceneClassifier(StackEstimator):
         if is_list(given):
             return [self._map(one, result) for one in given]
         scene, mapper = self._conform(as_scene(given), "the training scene"), self._mapper()
-
-        def run(compute: Callable[..., np.ndarray], example: np.ndarray) -> Any:
-            return map_tiles(
-                compute,
-                [scene],
-                example,
-                halo=mapper.halo,
-                n_jobs=self.n_jobs,
-                verbose=self.verbose,
-            )
-
+        options: dict[str, Any] = {
+            "halo": mapper.halo,
+            "n_jobs": self.n_jobs,
+            "verbose": self.verbose,
+        }
+        run = functools.partial(map_tiles, **options)
         if result == "familiarity":
-            return scene.wrap(run(mapper.familiarity, np.empty((), np.float32)), result)
+            return scene.wrap(run(mapper.familiarity, [scene], np.empty((), np.float32)), result)
         if not self.allow_unfamiliar:
             mapper.gallery.check(scene)
         if result == "probability":
             example = np.empty(len(self.classes_), np.float32)
-            return scene.wrap(run(functools.partial(mapper, None), example), result, self.classes_)
+            return scene.wrap(
+                run(functools.partial(mapper, None), [scene], example), result, self.classes_
+            )
         table = label_table(self.classes_)
         if scene.frame is None and self.classes_.dtype.kind in "iu":
             table = table.astype(np.result_type(table, self.classes_))
-        found = run(functools.partial(mapper, table), np.empty((), table.dtype))
+        found = run(functools.partial(mapper, table), [scene], np.empty((), table.dtype))
         return scene.wrap(found, result, gap=table[0])
 
     def predict(self, scene: Any) -> Any:

@@ -152,7 +152,7 @@ class LandmarkClassifier(VectorInputMixin, BaseClassifier):
     def _draw_landmarks(
         self, samples: np.ndarray, targets: np.ndarray, chances: np.ndarray
     ) -> np.ndarray:
-        """Draw half of the landmarks by `chances`, and the rest where those fit the targets worst."""
+        """Draw half of the landmarks by `chances`, and the rest where those fit worst."""
         if len(samples) <= self.n_landmarks:
             return np.arange(len(samples))
         rng, half = np.random.default_rng(draw_seed(self.random_state)), -(-self.n_landmarks // 2)

@@ -85,7 +85,10 @@ def multilook(
     )
     if given.frame is None:
         return means
-    frame = given.frame.expand_dims(j=tail[0], axis=-1) if is_vector else given.frame
+    frame, is_dated = given.frame, given.dates is not None
+    if is_vector or (is_dated and frame.ndim == 4 and dtype.kind == "c"):  # Now matrices.
+        frame = frame.expand_dims(j=frame.shape[-1], axis=-1)
+    means = means.reshape(*means.shape[:2], *frame.shape[2:])
     coords = _coarse_coords(frame, height, width) if decimate else frame.coords
     attributes = {k: v for k, v in frame.attrs.items() if k not in ("_FillValue", "nodata")}
     result = type(frame)(means, coords, frame.dims, frame.name, attributes)

@@ -204,10 +204,11 @@ def test_a_drawing_without_noise_and_few_labels(tail):
     "classifier",
     [
         LinearSVC(),
+        rs.CalibratedRidgeClassifier(),
         rs.HuberCentroidClassifier(),
         make_pipeline(rs.Regularizer(), rs.TangentSpace(), LinearSVC()),
     ],
-    ids=["vectors, no probabilities", "matrices", "pipeline"],
+    ids=["vectors, no probabilities", "our ridge", "matrices", "pipeline"],
 )
 def test_the_classifier_can_be_replaced(fields, classifier):
     scene, truth = fields

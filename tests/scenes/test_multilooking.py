@@ -52,3 +52,17 @@ def test_the_georeferencing_follows(rng, decimate, monkeypatch):
 def test_bad_windows(window):
     with pytest.raises(ValueError, match="window"):
         rs.multilook(np.ones((4, 4, 1, 1)), window, decimate=True)
+
+
+def test_complex_planes_in_any_memory_order(rng):
+    scene = np.moveaxis(rng.normal(size=(3, 9, 9, 2)) @ [1, 1j], 0, -1)
+    assert_allclose(rs.multilook(scene, 3), rs.multilook(scene.copy("C"), 3))
+
+
+@pytest.mark.parametrize("tail", [(), (2,), (2, 2)])
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_each_date_is_averaged_alone(rng, tail, unit):
+    dims = ("time", "y", "x", "i", "j")[: 3 + len(tail)]
+    series = xr.DataArray(unit * rng.uniform(1, 2, (3, 8, 9, *tail)) + 1, dims=dims)
+    found, alone = rs.multilook(series, 3).isel(time=1), rs.multilook(series[1].values, 3)
+    assert_allclose(found, alone)

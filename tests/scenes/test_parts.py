@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import check_estimator
 
+from riemann_sklearn._kernels.pixels import fill_gaps
 from riemann_sklearn.scenes._points import draw_labelled, fair_shares
+from riemann_sklearn.scenes._shapes import shape_features
 from riemann_sklearn.scenes._windows import average
 from riemann_sklearn.scenes.landmarks import LandmarkClassifier
 
@@ -53,3 +55,44 @@ def test_drawn_pixels_are_distinct_and_carry_their_label(rng):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_the_default_classifier_is_a_scikit_learn_estimator():
     check_estimator(LandmarkClassifier(random_state=0))
+
+
+@given(st.integers(0, 2**32 - 1), st.floats(0, 1))
+def test_gaps_are_filled_as_numpy_interpolates(seed, share):
+    rng, dates = np.random.default_rng(seed), np.arange(7)
+    series = rng.normal(size=(5, 7, 2)).astype(np.float32)
+    gaps = rng.random(series.shape) < share
+    filled = np.where(gaps, rng.choice(np.float32([np.nan, np.inf, -3e38]), gaps.shape), series)
+    fill_gaps(filled, valid := np.empty(5, bool))
+    assert_array_equal(valid, ~gaps.all(axis=(1, 2)))
+    for i, band in np.ndindex(5, 2):
+        known = ~gaps[i, :, band]
+        expected = np.interp(dates, dates[known], series[i, known, band]) if known.any() else 0
+        assert_allclose(filled[i, :, band], expected, atol=1e-6)
+
+
+def test_shapes_of_a_quadric_are_its_derivatives():
+    y, x = np.indices((161, 161)) - 80
+    hessian = np.array([[3, 1], [1, -2]]) / 100
+    plane = 0.3 * y + 0.4 * x + np.einsum("iyx,ij,jyx->yx", [y, x], hessian, [y, x]) / 2
+    features = shape_features(plane[None].astype(np.float32), np.ones(y.shape, np.float32))
+    for level in range(4):
+        slope, *curvatures = (feature[80, 80] for feature in features[5 * level :][:3])
+        assert slope == pytest.approx(0.5 * 2**level, rel=1e-3)
+        assert_allclose(curvatures, 4**level * np.linalg.eigvalsh(hessian)[::-1], rtol=1e-3)
+
+
+def test_the_default_classifier_is_as_sure_as_it_is_right(rng):
+    y = np.arange(6000) % 3
+    X = rng.normal(size=(6000, 5)) + np.eye(3, 5)[y]
+    found = LandmarkClassifier(100, random_state=0).fit(X[:900], y[:900]).predict_proba(X[900:])
+    accuracy = (found.argmax(axis=1) == y[900:]).mean()
+    assert accuracy > 0.61  # Bayes' rule gets 0.634.
+    assert found.max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
+
+
+def test_copies_within_a_group_do_not_vouch_for_each_other(rng):
+    groups = np.arange(600) // 10
+    X, y = rng.normal(size=(60, 8))[groups], rng.integers(2, size=60)[groups]
+    found = LandmarkClassifier(random_state=0).fit(X, y, groups).predict_proba(X + 0.5)
+    assert found.max(axis=1).mean() < 0.75
