@@ -1,17 +1,17 @@
-"""Accuracy and speed on a labelled radar scene, and accuracy on simulated ones."""
+"""Small shapes in simulated radar scenes, and the estimators of matrices on a real one."""
 
 import argparse
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import accuracy_score, balanced_accuracy_score, cohen_kappa_score
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import riemann_sklearn as rs
 
 from . import inputs, simulated
-from .timing import best_times, print_table, timed
+from .timing import print_table, timed
 
 WINDOW, TILE = 8, 64
 
@@ -22,40 +22,21 @@ def block_draws(labels, count):
         yield simulated.draw_labels(train, count, seed), test
 
 
-def random_draws(labels, share):
-    """Yield four (train, test) that draw a share of all labelled pixels, as the literature does."""
-    for seed in range(4):
-        train = np.zeros_like(labels)
-        drawn = inputs.training_pixels(labels, int(share * np.count_nonzero(labels)), seed)
-        train[drawn] = labels[drawn]
-        yield train, labels - train
-
-
 def with_context(scene, train):
-    return rs.SceneClassifier(random_state=0, verbose=False).fit_predict(scene, train)
+    return rs.SceneClassifier(random_state=0).fit_predict(scene, train)
 
 
 def pixel_by_pixel(scene, train):
     model = make_pipeline(rs.Regularizer(), rs.MixtureClassifier(random_state=0))
-    return rs.predict_map(model.fit(scene[train > 0], train[train > 0]), scene, verbose=False)
+    return rs.predict_map(model.fit(scene[train > 0], train[train > 0]), scene)
 
 
-def scores(method, scene, draws):
-    """Return the mean accuracy, class average and kappa in percent."""
-    runs = []
-    for train, test in draws:
-        pair = test[test > 0], method(scene, train).filled(0)[test > 0]
-        runs.append(
-            [f(*pair) for f in (accuracy_score, balanced_accuracy_score, cohen_kappa_score)]
-        )
-    return [f"{100 * score:.1f}" for score in np.mean(runs, axis=0)]
-
-
-def protocol_rows(scene, labels):
-    protocols = {f"Blocks, {n} labels a class": list(block_draws(labels, n)) for n in (10, 100)}
-    protocols["A random 1% of the labels"] = list(random_draws(labels, 0.01))
-    for name, draws in protocols.items():
-        yield [name, *scores(with_context, scene, draws), scores(pixel_by_pixel, scene, draws)[0]]
+def class_average(method, scene, draws):
+    runs = [
+        balanced_accuracy_score(test[test > 0], method(scene, train).filled(0)[test > 0])
+        for train, test in draws
+    ]
+    return f"{100 * np.mean(runs):.1f}"
 
 
 def simulated_rows():
@@ -69,21 +50,8 @@ def simulated_rows():
     }
     for name, (scene, truth) in scenes.items():
         draws = {count: list(block_draws(truth, count)) for count in (10, 100)}
-        averages = [scores(with_context, scene, folds)[1] for folds in draws.values()]
-        yield [name, *averages, scores(pixel_by_pixel, rs.multilook(scene, 5), draws[100])[1]]
-
-
-def speed_rows(scene, labels):
-    from pyriemann.classification import MDM
-
-    pixels = rs.Regularizer().fit_transform(scene.reshape(-1, 3, 3))  # MDM needs them definite.
-    draws = {"100 a class": block_draws(labels, 100), "1%": random_draws(labels, 0.01)}
-    for name, ((train, _), *_) in draws.items():
-        mdm = MDM().fit(pixels[train.ravel() > 0], train[train > 0])
-        ours, theirs = best_times(
-            lambda t=train: with_context(scene, t), lambda m=mdm: m.predict(pixels)
-        )
-        yield [name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"]
+        averages = [class_average(with_context, scene, folds) for folds in draws.values()]
+        yield [name, *averages, class_average(pixel_by_pixel, rs.multilook(scene, 5), draws[100])]
 
 
 def pixel_rows(scene, labels):
@@ -107,7 +75,7 @@ def pixel_rows(scene, labels):
                 inputs.training_pixels(labels, seed=seed),
             )
             fit_time = timed(lambda m=model, at=train: m.fit(scene[at], labels[at]))[1]
-            found, map_time = timed(lambda m=model: rs.predict_map(m, scene, verbose=False))
+            found, map_time = timed(lambda m=model: rs.predict_map(m, scene))
             unseen = labels > 0
             unseen[train] = False
             runs.append([100 * (found == labels)[unseen].mean(), fit_time, map_time])
@@ -168,12 +136,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="holds T3/ and labels.png, in which 0 is unlabelled")
     data = inputs.radar_scene(parser.parse_args().folder)
-    header = ["Protocol", "Accuracy", "Class average", "κ", "Pixel by pixel"]
-    print_table("Maps", header, protocol_rows(*data))
     header = ["Scene", "10 labels a class", "100", "100, 5 x 5 means pixel by pixel"]
     print_table("Simulated scenes, class average", header, simulated_rows())
-    header = ["Labels", "Fit and map, s", "pyRiemann's MDM, map alone, s", "Ratio"]
-    print_table("Speed", header, speed_rows(*data))
     print_table("Pixels", ["Classifier", "Accuracy, %", "Fit, s", "Map, s"], pixel_rows(*data))
     print_table("Windows", ["Pipeline", "Accuracy, %"], window_rows(*data))
 

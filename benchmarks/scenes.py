@@ -101,11 +101,12 @@ def random_share(scene, labels, share):
 
 
 def polygons(scene, labels):
-    """Yield two folds that take every other polygon of each class."""
-    is_odd = np.zeros(labels.shape, bool)
-    for label in range(1, labels.max() + 1):
-        is_odd |= ndimage.label(labels == label, np.ones((3, 3)))[0] % 2 == 1
-    for train in is_odd, ~is_odd:
+    """Yield eight draws that train on half of each class's polygons, and test on the others."""
+    for seed in range(8):
+        rng, train = np.random.default_rng(seed), np.zeros(labels.shape, bool)
+        for label in range(1, labels.max() + 1):
+            numbers, count = ndimage.label(labels == label, np.ones((3, 3)))
+            train |= np.isin(numbers, 1 + rng.permutation(count)[: (count + seed % 2) // 2])
         yield [scene], [labels * train], [scene], [labels * ~train]
 
 

@@ -53,7 +53,8 @@ class Tile:
 def tile_side(*scenes: Scene) -> int:
     """Return `SIDE`, or less if the pixels are so large that a tile would not fit in memory."""
     size = sum(int(np.prod(scene.pixel_shape)) for scene in scenes)
-    return SIDE // (1 if size <= 16 else 2 if size <= 128 else 4)
+    medium = 48 if scenes[0].is_image else 128  # Matrices are averaged over cells at once.
+    return SIDE // (1 if size <= 16 else 2 if size <= medium else 4)
 
 
 def map_tiles(

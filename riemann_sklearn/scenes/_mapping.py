@@ -29,6 +29,7 @@ class Mapper:
     tolerances: np.ndarray
     smoothing_levels: int
     class_weights: np.ndarray
+    temperature: float
     gallery: Gallery
 
     @property
@@ -74,7 +75,7 @@ class Mapper:
         del blocks
         found = _windows.smooth(found, valid, guide, self.tolerances, self.smoothing_levels)
         found *= self.class_weights.astype(np.float32)[:, None, None]
-        found *= found  # An average of many cells is surer than any one of them.
+        found **= 1 / self.temperature
         found /= found.sum(axis=0).clip(1e-30)
 
         def finish(probabilities: np.ndarray) -> np.ndarray:

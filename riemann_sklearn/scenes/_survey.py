@@ -1,4 +1,4 @@
-"""What a few hundred small patches of the training scenes tell: units, noise and spread."""
+"""What a hundred small patches of the training scenes tell: units, noise and spread."""
 
 from __future__ import annotations
 
@@ -19,9 +19,11 @@ _PATCH = 2 * GUIDE_REACH + 3
 #: Where their middle cells are, once they lie one below another.
 _MIDDLES = np.s_[_PATCH // 2 :: _PATCH, _PATCH // 2]
 #: The number of patches: in all, and at least for each class.
-_PATCHES, _PATCHES_A_CLASS = 300, 16
+_PATCHES, _PATCHES_A_CLASS = 100, 16
 #: Longer vectors are projected to this length, or to twice the number of classes up to a limit.
 _DIMENSIONS, _MOST_DIMENSIONS = 24, 64
+#: Fewer bands and dates than this stay as they are, since mixing them spreads a bad one's errors.
+_MOST_BANDS = 96
 #: In a projection, the weight of all variation next to that between the classes' means.
 _OTHER_VARIATION = 0.1
 #: The least noise, as a squared distance. Drawn scenes have none.
@@ -50,7 +52,7 @@ def survey(scenes: list[Scene], middles: Points, side: int, may_project: bool) -
     encoder = _learn_encoder(pixels, side, scenes[0].n_dates)
     cells = encoder.encode(pixels)
     size = max(_DIMENSIONS, min(2 * (middles.classes.max() + 1), _MOST_DIMENSIONS))
-    if may_project and len(cells.vectors) > size:
+    if may_project and len(cells.vectors) > (_MOST_BANDS if side == 1 else size):
         projection = _learn_projection(cells, middles.classes, size)
         encoder = replace(encoder, projection=projection)
         cells = replace(

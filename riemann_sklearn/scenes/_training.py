@@ -21,20 +21,23 @@ from .landmarks import LandmarkClassifier
 
 
 class Recipe(NamedTuple):
-    """What "auto" stands for, and the squared distance that stops smoothing, in class spreads."""
+    """The defaults for one size of cell."""
 
     windows: tuple[int, ...]
     smoothing: int
+    #: The squared distance that stops smoothing, in class spreads. Textures drift the most.
     tolerance: float
+    #: The classifier's ridge. It can be light where wide smoothing averages its noise away.
     alpha: float | str
+    #: The divisor of the smoothed log-probabilities. Many cells are surer than any one of them.
+    temperature: float
 
 
-#: By the side of a cell. Textures drift more across an image than a radar class does. Wide
-#: smoothing averages a classifier's noise away, so the ridge before it can be light.
+#: By the side of a cell.
 RECIPES = {
-    1: Recipe(windows=(2, 8, 32), smoothing=8, tolerance=2.0, alpha="auto"),
-    MATRIX_CELL: Recipe(windows=(4, 16, 64, 128), smoothing=64, tolerance=2.0, alpha=0.01),
-    TEXTURE_CELL: Recipe(windows=(8, 32), smoothing=128, tolerance=4.0, alpha=0.01),
+    1: Recipe((2, 8), smoothing=8, tolerance=2.0, alpha="auto", temperature=1.0),
+    MATRIX_CELL: Recipe((4, 16, 64, 128), smoothing=64, tolerance=2.0, alpha=0.01, temperature=0.5),
+    TEXTURE_CELL: Recipe((8, 32), smoothing=128, tolerance=4.0, alpha=0.01, temperature=0.5),
 }
 #: The samples and landmarks with which a description is tried.
 _TRIAL_SAMPLES, _TRIAL_LANDMARKS = 1500, 150
@@ -109,8 +112,6 @@ class Trainer:
         least = self._held_out_errors(best)
         for rival in rivals + ([self.describe("textures")] if may_be_textures else []):
             gains = least - (errors := self._held_out_errors(rival))
-            import os
-            if os.environ.get("DBG"): print(rival.describer.description,least.mean().round(3),errors.mean().round(3),(2 * gains.std() / np.sqrt(len(gains))).round(3),end=';')
             if gains.mean() - 2 * gains.std() / np.sqrt(len(gains)) > _LEAST_GAIN:
                 best, least = rival, errors
         return best

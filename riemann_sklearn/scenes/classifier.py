@@ -70,7 +70,7 @@ class SceneClassifier(StackEstimator):
         that needs a scene of matrices. By default, a :class:`LandmarkClassifier`.
     windows : sequence of int or "auto", default="auto"
         The widths of the windows in pixels, each rounded to a power of two, and at least two
-        cells. "auto" is (4, 16, 64, 128) for matrices, (8, 32) for textures, and (2, 8, 32) for
+        cells. "auto" is (4, 16, 64, 128) for matrices, (8, 32) for textures, and (2, 8) for
         single pixels.
     smoothing : int or "auto", default="auto"
         The width in pixels over which probabilities are smoothed, or 0 for none. "auto" is 64 for
@@ -113,10 +113,12 @@ class SceneClassifier(StackEstimator):
     description_ : str
         What the classifier is given. "matrices" and "textures" are the cells' tangent vectors,
         and "bands" the pixels' values. "shapes" adds the spots, lines and edges of a grey or
-        colour picture. "contrasts" is the same without the level of the background.
+        colour picture, and "contrasts" has only those, so it is blind to the level.
     class_weights_ : ndarray of shape (K,)
         Factors on the classifier's probabilities. For cells of one pixel, they favour the classes
         that are common around the labels. Set them to 1 to treat all classes alike.
+    temperature_ : float
+        The divisor of the smoothed log-probabilities.
     unlabelled_ : str
         What was taken as unlabelled, in words.
     windows_ : tuple of int
@@ -259,6 +261,7 @@ class SceneClassifier(StackEstimator):
             )
         self._store(describer)
         self.class_spreads_ = class_spreads(looks[:, :-1], points.classes, self.noise_)
+        self.temperature_ = RECIPES[self.cell_size_].temperature
         self.smoothing_ = self._smoothing_width(points)
         self.gallery_, self.distance_limit_ = fit_gallery(scenes, described)
         if labels is not None and self.description_ == "textures":
@@ -398,6 +401,7 @@ class SceneClassifier(StackEstimator):
             RECIPES[side].tolerance * self.class_spreads_,
             self.smoothing_ and level_of(self.smoothing_, side) + 1,
             self.class_weights_,
+            self.temperature_,
             Gallery(describer, self.gallery_, self.distance_limit_),
         )
 

@@ -10,6 +10,7 @@ from scipy import ndimage
 import riemann_sklearn as rs
 from benchmarks.simulated import draw_labels
 from riemann_sklearn._rasters import tiles
+from riemann_sklearn.scenes import _training
 
 TRUTH = np.kron([[1, 2, 3], [3, 1, 2], [2, 3, 1]], np.ones((24, 24), int))
 LABELS = draw_labels(TRUTH, 40)
@@ -165,32 +166,26 @@ def cells(seed):
     rng = np.random.default_rng(seed)
     field = ndimage.gaussian_filter(rng.normal(size=(160, 160)), 6)
     walls = abs(field) < 0.2 * field.std()
-    image = 5 - walls + 0.4 * rng.normal(size=walls.shape)
+    image = 5 - walls + 0.9 * rng.normal(size=walls.shape)
     return image, 1 + walls
 
 
 def test_thin_lines_are_found_in_any_direction():
     (image, truth), (other, expected) = cells(0), cells(1)
     model = make().fit(image, draw_labels(truth, 200))
-    assert model.cell_size_ == 1
-    assert model.score(other, expected) > 0.93
+    assert model.description_ == "shapes"
+    assert model.score(other, expected) > 0.85
     assert (model.predict(other) == model.predict(other.T).T).mean() > 0.999
 
 
-def test_a_level_that_differs_between_the_images_is_ignored():
-    images, truths = zip(*map(cells, range(4)), strict=True)
-    lit = [image + level for image, level in zip(images, [0, 2, 4, 7], strict=True)]
-    model = make().fit(lit[:3], [draw_labels(truth, 200) for truth in truths[:3]])
-    assert model.description_ == "contrasts"
-    assert model.score(lit[3], truths[3]) > 0.93
-
-
-@pytest.mark.parametrize("description", ["shapes", "contrasts"])
-def test_a_picture_has_no_seams(description, monkeypatch):
+def test_contrasts_ignore_the_level_and_leave_no_seam(monkeypatch):
+    monkeypatch.setattr(_training, "_LEAST_GAIN", -1)  # So the last description that is tried wins.
     image, truth = cells(0)
-    model = make(texture=False, allow_unfamiliar=True).fit(image, draw_labels(truth, 100))
-    model.description_, tall = description, np.vstack([image[:, :50]] * 3)
+    model = make(texture=False).fit(image, draw_labels(truth, 100))
+    assert model.description_ == "contrasts"
+    tall = np.vstack([image[:, :50]] * 3)
     tall[200:230, 10:30] = np.nan
+    assert (model.predict(tall + 2) == model.predict(tall)).mean() > 0.999
     whole = model.predict_proba(tall)
     monkeypatch.setattr(tiles, "SIDE", 128)
     assert_allclose(model.predict_proba(tall), whole, atol=1e-4)

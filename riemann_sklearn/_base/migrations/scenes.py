@@ -14,7 +14,7 @@ def _weigh_classes_alike_and_find_all_familiar(model: Any) -> None:
     del model.examples_
     model.description_ = {1: "bands", 2: "matrices", 4: "textures"}[model.cell_size_]
     model.class_weights_, model.unlabelled_ = np.ones(len(model.classes_)), "0"
-    model.bands_, model.n_dates_ = None, 1
+    model.bands_, model.n_dates_, model.temperature_ = None, 1, 0.5
     model.radar_channels_ = np.zeros(0 if model.offsets_ is None else len(model.offsets_), bool)
     size = len(model.scales_)
     if model.projection_ is not None:
