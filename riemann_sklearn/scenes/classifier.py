@@ -411,12 +411,9 @@ class SceneClassifier(StackEstimator):
         if is_list(given):
             return [self._map(one, result) for one in given]
         scene, mapper = self._conform(as_scene(given), "the training scene"), self._mapper()
-        options: dict[str, Any] = {
-            "halo": mapper.halo,
-            "n_jobs": self.n_jobs,
-            "verbose": self.verbose,
-        }
-        run = functools.partial(map_tiles, **options)
+        run = functools.partial(
+            map_tiles, halo=mapper.halo, n_jobs=self.n_jobs, verbose=self.verbose
+        )
         if result == "familiarity":
             return scene.wrap(run(mapper.familiarity, [scene], np.empty((), np.float32)), result)
         if not self.allow_unfamiliar:
