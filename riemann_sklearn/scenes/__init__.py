@@ -3,10 +3,12 @@
 from .area import ground_area
 from .change import change_dates, change_map, detect_change
 from .classifier import SceneClassifier
+from .landmarks import LandmarkClassifier
 from .multilooking import multilook
 from .prediction import predict_map
 
 __all__ = [
+    "LandmarkClassifier",
     "SceneClassifier",
     "change_dates",
     "change_map",
