@@ -105,7 +105,7 @@ def advance(
         accepted[q] = is_first or _is_progress(step, sums[q], trial)
         if not accepted[q]:
             counts[q] = 0
-            active[q] = _dot(step, step) > (0.01 * tol) ** 2  # Else rounding hides any gain.
+            active[q] = _dot(step, step) > (0.01 * tol) ** 2.0  # Else rounding hides any gain.
             _combine(step, _BACKTRACK if active[q] else 0.0, 0.0, step)
             continue
         curvature = _dot(step, sums[q]) - _dot(step, trial)

@@ -35,8 +35,8 @@ def _cost_and_weight(loss: int, threshold: float, d2: Lanes) -> tuple[Lanes, Lan
     if loss == _CONVEX:
         cost, weight = threshold * (d - 0.5 * threshold), threshold / d
         return where(d > threshold, cost, 0.5 * d2), where(d > threshold, weight, 1.0)
-    share = where(d > threshold, 1.0, d2 / threshold**2)  # Tukey's biweight.
-    cost = threshold**2 / 6 * share * (3.0 + share * (share - 3.0))
+    share = where(d > threshold, 1.0, d2 / threshold**2.0)  # Tukey's biweight.
+    cost = threshold**2.0 / 6 * share * (3.0 + share * (share - 3.0))
     return cost, (1.0 - share) * (1.0 - share)
 
 
@@ -55,7 +55,7 @@ def weigh(
     # directions off the diagonal.
     curvature = sqrt(1.0 + shear * (1 / max(3 * m - 3, 1)))
     stiffness = weight * (1.0 + (p - m) / max(p - 1, 1) * (curvature - 1.0))
-    return share * cost, weight, stiffness, where(d2 < COINCIDENT**2, share - weight, 0.0)
+    return share * cost, weight, stiffness, where(d2 < COINCIDENT**2.0, share - weight, 0.0)
 
 
 @kernel

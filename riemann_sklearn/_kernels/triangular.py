@@ -47,7 +47,6 @@ def _load_hermitian(
             entry = gather(matrices, rows, (f, i, j))
             mirror = conj(gather(matrices, rows, (f, j, i)))
             L[i, j] = 0.5 * entry + 0.5 * mirror
-            L[j, i] = entry - mirror  # It waits here for the test below.
             skews += magnitude(entry - mirror)
     least = maximum(highest * (1 / DIAGONAL_SPREAD), lanes(1 / DIAGONAL_RANGE))
     may_be_valid = where(highest < DIAGONAL_RANGE, where(lowest > least, 1.0, 0.0), 0.0)
@@ -58,8 +57,9 @@ def _load_hermitian(
         inverses[i] = inverse = 1.0 / variances[i]
         asymmetry = maximum(abs2((L[i, i] - conj(L[i, i])) * inverse), asymmetry)
         for j in range(i):
-            asymmetry = maximum(real(L[j, i] * inverse * conj(L[j, i] * inverses[j])), asymmetry)
-    return where(asymmetry + 0.0 * skews < ASYMMETRY_TOLERANCE**2, may_be_valid, 0.0)
+            skew = 2.0 * (gather(matrices, rows, (f, i, j)) - L[i, j])
+            asymmetry = maximum(real(skew * inverse * conj(skew * inverses[j])), asymmetry)
+    return where(asymmetry + 0.0 * skews < ASYMMETRY_TOLERANCE**2.0, may_be_valid, 0.0)
 
 
 @helper
@@ -110,7 +110,8 @@ def _inverse_trace(L: Lanes, variances: Lanes, inverse_pivots: Lanes, columns: L
     m, trace = len(L), lanes(0.0)
     for j in range(0, m, 2):
         for i in range(j, m):
-            columns[i, 0], columns[i, 1] = 1.0 * (i == j), 1.0 * (i == j + 1)
+            columns[i, 0] = columns[i, 1] = 0.0
+        columns[j, 0], columns[min(j + 1, m - 1), 1] = 1.0, 1.0 if j + 1 < m else 0.0
         first, second = _solve_columns(L, inverse_pivots, columns, j)
         trace += first * variances[j] + second * variances[min(j + 1, m - 1)]
     return trace

@@ -92,26 +92,22 @@ def _type_of(arg: Any, kind: str) -> Any:
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes millions of objects, and collecting among them takes a tenth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def _hurried() -> Iterator[None]:
+    """Save a third of a compilation's time, and then leave Python and Numba as they were.
 
-
-@contextlib.contextmanager
-def _operators_remembered() -> Iterator[None]:
-    """Numba tries dozens of templates each time it meets an operator. Here it does so once."""
+    Compiling makes millions of objects, which the collector would search again and again. And
+    Numba would try dozens of templates each time that it meets an operator.
+    """
     with global_compiler_lock:  # No other thread compiles meanwhile.
+        was_enabled = gc.isenabled()
+        gc.disable()
         types.Function.get_call_type = _call_type  # type: ignore[method-assign, assignment]
         try:
             yield
         finally:
             del types.Function.get_call_type
+            if was_enabled:
+                gc.enable()
 
 
 def _call_type(function: Any, context: Any, args: Any, named: Any) -> Any:
@@ -124,7 +120,7 @@ def _call_type(function: Any, context: Any, args: Any, named: Any) -> Any:
 def _compile(function: Any, kinds: list[str], args: tuple[Any, ...]) -> Callable[..., Any]:
     dispatcher = numba.njit(function, nogil=True, pipeline_class=KernelPipeline, **_OPTIONS)
     attach_cache(dispatcher)
-    with _collector_paused(), _operators_remembered():
+    with _hurried():
         dispatcher.compile(tuple(map(_type_of, args, kinds)))
     dispatcher.disable_compile()
     return dispatcher

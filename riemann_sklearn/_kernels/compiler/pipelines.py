@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from llvmlite import ir
 from numba.core import cgutils, codegen, compiler, lowering, typed_passes, types
 from numba.core.compiler_machinery import register_pass
 
@@ -44,6 +45,16 @@ class _Lower(lowering.Lower):
             is_valid = builder.select(rises, below, above)
             return cgutils.make_anonymous_struct(builder, [index, is_valid])
         return super().lower_expr(result, expr)
+
+    def post_lower(self) -> None:
+        """Let LLVM unroll only loops of known length. Others gain nothing, and treble in size."""
+        super().post_lower()
+        option = self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+        loop = ir.MDValue(self.module, [], str(len(self.module.metadata)))
+        loop.operands = loop, option
+        for block in self.function.blocks:
+            if block.terminator and block.terminator.opname == "br":
+                block.terminator.set_metadata("llvm.loop", loop)
 
     def delvar(self, name: str) -> None:
         if self.context.enable_nrt:  # Else nothing is counted, and so nothing is released.
