@@ -107,7 +107,8 @@ def describe_copies(
 
     Returns blocks of their vectors, and each copy's source image and condition.
     """
-    white = max(max(float(image.max()), -float(image.min())) for image in images)
+    parts = [images] if isinstance(images, np.ndarray) else images
+    white = max(max(float(part.max()), -float(part.min())) for part in parts)
     n_classes = classes.max() + 1
     batches: list[list[tuple[int, str, Shot]]] = []
     for label in range(n_classes):

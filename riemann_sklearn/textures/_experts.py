@@ -108,8 +108,9 @@ class Expert(NamedTuple):
 
 def _signed_roots(X: np.ndarray) -> np.ndarray:
     """Return them in single precision, which is ample under strong shrinkage."""
-    roots = np.sqrt(np.abs(X, dtype=np.float32))
-    return np.copysign(roots, X, out=roots, dtype=np.float32)
+    values = X.astype(np.float32)
+    roots = np.abs(values)
+    return np.copysign(np.sqrt(roots, out=roots), values, out=roots)
 
 
 def _shrunk_factor(scatter: np.ndarray, count: int, shrinkage: float) -> np.ndarray:

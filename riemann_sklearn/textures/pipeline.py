@@ -7,22 +7,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 from sklearn import get_config
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
 from .._checks.images import as_images
 from .._checks.parameters import RandomStateLike, check_choice, check_number, draw_seed
-from ..classification._calibration import ENOUGH
 from ..classification._labels import encode_classes
-from ..classification.familiarity import FamiliarityMixin, familiarity
 from ._conditions import MAX_ROUNDS, backgrounds, describe_copies
-from ._folds import assign_folds, calibrate_to, hold_out
+from ._folds import TrainingSet, calibrate_on_folds
 from .subbands import SubbandCovariances
 
 
@@ -177,7 +173,21 @@ class TexturePipeline(Pipeline):
         fitted = self._plain([*self.steps[:-1], (name, stand_in := _StandIn(classifier))])
         fitted.fit(X, y, **params)
         self.steps = [*fitted.steps[:-1], (name, classifier)]  # With `memory`, clones were fitted.
-        self._fit_classifier(X, y, groups, stand_in.vectors_, stand_in.params_)
+        names, classes = encode_classes(y, n := len(stand_in.vectors_))
+        check_consistent_length(classes, groups)
+        copies, originals, conditions, background = self._copies(X, classes)
+        data = TrainingSet(
+            n_images=n,
+            vectors=np.vstack([stand_in.vectors_, *copies]),
+            sources=(sources := np.array([*range(n), *originals])),
+            labels=names[classes[sources]],
+            conditions=np.array(["same"] * n + conditions),
+            background=background,
+            params=stand_in.params_,
+        )
+        data.fit(classifier)
+        held_out = calibrate_on_folds(classifier, data, groups)
+        self.held_out_proba_, self.held_out_familiarity_ = held_out
         return self
 
     @available_if(lambda self: hasattr(self[:], "fit_transform"))
@@ -200,51 +210,6 @@ class TexturePipeline(Pipeline):
         """
         return self.fit(X, y, **params).transform(X)
 
-    def _fit_classifier(
-        self, X: ArrayLike, y: Any, groups: Any, real: np.ndarray, params: dict[str, Any]
-    ) -> None:
-        classifier, n_images = self[-1], len(real)
-        names, classes = encode_classes(y, n_images)
-        check_consistent_length(classes, groups)
-        copies, originals, altered, background = self._copies(X, classes)
-        vectors, sources = np.vstack([real, *copies]), np.array([*range(n_images), *originals])
-        classes, conditions = classes[sources], np.array(["same"] * n_images + altered)
-
-        def fit(model: Any, rows: Any) -> Any:
-            own = {
-                key: np.asarray(value)[sources[rows]]
-                if np.shape(value)[:1] == (n_images,)
-                else value
-                for key, value in params.items()
-            }
-            if has_fit_parameter(model, "conditions"):
-                own |= {"conditions": conditions[rows], "background": background}
-            return model.fit(vectors[rows], names[classes[rows]], **own)
-
-        def fit_clone(is_kept: np.ndarray) -> Any:
-            # With few copies, a fold may take all that a class has in some condition.
-            kinds = np.unique(conditions)
-            whole = [
-                c for c in kinds if len(set(classes[is_kept & (conditions == c)])) == len(names)
-            ]
-            return fit(clone(classifier), is_kept & np.isin(conditions, whole))
-
-        fit(classifier, slice(None))
-        self.held_out_proba_ = np.full((n_images, len(names)), np.nan)
-        self.held_out_familiarity_ = np.full(n_images, np.nan)
-        # A class's only image is tested on its copies, for want of anything better.
-        samples = np.arange(len(sources))
-        specimens = [] if groups is None else [np.asarray(groups)[sources]]
-        folds = assign_folds(classes, [*specimens, sources, samples])
-        folds[:n_images][np.bincount(classes[:n_images])[classes[:n_images]] == 1] = -1
-        if isinstance(classifier, FamiliarityMixin) and folds.max() >= 0:
-            held = hold_out(fit_clone, vectors, folds, len(samples) if specimens else ENOUGH)
-            is_real = held.rows < n_images
-            scores = held.scores / calibrate_to(held, classifier, classes[held.rows], is_real)
-            rows, limit = held.rows[is_real], classifier.distance_limit_
-            self.held_out_proba_[rows] = softmax(scores.T[is_real], axis=1)
-            self.held_out_familiarity_[rows] = familiarity(held.squares[is_real], limit)
-
     def _copies(
         self, X: ArrayLike, classes: np.ndarray
     ) -> tuple[list[np.ndarray], list[int], list[str], np.ndarray | None]:
@@ -261,16 +226,14 @@ class TexturePipeline(Pipeline):
         subbands.power_range_, subbands.verbose = (0.0, np.inf), False
         steps = [(self.steps[start][0], subbands), *self.steps[start + 1 : -1]]
         describe, min_side = Pipeline(steps).transform, max(32, 2 ** (subbands.n_scales + 1))
-        return (
-            *describe_copies(
-                images,
-                classes,
-                describe,
-                n_rounds=self.n_rounds,
-                any_angle=self.rotation_invariant,
-                min_side=min_side,
-                seed=draw_seed(self.random_state),
-                n_jobs=subbands.n_jobs,
-            ),
-            np.asarray(describe(backgrounds(images, min_side))),
+        copies = describe_copies(
+            images,
+            classes,
+            describe,
+            n_rounds=self.n_rounds,
+            any_angle=self.rotation_invariant,
+            min_side=min_side,
+            seed=draw_seed(self.random_state),
+            n_jobs=subbands.n_jobs,
         )
+        return *copies, np.asarray(describe(backgrounds(images, min_side)))
