@@ -97,7 +97,7 @@ def accuracy_and_confidence(model, patches):
     return 100 * np.mean(probabilities.argmax(axis=1) == truth), 100 * probabilities.max(1).mean()
 
 
-def print_cameras(title, images):
+def print_cameras(images):
     cases = [("Clean",), ("Blur", 1), ("Noise", 10), ("JPEG", 50), ("Zoom", 0.75), ("Zoom", 1.4)]
     cases += [("Rotation",)]
     results = []
@@ -106,12 +106,12 @@ def print_cameras(title, images):
         tests = (changed(side, *case) for case in cases)
         results.append([[accuracy_and_confidence(m, X) for m in fitted] for X in tests])
     header = ["Model", *(" ".join(map(str, case)) for case in cases), "Largest confidence gap"]
-    for which, scores in ("all halves", np.mean(results, axis=0)), ("left", np.array(results[0])):
-        rows = (
-            [name, *(f"{a:.1f}" for a in accuracy), f"{abs(confidence - accuracy).max():.1f}"]
-            for name, (accuracy, confidence) in zip(MODELS, scores.transpose(1, 2, 0), strict=True)
-        )
-        print_table(f"{title}, trained on {which}", header, rows)
+    scores = np.mean(results, axis=0).transpose(1, 2, 0)
+    rows = (
+        [name, *(f"{a:.1f}" for a in accuracy), f"{abs(confidence - accuracy).max():.1f}"]
+        for name, (accuracy, confidence) in zip(MODELS, scores, strict=True)
+    )
+    print_table("Other cameras", header, rows)
 
 
 def few_image_rows(images):
@@ -155,18 +155,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="such as the 40 VisTex images")
     parser.add_argument("--curves", metavar="PNG", help="only draw accuracy against each change")
+    parser.add_argument("--color", action="store_true", help="use colour (default: grey)")
     options = parser.parse_args()
     threadpool_limits(1)
     warnings.simplefilter("ignore", rs.UnfamiliarWarning)
-    grey = rs.datasets.load_textures(options.folder, None, pattern="(.*)").images[..., None]
+    textures = rs.datasets.load_textures(options.folder, None, color=options.color, pattern="(.*)")
+    images = textures.images if options.color else textures.images[..., None]
     if options.curves:
-        draw_curves(grey, options.curves)
-        return
-    colour = rs.datasets.load_textures(options.folder, None, color=True, pattern="(.*)").images
-    for title, images in ("Grey", grey), ("Colour", colour):
-        print_cameras(title, images)
+        draw_curves(images, options.curves)
+    else:
+        print_cameras(images)
         print_table(
-            f"{title}, three patches", ["Model", "Clean", "Viewpoint"], few_image_rows(images)
+            "Three patches a class", ["Model", "Clean", "Viewpoint"], few_image_rows(images)
         )
 
 

@@ -131,7 +131,9 @@ def speed_rows(textures, color):
         models[PATTERNS] = make_pipeline(FunctionTransformer(patterns), discriminant())
     train, test = rs.datasets.disjoint_splits(textures)[0]
     X, y, new = textures.images[train], textures.target[train], textures.images[test[::8]]
-    fits = best_times(*(partial(model.fit, X, y) for model in models.values()))
+    for model in models.values():
+        model.fit(X[::20], y[::20])  # This keeps compilation out of the time.
+    fits = [timed(partial(model.fit, X, y))[1] for model in models.values()]
     predictions = best_times(*(partial(model.predict, new) for model in models.values()))
     for name, fit, predict in zip(models, fits, predictions, strict=True):
         yield [name, f"{1e3 * predict / len(new):.2f}", f"{fit:.1f}"]

@@ -24,7 +24,7 @@ _ALSO_LEARNS_FROM = {
 }
 #: The expert for changes that no copy shows, such as another specimen. It learns from all samples.
 #: Its features are signed square roots and its shrinkage is strong, so no few features decide.
-GENERALIST, _GENERALIST_SHRINKAGE = "any", 0.5
+GENERALIST, _GENERALIST_SHRINKAGE = "any", 0.2
 #: These two experts have no weight from the gate, whose favourite has 1, but always this much.
 FIXED_WEIGHTS = {"mixed": math.exp(-2), GENERALIST: 1.0}
 
