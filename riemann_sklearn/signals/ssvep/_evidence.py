@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import expit
 
+from ..._linalg.chunks import map_rows
 from ..._linalg.matrices import adjoint
 from ...classification._calibration import Discriminants
 from ...classification.familiarity import nearest_squares
@@ -71,9 +72,12 @@ def against_own_background(
 
     As for evoked responses, the trial's background is blended with the `usual` one (lines, r, r).
     """
-    expected = _OWN_SHARE * backgrounds
-    expected += (1 - _OWN_SHARE) * usual
-    return usual @ (invert(expected) @ amplitudes)
+
+    def compute(rows: slice) -> np.ndarray:
+        expected = _OWN_SHARE * backgrounds[rows] + (1 - _OWN_SHARE) * usual
+        return usual @ (invert(expected) @ amplitudes[rows])
+
+    return map_rows(compute, len(backgrounds), 4 * usual.size, None)
 
 
 def fit_waveforms(
