@@ -178,10 +178,11 @@ def test_a_dead_faint_or_loud_electrode_gives_one_answer(rng, gain):
     X, y = eeg("ssvep", 60, 5)
     X = rng.normal(size=(12, 5)) @ X + 0.5 * rng.normal(size=(60, 12, 128))
     model, dead = decoder().fit(X[:40], y[:40]), X[40:].copy()
-    assert not rs.find_missing(model, X[40:]).any()
+    assert not rs.find_missing(model, sound := X[40:].copy()).any()
     dead[:, 3], X[:, 3] = 0, gain * X[:, 3]
     assert (rs.find_missing(model, X[40:]) == (np.arange(12) == 3)).all()
     assert_allclose(model.predict_proba(X[40:]), model.predict_proba(dead), atol=1e-9)
+    assert np.median(model.score_samples(dead)) > np.median(model.score_samples(sound)) - 0.2
 
 
 def test_class_and_sample_weights():

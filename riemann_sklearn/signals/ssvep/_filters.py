@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy.linalg
 
 from ..._linalg.matrices import diagonals
 from ..._linalg.whitening import whitener
@@ -28,3 +29,19 @@ def fit_filters(
     responses = shrunk @ amplitudes.swapaxes(0, 1).reshape(len(covariance), -1)
     axes = leading_axes(responses @ responses.T, count) @ shrunk
     return orient(np.linalg.inv(np.linalg.cholesky(axes @ covariance @ axes.T)) @ axes, covariance)
+
+
+def add_usual_residuals(
+    matrices: np.ndarray, missing: np.ndarray, filters: np.ndarray, covariance: np.ndarray
+) -> None:
+    """Give the backgrounds, in place, what regression cannot restore of the `missing` channels.
+
+    Without it, a trial that was filled in would look like another person's.
+    """
+    if not missing.any():
+        return
+    white, r = whitener(covariance), len(filters)
+    for row in np.flatnonzero(missing.any(axis=1)):
+        lost = filters @ covariance @ white.T @ scipy.linalg.orth(white[:, missing[row]])
+        powers = diagonals(matrices[row])[:, :r].sum(axis=1) / max(r - (lost**2).sum(), 1)
+        matrices[row, :, :r, :r] += powers[:, None, None] * (lost @ lost.T)

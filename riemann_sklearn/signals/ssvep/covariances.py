@@ -19,7 +19,7 @@ from .._channels import trial_gains
 from .._settings import check_lengths, check_plain, find_sfreq, require_sfreq
 from .._spectra import FADE
 from .._trials import Trials, read_trials
-from ._filters import fit_filters, line_powers
+from ._filters import add_usual_residuals, fit_filters, line_powers
 from ._lines import LineBands, by_length
 from ._stimuli import find_lines, find_mains, is_on_mains, pair_classes
 
@@ -194,10 +194,13 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
 
         def compute(signals: np.ndarray) -> np.ndarray:
             bands = bands_of(signals.shape[-1])
-            columns = self.filters_ @ self.imputer_._fill_signals(bands.columns(signals))[0]
+            columns, missing = self.imputer_._fill_signals(bands.columns(signals))
+            columns = self.filters_ @ columns
             if self.match_training:  # A variance is the sum of these squares, not their mean.
                 columns /= trial_gains(columns, self.filters_) * np.sqrt(columns.shape[-1])
-            return bands.matrices(columns, self.full_length_)
+            matrices = bands.matrices(columns, self.full_length_)
+            add_usual_residuals(matrices, missing, self.filters_, self.covariance_)
+            return matrices
 
         return trials.map(compute, self.n_jobs)
 
