@@ -117,9 +117,8 @@ def _slopes(scores: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.n
     margins = scores[:, np.arange(n), labels, None] - scores
     means = members.T @ margins / members.sum(axis=0)[:, None]
     # Around its own mean, a class of one sample would seem free of noise.
-    means[:, members.sum(axis=0) < 1.5] = (margins.mean(axis=2) @ counts / counts.sum())[
-        :, None, None
-    ]
+    overall = margins.mean(axis=2) @ counts / counts.sum()
+    means[:, members.sum(axis=0) < 1.5] = overall[:, None, None]
     residuals = ((margins - means[:, labels]) * np.sqrt(counts)[:, None]).reshape(n_models, -1)
     scatter = residuals @ residuals.T / (n_classes - 1)
     made_up = _MADE_UP * scatter.diagonal() / counts.sum() + 1e-6
@@ -140,5 +139,6 @@ def _class_means(values: np.ndarray, labels: np.ndarray, members: np.ndarray) ->
     reaches = 1 - 2 * shares + shares @ shares
     pooled = means.sum(axis=1, keepdims=True) * reaches / reaches.sum()
     spread = ((means - pooled) ** 2).sum(axis=1) / (len(counts) - 1)
+    # Two or three samples are scored by each other, and so agree more than chance would have them.
     between = (spread - errors.mean(axis=1)).clip(0)[:, None] * (counts.mean() >= 3.5)
     return pooled + (means - pooled) * between / (between + errors).clip(np.finfo(float).tiny)

@@ -220,6 +220,19 @@ def test_sample_weights_silence_wrong_labels():
     assert_allclose(zero.coef_, clone(zero).fit(X[:200][~is_wrong], given[~is_wrong]).coef_)
 
 
+def test_a_pool_helps_a_new_person_with_few_labels_and_stays_as_it_was():
+    X, y = eeg("erp", 800, strength=0.5)
+    X = rs.Decimator(128).fit_transform(X)
+    X[400:] *= np.linspace(0.7, 1.4, 6)[:, None]
+    pool = rs.ERPClassifier(40).fit(X[:400], y[:400])
+    before, few = pool.decision_function(X), slice(400, 424)
+    models = pool._adapt(X[few], y[few]), clone(pool).fit(X[few], y[few])
+    adapted, alone = (roc_auc_score(y[424:], m.decision_function(X[424:])) for m in models)
+    assert adapted > alone + 0.02
+    for model in pool, pool._adapt(X[few]), pool._adapt(X[400:404], y[400:404]):
+        assert_allclose(model.decision_function(X), before)
+
+
 def test_weights_are_carried_along_the_geodesic(rng):
     old, new = (np.cov(rng.normal(size=(4, 9))) for _ in range(2))
     white, coef = np.linalg.inv(np.linalg.cholesky(new)), rng.normal(size=(2, 4, 5))

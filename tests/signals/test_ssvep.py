@@ -122,7 +122,11 @@ def test_keys_that_share_a_rate_are_told_by_their_phases(rng, n_blocks, least):
 
 def test_declared_rates_are_obeyed_whatever_the_trials_show():
     X, y = eeg("ssvep", 40, strength=2)
-    for frequencies in {1: 13, 2: 17, 3: 21}, {0: None, 3: 21, 1: 13, 2: 17}:
+    for frequencies in (
+        {1: 13, 2: 17, 3: 21},
+        {0: None, 3: 21, 1: 13, 2: 17},
+        {0: 0, 1: 13, 2: 17, 3: 21},
+    ):
         assert_array_equal(decoder(frequencies).fit(X, y)[-1].frequencies_, [np.nan, 13, 17, 21])
     assert_array_equal(decoder().fit(X, y)[-1].frequencies_, [np.nan, 17, 13, 21])
 

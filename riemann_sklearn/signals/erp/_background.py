@@ -19,8 +19,6 @@ from .._channels import invert
 _PRIOR_TRIALS = 2
 #: A direction below this share of a trial's mean power counts as absent, as one may be by chance.
 _FAINTEST = 0.01
-#: Fewer trials than this say little about a new person's background.
-FEW_TRIALS = 10
 #: Less shrinkage than this would only blur the directions that a recording lacks.
 _NEGLIGIBLE = 0.01
 
@@ -66,15 +64,6 @@ def _sphericities(matrices: np.ndarray) -> np.ndarray:
     diagonals(shapes)[...] += _FAINTEST
     factors = factors_and_margins(shapes[:, None])[0][:, 0]
     return np.log(1 + _FAINTEST) - 2 * np.log(diagonals(factors)).mean(axis=1)
-
-
-def blend(own: np.ndarray, count: int, pool: np.ndarray, white: np.ndarray) -> np.ndarray:
-    """Move the pool's covariance, which `white` whitens, up to halfway to that of `count` trials.
-
-    Without labels the filter remains the pool's, and cancels the background that the pool had.
-    """
-    share, power = count / (count + FEW_TRIALS) / 2, (white @ own * white).sum() / len(white)
-    return share * own / power + (1 - share) * pool
 
 
 def carry_over(coef: np.ndarray, covariance: np.ndarray, white: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ from .._channels import LOUD, damping, mean_squares, trial_gains
 from .._settings import check_lengths, find_sfreq, require_sfreq
 from .._trials import Trials
 from .._weights import weigh_trials
-from ._background import FEW_TRIALS, against_own_background, blend, carry_over, referencing, shrunk
+from ._background import against_own_background, carry_over, referencing, shrunk
 from ._prior import fit_evoked
 
 
@@ -201,24 +201,19 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         self.priors_ = class_shares(np.bincount(labels, costs))
 
     def _adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Return a copy for a new person, as :class:`TransferClassifier` asks."""
+        """Return a copy for a new person, as :class:`TransferClassifier` asks.
+
+        It changes only once every class has two labels. Each trial is already weighed by its own
+        background, so unlabelled ones have nothing to add.
+        """
         trials, mine = self._read_as_fitted(X), copy.copy(self)
         waves, has_signal = _read_waves(trials)
-        if not has_signal.any():
+        if y is None:
             return mine
-        waves, labels = waves[has_signal], np.empty(0, int)
-        if y is not None:
-            labels = index_labels(check_labels(y, len(trials)), self.classes_)[has_signal]
-        has_labels = np.bincount(labels, minlength=len(self.classes_)).min() > 1
-        mine._fit_background(waves)
-        if not has_labels:
-            mine.covariance_ = blend(
-                mine.covariance_, len(waves), self.covariance_, self._whitener()
-            )
-            mine.imputer_ = self.imputer_ if len(waves) < FEW_TRIALS else mine.imputer_
-        known = carry_over(self.coef_, self.covariance_, white := mine._whitener())
-        mine.coef_ = white.T @ known
-        if has_labels:
+        labels = index_labels(check_labels(y, len(trials)), self.classes_)[has_signal]
+        if np.bincount(labels, minlength=len(self.classes_)).min() > 1:
+            mine._fit_background(waves := waves[has_signal])
+            known = carry_over(self.coef_, self.covariance_, mine._whitener())
             sfreq = require_sfreq(self.sfreq, trials)
             mine._fit_filter(mine._fit_limits(waves), labels, np.ones(len(labels)), sfreq, known)
             mine.distance_limit_ = max(mine.distance_limit_, self.distance_limit_)

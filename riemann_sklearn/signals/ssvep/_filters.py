@@ -8,15 +8,24 @@ import scipy.linalg
 from ..._linalg.matrices import diagonals
 from ..._linalg.whitening import whitener
 from .._channels import leading_axes, orient
+from ._stimuli import is_on_mains
 
 #: Shrinking the background's correlations this much keeps filters off its faintest directions.
 _SHRINKAGE = 0.005
 
 
-def line_powers(amplitudes: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """Return the powers (n, lines) of amplitudes (n, channels, lines, 2), once whitened."""
+def weigh_lines(
+    amplitudes: np.ndarray, covariance: np.ndarray, lines: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return weights (n, lines) on the squares of amplitudes (n, m, lines, 2), and log-strengths.
+
+    Each trial then counts alike however loud it is, and each line however strong its background.
+    """
     whitened = whitener(covariance) @ amplitudes.reshape(*amplitudes.shape[:2], -1)
-    return (whitened**2).sum(axis=1).reshape(len(whitened), -1, 2).sum(axis=2)
+    powers = (whitened**2).sum(axis=1).reshape(len(whitened), -1, 2).sum(axis=2).clip(1e-100)
+    weights = 1 / powers.mean(axis=1, keepdims=True)
+    weights = weights / (weights * powers).mean(axis=0) * ~is_on_mains(lines)
+    return weights, np.log((weights * powers).reshape(-1, *lines.shape).sum(axis=1))
 
 
 def fit_filters(

@@ -26,7 +26,7 @@ def check_frequencies(frequencies: Any) -> np.ndarray:
         f"{MAX_FREQUENCIES} distinct rates; got {frequencies!r}. A rest class has none."
     )
     if isinstance(frequencies, Mapping):
-        frequencies = [rate for rate in frequencies.values() if rate is not None]
+        frequencies = [rate for rate in frequencies.values() if rate]
     try:
         rates = np.array(frequencies, dtype=float, ndmin=1)
     except (TypeError, ValueError) as error:

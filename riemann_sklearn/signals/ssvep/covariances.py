@@ -19,9 +19,9 @@ from .._channels import trial_gains
 from .._settings import check_lengths, check_plain, find_sfreq, require_sfreq
 from .._spectra import FADE
 from .._trials import Trials, read_trials
-from ._filters import add_usual_residuals, fit_filters, line_powers
+from ._filters import add_usual_residuals, fit_filters, weigh_lines
 from ._lines import LineBands, by_length
-from ._stimuli import find_lines, find_mains, is_on_mains, pair_classes
+from ._stimuli import find_lines, find_mains, pair_classes
 
 #: "auto" keeps up to this many components.
 _MOST_COMPONENTS = 16
@@ -157,13 +157,9 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         spatial, amplitudes = np.split(trials.map(compute, self.n_jobs), [m], axis=2)
         imputer = ChannelImputer().fit(spatial)
         amplitudes = amplitudes.reshape(len(trials), m, -1, 2)
-        # Each trial counts alike however loud it is, and each line however strong its background.
-        powers = line_powers(amplitudes, imputer.average_).clip(1e-100)
-        weights = 1 / powers.mean(axis=1, keepdims=True)
-        weights = weights / (weights * powers).mean(axis=0) * ~is_on_mains(lines)
-        if y is not None:
+        weights, strengths = weigh_lines(amplitudes, imputer.average_, lines)
+        if y is not None:  # Only the lines that a trial's class looks at can hold a response.
             classes, labels = encode_classes(y, len(trials))
-            strengths = np.log((weights * powers).reshape(-1, *lines.shape).sum(axis=1))
             pairs = pair_classes(self.frequencies, classes, labels, strengths)
             weights *= np.tile(pairs[labels], len(lines))
         amplitudes *= np.sqrt(weights)[:, None, :, None]
