@@ -5,7 +5,9 @@ warning is printed, and disagreement ends the run.
 """
 
 import argparse
+import re
 import sys
+import time
 import warnings
 from functools import partial
 
@@ -24,8 +26,12 @@ from threadpoolctl import threadpool_limits
 import riemann_sklearn as rs
 from riemann_sklearn import geometry, stats
 
-from . import inputs, matrix_peers
-from .timing import best_times, peak_megabytes, print_table, timed
+from . import inputs, matrix_peers, timing
+from .timing import peak_megabytes, print_table
+
+# On one thread, CPU time is the time on an idle machine.
+best_times = partial(timing.best_times, clock=time.process_time)
+timed = partial(timing.timed, clock=time.process_time)
 
 # (m, hermitian): batch size, and the targets for distances and for centroids.
 MAIN_SIZES = {
@@ -42,6 +48,9 @@ OTHER_SIZES = {
     for m, hermitian in [(m, False) for m in (4, 12, 40, 96, 200)]
     + [(m, True) for m in (2, 22, 64, 128)]
 }
+LARGE_SIZES = dict.fromkeys(
+    [(170, False), (306, False), (400, False), (170, True), (240, True)], (32, 2, 2)
+)
 METRIC_SIZES = {(3, True): (20_000, 10), (22, False): (2_000, 4), (128, False): (64, 1)}
 #: pyRiemann's defaults. Ours is 1e-9 for both.
 MEAN_TOL, MEDIAN_TOL = 1e-8, 1e-5
@@ -224,7 +233,7 @@ def matrix_table(title, make_cases, sizes, only):
     cells = {}
     for (m, hermitian), (n, *targets) in sizes.items():
         for name, *case in make_cases(*inputs.covariances(n, m, hermitian), *targets):
-            if only in name:
+            if re.search(only, name):
                 cells.setdefault(name, []).append(compare(f"{name} at m = {m}", *case)[-1])
     header = ["", *(f"{m} × {m}{' Hermitian' * hermitian}" for m, hermitian in sizes)]
     print_table(title, header, [[name, *row] for name, row in cells.items()])
@@ -327,13 +336,14 @@ def main():
     tables = {
         "main": (headline_cases, MAIN_SIZES),
         "sizes": (headline_cases, OTHER_SIZES),
+        "large": (headline_cases, LARGE_SIZES),
         "calls": (other_cases, MAIN_SIZES),
         "metrics": (metric_cases, METRIC_SIZES),
     }
     parts = [*tables, "densities", "peerless"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", default=parts, choices=parts)
-    parser.add_argument("--only", default="", help="matrix rows whose name has this in it")
+    parser.add_argument("--only", default="", help="matrix rows whose name matches this pattern")
     options = parser.parse_args()
     threadpool_limits(1)
     for part in [part for part in tables if part in options.parts]:

@@ -4,7 +4,7 @@ import time
 import tracemalloc
 
 
-def best_times(*calls, seconds=0.4):
+def best_times(*calls, seconds=0.4, clock=time.perf_counter):
     """Return each call's best time. They take turns, so that a busy machine hurts all alike."""
     best = [float("inf")] * len(calls)
     deadline, rounds = time.perf_counter() + seconds, 0
@@ -13,17 +13,17 @@ def best_times(*calls, seconds=0.4):
         for i, call in enumerate(calls):
             spent = 0.0
             while spent < seconds / 10:
-                start = time.perf_counter()
+                start = clock()
                 call()
-                elapsed = time.perf_counter() - start
+                elapsed = clock() - start
                 best[i], spent = min(best[i], elapsed), spent + elapsed
     return best
 
 
-def timed(call):
+def timed(call, clock=time.perf_counter):
     """Return the call's result and its time."""
-    start = time.perf_counter()
-    return call(), time.perf_counter() - start
+    start = clock()
+    return call(), clock() - start
 
 
 def peak_megabytes(call):
