@@ -42,7 +42,9 @@ ON_MATRICES = [
 ALL = [
     *ON_MATRICES,
     rs.SubbandCovariances("db4"),
+    rs.ChannelImputer(),
     rs.SignalCovariances(),
+    rs.SignalCovariances(fill_missing=True),
     rs.FisherVectors(random_state=0),
 ]
 

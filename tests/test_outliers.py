@@ -61,3 +61,13 @@ def test_fast_forgetting_still_flags(rng):
     for sample in (X := definite(rng, 300, 4, looks=25)):
         model.partial_fit([sample])
     assert (model.predict(10 * X) == -1).all()
+
+
+def test_singular_samples_are_flagged_and_indefinite_ones_refused(rng):
+    X = Wishart(np.eye(4), 100).rvs(50, random_state=0)
+    model, batch = OutlierDetector().fit(X), X[:4].copy()
+    batch[1], batch[2, 0], batch[2, :, 0] = 0, 0, 0
+    assert model.predict(batch).tolist() == [1, -1, -1, 1]
+    assert model.score_samples(batch)[3] == model.score_samples(X[3:4])
+    with pytest.raises(ValueError, match=r"Sample 0 of X.*negative"):
+        model.predict(-batch)

@@ -82,6 +82,7 @@ ESTIMATORS = [
         (rs.RiemannianKMeans, {"n_clusters": 2}),
         (rs.TangentSpace, {}),
         (rs.Regularizer, {}),
+        (rs.ChannelImputer, {}),
     ]
 ] + [
     adapt(rs.SubbandCovariances, images)("db4"),
@@ -120,7 +121,9 @@ def expected_failures(estimator):
         failures["check_n_features_in_after_fitting"] = (
             "Its error speaks of channels, not of features."
         )
-    if type(estimator).__name__ in ("Regularizer_hermitian_bands", "Recenter_hermitian_bands"):
+    if type(estimator).__name__ in [
+        f"{name}_hermitian_bands" for name in ("Regularizer", "Recenter", "ChannelImputer")
+    ]:
         failures["check_transformer_preserve_dtypes"] = "The adapter makes the real rows complex."
     return failures
 

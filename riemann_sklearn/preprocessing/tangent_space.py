@@ -50,8 +50,8 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         distance that it was moved in one more feature, the last. That is zero for almost all
         training samples, so it changes no label, but it shows that the sample is unfamiliar.
     tol : float, default=1e-9
-        How near the reference must come to the centroid. ``inf`` takes a single step from a rough
-        start, which is enough for a linear model.
+        How near the reference must come to the centroid. ``inf`` takes a single step from the
+        arithmetic mean, which is enough for a linear model.
 
     Attributes
     ----------
@@ -146,13 +146,16 @@ class TangentSpace(TransformerMixin, MatrixEstimator):
         check_number("tol", self.tol, 0)
         check_choice("excess_level", self.excess_level, ("keep", "drop", "split"))
         samples, weights, shape = self._check_training_set(X, sample_weight)
-        found = find_metric(self.metric, samples.matrices).centroids(
-            samples,
+        metric, whole, start = (
+            find_metric(self.metric, samples.matrices),
             Partition.whole(weights),
-            self.threshold,
-            self.loss,
-            tol=self.tol,
-            n_jobs=self.n_jobs,
+            None,
+        )
+        if self.tol == np.inf:  # The solver's own start depends on the order of the channels.
+            means = find_metric("euclid", samples.matrices).centroids(samples, whole)
+            start = metric.points(Batch(means.matrices))
+        found = metric.centroids(
+            samples, whole, self.threshold, self.loss, start=start, tol=self.tol, n_jobs=self.n_jobs
         )
         self.n_features_in_, self.reference_ = shape[0], found.matrices.reshape(shape)
         self.whitening_, self.level_range_ = "symmetric", None

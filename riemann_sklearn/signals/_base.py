@@ -21,16 +21,19 @@ class TrialEstimator(StackEstimator):
     ch_names_: list[str] | None
     #: None stands for an axis of any length.
     trial_shape_: tuple[int | None, ...]
+    #: Whether a channel that Epochs mark as bad is given as zeros, for a later step to fill in.
+    _zeroes_bads = True
 
     def _note_layout(self, trials: Trials) -> None:
         self.n_features_in_, self.trial_shape_ = trials.shape[0], trials.shape
-        self.ch_names_ = trials.ch_names
+        self.ch_names_, self._zeroes_bads = trials.ch_names, True
 
     def _read_as_fitted(self, X: Any, time_axis: int | None = None) -> Trials:
         self._check_fitted()
-        trials = read_trials(X, time_axis, self.ch_names_, self.n_features_in_)
+        trials = read_trials(X, time_axis, self.ch_names_, self.n_features_in_, self._zeroes_bads)
         expected = self.trial_shape_
-        if any(length not in (None, got) for length, got in zip_longest(expected, trials.shape)):
+        pairs = zip_longest(expected, trials.shape, fillvalue=0)
+        if any(length not in (None, given) for length, given in pairs):
             raise ValueError(
                 f"X has {_describe(trials.shape)}, but {_describe(expected)} were seen in fit."
             )

@@ -96,15 +96,16 @@ def read_trials(
     time_axis: int | None = None,
     ch_names: Sequence[str] | None = None,
     n_channels: int | None = None,
+    zero_bads: bool = True,
 ) -> Trials:
     """Check the layout of X. `ch_names` and `n_channels` are those seen in fit, for Epochs."""
     is_list = isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object)
     first = next(iter(X), None) if is_list else X
     if _is_epochs(X):
-        trials = _from_epochs([X], ch_names, n_channels)
+        trials = _from_epochs([X], ch_names, n_channels, zero_bads)
     elif is_list and len(X) and all(map(_is_epochs, X)):
         # scikit-learn's cross-validation cuts Epochs into such lists.
-        trials = _from_epochs(list(X), ch_names, n_channels)
+        trials = _from_epochs(list(X), ch_names, n_channels, zero_bads)
     elif hasattr(first, "ch_names") and not _is_epochs(first):
         raise TypeError(
             f"X holds an MNE {type(first).__name__}, not Epochs. Cut trials with mne.Epochs, or "
@@ -204,7 +205,7 @@ def _usable_channels(parts: list[Any]) -> list[str]:
     return names
 
 
-def _from_epochs(parts: list[Any], names: Sequence[str] | None, n_channels: int | None) -> Trials:
+def _from_epochs(parts: list[Any], names: Sequence[str] | None, n_channels: int | None, zero_bads: bool) -> Trials:
     if names is None:
         # A model that was fitted on an array of all the channels knows them by position only.
         by_position = n_channels == len(parts[0].ch_names)
@@ -234,7 +235,7 @@ def _from_epochs(parts: list[Any], names: Sequence[str] | None, n_channels: int 
             signals = part.get_data(item=slice(items[0], items[-1] + 1), verbose=False)
         signals = signals[:, [part.ch_names.index(name) for name in ch_names]]
         # A channel that has gone bad is missing data, which later steps tell by its zeros.
-        signals[:, [name in part.info["bads"] for name in ch_names]] = 0
+        signals[:, [zero_bads and name in part.info["bads"] for name in ch_names]] = 0
         return signals
 
     def read(rows: np.ndarray) -> np.ndarray:

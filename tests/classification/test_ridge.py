@@ -57,3 +57,21 @@ def test_the_unit_does_not_matter_and_constant_features_give_the_shares(rng):
     assert_allclose(found[2], np.tile([30.5 / 41, 10.5 / 41], (40, 1)))
     nearly_even = CalibratedRidgeClassifier().fit(0 * X, np.arange(40) < 18)
     assert_allclose(nearly_even.predict_proba(X), 0.5)
+
+
+@pytest.mark.parametrize("p", [5, 60])
+def test_a_prior_is_the_centre_of_the_penalty(rng, monkeypatch, p):
+    monkeypatch.setattr(_ridge, "_PENALTIES", np.array([0.3]))
+    monkeypatch.setattr(_ridge, "_PRIOR_SHARES", (1.0,))
+    X, labels, prior = rng.normal(size=(21, p)), np.arange(21) % 3, rng.normal(size=(3, p))
+    rest = 3 * np.eye(3)[labels] - 1 - X @ prior.T
+    expected = prior + Ridge(0.3 * X.var(axis=0).sum()).fit(X, rest).coef_
+    assert_allclose(_ridge.fit_ridge(X, labels, prior=prior).coef, expected, atol=1e-9)
+
+
+def test_balanced_classes_are_taken_as_equally_likely(rng):
+    y = rng.random(6000) < 0.1
+    X = rng.normal(size=(6000, 3))
+    X[y, 0] += 2
+    found = CalibratedRidgeClassifier(class_weight="balanced").fit(X, y).predict_proba(X)[:, 1]
+    assert abs(found - expit(2 * X[:, 0] - 2)).mean() < 0.03

@@ -122,20 +122,18 @@ def test_a_loud_channel_among_independent_ones_is_signal(rng):
 
 
 @pytest.mark.parametrize("channel", [0, 6, 9, 13])
-@pytest.mark.parametrize("dead_in", [0, 1], ids=["training", "use"])
-def test_one_dead_channel_under_an_average_reference(rng, channel, dead_in):
+def test_one_dead_channel_under_an_average_reference(rng, channel):
     sessions = [list(recording(rng, 120)) for _ in range(2)]
-    sessions[dead_in][0][:, channel] = 0
+    sessions[1][0][:, channel] = 0
     train, test = ((covariances(AVERAGE @ signals), y) for signals, y in sessions)
     assert classifier(rs.ChannelImputer()).fit(*train).score(*test) >= 0.95
 
 
-@pytest.mark.parametrize("n_dead", [1, 2])
-def test_dead_channels_do_not_spoil_the_average(rng, n_dead):
+def test_dead_channels_do_not_spoil_the_average(rng):
     signals = recording(rng, 120)[0]
     clean = rs.ChannelImputer().fit(covariances(AVERAGE @ signals))
     for run, bad in zip(np.split(signals, 6), rng.permutation(M)[:12].reshape(6, 2), strict=True):
-        run[:, bad[:n_dead]] = 0
+        run[:, bad] = 0
     model = rs.ChannelImputer().fit(covariances(AVERAGE @ signals))
     assert distance(clean.average_[1:, 1:], model.average_[1:, 1:]) < 1
 

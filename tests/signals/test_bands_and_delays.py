@@ -112,7 +112,8 @@ def test_epochs_state_the_sampling_rate(rng):
     epochs = mne.EpochsArray(X, mne.create_info(3, 100, "eeg"), verbose="error")
     model = SignalCovariances(bands=[(8, 12.5)]).fit(epochs)
     assert_allclose(model.transform(X), covariances(X, "scm", [(8, 12.5)], 100))
-    assert model.get_feature_names_out().tolist() == [["8-12.5Hz", "0", "1", "2"]]
+    (name,) = model.get_feature_names_out()
+    assert (name, name.channels) == ("8-12.5Hz", ("0", "1", "2"))
     with pytest.raises(ValueError, match="sampled at 50 Hz"):
         model.transform(epochs.copy().resample(50))
     with pytest.raises(ValueError, match="sampled at 100 Hz"):

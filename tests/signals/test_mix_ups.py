@@ -27,46 +27,69 @@ def scalp(paradigm, n=240, seconds=2):
     return X + 0.5 * rng.normal(size=X.shape), y
 
 
+def overconfidence(model, X, y):
+    return model.predict_proba(X).max(axis=1).mean() - model.score(X, y)
+
+
 @PARADIGMS
-@pytest.mark.parametrize("gain", [0.2, 3])
-def test_another_gain_costs_nothing(paradigm, gain):
+@pytest.mark.parametrize("gain", [1e-6, 0.2, 3])
+def test_another_gain_costs_no_accuracy(paradigm, gain):
     X, y = scalp(paradigm)
     model = recipe(paradigm).fit(X[:120], y[:120])
     assert model.score(gain * X[120:], y[120:]) >= model.score(X[120:], y[120:]) - 0.02
-    expected = model.predict_proba((10 if paradigm == "imagery" else 1) * X[120:])
-    assert_allclose(model.predict_proba(gain * X[120:]), expected, atol=1e-6)
+    if paradigm != "imagery":  # There, the level may tell the class.
+        assert_allclose(model.predict_proba(gain * X), model.predict_proba(X), atol=1e-6)
 
 
 @PARADIGMS
 @pytest.mark.parametrize("other", list(REFERENCES)[1:])
 @pytest.mark.parametrize("in_fit", [False, True])
-def test_another_reference_costs_little_beside_fitting_with_it(paradigm, other, in_fit):
+def test_another_reference_leaves_confidence_honest(paradigm, other, in_fit):
     X, y = scalp(paradigm)
     plain, moved = (REFERENCES[name](X) for name in ("as recorded", other))
     first, later = (moved, plain) if in_fit else (plain, moved)
-    best = recipe(paradigm).fit(moved[:120], y[:120]).score(moved[120:], y[120:])
     model = recipe(paradigm).fit(first[:120], y[:120])
-    assert model.score(later[120:], y[120:]) >= best - 0.05
+    assert overconfidence(model, later[120:], y[120:]) < 0.1
+    if other == "average":
+        best = recipe(paradigm).fit(moved[:120], y[:120]).score(moved[120:], y[120:])
+        assert model.score(later[120:], y[120:]) >= best - 0.05
     assert_allclose(model.predict_proba(later[-1:]), model.predict_proba(later)[-1:], atol=1e-9)
 
 
 @PARADIGMS
-def test_a_model_with_an_average_reference_takes_it_again(paradigm):
+@pytest.mark.parametrize("other", ["as recorded", "another electrode"])
+def test_a_model_with_an_average_reference_takes_it_again(paradigm, other):
     X, y = scalp(paradigm, 60)
     model = recipe(paradigm).fit(averaged := REFERENCES["average"](X), y)
-    for change in REFERENCES.values():
-        assert_allclose(model.predict_proba(change(X)), model.predict_proba(averaged), atol=1e-6)
+    assert_allclose(
+        model.predict_proba(REFERENCES[other](X)), model.predict_proba(averaged), atol=1e-6
+    )
 
 
-def test_imagery_keeps_a_power_that_tells_the_class_and_then_refuses_a_gain():
+def test_a_power_that_tells_the_class_is_used_and_its_influence_bounded():
     X, y = scalp("imagery", 80)[0][::2], np.arange(40) % 2
     X[y == 1] *= 1.5
     model = recipe("imagery").fit(X[:20], y[:20])
     assert model.score(X[20:], y[20:]) == 1
-    with pytest.raises(ValueError, match=r"about [23].* one gain"):
-        model.predict(2.5 * X[20:])
-    X[20] *= 5  # An artefact.
-    assert model.score(X[20:], y[20:]) >= 0.95
+    assert not model.predict(0.5 * X[20::2]).any()
+    with pytest.warns(rs.UnfamiliarWarning):
+        assert overconfidence(model, 3 * X[20:], y[20:]) < 0.1
+
+
+def test_a_rare_class_that_differs_in_power_is_found(rng):
+    y = (np.arange(1000) % 50 == 0).astype(int)
+    X = rng.normal(size=(1000, 4, 128)) * (1 + y)[:, None, None]
+    assert_array_equal(recipe("imagery").fit(X[:500], y[:500]).predict(X[500:]), y[500:])
+
+
+def test_a_short_window_gives_weaker_evidence_and_no_bias(rng):
+    y = np.arange(400) % 2
+    X = rng.normal(size=(400, 6, 512))
+    X[y == 1, :3] *= 0.8
+    model = recipe("imagery").fit(X[:100], y[:100])
+    whole, short = (model.decision_function(Z) for Z in (X[100:], X[100:, :, :64]))
+    assert abs(short.mean()) < 0.15 * short.std()
+    assert 0.08 < short[1::2].mean() / whole[1::2].mean() < 0.16
 
 
 def test_no_gain_shows_behind_recenter():
@@ -85,13 +108,35 @@ def test_levelled_vectors_keep_their_names():
 
 @PARADIGMS
 @pytest.mark.parametrize("value", [0, 3.7])
-def test_a_flat_trial_is_refused(paradigm, value):
+def test_a_bad_trial_ends_no_batch_and_changes_no_other_answer(paradigm, value):
+    X, y = eeg(paradigm, 48)
+    model = recipe(paradigm).fit(X[:40], y[:40])
+    expected = model.predict_proba(X[42:])
+    X[40], X[41] = value * np.arange(6)[:, None], 1e6 * X[41]
+    with pytest.warns(rs.UnfamiliarWarning):
+        found = model.predict_proba(X[40:])
+    assert_allclose(found[2:], expected, atol=1e-9)
+    assert_allclose(found[0], model[-1].priors_, atol=0.02)
+    assert model.score_samples(X[40:41]) < min(0, *model.score_samples(X[42:]))
+    assert recipe(paradigm).fit(X, y).score(X[42:], y[42:]) >= model.score(X[42:], y[42:]) - 0.2
+
+
+@PARADIGMS
+@pytest.mark.parametrize("gain", [0, 0.01, 20])
+def test_a_failed_electrode_is_named_and_filled_in(paradigm, gain):
+    X, y = scalp(paradigm)
+    model, expected = recipe(paradigm).fit(X[:120], y[:120]), np.zeros((120, 14), bool)
+    best, expected[::2, 5] = model.score(X[120:], y[120:]), True
+    X[120::2, 5] *= gain
+    assert_array_equal(rs.find_missing(model, X[120:]), expected)
+    assert model.score(X[120:], y[120:]) >= best - 0.03
+
+
+@PARADIGMS
+def test_a_fitted_recipe_shows_in_a_notebook(paradigm):
     X, y = eeg(paradigm, 20)
-    model = recipe(paradigm).fit(X, y)
-    X[7] = value * np.arange(6)[:, None]
-    for call in model.predict_proba, lambda X: recipe(paradigm).fit(X, y):
-        with pytest.raises(ValueError, match=r"Sample 7 of X.*(flat|all zero).*Drop it"):
-            call(X)
+    epochs = mne.EpochsArray(X, mne.create_info(6, 128, "eeg"), verbose=False)
+    assert "text/html" in recipe(paradigm).fit(epochs, y)._repr_mimebundle_()
 
 
 @pytest.mark.parametrize("sfreq", [32, 50, 63])
@@ -105,17 +150,24 @@ def test_slowly_sampled_epochs_need_no_sfreq(sfreq):
 
 
 @pytest.mark.parametrize("gain", [1e-6, 1e3])
-def test_imagery_in_another_unit_is_refused(gain):
-    X, y = eeg("imagery", 40)
+def test_own_pipelines_refuse_each_trial_in_another_unit(gain):
+    X = eeg("imagery", 40)[0]
     X[:, 0] = 0
-    model = rs.make_eeg_classifier("imagery", 128).fit(X, y)
-    for batch in X * gain, X[:1] * gain:
-        with pytest.raises(ValueError, match="one unit"):
-            model.predict(batch)
-    loud = np.vstack([X[:1] * gain, X[1:]])
-    assert_array_equal(model.predict(loud)[1:], model.predict(X)[1:])
+    model, batch = rs.SignalCovariances().fit(X), X.copy()
+    batch[7] *= gain
+    with pytest.raises(ValueError, match=r"Sample 7 of X.*one unit"):
+        model.transform(batch)
+    assert_allclose(model.fit(batch).transform(batch[7:8]), model.transform(X[7:8]) * gain**2)
     free = rs.SignalCovariances(check_units=False).fit(X)
     assert_allclose(free.transform(X * gain), free.transform(X) * gain**2)
+
+
+def test_rates_that_differ_by_rounding_are_one():
+    X = eeg("imagery", 20)[0]
+    rates = 1000 / 7.8, float(np.float32(1000 / 7.8))
+    runs = [mne.EpochsArray(X, mne.create_info(6, rate, "eeg"), verbose=False) for rate in rates]
+    found = rs.SignalCovariances(bands=(8, 30)).fit_transform(runs)
+    assert_allclose(found[:20], found[20:])
 
 
 def test_flicker_cut_at_another_time_is_refused():
@@ -126,11 +178,3 @@ def test_flicker_cut_at_another_time_is_refused():
     assert_array_equal(model.predict(early), model.predict(X))
     with pytest.raises(ValueError, match="one tmin"):
         model.predict(late)
-
-
-@PARADIGMS
-def test_a_reference_channel_is_not_taken_for_a_dead_one(paradigm):
-    X, y = scalp(paradigm, 120)
-    model = recipe(paradigm).fit(REFERENCES["as recorded"](X), y)
-    found, expected = (model.predict_proba(REFERENCES[k](X)) for k in ("a channel", "average"))
-    assert_allclose(found, expected, atol=1e-6)

@@ -116,7 +116,7 @@ def test_refusals(rng):
         (SpatialFilter(method="csp"), None, "requires y"),
         (SpatialFilter(), np.zeros(6), "1 class"),
         (SpatialFilter(method="spoc"), list("ababab"), "6 finite numbers"),
-        (SpatialFilter(), [0.5, 1, 2, 3, 4, np.nan], "6 finite numbers"),
+        (SpatialFilter(), [0.5, 1, 2, 3, 4, np.nan], "y contains NaN"),
         (SpatialFilter(), [0.5] * 6, "varies"),
         (SpatialFilter(), y[:5], "inconsistent"),
     ]:

@@ -88,7 +88,8 @@ def _judge_each_trial_alone(model: Any) -> None:
     model.full_length_, model.padding_, model.power_range_ = 0, None, np.array([[0], [np.inf]])
     if variances is not None and average is None:  # A recipe refuses no trial.
         model.power_range_ = power_range(variances[None], 300.0**2)
-    model.trial_shape_ = model.trial_shape_ or (model.n_features_in_, None)
+    if model.trial_shape_ is None:  # Format 1 noted one axis only, and read every channel.
+        model.trial_shape_, model._zeroes_bads = (model.n_features_in_, None), False
 
 
 @migration(2, "SignalCovariances")

@@ -1,0 +1,149 @@
+"""People see the same sources through mixtures of their own."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import riemann_sklearn as rs
+from tests.oracles import adjoint, noise
+
+M = 8
+
+
+def person(rng, n, first=0, n_classes=2, hermitian=False):
+    """Class k weakens the source `first` + k."""
+    y = np.arange(n) % n_classes
+    sources = noise(rng, (n, M, 60), hermitian)
+    sources[np.arange(n), first + y] *= 0.75
+    signals = (np.eye(M) + 0.1 * rng.normal(size=(M, M))) * rng.uniform(0.3, 3, (M, 1)) @ sources
+    return signals @ adjoint(signals) / 60, y
+
+
+def own(last=None):
+    return make_pipeline(rs.TangentSpace(), last or rs.CalibratedRidgeClassifier())
+
+
+def pool_of(rng, estimator=None, **options):
+    X, y = map(np.concatenate, zip(*(person(rng, 60, **options) for _ in range(6)), strict=True))
+    groups = pd.Series(np.repeat(list("abcdef"), 60), dtype="string")
+    return rs.TransferClassifier(estimator or own()).fit(X, y, groups=groups)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_pool_beats_a_few_trials_of_ones_own(rng, hermitian, n_classes):
+    options = {"n_classes": n_classes, "hermitian": hermitian}
+    pool, scores = pool_of(rng, **options), []
+    for _ in range(5):
+        X, y = person(rng, 212, **options)
+        models = own().fit(X[:12], y[:12]), pool.adapt(X[:12]), pool.adapt(X[:12], y[:12])
+        scores.append([model.score(X[12:], y[12:]) for model in models])
+    alone, unlabelled, labelled = np.mean(scores, axis=0)
+    assert min(unlabelled, labelled) > alone + 0.02
+
+
+def test_a_pool_that_misleads_costs_little(rng):
+    pool, losses = pool_of(rng), []
+    for _ in range(8):
+        X, y = person(rng, 240)
+        models = own().fit(X[:40], 1 - y[:40]), pool.adapt(X[:40], 1 - y[:40])
+        losses.append(np.subtract(*(model.score(X[40:], 1 - y[40:]) for model in models)))
+    assert np.mean(losses) < 0.01
+
+
+def test_a_pool_that_knows_other_sources_costs_little(rng):
+    pool, losses = pool_of(rng), []
+    for _ in range(12):
+        X, y = person(rng, 240, first=5)
+        models = own().fit(X[:40], y[:40]), pool.adapt(X[:40], y[:40])
+        losses.append(np.subtract(*(model.score(X[40:], y[40:]) for model in models)))
+    assert np.mean(losses) < 0.01
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        own(),
+        own(SVC(kernel="linear")),
+        own(LinearDiscriminantAnalysis("lsqr", "auto")),
+        make_pipeline(
+            rs.Regularizer(),
+            rs.Recenter(np.inf),
+            rs.TangentSpace(metric="logeuclid"),
+            StandardScaler(),
+            LogisticRegression(),
+        ),
+    ],
+    ids=["ridge", "svm", "lda", "long"],
+)
+def test_any_linear_model_gives_honest_probabilities(rng, estimator):
+    pool, found = pool_of(rng, estimator), []
+    for _ in range(5):
+        X, y = person(rng, 200)
+        mine = pool.adapt(X)
+        found.append([mine.score(X, y), mine.predict_proba(X).max(axis=1).mean()])
+    accuracy, confidence = np.mean(found, axis=0)
+    assert accuracy > 0.85
+    assert confidence == pytest.approx(accuracy, abs=0.04)
+
+
+def test_the_pool_stays_unchanged_and_does_not_grow_with_its_samples(rng):
+    pool, (X, y) = pool_of(rng, own(SVC(kernel="linear"))), person(rng, 40)
+    stored = pickle.dumps(pool)
+    mine = pool.adapt(X, y).partial_fit(X[:1]).partial_fit(X[1:5], y[1:5])
+    assert pickle.dumps(pool) == stored
+    assert len(stored) < X.nbytes / 3
+    assert_array_equal(pickle.loads(pickle.dumps(mine)).predict_proba(X), mine.predict_proba(X))
+
+
+def test_the_units_and_the_order_of_a_new_persons_samples_do_not_matter(rng):
+    pool, (X, y), order = pool_of(rng), person(rng, 40), rng.permutation(40)
+    units = np.outer(*[np.logspace(-6, 2, M)] * 2)
+    found = pool.adapt(X[order] * units, y[order]).predict_proba(X * units)
+    assert_allclose(found, pool.adapt(X, y).predict_proba(X), atol=1e-5)
+
+
+def test_a_drift_is_followed_without_labels(rng):
+    pool, (X, y) = pool_of(rng), person(rng, 300)
+    X[:, 0] *= (gains := np.geomspace(1, 2, 300)[:, None])
+    X[:, :, 0] *= gains
+    fixed = pool.adapt(X[:20], y[:20])
+    moving = copy.deepcopy(fixed)
+    found = [moving.partial_fit(matrix[None]).predict(matrix[None])[0] for matrix in X[20:]]
+    assert np.mean(found == y[20:]) > fixed.score(X[20:], y[20:]) + 0.1
+
+
+def test_labels_may_come_one_by_one(rng):
+    pool, (X, y) = pool_of(rng), person(rng, 200)
+    mine = pool.adapt(X[:1], 1 - y[:1])
+    for row in range(1, 60):
+        mine.partial_fit(X[row : row + 1], 1 - y[row : row + 1])
+    assert mine.score(X[60:], 1 - y[60:]) > 0.8
+
+
+def test_a_stranger_is_unfamiliar_until_adapted_to(rng):
+    pool, X = pool_of(rng), person(rng, 100)[0]
+    assert (pool.score_samples(X) < 0).all()
+    assert (pool.adapt(X[:30]).score_samples(X) < 0).mean() < 0.05
+
+
+def test_refusals(rng):
+    X, y = person(rng, 40)
+    for estimator, message in [
+        (rs.HuberCentroidClassifier(), "with a TangentSpace"),
+        (own(SVC()), "must be linear"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            rs.TransferClassifier(estimator).fit(X, y)
+    with pytest.raises(ValueError, match="Sample 3 of groups is missing"):
+        rs.TransferClassifier(own()).fit(X, y, pd.Series([*"aaa", None] * 10, dtype="string"))
+    with pytest.raises(ValueError, match=r"Sample 1 of y is 7.*not among the classes"):
+        rs.TransferClassifier(own()).fit(X, y).adapt(X, 7 * y)
