@@ -64,7 +64,7 @@ def test_fast_forgetting_still_flags(rng):
 
 
 def test_singular_samples_are_flagged_and_indefinite_ones_refused(rng):
-    X = Wishart(np.eye(4), 100).rvs(50, random_state=0)
+    X = RiemannianGaussian(np.eye(4), 0.1).rvs(50, random_state=0)
     model, batch = OutlierDetector().fit(X), X[:4].copy()
     batch[1], batch[2, 0], batch[2, :, 0] = 0, 0, 0
     assert model.predict(batch).tolist() == [1, -1, -1, 1]

@@ -8,15 +8,26 @@ learning, so it needs fewer samples.
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold
+
+from .._base.steps import apply_steps, fit_steps
+from .._linalg.chunks import chunks
 from .._linalg.coordinates import from_coordinates, to_coordinates
 from .._linalg.matrices import congruence, diagonals, dimension_of
 from .._linalg.whitening import matrix_power
+from ._calibration import Discriminants
 from ._labels import memberships
+from ._ridge import fit_ridge
 
 #: H is this power of the changes' mean square. A half would take that noisy estimate at its word.
 _EMPHASIS = 0.25
+#: The pool's probabilities are calibrated on this many folds of whole groups.
+_N_FOLDS = 3
 
 
 def _as_matrices(vectors: np.ndarray, like: np.ndarray) -> np.ndarray:
@@ -25,7 +36,7 @@ def _as_matrices(vectors: np.ndarray, like: np.ndarray) -> np.ndarray:
     return from_coordinates(coordinates, like.shape[-1], like.dtype.kind == "c")
 
 
-def fit_emphasis(
+def _fit_emphasis(
     vectors: np.ndarray, labels: np.ndarray, groups: np.ndarray, like: np.ndarray
 ) -> np.ndarray:
     """Return H (F, m, m), from the tangent vectors of matrices `like` this one."""
@@ -42,8 +53,74 @@ def fit_emphasis(
     return matrix_power(squares + 1e-3 * np.eye(like.shape[-1]), _EMPHASIS)
 
 
-def emphasise(vectors: np.ndarray, emphasis: np.ndarray) -> np.ndarray:
-    """Return the tangent vectors of HVH."""
+def _emphasise(vectors: np.ndarray, emphasis: np.ndarray) -> np.ndarray:
+    """Return the tangent vectors of HVH. The map is its own transpose, so it serves weights too."""
     stretched = to_coordinates(congruence(emphasis, _as_matrices(vectors, emphasis)))
     stretched = stretched.reshape(len(vectors), -1)
     return np.hstack([stretched, vectors[:, stretched.shape[1] :]])
+
+
+def fit_pool(
+    head: list[Any], vectors: np.ndarray, labels: np.ndarray, groups: np.ndarray, like: np.ndarray
+) -> tuple[np.ndarray, Discriminants]:
+    """Return H, and the model that the linear steps `head` learn from the stretched vectors."""
+
+    def fit(rows: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        emphasis = _fit_emphasis(vectors[rows], labels[rows], groups[rows], like)
+        coef = _fit_linear(clone(head), _emphasise(vectors[rows], emphasis), labels[rows])
+        coef = _emphasise(coef, emphasis)
+        return emphasis, coef, -coef @ vectors[rows].mean(axis=0)
+
+    held_out = np.zeros((len(labels), labels.max() + 1))
+    for train, test in _folds(labels, groups):
+        _, coef, intercept = fit(train)
+        held_out[test] = vectors[test] @ coef.T + intercept
+    emphasis, coef, intercept = fit(slice(None))
+    unit = held_out.std() or 1.0  # Each kind of linear model has its own.
+    return emphasis, Discriminants(coef / unit, intercept / unit, held_out / unit)
+
+
+def fit_own(
+    vectors: np.ndarray, labels: np.ndarray, emphasis: np.ndarray, pool_coef: np.ndarray
+) -> Discriminants:
+    """Fit a new group with the pool's help and without, and average by the held-out errors."""
+    prior = _emphasise(pool_coef, np.linalg.inv(emphasis))
+    helped = fit_ridge(_emphasise(vectors, emphasis), labels, prior=prior)
+    models = helped._replace(coef=_emphasise(helped.coef, emphasis)), fit_ridge(vectors, labels)
+    members = memberships(labels)
+    shares = members.mean(axis=0)
+    losses = [((members - shares * (1 + model.held_out)) ** 2).sum() for model in models]
+    weights = softmax(-len(labels) / 2 * np.log(losses))
+    return Discriminants(*(np.tensordot(weights, pair, 1) for pair in zip(*models, strict=True)))
+
+
+def _fit_linear(steps: list[Any], vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Fit steps that together are linear, and return their weights (classes, p) on the vectors."""
+    *middle, last = steps
+    features = np.asarray(fit_steps(middle, vectors, labels))
+    coef = np.atleast_2d(getattr(last.fit(features, labels), "coef_", []))
+    is_linear = coef.shape == (labels.max() + 1 if labels.max() > 1 else 1, features.shape[1])
+    if is_linear and middle:
+        scores, p = (features - features[0]) @ coef.T, vectors.shape[1]
+        probes = (vectors[0] + np.eye(r.stop - r.start, p, r.start) for r in chunks(p, p, 1))
+        changes = (np.asarray(apply_steps(middle, "transform", x)) - features[0] for x in probes)
+        coef = np.hstack([coef @ change.T for change in changes])
+        is_linear = abs((vectors - vectors[0]) @ coef.T - scores).max() <= 1e-4 * abs(scores).max()
+    if not is_linear:
+        raise ValueError(
+            f"The steps after the TangentSpace must be linear, and end in a row of coef_ for each "
+            f"class, as CalibratedRidgeClassifier and LogisticRegression do; got {steps!r}."
+        )
+    return coef * [[-0.5], [0.5]] if len(coef) == 1 else coef - coef.mean(axis=0)
+
+
+def _folds(labels: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Hold out whole groups or, if some class would then be lost, a share of every class."""
+    if np.bincount(labels).min() < 2:
+        raise ValueError("Every class of the pool needs more than 1 sample.")
+    if count := groups.max() and min(groups.max() + 1, _N_FOLDS):
+        folds = list(GroupKFold(count).split(labels, labels, groups))
+        if all(len(np.unique(labels[train])) > labels.max() for train, _ in folds):
+            return folds
+    turns = labels.argsort(kind="stable").argsort() % _N_FOLDS
+    return list(GroupKFold(_N_FOLDS).split(labels, labels, turns))

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GroupKFold
 
 from .._base.matrices import remembered
 from .._base.online import check_forgetting
@@ -17,14 +16,12 @@ from .._checks.groups import encode_groups
 from .._linalg.matrices import with_bands
 from ..preprocessing import Recenter, TangentSpace
 from ._base import DecisionMixin
-from ._calibration import Discriminants, class_shares
+from ._calibration import class_shares
 from ._labels import check_labels, encode_classes, index_labels
-from ._pool import emphasise, fit_emphasis
-from ._ridge import calibrated, fit_ridge
+from ._pool import fit_own, fit_pool
+from ._ridge import calibrated
 from .familiarity import FamiliarityMixin, fit_limit_around_means
 
-#: The pool's probabilities are calibrated on this many folds of whole groups.
-_N_FOLDS = 3
 #: Once a drift is followed, the samples given to `adapt` count as at most this many.
 _START_WEIGHT = 5.0
 #: `partial_fit` keeps this many of the latest labelled samples.
@@ -61,11 +58,9 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         Turns the centred matrices into vectors.
     emphasis_ : ndarray of shape (F, m, m)
         The H that stretches each tangent matrix V to HVH, along the telling directions.
-    middle_ : list of estimators
-        Any fitted steps between the tangent space and the linear model.
-    pool_coef_ : ndarray of shape (classes, features + 1)
-        The weights and, last, the constants of the pool's log-probabilities.
-    coef_ : ndarray of shape (classes, features + 1)
+    pool_coef_ : ndarray of shape (classes, p + 1)
+        The weights on tangent vectors and, last, the constants of the pool's log-probabilities.
+    coef_ : ndarray of shape (classes, p + 1)
         Those in use, which `adapt` fits anew if it has labels.
     priors_ : ndarray of shape (classes,)
         The classes' shares.
@@ -99,7 +94,7 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
 
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    #: The features and class indices of the new group's labelled samples.
+    #: The tangent vectors and class indices of the new group's labelled samples.
     _own: tuple[np.ndarray, np.ndarray] | None
 
     def __init__(self, estimator: Any, *, forgetting: float = 0.02) -> None:
@@ -125,7 +120,7 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             The pool. It can predict, but does better once it is adapted.
         """
         check_forgetting(self.forgetting)
-        front, recenter, tangent_space, middle, linear = _split(clone(self.estimator))
+        front, recenter, tangent_space, head = _split(clone(self.estimator))
         matrices = fit_steps(front, X, y)
         classes, labels = encode_classes(y, len(matrices))
         owners = encode_groups(groups, len(matrices))[1]
@@ -133,28 +128,7 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             tangent_space.fit_transform(recenter.fit_transform(matrices, None, owners))
         )
         like = with_bands(tangent_space.reference_[None])[0]
-
-        def fit_head(rows: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
-            emphasis, steps = (
-                fit_emphasis(vectors[rows], labels[rows], owners[rows], like),
-                clone(middle),
-            )
-            features = fit_steps(steps, emphasise(vectors[rows], emphasis), labels[rows])
-            return (
-                emphasis,
-                steps,
-                _discriminants(clone(linear), np.asarray(features), labels[rows]),
-            )
-
-        held_out = np.zeros((len(labels), len(classes)))
-        for train, test in _folds(labels, owners):
-            emphasis, steps, model = fit_head(train)
-            held_out[test] = _affine(
-                model, apply_steps(steps, "transform", emphasise(vectors[test], emphasis))
-            ).T
-        self.emphasis_, self.middle_, model = fit_head(slice(None))
-        scale = held_out.std() or 1.0  # Each kind of linear model has its own unit.
-        pooled = Discriminants(model[:, :-1] / scale, model[:, -1] / scale, held_out / scale)
+        self.emphasis_, pooled = fit_pool(head, vectors, labels, owners, like)
         self.pool_coef_ = self.coef_ = calibrated(pooled, labels)
         self.classes_, self.priors_ = classes, class_shares(np.bincount(labels))
         self.front_, self.tangent_space_, self._own = front, tangent_space, None
@@ -175,11 +149,11 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         Returns
         -------
         TransferClassifier
-            The new group's model. It holds the features of the labelled samples.
+            The new group's model. It holds the tangent vectors of the labelled samples.
         """
         self._check_fitted()
         matrices, mine = self._matrices(X), copy.deepcopy(self)
-        # The old centre counts as one more sample, so that a lone one is not centred on itself.
+        # Centred on itself, a lone sample would say nothing, so the old centre joins it.
         few = (
             matrices if len(matrices) > 1 else np.concatenate([matrices, self.recenter_.centroids_])
         )
@@ -235,28 +209,22 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
     def _vectors(self, matrices: ArrayLike) -> np.ndarray:
         return np.asarray(self.tangent_space_.transform(self.recenter_.transform(matrices)))
 
-    def _features(self, vectors: np.ndarray) -> np.ndarray:
-        return np.asarray(
-            apply_steps(self.middle_, "transform", emphasise(vectors, self.emphasis_))
-        )
-
     def _learn(self, vectors: np.ndarray, labels: np.ndarray) -> None:
-        features = self._features(vectors)
         if self._own is not None:
-            features, labels = np.vstack([self._own[0], features]), np.r_[self._own[1], labels]
+            vectors, labels = np.vstack([self._own[0], vectors]), np.r_[self._own[1], labels]
         if np.bincount(labels, minlength=len(self.classes_)).min() > 1:
-            ridge = fit_ridge(features, labels, prior=self.pool_coef_[:, :-1])
-            self.coef_, self.priors_ = calibrated(ridge, labels), class_shares(np.bincount(labels))
-        self._own = features[-_MOST_KEPT:], labels[-_MOST_KEPT:]
+            model = fit_own(vectors, labels, self.emphasis_, self.pool_coef_[:, :-1])
+            self.coef_, self.priors_ = calibrated(model, labels), class_shares(np.bincount(labels))
+        self._own = vectors[-_MOST_KEPT:], labels[-_MOST_KEPT:]
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
         vectors = self._vectors(self._matrices(X))
-        return _affine(self.coef_, self._features(vectors)), _squares(vectors)
+        return self.coef_[:, :-1] @ vectors.T + self.coef_[:, -1:], _squares(vectors)
 
 
-def _split(estimator: Any) -> tuple[list[Any], Recenter, TangentSpace, list[Any], Any]:
-    """Return the steps before the tangent space, a Recenter, that space, the next, and the last."""
+def _split(estimator: Any) -> tuple[list[Any], Recenter, TangentSpace, list[Any]]:
+    """Return the steps before the tangent space, a Recenter, that space, and the rest."""
     *steps, last = flat_steps(estimator)
     places = [k for k, step in enumerate(steps) if isinstance(step, TangentSpace)]
     if not places or not is_classifier(last):
@@ -267,35 +235,7 @@ def _split(estimator: Any) -> tuple[list[Any], Recenter, TangentSpace, list[Any]
     front = [step for step in steps[: places[0]] if not isinstance(step, Recenter)]
     given = next((step for step in steps if isinstance(step, Recenter)), Recenter())
     recenter = Recenter(given.threshold, given.loss, n_jobs=given.n_jobs)
-    return front, recenter, steps[places[0]], steps[places[0] + 1 :], last
-
-
-def _folds(labels: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Hold out whole groups or, if some class would then be lost, a share of every class."""
-    if np.bincount(labels).min() < 2:
-        raise ValueError("Every class of the pool needs more than 1 sample.")
-    if count := groups.max() and min(groups.max() + 1, _N_FOLDS):
-        folds = list(GroupKFold(count).split(labels, labels, groups))
-        if all(len(np.unique(labels[train])) > labels.max() for train, _ in folds):
-            return folds
-    turns = labels.argsort(kind="stable").argsort() % _N_FOLDS
-    return list(GroupKFold(_N_FOLDS).split(labels, labels, turns))
-
-
-def _discriminants(linear: Any, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Fit a linear classifier, and return its weights and constants for centred samples."""
-    coef = np.atleast_2d(getattr(linear.fit(features, labels), "coef_", []))
-    if coef.shape != (labels.max() + 1 if labels.max() > 1 else 1, features.shape[1]):
-        raise ValueError(
-            f"The pipeline's last step, {linear!r}, must be linear, with a row of coef_ for each "
-            "class. Use CalibratedRidgeClassifier, LogisticRegression or LinearSVC."
-        )
-    coef = coef * [[-0.5], [0.5]] if len(coef) == 1 else coef - coef.mean(axis=0)
-    return np.column_stack([coef, -coef @ features.mean(axis=0)])
-
-
-def _affine(model: np.ndarray, features: ArrayLike) -> np.ndarray:
-    return model[:, :-1] @ np.asarray(features).T + model[:, -1:]
+    return front, recenter, steps[places[0]], [*steps[places[0] + 1 :], last]
 
 
 def _squares(vectors: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC
 
 import riemann_sklearn as rs
@@ -23,7 +23,7 @@ def person(rng, n, first=0, n_classes=2, hermitian=False):
     """Class k weakens the source `first` + k."""
     y = np.arange(n) % n_classes
     sources = noise(rng, (n, M, 60), hermitian)
-    sources[np.arange(n), first + y] *= 0.75
+    sources[np.arange(n), first + y] *= 0.85 if hermitian else 0.75
     signals = (np.eye(M) + 0.1 * rng.normal(size=(M, M))) * rng.uniform(0.3, 3, (M, 1)) @ sources
     return signals @ adjoint(signals) / 60, y
 
@@ -140,6 +140,7 @@ def test_refusals(rng):
     for estimator, message in [
         (rs.HuberCentroidClassifier(), "with a TangentSpace"),
         (own(SVC()), "must be linear"),
+        (make_pipeline(rs.TangentSpace(), Normalizer(), LogisticRegression()), "must be linear"),
     ]:
         with pytest.raises(ValueError, match=message):
             rs.TransferClassifier(estimator).fit(X, y)

@@ -85,13 +85,13 @@ def test_one_matrix_is_not_its_own_reference():
 
 def test_a_level_beyond_the_training_set_is_split_off(rng, hermitian):
     X = definite(rng, (40, 2), 4, hermitian)
-    split, dropped = (TangentSpace(excess_level=way).fit(X) for way in ("split", "drop"))
+    split, dropped = (rs.TangentSpace(excess_level=way).fit(X) for way in ("split", "drop"))
     near, far = (split.transform(gain * X[:5]) for gain in (1e3, 1e6))
     assert_allclose(near[:, :-1], far[:, :-1], atol=1e-9)
-    assert_allclose(far[:, -1] - near[:, -1], distance(X[0], 1e3 * X[0]).dot([1, 1]) / 2**0.5)
+    assert_allclose(far[:, -1] - near[:, -1], np.sqrt(2 * 4) * np.log(1e3))
     assert_allclose(dropped.transform(1e6 * X[:5]), far[:, :-1])
     assert_allclose(split.inverse_transform(far), 1e6 * X[:5])
     is_usual = split.transform(X)[:, -1] == 0
     assert is_usual.mean() > 0.9
-    assert_allclose(dropped.transform(X)[is_usual], TangentSpace().fit_transform(X)[is_usual])
+    assert_allclose(dropped.transform(X)[is_usual], rs.TangentSpace().fit_transform(X)[is_usual])
     assert split.get_feature_names_out()[-1] == "excess_level"
