@@ -68,6 +68,6 @@ def test_singular_samples_are_flagged_and_indefinite_ones_refused(rng):
     model, batch = OutlierDetector().fit(X), X[:4].copy()
     batch[1], batch[2, 0], batch[2, :, 0] = 0, 0, 0
     assert model.predict(batch).tolist() == [1, -1, -1, 1]
-    assert model.score_samples(batch)[3] == model.score_samples(X[3:4])
+    assert_allclose(model.score_samples(batch)[3], model.score_samples(X[3:4]))
     with pytest.raises(ValueError, match=r"Sample 0 of X.*negative"):
         model.predict(-batch)

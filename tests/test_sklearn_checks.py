@@ -115,6 +115,10 @@ def expected_failures(estimator):
         failures |= dict.fromkeys(
             checks, "Images and bags may differ in size, so have no n_features_in_."
         )
+    if isinstance(estimator, rs.ERPClassifier):
+        failures["check_sample_weight_equivalence_on_dense_data"] = (
+            "Its folds are stretches of trials, which repeats would move."
+        )
     if isinstance(estimator, rs.SignalCovariances):
         failures["check_transformer_n_iter"] = "It iterates in transform, so fit has no n_iter_."
     if type(estimator).__name__.endswith(("_trials", "_waves")):

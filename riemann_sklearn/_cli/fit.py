@@ -18,10 +18,11 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from ..datasets import sample_textures
+from ..datasets._files import check_output, write_output
 from ..datasets._images import FOREIGN_FORMS, SUFFIXES
 from ..textures import fit_textures, make_texture_classifier
 from ..textures._folds import MAX_FOLDS
-from .output import check_output, printable, write_output
+from .output import printable
 from .table import report_skipped
 from .texture_model import PICKLE_WARNING, add_reading_arguments, list_classes
 

@@ -8,14 +8,18 @@ failure by raising ``OSError``, ``ValueError`` or ``ImportError``, which users s
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from tqdm import tqdm
 
@@ -34,6 +38,10 @@ COMMANDS: dict[str, ModuleType] = {
 
 def _say_why_it_is_slow() -> None:
     tqdm.write("Compiling kernels; later runs reuse them, and are faster.", sys.stderr)
+
+
+def _show_warning(message: Warning | str, *origin: Any, **options: Any) -> None:
+    tqdm.write(f"warning: {printable(message)}", sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -56,11 +64,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, or exit with one line that says what is wrong."""
+    atexit.register(gc.freeze)  # Else Python spends up to a second on freeing all at the end.
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows' code pages lack most letters.
     try:
-        with on_first_compilation(_say_why_it_is_slow):
+        with warnings.catch_warnings(), on_first_compilation(_say_why_it_is_slow):
+            warnings.showwarning = _show_warning
             options.run(options)
     except (OSError, ValueError, ImportError) as error:
         sys.exit(f"error: {printable(error)}")

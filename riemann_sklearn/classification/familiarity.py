@@ -72,20 +72,28 @@ def _quantiles(values: np.ndarray, counts: np.ndarray, levels: list[float]) -> n
     return np.interp(np.multiply(levels, ranks[-1]), ranks, values[order].repeat(2))
 
 
-def fit_limit(held_out: np.ndarray, rate: float = 0.01, counts: np.ndarray | None = None) -> float:
+def fit_limit(
+    held_out: np.ndarray,
+    rate: float = 0.01,
+    counts: np.ndarray | None = None,
+    levels: tuple[float, float] = (0.5, 0.9),
+) -> float:
     """Return the squared distance that a share `rate` of samples like these would exceed.
 
-    The logarithms' tail is taken as exponential, through their median and ninth decile. So thirty
+    The logarithms' tail is taken as exponential, through their quantiles at two `levels`. So thirty
     samples can set the limit for one in a hundred, and a few spoilt ones cannot raise it. Samples
     that show no spread set no limit.
     """
     counts = np.ones(held_out.shape) if counts is None else counts
     if not (is_usable := (held_out > 0) & np.isfinite(held_out)).any():
         return math.inf
-    median, decile = _quantiles(np.log(held_out[is_usable]), counts[is_usable], [0.5, 0.9])
-    if decile - median < 1e-9:
+    low, high = _quantiles(np.log(held_out[is_usable]), counts[is_usable], list(levels))
+    if high - low < 1e-9:
         return math.inf
-    return float(np.exp(median + (decile - median) * math.log(0.5 / rate) / math.log(5)))
+    tail = 1 - levels[0]
+    return float(
+        np.exp(low + (high - low) * math.log(tail / rate) / math.log(tail / (1 - levels[1])))
+    )
 
 
 def fit_limit_around_means(held_out: np.ndarray, counts: np.ndarray | None = None) -> float:
@@ -105,9 +113,9 @@ def familiarity(squares: np.ndarray, limit: float) -> np.ndarray:
     return log_limit - np.log(squares.clip(extremes.tiny, extremes.max))
 
 
-def trust(familiarities: np.ndarray) -> np.ndarray:
+def trust(familiarities: np.ndarray, fading: float = _FADING) -> np.ndarray:
     """Return the model's weight in the probabilities, up to 1. The class shares have the rest."""
-    return np.exp(_FADING * familiarities.clip(max=0)).clip(_LEAST_TRUST)
+    return np.exp(fading * familiarities.clip(max=0)).clip(_LEAST_TRUST)
 
 
 def warn_of_unfamiliar(familiarities: np.ndarray) -> None:
@@ -129,6 +137,8 @@ class FamiliarityMixin(BaseClassifier):
     priors_: np.ndarray
     #: The result of `fit_limit`.
     distance_limit_: float
+    #: 0 for a model whose scores already flatten with the distance.
+    _fading: float = _FADING
 
     @abstractmethod
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -138,7 +148,10 @@ class FamiliarityMixin(BaseClassifier):
         scores, squares = self._evaluate(X)
         warn_of_unfamiliar(familiarities := familiarity(squares, self.distance_limit_))
         if len(rows := np.flatnonzero(familiarities < 0)):
-            weights, own = trust(familiarities[rows]), np.exp(log_posteriors(scores[:, rows]))
+            weights, own = (
+                trust(familiarities[rows], self._fading),
+                np.exp(log_posteriors(scores[:, rows])),
+            )
             scores[:, rows] = np.log(weights * own + (1 - weights) * self.priors_[:, None])
         return reduce(scores)
 

@@ -36,6 +36,9 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
     With labels it also fits a ridge that is drawn towards the pool's model, as far as that predicts
     the new group's left-out samples better [2]_. The pool holds none of its samples.
 
+    The "erp" recipe needs no centring, since it weighs each trial by its own background. So it
+    changes only with labels, whose filter is then added to the pool's.
+
     Parameters
     ----------
     estimator : sklearn.pipeline.Pipeline
@@ -51,7 +54,9 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
     classes_ : ndarray of shape (classes,)
         The labels.
     front_ : list of estimators
-        The fitted steps that turn samples into matrices.
+        The fitted steps before the tangent space or the filter.
+    filter_ : ERPClassifier or None
+        Of the "erp" recipe, the last step as it is now. The next five attributes are then absent.
     recenter_ : Recenter
         Holds the group's centre. That of the pool is the mean of its groups' centres.
     tangent_space_ : TangentSpace
@@ -94,8 +99,10 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
 
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    #: The tangent vectors and class indices of the new group's labelled samples.
+    #: The new group's labelled tangent vectors or waves, and their class indices.
     _own: tuple[np.ndarray, np.ndarray] | None
+
+    filter_: Any
 
     def __init__(self, estimator: Any, *, forgetting: float = 0.02) -> None:
         self.estimator = estimator
@@ -120,7 +127,13 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             The pool. It can predict, but does better once it is adapted.
         """
         check_forgetting(self.forgetting)
-        front, recenter, tangent_space, head = _split(clone(self.estimator))
+        *steps, last = flat_steps(clone(self.estimator))
+        if hasattr(last, "_adapt"):
+            self._pool_filter = last.fit(fit_steps(steps, X, y), y)
+            self._use_filter(last)
+            self.front_, self.classes_, self._own = steps, last.classes_, None
+            return self
+        front, recenter, tangent_space, head = _split(steps, last)
         matrices = fit_steps(front, X, y)
         classes, labels = encode_classes(y, len(matrices))
         owners = encode_groups(groups, len(matrices))[1]
@@ -131,7 +144,8 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         self.emphasis_, pooled = fit_pool(head, vectors, labels, owners, like)
         self.pool_coef_ = self.coef_ = calibrated(pooled, labels)
         self.classes_, self.priors_ = classes, class_shares(np.bincount(labels))
-        self.front_, self.tangent_space_, self._own = front, tangent_space, None
+        self.front_, self.tangent_space_ = front, tangent_space
+        self.filter_ = self._own = None
         self.recenter_ = clone(recenter).fit([recenter.reference_] * 2)
         self.distance_limit_ = fit_limit_around_means(_squares(vectors))
         return self
@@ -152,22 +166,27 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             The new group's model. It holds the tangent vectors of the labelled samples.
         """
         self._check_fitted()
-        matrices, mine = self._matrices(X), copy.deepcopy(self)
-        # Centred on itself, a lone sample would say nothing, so the old centre joins it.
-        few = (
-            matrices if len(matrices) > 1 else np.concatenate([matrices, self.recenter_.centroids_])
-        )
-        mine.recenter_.fit(few)
-        mine.recenter_.n_samples_seen_ = mine.recenter_.n_samples_seen_.clip(max=_START_WEIGHT)
-        mine.coef_, mine._own = self.pool_coef_, None
-        vectors = mine._vectors(matrices)
-        if len(vectors) >= _START_WEIGHT:
-            mine.distance_limit_ = max(
-                self.distance_limit_, fit_limit_around_means(_squares(vectors))
-            )
+        samples, mine = self._through_front(X), copy.deepcopy(self)
+        if self.filter_ is None:
+            mine._start_at(samples)
+        else:
+            mine._use_filter(self._pool_filter)
+        mine._own = None
         if y is not None:
-            mine._learn(vectors, index_labels(check_labels(y, len(vectors)), self.classes_))
+            mine._learn(samples, self._indices(y, samples))
         return mine
+
+    def _start_at(self, matrices: np.ndarray) -> None:
+        """Go back to the pool's model, centred on a new group."""
+        # Centred on itself, a lone sample would say nothing, so the old centre joins it.
+        self.recenter_.fit(
+            matrices if len(matrices) > 1 else np.r_[matrices, self.recenter_.centroids_]
+        )
+        self.recenter_.n_samples_seen_ = self.recenter_.n_samples_seen_.clip(max=_START_WEIGHT)
+        self.coef_ = self.pool_coef_
+        if len(matrices) >= _START_WEIGHT:
+            own_limit = fit_limit_around_means(_squares(self._vectors(matrices)))
+            self.distance_limit_ = max(self.distance_limit_, own_limit)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Follow the group's drift, and learn from any labels.
@@ -189,15 +208,16 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         """
         self._check_fitted()
         check_forgetting(self.forgetting)
-        matrices = self._matrices(X)
-        labels = None if y is None else index_labels(check_labels(y, len(matrices)), self.classes_)
-        self.recenter_.forgetting = self.forgetting
-        self.recenter_.partial_fit(matrices)
+        samples = self._through_front(X)
+        labels = None if y is None else self._indices(y, samples)
+        if self.filter_ is None:
+            self.recenter_.forgetting = self.forgetting
+            self.recenter_.partial_fit(samples)
         if labels is not None:
-            self._learn(self._vectors(matrices), labels)
+            self._learn(samples, labels)
         return self
 
-    def _matrices(self, X: ArrayLike) -> np.ndarray:
+    def _through_front(self, X: ArrayLike) -> np.ndarray:
         def compute() -> np.ndarray:
             return np.asarray(apply_steps(self.front_, "transform", X))
 
@@ -209,28 +229,38 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
     def _vectors(self, matrices: ArrayLike) -> np.ndarray:
         return np.asarray(self.tangent_space_.transform(self.recenter_.transform(matrices)))
 
-    def _learn(self, vectors: np.ndarray, labels: np.ndarray) -> None:
+    def _use_filter(self, last: Any) -> None:
+        self.filter_, self.priors_, self.distance_limit_ = last, last.priors_, last.distance_limit_
+
+    def _indices(self, y: ArrayLike, samples: np.ndarray) -> np.ndarray:
+        return index_labels(check_labels(y, len(samples)), self.classes_)
+
+    def _learn(self, samples: np.ndarray, labels: np.ndarray) -> None:
+        kept = self._vectors(samples) if self.filter_ is None else samples
         if self._own is not None:
-            vectors, labels = np.vstack([self._own[0], vectors]), np.r_[self._own[1], labels]
-        if np.bincount(labels, minlength=len(self.classes_)).min() > 1:
-            model = fit_own(vectors, labels, self.emphasis_, self.pool_coef_[:, :-1])
+            kept, labels = np.r_[self._own[0], kept], np.r_[self._own[1], labels]
+        if self.filter_ is not None:
+            self._use_filter(self._pool_filter._adapt(kept, self.classes_[labels]))
+        elif np.bincount(labels, minlength=len(self.classes_)).min() > 1:
+            model = fit_own(kept, labels, self.emphasis_, self.pool_coef_[:, :-1])
             self.coef_, self.priors_ = calibrated(model, labels), class_shares(np.bincount(labels))
-        self._own = vectors[-_MOST_KEPT:], labels[-_MOST_KEPT:]
+        self._own = kept[-_MOST_KEPT:], labels[-_MOST_KEPT:]
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
-        vectors = self._vectors(self._matrices(X))
+        if self.filter_ is not None:
+            return self.filter_._evaluate(self._through_front(X))
+        vectors = self._vectors(self._through_front(X))
         return self.coef_[:, :-1] @ vectors.T + self.coef_[:, -1:], _squares(vectors)
 
 
-def _split(estimator: Any) -> tuple[list[Any], Recenter, TangentSpace, list[Any]]:
+def _split(steps: list[Any], last: Any) -> tuple[list[Any], Recenter, TangentSpace, list[Any]]:
     """Return the steps before the tangent space, a Recenter, that space, and the rest."""
-    *steps, last = flat_steps(estimator)
     places = [k for k, step in enumerate(steps) if isinstance(step, TangentSpace)]
     if not places or not is_classifier(last):
         raise ValueError(
             "estimator must be a pipeline with a TangentSpace that ends in a linear classifier, "
-            f'or the "erp" recipe; got {estimator!r}. The "ssvep" recipe needs no transfer.'
+            f'or the "erp" recipe; got {[*steps, last]!r}. The "ssvep" recipe needs no transfer.'
         )
     front = [step for step in steps[: places[0]] if not isinstance(step, Recenter)]
     given = next((step for step in steps if isinstance(step, Recenter)), Recenter())

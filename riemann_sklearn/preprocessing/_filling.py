@@ -43,7 +43,8 @@ class Filler:
             alike.setdefault(missing[row].tobytes(), []).append(row)
         for rows in alike.values():
             lacking = self.directions[..., missing[rows[0]]].reshape(len(self._whitening), -1)
-            lost = scipy.linalg.orth(lacking, 1e-8)
+            is_one = lacking.shape[1] == 1 and lacking.any()  # The usual case: a unit vector.
+            lost = lacking if is_one else scipy.linalg.orth(lacking, 1e-8)
             if 0 < lost.shape[1] < len(lost):
                 yield np.array(rows), lost @ adjoint(lost)
 

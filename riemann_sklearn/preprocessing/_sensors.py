@@ -53,10 +53,12 @@ class Sensors:
         """Return the mask (n, channels + 1) of `Filler`, given limits (3, channels) on `faults`.
 
         A failed channel spoils its neighbours' misfits too, so the worst is filled in before the
-        rest are judged again. A sample lacks no channel if half of them or more seem to fail.
+        rest are judged again. If over a third seem to fail, the fault is the recording's, and only
+        the certain ones count. Even those must be a minority.
         """
         missing, rows = self.find_certain(samples), np.arange(len(samples))
-        channels, half = missing[:, :-1], sum(self._in_use) / 2
+        channels, count = missing[:, :-1], sum(self._in_use)
+        certain = channels.copy()
         faults = self.faults(samples, missing) if faults is None else faults
         while (has_fault := (is_beyond := faults > limits[:, None]).any(axis=(0, 2))).any():
             rows, failed = rows[has_fault], is_beyond[:2, has_fault].any(axis=0)
@@ -64,10 +66,11 @@ class Sensors:
             worst = faults[2, has_fault].argmax(axis=1)
             failed[np.arange(len(rows)), worst] |= ~failed.any(axis=1)
             channels[rows] |= failed
-            if not len(rows := rows[channels[rows].sum(axis=1) < half]):
+            if not len(rows := rows[channels[rows].sum(axis=1) <= count / 3]):
                 break
             faults = self.faults(samples[rows], missing[rows])
-        channels[channels.sum(axis=1) >= half] = False
+        np.copyto(channels, certain, where=channels.sum(axis=1, keepdims=True) > count / 3)
+        channels[channels.sum(axis=1) >= count / 2] = False
         return missing
 
     def find_certain(self, samples: np.ndarray) -> np.ndarray:

@@ -37,9 +37,9 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
     do. A channel has failed if it is flat or interpolated, if it is far louder or fainter than
     usual, or if it no longer follows the others. It is then replaced by its regression on them.
 
-    A sample is judged alone and at any gain, and is left as it is if half of its channels or more
-    seem to fail. One without any signal becomes a faint copy of the average, which later steps
-    accept and find unfamiliar.
+    A sample is judged alone and at any gain. Up to a third of its channels are filled in, or any
+    minority that is flat or interpolated. With more it is left as it is, for a classifier to find
+    unfamiliar. A sample without any signal becomes a faint copy of the average, to the same end.
 
     Every sample is given what the whole training set has: its average reference, and any channel
     that was dead or interpolated throughout. If only a sample has an average reference, the signal
@@ -162,7 +162,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         """Find the failed channels by the average, and `refine` it without them, as EM would."""
         check_number("tolerance", self.tolerance, 1, above=True)
         check_n_jobs(self.n_jobs)
-        scales, before = typical_variances(variances[:, None])[0], np.inf
+        scales, before = typical_variances(variances[:, None])[0], np.full(samples.shape[1], np.inf)
         for _ in range(_ROUNDS):
             sensors = kind(self._of_channels(average), scales)
             faults = sensors.faults(samples, sensors.find_certain(samples))
@@ -190,10 +190,8 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
             raise ValueError("limits_ must hold three limits for each channel of average_.")
 
         def derive() -> Sensors:
-            covariance = self._of_channels(
-                _checked(average[None], lambda *_: Place(0, "average_"))
-            )[0]
-            return kind(covariance, self.scales_)
+            valid = _checked(average[None], lambda row, band: Place(0, "average_"))[0]
+            return kind(self._of_channels(valid), self.scales_)
 
         return average, remembered(self, kind, average, derive, self.scales_.tobytes())
 
@@ -202,7 +200,8 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
     ) -> np.ndarray:
         """Return a copy of matrices (n, F, m, m) with the `missing` filled in from the average."""
         m = matrices.shape[-1]
-        conforming, out = np.eye(m), np.array(matrices, double_dtype(average))
+        out: np.ndarray = np.array(matrices, double_dtype(average))
+        conforming: np.ndarray = np.eye(m)
         if sensors.conforming is not None:
             conforming = np.kron(np.eye(self.n_copies), sensors.conforming)
             out = congruence(conforming, out)

@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 
 import riemann_sklearn as rs
 from tests.oracles import adjoint, noise
+from tests.signals.simulation import eeg
 
 M = 8
 
@@ -133,6 +134,16 @@ def test_a_stranger_is_unfamiliar_until_adapted_to(rng):
     pool, X = pool_of(rng), person(rng, 100)[0]
     assert (pool.score_samples(X) < 0).all()
     assert (pool.adapt(X[:30]).score_samples(X) < 0).mean() < 0.05
+
+
+def test_evoked_responses_adapt_by_their_labels():
+    (X, y), (Z, z) = eeg("erp", 200), eeg("erp", 300, person=1, seed=1)
+    pool = rs.TransferClassifier(rs.make_eeg_classifier("erp", 128)).fit(X, y)
+    before, mine = pool.predict_proba(Z), pool.adapt(Z[:100], z[:100])
+    assert mine.score(Z[100:], z[100:]) > max(0.9, pool.score(Z[100:], z[100:]))
+    in_parts = pool.adapt(Z[:40], z[:40]).partial_fit(Z[:9]).partial_fit(Z[40:100], z[40:100])
+    assert_allclose(in_parts.predict_proba(Z), mine.predict_proba(Z))
+    assert_array_equal(pool.predict_proba(Z), before)
 
 
 def test_refusals(rng):

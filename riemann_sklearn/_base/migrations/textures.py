@@ -27,3 +27,4 @@ def _keep_uncalibrated_experts(model: Any) -> None:
     model.gate_[-1, names == "blurred"] -= 6
     model.priors_, model.lookalikes_ = np.full(count, 1 / count), np.eye(count, dtype=bool)
     model.temperature_ = model.distance_limit_ = 1.0
+    model._fading = 0
