@@ -80,10 +80,9 @@ def _make_definite(matrices: np.ndarray, places: np.ndarray | None) -> None:
         rows, picked = np.nonzero(doubtful)[0], matrices[doubtful]
 
         def name(row: int, band: int) -> Place:
-            near = (
-                "" if places is None else f" near (row, column) {tuple(places[rows[row]].tolist())}"
-            )
-            return Place(0, f"A pixel{near}")
+            if places is None:
+                return Place(0, "A pixel")
+            return Place(0, "A pixel near (row, column) ({}, {})".format(*places[rows[row]]))
 
         check_hermitian(picked[:, None], name, np.abs(picked).max(axis=(1, 2))[:, None, None, None])
         matrices[doubtful] = raise_spectrum(hermitian_part(picked), 1e-2)

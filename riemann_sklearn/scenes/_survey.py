@@ -101,7 +101,7 @@ def _learn_encoder(pixels: np.ndarray, side: int, n_dates: int) -> CellEncoder:
             "without power. Radar matrices must be in linear units, not in decibels."
         )
     if is_image:
-        # A channel without any value gets NaN as its offset, and so is always filled in.
+        # A channel that is seen too rarely to know its unit gets NaN, and so is always filled in.
         least, low, offsets, high, most = _finite_quantiles(values, [0, 0.02, 0.5, 0.98, 1])
         widths = np.nan_to_num(np.where(high > low, high - low, most - least))
         encoder = CellEncoder(side, _without_zeros(widths / 4), offsets, n_dates=n_dates)
@@ -125,9 +125,10 @@ def _learn_encoder(pixels: np.ndarray, side: int, n_dates: int) -> CellEncoder:
 
 
 def _finite_quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
-    """Return quantiles of each column's finite values. ``np.nanquantile`` loops in Python."""
+    """Return quantiles of each column's finite values, or NaN if it has far fewer than others."""
     is_finite = np.isfinite(values)
-    ordered = np.sort(np.where(is_finite, values, np.nan), axis=0)
+    is_finite &= is_finite.sum(axis=0) >= 0.05 * is_finite.sum(axis=0).max()
+    ordered = np.sort(np.where(is_finite, values, np.nan), axis=0)  # np.nanquantile is far slower.
     ranks = np.outer(shares, is_finite.sum(axis=0) - 1).round().astype(int)
     return np.take_along_axis(ordered, ranks, axis=0).astype(float)
 
