@@ -1,4 +1,4 @@
-"""What a hundred small patches of the training scenes tell: units, noise and spread."""
+"""What a hundred or more small patches of the training scenes tell: units, noise and spread."""
 
 from __future__ import annotations
 
@@ -18,14 +18,16 @@ from ._windows import GUIDE_REACH, average, looks_of, squared_norms
 _PATCH = 2 * GUIDE_REACH + 3
 #: Where their middle cells are, once they lie one below another.
 _MIDDLES = np.s_[_PATCH // 2 :: _PATCH, _PATCH // 2]
-#: The number of patches: in all, and at least for each class.
-_PATCHES, _PATCHES_A_CLASS = 100, 16
+#: The least number of patches: in all, for each class, and for each channel of an image.
+_PATCHES, _PATCHES_A_CLASS, _PATCHES_A_CHANNEL = 100, 16, 2
 #: Longer vectors are projected to this length, or to twice the number of classes up to a limit.
 _DIMENSIONS, _MOST_DIMENSIONS = 24, 64
 #: Fewer bands and dates than this stay as they are, since mixing them spreads a bad one's errors.
 _MOST_BANDS = 96
 #: In a projection, the weight of all variation next to that between the classes' means.
 _OTHER_VARIATION = 0.1
+#: The weight of the scatter within classes next to the noise: it is known from far fewer cells.
+_CLASS_SCATTER = 0.2
 #: The least noise, as a squared distance. Drawn scenes have none.
 _LEAST_NOISE = 1e-4
 
@@ -40,9 +42,11 @@ class Survey:
     classes: np.ndarray
 
 
-def choose_middles(points: Points, rng: np.random.Generator) -> Points:
+def choose_middles(points: Points, n_channels: int, rng: np.random.Generator) -> Points:
     """Return the points to lay patches around, equally many of each class."""
-    total = max(_PATCHES, _PATCHES_A_CLASS * (points.classes.max() + 1))
+    total = max(
+        _PATCHES, _PATCHES_A_CLASS * (points.classes.max() + 1), _PATCHES_A_CHANNEL * n_channels
+    )
     return points.take(share_out(points.classes, total, rng))
 
 
@@ -159,7 +163,7 @@ def _learn_projection(cells: Cells, classes: np.ndarray, size: int) -> np.ndarra
         middles = vectors[:, *_MIDDLES][:, kept]
         means = np.stack([middles[:, codes == k].mean(axis=1) for k in range(len(found))], axis=1)
         signal += np.cov(means, bias=True)
-        noise += np.cov(middles - means[:, codes], bias=True)
+        noise += _CLASS_SCATTER * np.cov(middles - means[:, codes], bias=True)
     directions = linalg.eigh(signal, noise)[1][:, : -size - 1 : -1].T
     # A variance of 1 on average, as an image's bands have.
     return directions / np.sqrt(np.sum(directions @ total * directions) / size + 1e-12)

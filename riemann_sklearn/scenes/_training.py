@@ -83,7 +83,9 @@ class Trainer:
         """Learn the units of a description from small patches, and apply it."""
         side = {"matrices": MATRIX_CELL, "textures": TEXTURE_CELL}.get(description, 1)
         labelled = self.points.take(self.points.classes >= 0)
-        middles = choose_middles(labelled, np.random.default_rng(self.seed))
+        middles = choose_middles(
+            labelled, self.scenes[0].pixel_shape[0], np.random.default_rng(self.seed)
+        )
         found = survey(self.scenes, middles, side, self.may_project)
         spread = found.noise
         if len(found.guides):
