@@ -256,15 +256,23 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         return map_unchecked(X, self.average_, compute, self.average_.size, self.n_jobs)
 
     def _fill_signals(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return signals like those of `_fit_signals` filled in, and `find_missing` of them.
+        """Fill in signals like those of `_fit_signals` in place, and return them and a mask.
 
-        They may be changed in place. Flat ones stay flat.
+        That is `find_missing`'s, with a last column for the signal that an average reference took.
+        Flat ones stay flat. Filters that read them must first apply `_conforming`.
         """
         sensors = self._sensors(SignalSensors)[1]
-        sensors.fill(signals, missing := sensors.find_missing(signals, self.limits_))
-        return signals if sensors.conforming is None else sensors.conforming @ signals, missing[
-            :, :-1
-        ]
+        judged = signals
+        if sensors.conforming is not None:  # Another reference must not make a channel seem loud.
+            is_whole = ~sensors.find_certain(signals).any(axis=1)
+            judged = np.where(is_whole[:, None, None], sensors.conforming @ signals, signals)
+        sensors.fill(signals, missing := sensors.find_missing(judged, self.limits_))
+        return signals, missing
+
+    def _conforming(self) -> np.ndarray:
+        """Return the map that gives signals the reference and the rank of the training set."""
+        conforming = self._sensors(SignalSensors)[1].conforming
+        return np.eye(len(self.scales_)) if conforming is None else conforming
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Pass on the names of the F matrices.

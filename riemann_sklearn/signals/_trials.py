@@ -205,7 +205,9 @@ def _usable_channels(parts: list[Any]) -> list[str]:
     return names
 
 
-def _from_epochs(parts: list[Any], names: Sequence[str] | None, n_channels: int | None, zero_bads: bool) -> Trials:
+def _from_epochs(
+    parts: list[Any], names: Sequence[str] | None, n_channels: int | None, zero_bads: bool
+) -> Trials:
     if names is None:
         # A model that was fitted on an array of all the channels knows them by position only.
         by_position = n_channels == len(parts[0].ch_names)

@@ -129,7 +129,7 @@ def test_erp_covariances_refuse_another_unit_but_not_an_artefact(factor):
 def test_a_trial_is_weighed_by_its_expected_covariance(rng, shape):
     (m, t), X = shape, 2 * rng.normal(size=(3, *shape))
     K = (X[1] @ X[1].T + (2 * t + m) * np.eye(m)) / (3 * t + m)
-    weighed, squares = against_own_background(X)
+    weighed, squares = against_own_background(X, np.zeros(3, int))
     assert_allclose(weighed[1], np.linalg.solve(K, X[1]))
     powers = np.linalg.svd(X[1])[1] ** 2
     powers += 0.01 * powers.mean()
@@ -185,6 +185,16 @@ def test_any_number_of_channels(rng, m, seconds):
     model = rs.make_eeg_classifier("erp", 200).fit(X[:40], y[:40])
     assert model.score(X[40:], y[40:]) >= 0.9
     assert "text/html" in model._repr_mimebundle_()
+
+
+@pytest.mark.parametrize("faintness", [1e-2, 1e-3, 5e-4, 1e-4, 0])
+def test_a_nearly_absent_direction_does_no_harm(rng, faintness):
+    X, y = eeg("erp", 300, 8)
+    axes = np.linalg.qr(rng.normal(size=(8, 8)))[0]
+    X = axes * np.r_[np.ones(7), faintness] @ np.linalg.inv(mixing(8)) @ X
+    model = rs.make_eeg_classifier("erp", 128).fit(X[:150], y[:150])
+    assert 0.1 < model[-1].max_power_ < 10
+    assert roc_auc_score(y[150:], model.decision_function(X[150:])) > 0.95
 
 
 def test_time_on_the_wrong_axis_is_refused():

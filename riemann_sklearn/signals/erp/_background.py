@@ -40,30 +40,37 @@ def referencing(covariance: np.ndarray) -> np.ndarray:
     return (identity - is_alive / is_alive.sum()) * is_alive[:, None]
 
 
-def against_own_background(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return K⁻¹X of whitened trials (n, m, t), and their squared distances from being white."""
+def against_own_background(
+    trials: np.ndarray, n_filled: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return K⁻¹X of whitened trials (n, m, t), and their squared distances from being white.
+
+    The `n_filled` (n,) directions that each trial lost by being filled in do not count for those.
+    """
     _, m, n_times = trials.shape
     share = n_times / ((1 + _PRIOR_TRIALS) * n_times + m)
     # X'X has the eigenvalues of XX' that are not zero, so the smaller of the two serves.
     rows = trials if m <= n_times else adjoint(trials)
     backgrounds = rows @ adjoint(rows)
-    squares = _sphericities(backgrounds)
+    squares = _sphericities(backgrounds, (m - n_filled).clip(1, n_times))
     backgrounds *= share / n_times
     diagonals(backgrounds)[...] += 1 - share
     precisions = invert(backgrounds)
     return precisions @ trials if m <= n_times else trials @ precisions, squares
 
 
-def _sphericities(matrices: np.ndarray) -> np.ndarray:
+def _sphericities(matrices: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Return the log-ratio of the eigenvalues' arithmetic and geometric means, as Mauchly did.
 
     It is 0 for a multiple of the identity, and near that half of the mean squared log-eigenvalue.
+    Only the `ranks` largest eigenvalues count, and the others must be zero.
     """
-    powers = diagonals(matrices).mean(axis=1)
+    powers = diagonals(matrices).sum(axis=1) / ranks
     shapes = matrices / np.where(powers > 0, powers, np.inf)[:, None, None]
     diagonals(shapes)[...] += _FAINTEST
     factors = factors_and_margins(shapes[:, None])[0][:, 0]
-    return np.log(1 + _FAINTEST) - 2 * np.log(diagonals(factors)).mean(axis=1)
+    logs = 2 * np.log(diagonals(factors)).sum(axis=1) - (len(shapes[0]) - ranks) * np.log(_FAINTEST)
+    return np.log(1 + _FAINTEST) - logs / ranks
 
 
 def carry_over(coef: np.ndarray, covariance: np.ndarray, white: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from ..._checks.arrays import check_finite
 from ..._checks.limits import MAX_ERP_TIMES
 from ..._checks.parameters import check_choice, check_n_jobs
 from ..._linalg.chunks import chunks
-from ..._linalg.matrices import positive_median
+from ..._linalg.matrices import congruence, positive_median
 from ..._linalg.whitening import whitener
 from ...classification._base import DecisionMixin
 from ...classification._calibration import Discriminants, calibrate, class_shares
@@ -164,7 +164,8 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
 
     def _fit_background(self, waves: np.ndarray) -> None:
         self.imputer_ = ChannelImputer()._fit_signals(waves)
-        self.covariance_ = shrunk(self.imputer_.average_, len(waves) * (waves.shape[-1] - 1))
+        average = congruence(self.imputer_._conforming(), self.imputer_.average_)
+        self.covariance_ = shrunk(average, len(waves) * (waves.shape[-1] - 1))
 
     def _whitener(self) -> np.ndarray:
         average = self.covariance_
@@ -221,10 +222,10 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
 
     def _match(self, waves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return centred trials as the filter reads them, whitened, and their squared distances."""
-        white = self._whitener()
-        whitened = white @ self.imputer_._fill_signals(waves)[0]
+        white, (filled, missing) = self._whitener(), self.imputer_._fill_signals(waves)
+        whitened = white @ filled
         levelled = whitened / trial_gains(whitened, white)
-        weighed, squares = against_own_background(levelled)
+        weighed, squares = against_own_background(levelled, missing.sum(axis=1))
         if self.own_background_:
             return weighed, squares
         return levelled if self.match_training else whitened, squares
@@ -247,7 +248,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
     def _find_missing(self, X: ArrayLike) -> np.ndarray:
         trials = self._read_as_fitted(X)
         trials.check_finite()
-        return trials.map(lambda block: self.imputer_._fill_signals(centred(block))[1], self.n_jobs)
+        return trials.map(lambda block: self.imputer_._fill_signals(centred(block))[1])[:, :-1]
 
 
 def _read_waves(trials: Trials) -> tuple[np.ndarray, np.ndarray]:

@@ -43,14 +43,15 @@ def fit_filters(
 def add_usual_residuals(
     matrices: np.ndarray, missing: np.ndarray, filters: np.ndarray, covariance: np.ndarray
 ) -> None:
-    """Give the backgrounds, in place, what regression cannot restore of the `missing` channels.
+    """Give the backgrounds, in place, what regression cannot restore of the `missing` signals.
 
     Without it, a trial that was filled in would look like another person's.
     """
     if not missing.any():
         return
     white, r = whitener(covariance), len(filters)
+    directions = np.column_stack([white, white.sum(axis=1)])  # The channels', and the shared one.
     for row in np.flatnonzero(missing.any(axis=1)):
-        lost = filters @ covariance @ white.T @ scipy.linalg.orth(white[:, missing[row]])
+        lost = filters @ covariance @ white.T @ scipy.linalg.orth(directions[:, missing[row]])
         powers = diagonals(matrices[row])[:, :r].sum(axis=1) / max(r - (lost**2).sum(), 1)
         matrices[row, :, :r, :r] += powers[:, None, None] * (lost @ lost.T)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..._base.estimator import MatrixOutputMixin
 from ..._checks.parameters import check_choice, check_n_jobs, check_number
-from ..._linalg.matrices import adjoint
+from ..._linalg.matrices import adjoint, congruence
 from ...classification._labels import encode_classes
 from ...preprocessing import ChannelImputer
 from .._base import TrialEstimator
@@ -156,8 +156,10 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
 
         spatial, amplitudes = np.split(trials.map(compute, self.n_jobs), [m], axis=2)
         imputer = ChannelImputer().fit(spatial)
+        conforming = imputer._conforming()
+        covariance = congruence(conforming, imputer.average_)
         amplitudes = amplitudes.reshape(len(trials), m, -1, 2)
-        weights, strengths = weigh_lines(amplitudes, imputer.average_, lines)
+        weights, strengths = weigh_lines(amplitudes, covariance, lines)
         if y is not None:  # Only the lines that a trial's class looks at can hold a response.
             classes, labels = encode_classes(y, len(trials))
             pairs = pair_classes(self.frequencies, classes, labels, strengths)
@@ -166,7 +168,8 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         count = _MOST_COMPONENTS if self.n_components == "auto" else int(self.n_components)
 
         self._note_layout(trials)
-        self.filters_, self.patterns_ = fit_filters(amplitudes, imputer.average_, count)
+        filters, self.patterns_ = fit_filters(amplitudes, covariance, count)
+        self.filters_ = filters @ conforming
         self.sfreq_, self.lines_, self.imputer_ = sfreq, lines, imputer
         self.mains_, self.fade_, self.full_length_ = mains, fade, length
         starts = {start for start, _ in trials.windows}
@@ -207,7 +210,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         def compute(signals: np.ndarray) -> np.ndarray:
             return self.imputer_._fill_signals(bands_of(signals.shape[-1]).columns(signals))[1]
 
-        return trials.map(compute, self.n_jobs)
+        return trials.map(compute, self.n_jobs)[:, :-1]
 
     def _read_with_bands(self, X: ArrayLike) -> tuple[Trials, Callable[[int], LineBands]]:
         trials = self._read_as_fitted(X)
