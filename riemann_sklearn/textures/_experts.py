@@ -24,7 +24,7 @@ _ALSO_LEARNS_FROM = {
 }
 #: The expert for changes that no copy shows, such as another specimen. It learns from all samples.
 #: Its features are signed square roots and its shrinkage is strong, so no few features decide.
-GENERALIST, _GENERALIST_SHRINKAGE = "any", 0.2
+GENERALIST, _GENERALIST_SHRINKAGE = "any", 0.3
 #: These two experts have no weight from the gate, whose favourite has 1, but always this much.
 FIXED_WEIGHTS = {"mixed": math.exp(-2), GENERALIST: 1.0}
 
@@ -180,8 +180,7 @@ def fit_experts(
         add(name, _discriminant_space(taught, shrinkage), X, rows)
     roots = _signed_roots(X)
     projection = _discriminant_space(Moments.of(roots, classes), _GENERALIST_SHRINKAGE)
-    rows = _spread_by_class(np.flatnonzero(conditions == "same"), classes, size)
-    add(GENERALIST, projection, roots, rows)
+    add(GENERALIST, projection, roots, _spread_by_class(np.arange(len(X)), classes, size))
     return experts
 
 
