@@ -1,3 +1,6 @@
 """Finding surface defects after seeing only good parts."""
 
-__all__: list[str] = []
+from .detector import DefectDetector
+from .overlay import overlay_heat_map
+
+__all__ = ["DefectDetector", "overlay_heat_map"]

@@ -1,0 +1,55 @@
+"""A picture of where an image is defective."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+from skimage.segmentation import find_boundaries
+
+from .._checks.images import as_images
+
+_YELLOW, _RED = np.array([[1, 0.85, 0], [1, 0, 0]], np.float32)
+#: The heat from which a place is tinted as a near miss.
+_NEAR = -0.2
+
+
+def overlay_heat_map(image: ArrayLike, heat: ArrayLike) -> np.ndarray:
+    """Lay a heat map over its image: defects in red with an outline, and near misses in yellow.
+
+    The colours mean the same in every picture. The image is shown in grey, so that they stand out.
+
+    Parameters
+    ----------
+    image : array-like of shape (h, w) or (h, w, channels)
+        The image, in any units.
+    heat : array-like of shape (h, w)
+        What `DefectDetector.heat_map` returned for it.
+
+    Returns
+    -------
+    ndarray of uint8, shape (h, w, 3)
+        An RGB picture, for ``plt.imshow`` or for saving.
+
+    See Also
+    --------
+    DefectDetector : Makes heat maps.
+
+    References
+    ----------
+    .. [1] T. Porter and T. Duff, "Compositing digital images", SIGGRAPH, 1984.
+
+    Examples
+    --------
+    >>> from riemann_sklearn import overlay_heat_map
+    >>> overlay_heat_map([[1, 1]], [[-2.0, 1.0]]).tolist()
+    [[[255, 255, 255], [255, 0, 0]]]
+    """
+    grey, values = as_images([image])[0].mean(axis=2), np.asarray(heat, np.float32)
+    if values.shape != grey.shape:
+        raise ValueError(f"heat must have the image's shape, {grey.shape}; got {values.shape}.")
+    black = min(grey.min(), 0)
+    grey = ((grey - black) / (grey.max() - black or 1)).astype(np.float32)[..., None]
+    opacity = 0.35 * (1 - values / _NEAR).clip(0, 1)[..., None]
+    picture = grey + opacity * (np.where(values[..., None] > 0, _RED, _YELLOW) - grey)
+    picture[find_boundaries(values > 0, mode="inner")] = _RED
+    return np.round(255 * picture).astype(np.uint8)

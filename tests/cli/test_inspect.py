@@ -1,0 +1,72 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from riemann_sklearn._cli.main import main
+from tests.defects.test_detector import spoilt, surfaces
+
+
+def save(path, image):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.uint8(255 * image)).save(path)
+
+
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for k, image in enumerate(surfaces(0, 16, (64, 80))):
+        save(f"good/{k}.png", image[: 64 - k])
+    save("new/sound/0.png", surfaces(1, 1, (48, 48))[0])
+    save("new/scratched/0.png", next(spoilt(1, "scratch"))[0])
+
+
+def test_verdicts_and_pictures_despite_bad_files(capsys):
+    for path in "good/broken.png", "new/broken.png":
+        Path(path).write_bytes(b"no image")
+    save("new/grey.png", np.ones((64, 64)))
+    save("new/tiny.png", np.ones((20, 64, 3)))
+    with pytest.raises(SystemExit, match="4 skipped"):
+        main(["inspect", "good", "new", "missing.png", "-o", "out"])
+    out, err = capsys.readouterr()
+    rows = [(Path(path), *rest) for path, *rest in csv.reader(out.splitlines()[1:])]
+    assert [(path.parent.name, verdict, float(score) < 0) for path, verdict, score in rows] == [
+        ("scratched", "defective", True),
+        ("sound", "good", False),
+    ]
+    assert err.count("skipped:") == 5
+    for path, verdict, _ in rows:
+        picture = np.asarray(Image.open(f"out/{path}.heat.png"))
+        assert picture.shape == np.shape(Image.open(path))
+        assert (picture == [255, 0, 0]).all(axis=2).any() == (verdict == "defective")
+
+
+def test_one_grey_image_makes_all_grey(capsys):
+    save("good/grey.png", surfaces(3, 1)[0, ..., 1])
+    main(["inspect", "good", "new/scratched/0.png", "good/grey.png"])
+    assert [row[1] for row in csv.reader(capsys.readouterr().out.splitlines())] == [
+        "verdict",
+        "defective",
+        "good",
+    ]
+
+
+def test_nothing_is_overwritten_unasked(capsys):
+    command = ["inspect", "good", "new/sound/0.png", "-o", "out"]
+    (picture := Path("out/0.png.heat.png")).parent.mkdir()
+    picture.write_text("mine")
+    with pytest.raises(SystemExit):
+        main(command)
+    assert picture.read_text() == "mine"
+    assert "--overwrite" in capsys.readouterr().err
+    main([*command, "--overwrite"])
+    assert Image.open(picture).size == (48, 48)
+    for arguments, message in [
+        (["good", "new", "-o", "good/maps"], "among the inputs"),
+        (["nowhere", "new"], "not a folder"),
+        (["good", "new", "--false-alarm-rate", "5"], "--false-alarm-rate"),
+    ]:
+        with pytest.raises(SystemExit, match=message):
+            main(["inspect", *arguments])
