@@ -1,5 +1,6 @@
 """A memmap or a Dask array gives the model that the array would, and is never read whole."""
 
+import mmap
 import threading
 
 import dask.array as da
@@ -111,3 +112,33 @@ def test_a_fit_on_a_cluster_survives_the_loss_of_a_worker(problem, monkeypatch):
             found = output(clone(estimator).fit(stored, y), stored)
             assert_allclose(found.compute(), output(clone(estimator).fit(X, y), X), atol=1e-6)
     assert killed.is_set()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "method"),
+    [
+        (rs.Regularizer(0.3), "transform"),
+        (rs.ChannelImputer(2), "transform"),
+        (rs.TangentSpace(excess_level="split"), "transform"),
+        (rs.HuberCentroidClassifier(), "predict_proba"),
+        (rs.MixtureClassifier(), "predict"),
+    ],
+    ids=str,
+)
+def test_a_lazy_result_keeps_the_model_that_it_was_asked_of(rng, estimator, method):
+    X, y = classes(rng, 20, (4, 4))
+    model = clone(estimator).fit(X, y)
+    expected, lazy = (getattr(model, method)(Z) for Z in (X, da.from_array(X)))
+    model.fit(50 * X[::2] * np.outer(*[np.arange(1, 5)] * 2), y[::2] + 10)
+    assert_allclose(lazy.compute(), expected, atol=1e-9)
+
+
+def test_a_fit_keeps_the_changes_in_a_private_mapping(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "_SMALL_FILE", 0)
+    np.tile(np.eye(4), (1000, 1, 1)).tofile(tmp_path / "matrices")
+    with open(tmp_path / "matrices", "rb") as file:
+        X = np.ndarray((1000, 4, 4), buffer=mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    X *= 5
+    X.flags.writeable = False
+    assert_allclose(rs.TangentSpace().fit(X).reference_, 5 * np.eye(4), atol=1e-9)
+    assert (X[:, 0, 0] == 5).all()

@@ -87,9 +87,26 @@ def new_in_format_2(rng):
     return [*entries, (model, scene[:12, :12], "predict_proba")]
 
 
+def new_in_format_3(rng):
+    X, y = classes(rng, 10, (4, 4))
+    recipe = make_pipeline(rs.TangentSpace(excess_level="split"), rs.CalibratedRidgeClassifier())
+    pool = rs.TransferClassifier(recipe).fit(X, y, np.arange(30) % 2)
+    trials, labels = eeg("erp", 16, 3)
+    evoked = rs.TransferClassifier(rs.make_eeg_classifier("erp", 128)).fit(trials, labels)
+    images = rng.random((6, 48, 48))
+    return [
+        (rs.ChannelImputer().fit(X), X[:2] * np.outer(*[[1, 1, 1, 50]] * 2), "transform"),
+        (pool, X[:2], "predict_proba"),
+        (pool.adapt(X[::2], y[::2]).partial_fit(X[:1]), X[:2], "predict_proba"),
+        (evoked.adapt(trials[:9], labels[:9]), trials[:1], "predict_proba"),
+        (rs.DefectDetector().fit(images[:5]), images[5:], "score_samples"),
+    ]
+
+
 def record(name):
     rng = np.random.default_rng(0)
-    fitted = estimators(rng) + ([] if name.startswith("format-1") else new_in_format_2(rng))
+    kinds = estimators, new_in_format_2, new_in_format_3
+    fitted = [entry for kind in kinds[: int(name.split("-")[1])] for entry in kind(rng)]
     entries = [
         (model, data, method, getattr(model, method)(data)) for model, data, method in fitted
     ]
