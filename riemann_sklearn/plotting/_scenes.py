@@ -93,7 +93,11 @@ def plot_scene(
     shown = np.ma.asarray(raster[window].compute() if is_dask(raster) else raster[window])
     if is_data_array(labels) and (gap := no_data_value(labels)) is not None:
         shown = np.ma.masked_where((shown == gap) | (shown != shown), shown)
-    picture, title = _picture(as_pixels(given.data[window], given.no_data), basis)
+    pixels = as_pixels(given.data[window], given.no_data)
+    if given.is_image:  # The first three bands, averaged over the dates that have them.
+        dates = pixels.reshape(*pixels.shape[:2], given.n_dates, -1)[..., :3]
+        pixels = np.ma.masked_invalid(dates).mean(axis=2).filled(np.nan)
+    picture, title = _picture(pixels, basis)
     present = np.unique(shown.compressed())
     classes = present if classes is None else np.union1d(classes, present)
     indices = np.ma.masked_array(classes.searchsorted(shown.data), shown.mask)

@@ -150,7 +150,8 @@ def _learn_projection(cells: Cells, classes: np.ndarray, size: int) -> np.ndarra
     steadies the former where they are few.
     """
     vectors, valid = cells.vectors, cells.valid > 0
-    rows, present = vectors[:, ::3], valid[::3]  # Those between add little but time.
+    some = np.flatnonzero(valid.any(axis=1))[::3]  # The rows between add little but time.
+    rows, present = vectors[:, some], valid[some]
     steps = np.diff(rows)[:, present[:, 1:] & present[:, :-1]]
     noise = (steps @ steps.T).astype(float) / max(2 * steps.shape[1], 1)
     total = np.cov(rows[:, present], bias=True)

@@ -136,7 +136,9 @@ class LandmarkClassifier(VectorInputMixin, BaseClassifier):
         self.dual_coef_, held_out = _best_ridge(
             kernel, targets, weights, folds, _roughness(kernel, drawn), penalties
         )
-        self.temperature_ = fit_temperature(held_out.T, codes, weights * (counts[codes] > 1))
+        # The only sample of a class cannot be held out.
+        scores = np.where(counts[codes, None] > 1, held_out, kernel @ self.dual_coef_)
+        self.temperature_ = fit_temperature(scores.T, codes, weights)
         return np.square(held_out - targets).sum(axis=1)
 
     def _learn_metric(self, samples: np.ndarray, codes: np.ndarray) -> None:

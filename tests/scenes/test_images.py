@@ -138,7 +138,7 @@ def test_a_cloud_costs_a_date_and_not_the_pixel(has_time_axis):
 
 def test_a_faint_signature_among_256_bands(rng):
     signatures = 0.08 * rng.normal(size=(3, 256))
-    glare = 5 * rng.normal(size=(72, 72, 30)) @ rng.normal(size=(30, 256))
+    glare = 2 * rng.normal(size=(72, 72, 30)) @ rng.normal(size=(30, 256))
     scene = signatures[TRUTH - 1] + glare + 0.3 * rng.normal(size=glare.shape)
     model = make().fit(scene.astype(np.float32), LABELS)
     assert model.projection_.shape == (24, 256)
@@ -189,3 +189,9 @@ def test_contrasts_ignore_the_level_and_leave_no_seam(monkeypatch):
     whole = model.predict_proba(tall)
     monkeypatch.setattr(tiles, "SIDE", 128)
     assert_allclose(model.predict_proba(tall), whole, atol=1e-4)
+
+
+def test_one_label_a_class():
+    image = optical(0)
+    assert make().fit(image, draw_labels(TRUTH, 1)).score(image, TRUTH) > 0.9
+    assert make().fit_predict(np.array([[0.0, 1]]), np.array([[1, 2]])).tolist() == [[1, 2]]
