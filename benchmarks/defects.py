@@ -90,6 +90,7 @@ def verdicts(train, good, bad):
 
 def speeds(train):
     models = [make() for make in MODELS.values()]
+    models[0].fit(train[:2])  # This compiles the kernels.
     seconds = []
     for model in models:
         start = time.process_time()

@@ -59,7 +59,8 @@ def run(options: argparse.Namespace) -> None:
         verbose=True,
     ).fit(images)
     # Pictures keep the inputs' subfolders, in which images often share their names.
-    root = os.path.commonpath([path if path.is_dir() else path.parent for path in inputs])
+    folders = [path if path.is_dir() else path.parent for path in inputs if path.exists()]
+    root = os.path.commonpath(folders or [good])
 
     def describe(path: Path) -> Row:
         image = _read(path, color=detector.n_channels_ > 1)

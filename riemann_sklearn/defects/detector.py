@@ -217,9 +217,8 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
         if self._n_features:
             return _from_0_to_1(image, row).astype(np.float32)
         # Units do not matter, so any are brought into the range of single precision.
-        return np.divide(image, max(float(image.max()), -float(image.min())) or 1).astype(
-            np.float32
-        )
+        largest = max(float(image.max()), -float(image.min()))
+        return np.divide(image, largest or 1).astype(np.float32)
 
     def _describe(
         self, network: Network | None, n_scales: int, pixels: np.ndarray
