@@ -38,7 +38,7 @@ def test_verdicts_and_pictures_despite_bad_files(capsys):
     ]
     assert err.count("skipped:") == 5
     for path, verdict, _ in rows:
-        picture = np.asarray(Image.open(f"out/{path}.heat.png"))
+        picture = np.asarray(Image.open(f"out/{path.parent.name}/0.png.heat.png"))
         assert picture.shape == np.shape(Image.open(path))
         assert (picture == [255, 0, 0]).all(axis=2).any() == (verdict == "defective")
 
