@@ -24,6 +24,7 @@ class RiemannianGaussianMixture(BaseMixture):
         Relative tolerance of the σ solver.
     tol : float, default=1e-3
         EM stops when the penalised log-likelihood per sample gains less than this.
+        With "bic", the runs that are not chosen may stop sooner.
     max_iter : int, default=100
         The most EM iterations in one run.
     n_init : int, default=1

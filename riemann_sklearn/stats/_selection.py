@@ -16,7 +16,7 @@ from ._mixture import Mixture
 
 #: An open sweep ends after this many values of K in a row that bring no better BIC.
 _PATIENCE = 2
-#: In a sweep, `tol` counts in this many times the BIC's price of a component, if that is more.
+#: A sweep multiplies `tol` by this many times the price of a component, if that exceeds 1.
 #: The default then ends a run at gains of a twentieth of the price. Only the best is finished.
 _SLACK = 50
 
