@@ -57,7 +57,11 @@ def _assign_folds(data: TrainingSet, classes: np.ndarray, groups: Any) -> np.nda
             rows = np.flatnonzero(classes == label)
             rows = rows[1:] if grouping is everything else rows  # The only image always stays.
             if (ranks := np.unique(grouping[rows], return_inverse=True)[1]).any():
-                folds[rows] = ranks % MAX_FOLDS
+                # Neighbouring images are often alike, so they stay together. Copies come sorted
+                # by condition, so they take turns.
+                count = ranks.max() + 1
+                in_runs = ranks * min(count, MAX_FOLDS) // count
+                folds[rows] = ranks % MAX_FOLDS if grouping is everything else in_runs
                 break
     return folds
 
