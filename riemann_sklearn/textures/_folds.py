@@ -59,7 +59,7 @@ def _assign_folds(data: TrainingSet, classes: np.ndarray, groups: Any) -> np.nda
             if (ranks := np.unique(grouping[rows], return_inverse=True)[1]).any():
                 # Neighbouring images are often alike, so they stay together. Copies come sorted
                 # by condition, so they take turns.
-                count = ranks.max() + 1
+                count = int(ranks.max()) + 1
                 in_runs = ranks * min(count, MAX_FOLDS) // count
                 folds[rows] = ranks % MAX_FOLDS if grouping is everything else in_runs
                 break

@@ -147,6 +147,7 @@ class ConditionClassifier(VectorInputMixin, FamiliarityMixin):
         self.means_ = np.array([part.means for part in moments.values()])
         self.background_ = vectors[:0].copy() if background is None else self._vectors(background)
         self.temperature_ = self.distance_limit_ = 1.0
+        vars(self).pop("_fading", None)  # A new fit fades as all others do.
         return self
 
     def _vectors(self, X: ArrayLike) -> np.ndarray:
