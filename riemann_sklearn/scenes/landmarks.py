@@ -18,8 +18,9 @@ from ..classification._labels import encode_labels, memberships
 
 #: The penalties that "auto" tries.
 _PENALTIES = 0.01 * 5.0 ** np.arange(5)
-#: None is below this number over that of the samples: a few held-out ones would choose by luck.
-_LEAST_PENALTY = 20
+#: One below this number over that of the samples must cut the held-out error to a third, since a
+#: few held-out samples favour a light penalty by luck.
+_LIGHT_PENALTY, _HANDICAP = 20, 3
 #: The most folds that groups are dealt into.
 _FOLDS = 5
 
@@ -130,8 +131,7 @@ class LandmarkClassifier(VectorInputMixin, BaseClassifier):
             folds = codes.argsort(kind="stable").argsort() % _FOLDS
         else:
             folds = np.unique(groups, return_inverse=True)[1] % _FOLDS
-        penalties = np.unique(_PENALTIES.clip(_LEAST_PENALTY / len(codes)))
-        penalties = penalties if isinstance(self.alpha, str) else np.array([self.alpha])
+        penalties = _PENALTIES if isinstance(self.alpha, str) else np.array([self.alpha])
         weights = len(codes) / (len(counts) * counts[codes])
         self.dual_coef_, held_out = _best_ridge(
             kernel, targets, weights, folds, _roughness(kernel, drawn), penalties
@@ -231,5 +231,6 @@ def _best_ridge(
         masks, grams.sum(0) - grams, moments.sum(0) - moments, strict=True
     ):
         held_out[:, own] = kernel[own] @ np.array([solve(gram, moment, p) for p in penalties])
-    best = (np.square(held_out - targets).sum(axis=2) @ weights).argmin()
+    losses = np.square(held_out - targets).sum(axis=2) @ weights
+    best = np.where(penalties < _LIGHT_PENALTY / len(targets), _HANDICAP * losses, losses).argmin()
     return solve(grams.sum(axis=0), moments.sum(axis=0), penalties[best]), held_out[best]

@@ -196,7 +196,9 @@ def test_a_drawing_without_noise_and_few_labels(tail):
     labels = np.zeros_like(truth)
     labels[[4] if tail else [1, 4, 7], 12::24] = 1, 2, 3
     model = make().fit(scene, labels)
-    assert model.score(scene, truth) > 0.97
+    assert model.description_ == ("matrices" if tail else "bands")
+    # No label lies near a border, so a picture's borders may be three pixels off.
+    assert model.score(scene, truth) > (0.97 if tail else 0.9)
     assert model.predict(scene[:1, -1:]).tolist() == [[3]]
 
 
