@@ -72,8 +72,9 @@ def weigh_classes(
 
 def index_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Return each label's index among the classes that a model already has."""
-    indices = np.minimum(classes.searchsorted(labels), len(classes) - 1)
-    if (unknown := classes[indices] != labels).any():
+    places = {label: k for k, label in enumerate(classes.tolist())}
+    indices = np.array([places.get(label, -1) for label in labels.tolist()])
+    if (unknown := indices < 0).any():
         row = int(unknown.argmax())
         raise SampleError(
             sample_at(row, "y"),

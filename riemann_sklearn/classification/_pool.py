@@ -61,23 +61,32 @@ def _emphasise(vectors: np.ndarray, emphasis: np.ndarray) -> np.ndarray:
 
 
 def fit_pool(
-    head: list[Any], vectors: np.ndarray, labels: np.ndarray, groups: np.ndarray, like: np.ndarray
-) -> tuple[np.ndarray, Discriminants]:
-    """Return H, and the model that the linear steps `head` learn from the stretched vectors."""
+    head: list[Any], vectors: np.ndarray, y: np.ndarray, groups: np.ndarray, like: np.ndarray
+) -> tuple[np.ndarray, list[Discriminants]]:
+    """Return H, and the model that the linear steps `head` learn from the stretched vectors.
+
+    `vectors` (2, n, p) are centred on their own groups, which is what is learnt from, and on the
+    whole pool. The model is returned twice, with the held-out scores of each kind.
+    """
+    labels = np.unique(y, return_inverse=True)[1]
 
     def fit(rows: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        emphasis = _fit_emphasis(vectors[rows], labels[rows], groups[rows], like)
-        coef = _fit_linear(clone(head), _emphasise(vectors[rows], emphasis), labels[rows])
-        coef = _emphasise(coef, emphasis)
-        return emphasis, coef, -coef @ vectors[rows].mean(axis=0)
+        centred = vectors[0, rows]
+        emphasis = _fit_emphasis(centred, labels[rows], groups[rows], like)
+        coef = _emphasise(
+            _fit_linear(clone(head), _emphasise(centred, emphasis), y[rows]), emphasis
+        )
+        return emphasis, coef, -coef @ centred.mean(axis=0)
 
-    held_out = np.zeros((len(labels), labels.max() + 1))
+    held_out = np.zeros((2, len(labels), labels.max() + 1))
     for train, test in _folds(labels, groups):
         _, coef, intercept = fit(train)
-        held_out[test] = vectors[test] @ coef.T + intercept
+        held_out[:, test] = vectors[:, test] @ coef.T + intercept
     emphasis, coef, intercept = fit(slice(None))
-    unit = held_out.std() or 1.0  # Each kind of linear model has its own.
-    return emphasis, Discriminants(coef / unit, intercept / unit, held_out / unit)
+    unit = held_out[0].std() or 1.0  # Each kind of linear model has its own.
+    return emphasis, [
+        Discriminants(coef / unit, intercept / unit, each / unit) for each in held_out
+    ]
 
 
 def fit_own(
@@ -94,12 +103,13 @@ def fit_own(
     return Discriminants(*(np.tensordot(weights, pair, 1) for pair in zip(*models, strict=True)))
 
 
-def _fit_linear(steps: list[Any], vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _fit_linear(steps: list[Any], vectors: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Fit steps that together are linear, and return their weights (classes, p) on the vectors."""
     *middle, last = steps
-    features = np.asarray(fit_steps(middle, vectors, labels))
-    coef = np.atleast_2d(getattr(last.fit(features, labels), "coef_", []))
-    is_linear = coef.shape == (labels.max() + 1 if labels.max() > 1 else 1, features.shape[1])
+    features = np.asarray(fit_steps(middle, vectors, y))
+    coef = np.atleast_2d(getattr(last.fit(features, y), "coef_", []))
+    n_classes = len(np.unique(y))
+    is_linear = coef.shape == (n_classes if n_classes > 2 else 1, features.shape[1])
     if is_linear and middle:
         scores, p = (features - features[0]) @ coef.T, vectors.shape[1]
         probes = (vectors[0] + np.eye(r.stop - r.start, p, r.start) for r in chunks(p, p, 1))
@@ -118,8 +128,8 @@ def _folds(labels: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np.
     """Hold out whole groups or, if some class would then be lost, a share of every class."""
     if np.bincount(labels).min() < 2:
         raise ValueError("Every class of the pool needs more than 1 sample.")
-    if count := groups.max() and min(groups.max() + 1, _N_FOLDS):
-        folds = list(GroupKFold(count).split(labels, labels, groups))
+    if (n_groups := groups.max() + 1) > 1:
+        folds = list(GroupKFold(min(n_groups, _N_FOLDS)).split(labels, labels, groups))
         if all(len(np.unique(labels[train])) > labels.max() for train, _ in folds):
             return folds
     turns = labels.argsort(kind="stable").argsort() % _N_FOLDS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,8 +17,8 @@ from .._checks.groups import encode_groups
 from .._linalg.matrices import with_bands
 from ..preprocessing import Recenter, TangentSpace
 from ._base import DecisionMixin
-from ._calibration import class_shares
-from ._labels import check_labels, encode_classes, index_labels
+from ._calibration import Discriminants, class_shares
+from ._labels import check_labels, encode_classes, index_labels, weigh_classes
 from ._pool import fit_own, fit_pool
 from ._ridge import calibrated
 from .familiarity import FamiliarityMixin, fit_limit_around_means
@@ -44,7 +45,8 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
     estimator : sklearn.pipeline.Pipeline
         A pipeline with a :class:`TangentSpace` that ends in a linear classifier, such as
         ``make_eeg_classifier("imagery", sfreq)``, or the "erp" recipe. It is cloned. If it has a
-        :class:`Recenter`, that step's threshold and loss are used.
+        :class:`Recenter`, that step's threshold and loss are used, and so is the last step's
+        ``class_weight``.
     forgetting : float, default=0.02
         For `partial_fit`: the share of their weight in the centre that earlier samples lose with
         each new one.
@@ -124,31 +126,60 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         Returns
         -------
         self
-            The pool. It can predict, but does better once it is adapted.
+            The pool. It can predict, but does much better once it is adapted, so a search over
+            its parameters needs a scorer that calls `adapt`.
         """
         check_forgetting(self.forgetting)
         *steps, last = flat_steps(clone(self.estimator))
-        if hasattr(last, "_adapt"):
-            self._pool_filter = last.fit(fit_steps(steps, X, y), y)
+        if hasattr(last, "_adapt") and steps:
+            waves = fit_steps(steps, X, y)
+            encode_groups(groups, len(waves))
+            self._pool_filter = last.fit(waves, y)
             self._use_filter(last)
-            self.front_, self.classes_, self._own = steps, last.classes_, None
-            return self
-        front, recenter, tangent_space, head = _split(steps, last)
+            self.front_, self.classes_ = steps, last.classes_
+        else:
+            self._fit_tangent(*_split(steps, last), X, y, groups)
+        self._own, self._is_adapted = None, False
+        return self
+
+    def _fit_tangent(
+        self,
+        front: list[Any],
+        recenter: Recenter,
+        space: TangentSpace,
+        head: list[Any],
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None,
+    ) -> None:
+        if groups is None:
+            warnings.warn(
+                "TransferClassifier got no groups, so it takes the pool as one person's. In "
+                "cross-validation, enable scikit-learn's metadata routing to pass them on.",
+                stacklevel=3,
+            )
         matrices = fit_steps(front, X, y)
         classes, labels = encode_classes(y, len(matrices))
         owners = encode_groups(groups, len(matrices))[1]
-        vectors = np.asarray(
-            tangent_space.fit_transform(recenter.fit_transform(matrices, None, owners))
+        centred = space.fit_transform(recenter.fit_transform(matrices, None, owners))
+        common = clone(recenter).fit([recenter.reference_] * 2)
+        vectors = np.array([centred, space.transform(common.transform(matrices))])
+        like = with_bands(space.reference_[None])[0]
+        self.emphasis_, models = fit_pool(head, vectors, classes[labels], owners, like)
+        self.classes_, self._class_weight = classes, getattr(head[-1], "class_weight", None)
+        self.front_, self.recenter_, self.tangent_space_, self.filter_ = front, common, space, None
+        # Until it is adapted, the model sees samples as the pool's centre does, and is less sure.
+        self.pool_coef_, self.coef_ = (self._calibrated(model, labels) for model in models)
+        self._centred_limit, self.distance_limit_ = (
+            fit_limit_around_means(_squares(each)) for each in vectors
         )
-        like = with_bands(tangent_space.reference_[None])[0]
-        self.emphasis_, pooled = fit_pool(head, vectors, labels, owners, like)
-        self.pool_coef_ = self.coef_ = calibrated(pooled, labels)
-        self.classes_, self.priors_ = classes, class_shares(np.bincount(labels))
-        self.front_, self.tangent_space_ = front, tangent_space
-        self.filter_ = self._own = None
-        self.recenter_ = clone(recenter).fit([recenter.reference_] * 2)
-        self.distance_limit_ = fit_limit_around_means(_squares(vectors))
-        return self
+        self._pool_priors = self.priors_
+
+    def _calibrated(self, model: Discriminants, labels: np.ndarray) -> np.ndarray:
+        """Return the model's calibrated weights, and note the class shares that they hold."""
+        counts = weigh_classes(self._class_weight, self.classes_, labels, np.ones(len(labels)))
+        self.priors_ = class_shares(np.bincount(labels, counts))
+        return calibrated(model, labels, counts)
 
     def adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Return a model for one new group, and leave this one unchanged.
@@ -183,10 +214,12 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             matrices if len(matrices) > 1 else np.r_[matrices, self.recenter_.centroids_]
         )
         self.recenter_.n_samples_seen_ = self.recenter_.n_samples_seen_.clip(max=_START_WEIGHT)
-        self.coef_ = self.pool_coef_
-        if len(matrices) >= _START_WEIGHT:
-            own_limit = fit_limit_around_means(_squares(self._vectors(matrices)))
-            self.distance_limit_ = max(self.distance_limit_, own_limit)
+        self.coef_, self.priors_, self._is_adapted = self.pool_coef_, self._pool_priors, True
+        self.distance_limit_ = self._centred_limit
+        if (n := len(matrices)) >= self.recenter_.min_samples:
+            # A new sample lies farther from the centre than those that it was made from.
+            held_out = _squares(self._vectors(matrices)) * (n + 1) / (n - 1)
+            self.distance_limit_ = max(self._centred_limit, fit_limit_around_means(held_out))
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Follow the group's drift, and learn from any labels.
@@ -197,7 +230,7 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         Parameters
         ----------
         X : array-like
-            New samples of the group that the model was adapted to.
+            New samples of the group that the model was adapted to. A pool is first adapted to them.
         y : array-like of shape (n,), optional
             Their labels. The latest 1,000 labelled samples are kept, and fitted again.
 
@@ -210,7 +243,9 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         check_forgetting(self.forgetting)
         samples = self._through_front(X)
         labels = None if y is None else self._indices(y, samples)
-        if self.filter_ is None:
+        if self.filter_ is None and not self._is_adapted:
+            self._start_at(samples)
+        elif self.filter_ is None:
             self.recenter_.forgetting = self.forgetting
             self.recenter_.partial_fit(samples)
         if labels is not None:
@@ -243,7 +278,7 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             self._use_filter(self._pool_filter._adapt(kept, self.classes_[labels]))
         elif np.bincount(labels, minlength=len(self.classes_)).min() > 1:
             model = fit_own(kept, labels, self.emphasis_, self.pool_coef_[:, :-1])
-            self.coef_, self.priors_ = calibrated(model, labels), class_shares(np.bincount(labels))
+            self.coef_ = self._calibrated(model, labels)
         self._own = kept[-_MOST_KEPT:], labels[-_MOST_KEPT:]
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.steps import apply_steps, flat_steps
+from ..classification import TransferClassifier
 from ..preprocessing import ChannelImputer
 from ._base import TrialEstimator
 
@@ -44,6 +45,9 @@ def find_missing(model: Any, X: ArrayLike) -> np.ndarray:
     array([[3, 5]])
     """
     steps = flat_steps(model)
+    if isinstance(model, TransferClassifier):
+        model._check_fitted()
+        steps = [*model.front_, model.filter_]
     for k, step in enumerate(steps):
         if isinstance(step, ChannelImputer):
             return step.find_missing(apply_steps(steps[:k], "transform", X))

@@ -130,10 +130,28 @@ def test_labels_may_come_one_by_one(rng):
     assert mine.score(X[60:], 1 - y[60:]) > 0.8
 
 
-def test_a_stranger_is_unfamiliar_until_adapted_to(rng):
-    pool, X = pool_of(rng), person(rng, 100)[0]
-    assert (pool.score_samples(X) < 0).all()
-    assert (pool.adapt(X[:30]).score_samples(X) < 0).mean() < 0.05
+def test_the_pool_is_honest_before_it_is_adapted_and_stricter_after(rng):
+    pool, people = pool_of(rng), [person(rng, 100) for _ in range(20)]
+    X, y = map(np.concatenate, zip(*people, strict=True))
+    assert (pool.score_samples(X) < 0).mean() < 0.1
+    assert pool.predict_proba(X).max(axis=1).mean() == pytest.approx(pool.score(X, y), abs=0.1)
+    is_unfamiliar = pool.adapt(X[:30]).score_samples(X) < 0
+    assert is_unfamiliar[:100].mean() < 0.05
+    assert is_unfamiliar[100:].mean() > 0.95
+
+
+def test_the_last_steps_class_weight_holds(rng):
+    X, y = person(rng, 600)
+    names, groups = np.array(["left", "right"], object)[y], np.arange(200) // 50
+    shares = []
+    for weight in 1, 50:
+        estimator = own(LogisticRegression(class_weight={"left": 1, "right": weight}))
+        pool = rs.TransferClassifier(estimator).fit(X[:200], names[:200], groups)
+        models = pool, pool.adapt(X[:40]), pool.adapt(X[200:240], names[200:240])
+        shares.append([(model.predict(X[240:]) == "right").mean() for model in models])
+    assert (np.diff(shares, axis=0) > 0.02).all()
+    with pytest.raises(ValueError, match="not among the classes"):
+        pool.adapt(X, y)
 
 
 def test_evoked_responses_adapt_by_their_labels():
@@ -154,8 +172,10 @@ def test_refusals(rng):
         (make_pipeline(rs.TangentSpace(), Normalizer(), LogisticRegression()), "must be linear"),
     ]:
         with pytest.raises(ValueError, match=message):
-            rs.TransferClassifier(estimator).fit(X, y)
+            rs.TransferClassifier(estimator).fit(X, y, y * 0)
     with pytest.raises(ValueError, match="Sample 3 of groups is missing"):
         rs.TransferClassifier(own()).fit(X, y, pd.Series([*"aaa", None] * 10, dtype="string"))
+    with pytest.warns(UserWarning, match="no groups"):
+        pool = rs.TransferClassifier(own()).fit(X, y)
     with pytest.raises(ValueError, match=r"Sample 1 of y is 7.*not among the classes"):
-        rs.TransferClassifier(own()).fit(X, y).adapt(X, 7 * y)
+        pool.adapt(X, 7 * y)
