@@ -1,44 +1,99 @@
 """scikit-learn estimators for covariance matrices, with their Riemannian geometry."""
 
-from . import (
-    classification,
-    datasets,
-    defects,
-    geometry,
-    preprocessing,
-    scenes,
-    signals,
-    stats,
-    textures,
+from . import datasets, geometry, stats
+from ._base.migrations import restore_old_paths as _restore_old_paths
+from .classification import (
+    CalibratedRidgeClassifier,
+    HuberCentroidClassifier,
+    MixtureClassifier,
+    TransferClassifier,
+    UnfamiliarWarning,
 )
-from ._base import migrations
-from .classification import *  # noqa: F403
 from .cluster import RiemannianKMeans
-from .defects import *  # noqa: F403
+from .defects import DefectDetector, overlay_heat_map
 from .mixture import FisherVectors, RiemannianGaussianMixture, WishartMixture
 from .outliers import OutlierDetector
-from .preprocessing import *  # noqa: F403
-from .scenes import *  # noqa: F403
-from .signals import *  # noqa: F403
-from .textures import *  # noqa: F403
+from .preprocessing import ChannelImputer, PairwiseDistances, Recenter, Regularizer, TangentSpace
+from .scenes import (
+    LandmarkClassifier,
+    SceneClassifier,
+    change_dates,
+    change_map,
+    detect_change,
+    ground_area,
+    multilook,
+    predict_map,
+)
+from .signals import (
+    Decimator,
+    ERPClassifier,
+    ERPCovariances,
+    SignalCovariances,
+    SpatialFilter,
+    SSVEPClassifier,
+    SSVEPCovariances,
+    find_missing,
+    make_eeg_classifier,
+    spatial_patterns,
+)
+from .textures import (
+    ConditionClassifier,
+    NetworkCovariances,
+    SubbandCovariances,
+    TexturePipeline,
+    classify_image,
+    fit_textures,
+    make_texture_classifier,
+)
 
 __version__ = "0.3.0"
 
 __all__ = [
+    "CalibratedRidgeClassifier",
+    "ChannelImputer",
+    "ConditionClassifier",
+    "Decimator",
+    "DefectDetector",
+    "ERPClassifier",
+    "ERPCovariances",
     "FisherVectors",
+    "HuberCentroidClassifier",
+    "LandmarkClassifier",
+    "MixtureClassifier",
+    "NetworkCovariances",
     "OutlierDetector",
+    "PairwiseDistances",
+    "Recenter",
+    "Regularizer",
     "RiemannianGaussianMixture",
     "RiemannianKMeans",
+    "SSVEPClassifier",
+    "SSVEPCovariances",
+    "SceneClassifier",
+    "SignalCovariances",
+    "SpatialFilter",
+    "SubbandCovariances",
+    "TangentSpace",
+    "TexturePipeline",
+    "TransferClassifier",
+    "UnfamiliarWarning",
     "WishartMixture",
+    "change_dates",
+    "change_map",
+    "classify_image",
     "datasets",
+    "detect_change",
+    "find_missing",
+    "fit_textures",
     "geometry",
+    "ground_area",
+    "make_eeg_classifier",
+    "make_texture_classifier",
+    "multilook",
+    "overlay_heat_map",
+    "predict_map",
+    "spatial_patterns",
     "stats",
 ]
-__all__ += classification.__all__
-__all__ += defects.__all__
-__all__ += preprocessing.__all__
-__all__ += scenes.__all__
-__all__ += signals.__all__
-__all__ += textures.__all__
 
-migrations.restore_old_paths(globals())
+_restore_old_paths()

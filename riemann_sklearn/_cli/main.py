@@ -10,29 +10,28 @@ from __future__ import annotations
 import argparse
 import atexit
 import gc
-import importlib
 import io
-import pkgutil
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from tqdm import tqdm
 
 from .._kernels.compiler.jit import on_first_compilation
+from . import change, compare, fit, inspect, predict
+from . import map as map_command
 from .output import printable
 
-_MODULES = [
-    importlib.import_module(f"{__package__}.{found.name}")
-    for found in pkgutil.iter_modules([str(Path(__file__).parent)])
-    if found.name != "main"
-]
 COMMANDS: dict[str, ModuleType] = {
-    module.__name__.rpartition(".")[2]: module for module in _MODULES if hasattr(module, "run")
+    "fit": fit,
+    "predict": predict,
+    "inspect": inspect,
+    "map": map_command,
+    "change": change,
+    "compare": compare,
 }
 
 
@@ -46,7 +45,8 @@ def _show_warning(message: Warning | str, *origin: Any, **options: Any) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="riemann-sklearn", description="Classify textures and map scenes from your own files."
+        prog="riemann-sklearn",
+        description="Classify textures, find defects, and map scenes and their changes.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():

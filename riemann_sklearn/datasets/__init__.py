@@ -1,10 +1,26 @@
-"""Reading texture folders and radar scenes, and splitting them honestly."""
+"""Reading textures, scenes and labels, splitting them honestly, and writing maps."""
 
-from . import rasters, textures
 from ._images import read_image
-from .rasters import *  # noqa: F403
-from .textures import *  # noqa: F403
+from .rasters import (
+    block_splits,
+    held_out_report,
+    open_labels,
+    open_scene,
+    read_polsarpro,
+    write_map,
+)
+from .textures import add_luminosity_gradient, disjoint_splits, load_textures, sample_textures
 
-__all__ = ["read_image"]
-__all__ += rasters.__all__
-__all__ += textures.__all__
+__all__ = [
+    "add_luminosity_gradient",
+    "block_splits",
+    "disjoint_splits",
+    "held_out_report",
+    "load_textures",
+    "open_labels",
+    "open_scene",
+    "read_image",
+    "read_polsarpro",
+    "sample_textures",
+    "write_map",
+]

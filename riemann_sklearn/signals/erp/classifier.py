@@ -201,7 +201,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         self.intercept_ = slopes @ intercept + constants
         self.priors_ = class_shares(np.bincount(labels, costs))
 
-    def _adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+    def _adapt(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Return a copy for a new person, as :class:`TransferClassifier` asks.
 
         It changes only once every class has two labels. Each trial is already weighed by its own
@@ -209,8 +209,6 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         """
         trials, mine = self._read_as_fitted(X), copy.copy(self)
         waves, has_signal = _read_waves(trials)
-        if y is None:
-            return mine
         labels = index_labels(check_labels(y, len(trials)), self.classes_)[has_signal]
         if np.bincount(labels, minlength=len(self.classes_)).min() > 1:
             mine._fit_background(waves := waves[has_signal])

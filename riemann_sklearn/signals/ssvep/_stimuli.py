@@ -73,11 +73,12 @@ def pair_classes(
     if isinstance(frequencies, Mapping):
         unnamed = [label for label in classes.tolist() if label not in frequencies]
         own = [frequencies.get(label) or 0 for label in classes.tolist()]
-        if len(unnamed) > 1 or not any(own):
+        # A rate without its label, beside a label without a rate, is a slip of the pen.
+        has_spare = any(rate and key not in classes.tolist() for key, rate in frequencies.items())
+        if len(unnamed) + has_spare > 1 or not any(own):
             raise ValueError(
                 f"frequencies gives no rate to the labels {unnamed or classes.tolist()!r} of y; "
-                f"its keys are {list(frequencies)!r}. Only one may be left out, as the rest class; "
-                "give None to any other."
+                f"its keys are {list(frequencies)!r}. Name them all, with None for a rest class."
             )
     elif np.size(own := frequencies) == len(rates):
         return _pair_by_strength(strengths, labels)
