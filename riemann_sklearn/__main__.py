@@ -2,7 +2,7 @@
 
 import sys
 
-from ._cli.main import main
+from ._cli.main import main_and_exit
 
 if __name__ == "__main__":
-    main(["compare", *sys.argv[1:]])
+    main_and_exit(["compare", *sys.argv[1:]])

@@ -8,15 +8,14 @@ failure by raising ``OSError``, ``ValueError`` or ``ImportError``, which users s
 from __future__ import annotations
 
 import argparse
-import atexit
-import gc
 import io
+import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from tqdm import tqdm
 
@@ -64,7 +63,6 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, or exit with one line that says what is wrong."""
-    atexit.register(gc.freeze)  # Else Python spends up to a second on freeing all at the end.
     options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows' code pages lack most letters.
@@ -77,3 +75,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(128 + signal.SIGINT)
+
+
+def main_and_exit(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run `main` as the whole process. Python would spend up to a second on freeing its memory."""
+    main(arguments)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)

@@ -21,6 +21,7 @@ def test_ctrl_c_prints_one_line(monkeypatch, capsys):
     assert capsys.readouterr().err == "Interrupted.\n"
 
 
+@pytest.mark.filterwarnings("default")
 def test_control_characters_stay_text_in_errors_and_warnings(monkeypatch, capsys):
     with pytest.raises(SystemExit) as stop:
         run_with(monkeypatch, lambda: fail(ValueError("é\x1b[2J\n")))

@@ -145,6 +145,11 @@ def test_migrated_models_are_whole():
     assert classifier.fit(X, [0, 1]).partial_fit(X, [0, 1]).score(X, [0, 1]) == 1
 
 
+def test_a_levelled_tangent_space_keeps_its_bound_even_if_unfitted():
+    stored = b"\x80\x02criemann_sklearn.signals.levelling\nLevelledTangentSpace\n)\x81."
+    assert pickle.loads(stored).get_params() == rs.TangentSpace(excess_level="drop").get_params()
+
+
 def test_a_later_format_is_refused():
     with pytest.raises(ValueError, match="later release"):
         rs.TangentSpace().__setstate__({"_format": 99})

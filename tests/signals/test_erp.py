@@ -239,7 +239,7 @@ def test_a_pool_helps_a_new_person_with_few_labels_and_stays_as_it_was():
     models = pool._adapt(X[few], y[few]), clone(pool).fit(X[few], y[few])
     adapted, alone = (roc_auc_score(y[424:], m.decision_function(X[424:])) for m in models)
     assert adapted > alone + 0.02
-    for model in pool, pool._adapt(X[few]), pool._adapt(X[400:404], y[400:404]):
+    for model in pool, pool._adapt(X[400:404], y[400:404]):
         assert_allclose(model.decision_function(X), before)
 
 

@@ -198,3 +198,10 @@ def test_class_and_sample_weights():
     given, weights = np.r_[y[:80], (y[80:] + 1) % 4], np.repeat([1, 1e-3], 80)
     weighted = rs.SSVEPClassifier(frequencies).fit(X, given, weights)
     assert weighted.score(X[80:], y[80:]) > plain.score(X[80:], y[80:]) - 0.1
+
+
+def test_a_mistyped_label_is_not_taken_for_rest():
+    X, y = eeg("ssvep", 24)
+    model = rs.make_eeg_classifier("ssvep", 128, {0: 17, 1: 13, 2: 21})
+    with pytest.raises(ValueError, match=r"no rate to the labels \[3\]"):
+        model.fit(X[y > 0], y[y > 0])
