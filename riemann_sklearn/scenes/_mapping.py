@@ -16,8 +16,6 @@ from ._familiarity import Gallery
 
 #: The cells that the classifier gets at once.
 _BATCH = 2**14
-#: With less, single precision would lose the order of the classes.
-_LEAST_TRUST = 1e-3
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,7 @@ class Mapper:
     class_weights: np.ndarray
     temperature: float
     gallery: Gallery
+    least_trust: float
 
     @property
     def _smoothing_reach(self) -> int:
@@ -93,7 +92,7 @@ class Mapper:
             for y, x, mixed in _borders.border_probabilities(found, valid, side, costs):
                 out[y, x] = finish(mixed)
         if table is None:  # Equal shares have the rest, so that no label changes.
-            trusted = trust(self.gallery.familiarity(looks)).clip(_LEAST_TRUST)
+            trusted = trust(self.gallery.familiarity(looks)).clip(self.least_trust)
             trusted = _to_pixels(trusted, side)[..., None]
             out = trusted * out + (1 - trusted) / len(self.tolerances)
         out = out[near.inner].copy()

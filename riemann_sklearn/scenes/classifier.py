@@ -48,6 +48,8 @@ _NEARBY = 1000
 _LANDMARKS, _LEAST_LANDMARKS, _MOST_LANDMARKS = 40, 300, 1200
 #: The parts of each class that are held out whole, to set its ridge and its temperature.
 _PARTS = 20
+#: With less, single precision would lose the order of the classes.
+_LEAST_TRUST = 1e-3
 
 
 class SceneClassifier(StackEstimator):
@@ -143,6 +145,8 @@ class SceneClassifier(StackEstimator):
         Vectors of some training cells, from which familiarity is measured.
     distance_limit_ : float
         The squared distance from the nearest of them beyond which a cell is unfamiliar.
+    least_trust_ : float
+        The least weight of the model in an unfamiliar pixel's probabilities.
     scales_ : ndarray of shape (F, m) or (channels,)
         The typical amplitude of each channel.
     offsets_ : ndarray of shape (channels,) or None
@@ -264,6 +268,7 @@ class SceneClassifier(StackEstimator):
         self.temperature_ = RECIPES[self.cell_size_].temperature
         self.smoothing_ = self._smoothing_width(points)
         self.gallery_, self.distance_limit_ = fit_gallery(scenes, described)
+        self.least_trust_ = _LEAST_TRUST
         if labels is not None and self.description_ == "textures":
             half = labelled.take(share_out(points.classes, self.max_samples // 2, rng))
             points, features = with_other_lights(scenes, half, self.n_jobs)
@@ -403,6 +408,7 @@ class SceneClassifier(StackEstimator):
             self.class_weights_,
             self.temperature_,
             Gallery(describer, self.gallery_, self.distance_limit_),
+            self.least_trust_,
         )
 
     def _map(self, given: Any, result: str) -> Any:

@@ -1,0 +1,40 @@
+"""Scene classifiers of format 2 refuse what they refused then."""
+
+import numpy as np
+import pytest
+
+import riemann_sklearn as rs
+from tests.pickles.test_formats import load
+
+PAULI = np.array([[1, 0, 1], [1, 0, -1], [0, 2**0.5, 0]]) / 2**0.5
+
+
+def stored(name):
+    return [(m, scene) for m, scene, *_ in load(name) if isinstance(m, rs.SceneClassifier)]
+
+
+def test_another_scale_is_refused():
+    images = [entry for entry in stored("format-2-scenes") if entry[0].offsets_ is not None]
+    assert {model.description_ for model, _ in images} == {"bands", "textures"}
+    for model, image in images:
+        for gain in [255] if model.description_ == "textures" else [255, 1 / 255]:
+            with pytest.raises(ValueError, match="another scale"):
+                model.predict(gain * image)
+        model.set_params(allow_unfamiliar=True).predict(255 * image)
+
+
+def test_another_basis_is_refused():
+    ((model, scene),) = stored("format-2")
+    with pytest.raises(ValueError, match="another basis"):
+        model.predict(PAULI.T @ scene @ PAULI)
+
+
+def test_probabilities_fade_only_after_a_new_fit():
+    ((model, scene),) = stored("format-2")
+    model.set_params(allow_unfamiliar=True)
+    assert (model.score_samples(1e6 * scene) < 0).all()
+    before = model.predict_proba(1e6 * scene)
+    model.distance_limit_ = np.inf
+    assert (before == model.predict_proba(1e6 * scene)).all()
+    model.fit(scene, np.tile(np.repeat([1, 2], 6), (12, 1)))
+    assert abs(model.predict_proba(1e6 * scene) - 0.5).max() < 0.01
