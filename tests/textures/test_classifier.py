@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from riemann_sklearn import ConditionClassifier
+from riemann_sklearn import ConditionClassifier, UnfamiliarWarning
+from tests.pickles.test_formats import load
 
 
 @parametrize_with_checks([ConditionClassifier()])
@@ -19,6 +20,17 @@ def test_real_samples_decide_between_lookalikes(rng):
     truth = np.repeat([0, 1, 2], 30)
     new = rng.normal(size=(90, 30)) + 12 * np.outer(truth, np.eye(30)[0])
     assert model.score(new, np.minimum(truth, 1)) >= 0.95
+
+
+def test_an_old_model_answers_as_a_new_one_once_refitted(rng):
+    old, y = load("format-2-textures")[0][0][-1], np.arange(40) % 2
+    X = rng.normal(size=(40, 5)) + 5 * y[:, None]
+    probabilities = []
+    for model in old, ConditionClassifier(old.shrinkage):
+        model.fit(X, y).distance_limit_ = 1e-3
+        with pytest.warns(UnfamiliarWarning):
+            probabilities.append(model.predict_proba(X + 1))
+    np.testing.assert_array_equal(*probabilities)
 
 
 @pytest.mark.parametrize(
