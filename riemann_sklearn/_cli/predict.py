@@ -51,12 +51,11 @@ def run(options: argparse.Namespace) -> None:
 
 def _load_model(path: Path) -> tuple[TexturePipeline, int]:
     """Return the model, and how many channels its images have."""
-    content = path.read_bytes()
     try:
-        model = pickle.loads(content)
+        model = pickle.loads(path.read_bytes())
         return model, model.file_settings_["n_channels"]
     except Exception as error:  # Unpickling other bytes can raise anything.
         raise ValueError(
-            f"{path} is not a model that 'riemann-sklearn fit' wrote, or it is damaged "
+            f"{path} is not a model that 'riemann-sklearn fit' wrote, or it cannot be read "
             f"({error!r}). The model comes first: riemann-sklearn predict MODEL FILE..."
         ) from None

@@ -107,6 +107,7 @@ def test_nothing_is_overwritten_unasked(small_folder, tmp_path, capsys):
     image = small_folder / "a.png"
     assert "is an input" in run(capsys, "fit", small_folder, "-o", image, "--overwrite")[0]
     assert "not a model" in run(capsys, "predict", output, image)[0]
+    assert "comes first" in run(capsys, "predict", small_folder, output)[0]
     assert output.read_text() == "precious"
     assert run(capsys, "fit", small_folder, "-o", output, "--overwrite")[0] is None
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "set"]
