@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import io
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from ..datasets._images import read_texture, to_grey
 from ..datasets.textures._folders import find_images
 from ..defects import DefectDetector, overlay_heat_map
 from ..defects.detector import MIN_SIDE
+from .output import printable
 from .table import Row, print_table, report_skipped
 
 
@@ -56,8 +58,15 @@ def run(options: argparse.Namespace) -> None:
         options.network,
         false_alarm_rate=options.false_alarm_rate,
         device=options.device,
-        verbose=True,
-    ).fit(images)
+        verbose=sys.stderr.isatty(),
+    ).fit(list(images.values()))
+    for path, score in zip(images, detector.held_out_familiarity_, strict=True):
+        if score < 0:
+            print(
+                f"check: {printable(path)} is unlike the other good images (score {score:.3f}). "
+                "If it is defective, remove it, and more defects will be found.",
+                file=sys.stderr,
+            )
     # Pictures keep the inputs' subfolders, in which images often share their names.
     folders = [path if path.is_dir() else path.parent for path in inputs if path.exists()]
     root = os.path.commonpath(folders or [good])
@@ -90,18 +99,20 @@ def _read(path: Path, color: bool) -> np.ndarray:
     return image
 
 
-def _read_good(folder: Path) -> list[np.ndarray]:
-    """Return the images in colour if all are, and otherwise in grey."""
-    images = []
+def _read_good(folder: Path) -> dict[Path, np.ndarray]:
+    """Return the images in colour, or in grey if their channels differ in number or show none."""
+    images = {}
     for path in find_images(folder) if folder.is_dir() else []:
         try:
-            images.append(_read(path, color=True))
+            images[path] = _read(path, color=True)
         except (OSError, ValueError) as error:
             report_skipped(error)
     if not images:
         raise ValueError(f"{folder} is not a folder with images that can be read.")
-    is_mixed = len({image.shape[2] for image in images}) > 1
-    return [to_grey(image) for image in images] if is_mixed else images
+    is_mixed = len({image.shape[2] for image in images.values()}) > 1
+    if is_mixed or all((image == image[..., :1]).all() for image in images.values()):
+        return {path: to_grey(image) for path, image in images.items()}
+    return images
 
 
 def _encode_png(picture: np.ndarray) -> bytes:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from ..classification.familiarity import fit_limit, nearest_squares
+from ..classification.familiarity import familiarity, fit_limit, nearest_squares
 
 #: The most windows in a gallery, and the most that they are chosen from.
 _GALLERY, _CANDIDATES = 1500, 20_000
@@ -18,8 +18,9 @@ _DIRECTIONS = 256
 _SHRINKAGE = 0.1
 #: The standard deviation in pixels over which the distances of neighbouring windows are pooled.
 _POOLING = 6
-#: The quantiles that set the limit. So a fifth of the training images may be defective.
-_LEVELS = 0.2, 0.8
+#: The quantiles that set the limit. Up to a fifth of good images hold some oddity, such as dust,
+#: and the upper one stays clear of those even if a few defective images join them.
+_LEVELS = 0.2, 0.7
 #: A window this near to an odd one, in pixels, may hold a part of the same defect.
 _MARGIN = 24
 #: The windows from which the directions are learned, and the folds that are held out of that.
@@ -119,17 +120,18 @@ class _HeldOut:
         return maps
 
     def peaks(self, maps: list[np.ndarray]) -> np.ndarray:
-        """Return the largest distance in each strip of each image."""
+        """Return the largest distance in each strip of each image (n, strips)."""
         pairs = zip(maps, self.strips, strict=True)
-        return np.ravel([ndimage.maximum(*pair, np.arange(self.n_strips)) for pair in pairs])
+        return np.array([ndimage.maximum(*pair, np.arange(self.n_strips)) for pair in pairs])
 
 
 def fit_gallery(
     grids: list[np.ndarray], cell: int, window: float, rate: float
-) -> tuple[np.ndarray, np.ndarray, float]:
+) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
     """Return a projection (p, d), a gallery (k, d) and a limit, for images' vectors (h, w, p).
 
-    A share `rate` of good images has a window beyond that limit.
+    A share `rate` of good images has a window beyond that limit. The last result (n,) is the
+    familiarity of each image while it was held out.
     """
     held_out = _HeldOut(grids, cell, window)
     candidates, sources = (draw_windows(each, _CANDIDATES) for each in (grids, held_out.parts))
@@ -150,4 +152,4 @@ def fit_gallery(
     peaks = held_out.peaks(held_out.maps(candidates, sources, chosen))
     aim = _cautious_rate(rate, len(grids)) / held_out.n_strips
     limit = fit_limit(peaks * (peaks > _ROUNDING), aim, levels=_LEVELS)
-    return projection, candidates[chosen] @ projection, limit
+    return projection, candidates[chosen] @ projection, limit, familiarity(peaks.max(axis=1), limit)

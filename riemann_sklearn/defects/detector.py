@@ -70,7 +70,8 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
     Each window of an image is compared with the nearest in a gallery of good windows, and an image
     is as unfamiliar as its worst window. Windows are described by covariance matrices of local
     filters, in the tangent space, or by a pretrained network. The limit comes from training images
-    that were held out of the gallery. A defective image or two among them does little harm.
+    that were held out of the gallery. A defective image or two among them makes it less sensitive,
+    and `held_out_familiarity_` helps to find those.
 
     Images are an array (n, h, w) or (n, h, w, channels), or a list of images of differing sizes.
 
@@ -96,6 +97,9 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
         are also judged at half their size, and so on.
     distance_limits_ : list of float
         The squared distance from each gallery beyond which a window is a defect.
+    held_out_familiarity_ : ndarray of shape (n,)
+        Each training image's score while it was held out. Look at those with negative ones, and
+        fit again without any that are defective.
     n_channels_ : int
         The images' channels; 1 for grey.
     offset_ : float
@@ -150,7 +154,8 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
         Parameters
         ----------
         X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
-            Good images. Twenty or more, of different items, give a reliable limit.
+            Good images. Twenty or more, of different items, give a reliable limit. Copies count
+            once.
         y : None
             Ignored.
 
@@ -169,22 +174,25 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
         side = int(np.median([min(image.shape[:2]) for image in images]))
         n_scales = 1 if network else count_scales(side)
         described = self._map(functools.partial(self._describe, network, n_scales), images)
-        # Windows are drawn at random, which must not depend on the order of the images.
-        described.sort(key=lambda grids: float(grids[0].sum(dtype=float)))
+        # Windows are drawn at random, which must not depend on the order of the images. And an
+        # image is not held out while its copy stays, so copies are dropped.
+        checksums = [grids[0].sum(dtype=float) for grids in described]
+        _, distinct, places = np.unique(checksums, return_index=True, return_inverse=True)
 
-        scales = list(zip(*described, strict=True))
+        scales = list(zip(*(described[row] for row in distinct), strict=True))
         self._spaces = [None if network else _fit_space(grids) for grids in scales]
         rate = self.false_alarm_rate / n_scales
         fitted = [
             fit_gallery([_vectors(space, grid) for grid in grids], self._cell, self._window, rate)
             for space, grids in zip(self._spaces, scales, strict=True)
         ]
-        self._projections, galleries, limits = zip(*fitted, strict=True)
+        self._projections, galleries, limits, held_out = zip(*fitted, strict=True)
         if math.inf in limits:
             raise ValueError(
                 "The good images are all alike, or blank, so they do not show how much good parts "
                 "vary. Use images of several items."
             )
+        self.held_out_familiarity_ = np.min(held_out, axis=0)[places]
         self.galleries_, self.distance_limits_, self.offset_ = list(galleries), list(limits), 0.0
         return self
 

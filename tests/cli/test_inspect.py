@@ -53,6 +53,21 @@ def test_one_grey_image_makes_all_grey(capsys):
     ]
 
 
+def test_grey_stored_as_rgb_is_grey(capsys):
+    for k, image in enumerate(surfaces(0, 16, (64, 80))):
+        save(f"good/{k}.png", image[..., [1, 1, 1]])
+    save("grey.png", np.asarray(Image.open("good/0.png"))[..., 0] / 255)
+    main(["inspect", "good", "grey.png"])
+    assert "grey.png,good," in capsys.readouterr().out
+
+
+def test_a_defective_image_among_the_good_is_named(capsys):
+    save("good/slip.png", next(spoilt(2, "scratch"))[0])
+    main(["inspect", "good", "new"])
+    (line,) = (line for line in capsys.readouterr().err.splitlines() if "check:" in line)
+    assert "slip.png" in line
+
+
 def test_nothing_is_overwritten_unasked(capsys):
     command = ["inspect", "good", "new/sound/0.png", "-o", "out"]
     (picture := Path("out/0.png.heat.png")).parent.mkdir()
