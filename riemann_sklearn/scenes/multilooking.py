@@ -20,7 +20,7 @@ def multilook(
     """Average each pixel's matrices over a window, which lessens speckle and gives full rank.
 
     The mean is arithmetic, so it keeps the power. Pixels without data, and what lies outside the
-    scene, are left out of it.
+    scene, are left out of it. A gap in one band or date leaves the others as they are.
 
     Parameters
     ----------
@@ -99,7 +99,9 @@ def multilook(
 def _average_tile(
     window: tuple[int, int], decimate: bool, example: np.ndarray, tile: Tile, pixels: np.ndarray
 ) -> np.ndarray:
-    valid = has_data(pixels)
+    # Each channel or matrix of a pixel has its own gaps.
+    singly = pixels.reshape(len(pixels), -1, 1, *pixels.shape[3:])
+    valid = has_data(singly).reshape(pixels.shape[:3])
     values = pixels.reshape(*valid.shape, -1).astype(example.dtype, order="C")
     values[~valid] = 0
     numbers = values.view(values.real.dtype)
@@ -109,7 +111,7 @@ def _average_tile(
     if not decimate:
         sums, counts = sums[tile.inner], (counts * valid)[tile.inner]
     means = (sums / np.where(counts > 0, counts, np.nan)[..., None]).view(example.dtype)
-    return means.reshape(*counts.shape, *example.shape)
+    return means.reshape(*counts.shape[:2], *example.shape)
 
 
 def _window_sums(values: np.ndarray, window: tuple[int, int], decimate: bool) -> np.ndarray:

@@ -16,12 +16,12 @@ def test_sliding_means_leave_gaps_out(rng, hermitian, window, monkeypatch):
     monkeypatch.setattr(tiles, "SIDE", 8)
     scene = definite(rng, (11, 13, 2), 2, hermitian)
     scene[3, 4, 1], scene[9:, :2, 0, 0, 1] = 0, np.nan
-    valid, expected = np.ones((11, 13), bool), np.full_like(scene, np.nan)
-    valid[3, 4] = valid[9:, :2] = False
+    valid, expected = np.ones((11, 13, 2), bool), np.full_like(scene, np.nan)
+    valid[3, 4, 1] = valid[9:, :2, 0] = False
     h, w = np.broadcast_to(window, 2)
-    for y, x in np.argwhere(valid):
+    for y, x, f in np.argwhere(valid):
         box = np.s_[max(y - h // 2, 0) : y - h // 2 + h, max(x - w // 2, 0) : x - w // 2 + w]
-        expected[y, x] = scene[box][valid[box]].mean(axis=0)
+        expected[y, x, f] = scene[*box, f][valid[*box, f]].mean(axis=0)
     assert_allclose(found := rs.multilook(scene, window), expected, atol=1e-12)
     assert_array_equal(rs.multilook(da.from_array(scene, chunks=3), window), found)
 
@@ -66,3 +66,13 @@ def test_each_date_is_averaged_alone(rng, tail, unit):
     series = xr.DataArray(unit * rng.uniform(1, 2, (3, 8, 9, *tail)) + 1, dims=dims)
     found, alone = rs.multilook(series, 3).isel(time=1), rs.multilook(series[1].values, 3)
     assert_allclose(found, alone)
+
+
+@pytest.mark.parametrize("decimate", [False, True])
+@pytest.mark.parametrize("tail", [(), (1, 1), (2, 2)])
+def test_a_gap_costs_only_its_own_date(rng, tail, decimate):
+    scene = 1 + rng.random((12, 12, 3, *tail))
+    scene[:7, :, 0] = np.nan
+    found = rs.multilook(scene, 3, decimate=decimate)
+    for date in range(3):
+        assert_allclose(found[:, :, date], rs.multilook(scene[:, :, date], 3, decimate=decimate))
