@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from .._checks.limits import MAX_CLASSES
 from .._linalg.chunks import chunks
 from .frames import is_data_array, no_data_value, rows_first
 from .grids import Grid, find_overlay, grid_of, in_memory
-from .scene import Scene, as_list
+from .scene import CHANNELS_LAST, Scene, as_list
 
 #: Painted classes are named by their colours.
 BLACK, WHITE = "#000000", "#ffffff"
@@ -128,6 +129,8 @@ def read_marks(raster: LabelRaster, scene: Scene | None) -> Marks:
     """Read the part of the labels that lies on the scene, a few rows at a time."""
     overlay, (height, width) = None, raster.data.shape if scene is None else scene.shape
     if scene is not None:
+        if scene.frame is None and scene.shape != raster.data.shape == scene.data.shape[1:]:
+            raise ValueError(f"The scene has shape {scene.data.shape}.{CHANNELS_LAST}")
         names = f"The scene and {raster.name}"
         overlay = find_overlay(raster.grid, raster.data.shape, scene.grid, scene.shape, names)
     source, found = Scene(raster.data).source, []
@@ -202,13 +205,22 @@ def _is_auto(unlabelled: Any) -> bool:
 
 def _is_named(values: np.ndarray, unlabelled: Any) -> np.ndarray:
     """Tell which of the values the user named as unlabelled."""
-    named, are_names = np.ravel([] if unlabelled is None else unlabelled), values.dtype.kind == "U"
+    given, are_names = np.ravel([] if unlabelled is None else unlabelled), values.dtype.kind == "U"
+    named = np.array([_as_spelled(one, values.tolist()) for one in given.tolist()])
     if len(named) and len(values) and named.dtype.kind not in ("U" if are_names else "biuf"):
         raise ValueError(
             f"unlabelled must be 'auto', None or a value like those of the labels, such as "
             f"{values[0].item()!r}; got {unlabelled!r}."
         )
     return np.isin(values, named.astype(str) if are_names else named)
+
+
+def _as_spelled(value: Any, values: list[Any]) -> Any:
+    """Return a value as the labels spell it: greys are numbers, and a field may hold "0"."""
+    spellings = [value, str(value)]
+    if re.fullmatch("#[0-9a-f]{6}", colour := str(value).lower()):
+        spellings += [colour, int(colour[5:], 16)] if colour[1:] == 3 * colour[5:] else [colour]
+    return next((spelling for spelling in spellings if spelling in values), value)
 
 
 def _is_zero_or_less(values: np.ndarray) -> np.ndarray:

@@ -21,6 +21,9 @@ from .polarimetry import DUAL, band_polarization
 #: The most bands times dates of an image that a model takes.
 MAX_BANDS = 256
 
+#: rasterio reads (channels, rows, cols).
+CHANNELS_LAST = " If the channels are on the first axis, use np.moveaxis(scene, 0, -1)."
+
 #: The side of a Dask chunk.
 _CHUNK = 512
 
@@ -169,6 +172,8 @@ class Scene:
             raise ValueError(
                 f"This is {_describe(self.pixel_shape)}, but {other} is {_describe(pixel_shape)}. "
                 "Use scenes with the same channels, dates and polarisation."
+                + CHANNELS_LAST
+                * (self.frame is None and pixel_shape == self.shape[:1])
             )
 
     def split_dates(self) -> list[Scene]:

@@ -227,3 +227,24 @@ def test_overwriting_leaves_nothing_of_the_old_map(scene):
     write_map(TRUTH, "map.tif", overwrite=True)
     assert sorted(os.listdir()) == ["map.prj", "map.tif", "scene.tif"]
     assert os.stat("map.tif").st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_white_names_the_background_of_grey_labels(scene, mode):
+    Image.fromarray(np.array([255, 60, 120, 180], "u1")[TRUTH]).convert(mode).save("labels.png")
+    assert_array_equal(open_labels("labels.png", scene, unlabelled="#ffffff"), 60 * TRUTH)
+
+
+def test_unlabelled_need_not_be_spelled_as_the_labels_are(scene):
+    Image.fromarray(COLOURS[TRUTH]).save("labels.png")
+    found = open_labels("labels.png", scene, unlabelled=["#000000", "#C80000"])
+    assert_array_equal(found != "", TRUTH > 1)
+    found = open_labels(fields(code=["0", "11", "12"]), scene, unlabelled=0)
+    assert_array_equal(found != "", TRUTH > 1)
+
+
+def test_overwriting_keeps_the_world_file_of_another_tiff(scene):
+    Path("scene.tfw").write_text("10\n0\n0\n-10\n500005\n3999995\n")
+    for overwrite in False, True:
+        write_map(TRUTH, "scene.tiff", overwrite=overwrite)
+    assert Path("scene.tfw").exists()

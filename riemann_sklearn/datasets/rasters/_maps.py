@@ -108,7 +108,10 @@ def check_map_path(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
 
 
 def _sidecars(path: Path) -> list[Path]:
-    return [_world_file(path), *(path.with_name(path.name + end) for end in ("w", *_SIDECARS))]
+    own = [path.with_name(path.name + end) for end in ("w", *_SIDECARS)]
+    # a.tfw serves both a.tif and a.tiff.
+    twin = {".tif": ".tiff", ".tiff": ".tif"}.get(path.suffix.lower())
+    return own if twin and path.with_suffix(twin).exists() else [_world_file(path), *own]
 
 
 def _world_file(path: Path) -> Path:
