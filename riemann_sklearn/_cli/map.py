@@ -89,6 +89,11 @@ def run(options: argparse.Namespace) -> None:
     model = _load(options.model) if options.model else SceneClassifier(random_state=0)
     model.set_params(n_jobs=options.jobs, allow_unfamiliar=options.allow_unfamiliar)
     if options.decibels is not None:
+        if options.model and not model.radar_channels_.any():
+            raise ValueError(
+                f"{options.model} did not learn from radar intensities, so it cannot convert "
+                "decibels. Leave out --decibels and --no-decibels, or train with one of them."
+            )
         model.set_params(decibels=options.decibels)
     with require("dask").config.set(scheduler="threads", num_workers=options.jobs):
         if options.labels:
@@ -104,7 +109,7 @@ def _plan(options: argparse.Namespace) -> tuple[list[list[Path]], list[Path]]:
         raise ValueError("--save, --field and --unlabelled are for training. Leave them out.")
     if not (output or options.save):
         raise ValueError("Name the map with -o MAP, or a file for the model with --save MODEL.")
-    is_folder = output and (output.is_dir() or (len(paths) > 1 and not output.suffix))
+    is_folder = output and (output.is_dir() or not output.suffix)
     if labels[1:] and (len(labels) != len(paths) or (output and not is_folder)):
         raise ValueError(
             f"There are {len(labels)} files of labels for {len(paths)} scenes. To train on chips, "

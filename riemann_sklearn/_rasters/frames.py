@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,10 @@ def _join_variables(dataset: Any) -> Any:
     """Make the variables of a Dataset that cover the ground the bands of a DataArray."""
     ground = set(_ground_axes(dataset))
     bands = {name: band for name, band in dataset.data_vars.items() if ground <= set(band.dims)}
+    # rioxarray numbers a file's bands as variables, and keeps their names as long names.
+    if all(re.fullmatch(r"band_\d+", str(name)) for name in bands):
+        named = {band.attrs.get("long_name") or name: band for name, band in bands.items()}
+        bands = named if len(named) == len(bands) else bands
     # Joined variables forget what their coordinate system is called, so it gets the usual name too.
     found = [(name, v) for name, v in dataset.variables.items() if "crs_wkt" in v.attrs]
     systems = {key: system for name, system in found for key in (name, "spatial_ref")}

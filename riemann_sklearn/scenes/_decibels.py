@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 from .._linalg.streams import is_dask
 from .._rasters.grids import Region
 from .._rasters.scene import Scene, WindowReader, as_pixels
+from .._rasters.tiles import tile_side
 
 
 def holds_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str = "auto") -> bool:
@@ -20,8 +23,19 @@ def holds_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str = "a
     """
     if decibels != "auto":
         return bool(decibels)
-    values = scene.sample(count=8)[..., channels]
-    return bool(np.sign(values[np.isfinite(values)]).sum(dtype=float) < 0)
+    for pixels in _sample_then_tiles(scene):
+        values = pixels[..., channels]
+        if (signs := np.sign(values[np.isfinite(values)].astype(np.float32))).any():
+            return bool(signs.sum(dtype=float) < 0)
+    return False
+
+
+def _sample_then_tiles(scene: Scene) -> Iterator[np.ndarray]:
+    """At the edge of a swath, the little data that a scene has can slip between the patches."""
+    yield scene.sample(count=8)
+    side = tile_side(scene)
+    for y, x in itertools.product(*(range(0, length, side) for length in scene.shape)):
+        yield from scene.read([np.s_[y : y + side, x : x + side]])
 
 
 def in_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str) -> Scene:

@@ -341,6 +341,11 @@ class SceneClassifier(StackEstimator):
         """Return the scene with the model's bands and units, or refuse what it states otherwise."""
         scene = scene.with_bands(self.bands_, other)
         scene.check_kind(self.pixel_shape_, self.polarization_, other)
+        if scene.n_dates != self.n_dates_ and min(scene.n_dates, self.n_dates_) > 1:
+            raise ValueError(
+                f"The scene has {scene.n_dates} dates, but {other} has {self.n_dates_}. Use scenes "
+                "with the same bands and dates."
+            )
         is_complex = scene.data.dtype.kind == "c"
         if is_complex and self.dtype_.kind != "c":
             raise ValueError(

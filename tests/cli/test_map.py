@@ -225,3 +225,12 @@ def test_mistakes_get_one_line(truth, options, message):
 def test_a_file_that_is_no_model(truth):
     with pytest.raises(SystemExit, match=r"labels\.png is not a model"):
         main(["map", "T3", "--model", "labels.png", "-o", "map.tif"])
+
+
+def test_a_stored_model_on_a_single_chip(truth):
+    run("--block-size", "0", "--save", "model.pickle", scene="photo.png")
+    arguments = ["map", "photo.png", "--model", "model.pickle", "-o", "maps"]
+    with pytest.raises(SystemExit, match="did not learn from radar intensities"):
+        main([*arguments, "--decibels"])
+    main(arguments)
+    assert Path("maps/photo.tif").read_bytes() == Path("map.tif").read_bytes()

@@ -195,3 +195,37 @@ def test_one_label_a_class():
     image = optical(0)
     assert make().fit(image, draw_labels(TRUTH, 1)).score(image, TRUTH) > 0.9
     assert make().fit_predict(np.array([[0.0, 1]]), np.array([[1, 2]])).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("container", [np.asarray, da.from_array])
+def test_a_sliver_of_data_is_found_to_be_in_decibels(container):
+    model = make().fit(named(powers(0), ["VV", "VH"]), LABELS)
+    scene = np.full((600, 600, 2), np.nan, np.float32)
+    scene[-20:, :72] = 10 * np.log10(powers(1)[:20])
+    found = np.asarray(model.predict(container(scene))[-20:, :72])
+    assert (found == TRUTH[:20]).mean() > 0.9
+
+
+def test_variables_that_rioxarray_numbered_go_by_their_long_names(model):
+    scene = named(optical(1), NAMES)
+    variables = {
+        f"band_{k}": scene.sel(band=name, drop=True).assign_attrs(long_name=name)
+        for k, name in enumerate(NAMES[::-1], 1)
+    }
+    assert_array_equal(model.predict(xr.Dataset(variables)), model.predict(scene))
+
+
+def test_dates_are_not_taken_for_bands():
+    pixels, dims = np.dstack([optical(0), powers(0)]), ("y", "x", "time", "band")
+    series = xr.DataArray(pixels.reshape(72, 72, 2, 3), dims=dims)
+    model = make().fit(series, LABELS)
+    assert_array_equal(model.predict(pixels), model.predict(series))
+    with pytest.raises(ValueError, match="has 3 dates, but the training scene has 2"):
+        model.predict(xr.DataArray(pixels.reshape(72, 72, 3, 2), dims=dims))
+
+
+def test_channels_first_are_named_as_the_cause(model):
+    pixels = np.moveaxis(optical(1), -1, 0)
+    for call in (lambda: model.predict(pixels), lambda: make().fit(pixels, LABELS)):
+        with pytest.raises(ValueError, match=r"np.moveaxis\(scene, 0, -1\)"):
+            call()
