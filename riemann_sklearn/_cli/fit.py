@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._checks.errors import SampleError
 from ..datasets import sample_textures
 from ..datasets._files import check_output, write_output
 from ..datasets._images import FOREIGN_FORMS, SUFFIXES
@@ -93,7 +94,11 @@ def run(options: argparse.Namespace) -> None:
         on_skip=report_skipped,
         verbose=sys.stderr.isatty(),
     )
-    results = fit_textures(model, textures)
+    try:
+        results = fit_textures(model, textures)
+    except SampleError as error:
+        name = textures.filenames[textures.source[error.index]]
+        raise ValueError(f"{name} {error.problem}") from None
     model[0].set_params(verbose=False)
     write_output(output, pickle.dumps(model, protocol=5), options.overwrite)
     print(*_report(textures, results), f"Wrote {printable(output)}.", sep="\n")

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from .._checks.errors import SampleError
 from .._checks.parameters import check_number
 from ..datasets._files import check_output, write_output
 from ..datasets._images import read_texture, to_grey
@@ -59,7 +60,11 @@ def run(options: argparse.Namespace) -> None:
         false_alarm_rate=options.false_alarm_rate,
         device=options.device,
         verbose=sys.stderr.isatty(),
-    ).fit(list(images.values()))
+    )
+    try:
+        detector.fit(list(images.values()))
+    except SampleError as error:
+        raise ValueError(f"{list(images)[error.index]} {error.problem}") from None
     for path, score in zip(images, detector.held_out_familiarity_, strict=True):
         if score < 0:
             print(

@@ -10,6 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from .._checks.errors import SampleError
 from ..datasets.textures._folders import find_images
 from .output import printable
 
@@ -39,7 +40,9 @@ def print_table(header: Row, arguments: Iterable[Path], describe: Callable[[Path
                 row = describe(path)
             except (OSError, ValueError) as error:
                 n_failed += 1
-                report_skipped(error)
+                report_skipped(
+                    f"{path} {error.problem}" if isinstance(error, SampleError) else error
+                )
             else:
                 _print_row(row)
     if n_failed:

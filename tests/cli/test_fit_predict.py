@@ -196,3 +196,16 @@ def test_a_network_from_a_table_and_after_a_move(tmp_path, capsys, monkeypatch):
     network.rename(tmp_path / "moved")
     assert "cannot be loaded" in run(capsys, "predict", "../model", ".")[0]
     assert run(capsys, "predict", "../model", ".", "--network", "../moved")[1] == out
+
+
+def test_an_image_that_a_network_refuses_is_named(small_folder, tmp_path, capsys):
+    options = ["--network", tiny_network(tmp_path / "network")]
+    model, bad = tmp_path / "model", small_folder / "z.tif"
+    run(capsys, "fit", small_folder, "-o", model, *options)
+    Image.fromarray(data.moon()[:64, :128].astype("f4")).save(bad)
+    for arguments in (
+        ["fit", small_folder, "-o", model, "--overwrite", *options],
+        ["inspect", small_folder, bad, *options],
+        ["predict", model, bad],
+    ):
+        assert "z.tif has values" in str(run(capsys, *arguments))
