@@ -309,7 +309,8 @@ def _from_frame(frame: Any) -> Scene:
 
 def as_scene(scene: Any, name: str = "scene") -> Scene:
     """Check the type and the shape of a scene."""
-    if isinstance(scene, str | os.PathLike):
+    first = scene[0] if isinstance(scene, list | tuple) and scene else scene
+    if isinstance(first, str | os.PathLike):
         raise ValueError(f"{name} must be an array, not a path. Open it with datasets.open_scene.")
     given = _from_frame(rows_first(scene)) if is_data_array(scene) else Scene(scene)
     if not hasattr(given.data, "shape") or given.data.dtype.kind not in "biufc":

@@ -42,6 +42,11 @@ def in_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str) -> Sce
     """Return the image with these channels in decibels, without reading it whole."""
     if not channels.any() or holds_decibels(scene, channels, decibels):
         return scene
+    if decibels != "auto" and holds_decibels(scene, channels):
+        raise ValueError(
+            "The radar bands are declared as powers, but most of their values are negative. If "
+            "this scene is in decibels, set decibels=True (--decibels)."
+        )
     convert, source = functools.partial(_convert, channels, scene.no_data), scene.source
     if is_dask(source):
         whole_pixels = source.reshape(*scene.shape, -1).rechunk({2: -1})

@@ -229,3 +229,16 @@ def test_channels_first_are_named_as_the_cause(model):
     for call in (lambda: model.predict(pixels), lambda: make().fit(pixels, LABELS)):
         with pytest.raises(ValueError, match=r"np.moveaxis\(scene, 0, -1\)"):
             call()
+
+
+def test_a_model_of_declared_powers_refuses_decibels():
+    model, decibels = make(decibels=False).fit(powers(0), LABELS), 10 * np.log10(powers(1))
+    with pytest.raises(ValueError, match="declared as powers"):
+        model.predict(decibels)
+    assert model.set_params(decibels=True).score(decibels, TRUTH) > 0.9
+
+
+def test_a_list_of_files_is_sent_to_open_scene(model):
+    for call in model.predict, rs.change_map:
+        with pytest.raises(ValueError, match=r"not a path.*open_scene"):
+            call(["march.tif", "april.tif"])
