@@ -87,23 +87,23 @@ def class_shares(counts: np.ndarray) -> np.ndarray:
 
 
 def calibrate(
-    scores: np.ndarray, labels: np.ndarray, counts: np.ndarray | None = None
+    scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, costs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weights and intercepts that turn models' scores into log-probabilities.
 
     `scores` (models, n, classes) are held-out linear discriminants, in about the unit of log-odds,
-    and `counts` weigh the samples. As in linear discriminant analysis, a class's threshold lies
-    halfway from its mean score on all samples to that on its own, and the class shares are added.
-    That settles the labels. `fit_temperature` then scales it all.
+    that were fitted with the samples' `counts`. As in linear discriminant analysis, a class's
+    threshold lies halfway from its mean score on all samples to that on its own, and the class
+    shares are added. That settles the labels. `fit_temperature` then scales it all. The shares and
+    the temperature go by `costs`, which are the counts times any class weights.
     """
-    counts = np.ones(len(labels)) if counts is None else counts
     members = memberships(labels) * counts[:, None]
     own = scores[:, np.arange(len(labels)), labels]
     centres = counts @ scores / counts.sum()
     thresholds = _class_means((own + centres[:, labels]) / 2, labels, members)
     slopes = _slopes(scores - thresholds[:, None], labels, members)
-    intercepts = np.log(class_shares(members.sum(axis=0))) - slopes @ thresholds
-    temperature = fit_temperature((np.tensordot(slopes, scores, 1) + intercepts).T, labels, counts)
+    intercepts = np.log(class_shares(np.bincount(labels, costs))) - slopes @ thresholds
+    temperature = fit_temperature((np.tensordot(slopes, scores, 1) + intercepts).T, labels, costs)
     return slopes / temperature, intercepts / temperature
 
 

@@ -96,11 +96,11 @@ class CalibratedRidgeClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixi
         if not counts.all():
             features, given, counts = (part[counts > 0] for part in (features, given, counts))
         classes, labels = encode_classes(given, len(given))
-        weighed = weigh_classes(self.class_weight, classes, labels, counts)
-        model = calibrated(fit_ridge(features, labels, counts), labels, weighed)
+        costs = weigh_classes(self.class_weight, classes, labels, counts)
+        model = calibrated(fit_ridge(features, labels, counts), labels, counts, costs)
         model = np.diff(model, axis=0) if len(model) == 2 else model - model.mean(axis=0)
         self.coef_, self.intercept_ = model[:, :-1].copy(), model[:, -1].copy()
-        self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, weighed))
+        self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, costs))
         totals = np.bincount(labels, counts)
         self.means_ = (memberships(labels) * counts[:, None] / totals).T @ features
         squares = nearest_squares(features, self.means_) * leave_one_out(1 / totals[labels])

@@ -177,9 +177,10 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
 
     def _calibrated(self, model: Discriminants, labels: np.ndarray) -> np.ndarray:
         """Return the model's calibrated weights, and note the class shares that they hold."""
-        counts = weigh_classes(self._class_weight, self.classes_, labels, np.ones(len(labels)))
-        self.priors_ = class_shares(np.bincount(labels, counts))
-        return calibrated(model, labels, counts)
+        counts = np.ones(len(labels))
+        costs = weigh_classes(self._class_weight, self.classes_, labels, counts)
+        self.priors_ = class_shares(np.bincount(labels, costs))
+        return calibrated(model, labels, counts, costs)
 
     def adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Return a model for one new group, and leave this one unchanged.

@@ -165,7 +165,9 @@ class EM:
 
     def finish(self, run: EMResult) -> EMResult:
         """Go on with a run that may have had a looser tolerance."""
-        if run.gain < self.tol or len(run.objectives) == self.max_iter:
+        # Well-separated components end a run at once, while their centres could still settle.
+        has_settled = len(run.objectives) > 2 or len(run.mixture.weights) == 1
+        if (run.gain < self.tol and has_settled) or len(run.objectives) == self.max_iter:
             return run
         sums = self._expect(run.mixture)
         return self._iterate(run.mixture.centres, sums, [*run.objectives], self.tol, None)

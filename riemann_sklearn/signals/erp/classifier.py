@@ -196,7 +196,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
             scores = np.tensordot(matched, known, ((1, 2), (1, 2)))
             models.append(Discriminants(known, -scores.mean(axis=0), scores - scores.mean(axis=0)))
         coef, intercept, held_out = map(np.array, zip(*models, strict=True))
-        slopes, constants = calibrate(held_out, labels, costs)
+        slopes, constants = calibrate(held_out, labels, weights, costs)
         self.coef_ = self._whitener().T @ np.tensordot(slopes, coef, 1)
         self.intercept_ = slopes @ intercept + constants
         self.priors_ = class_shares(np.bincount(labels, costs))

@@ -183,8 +183,10 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         ]
         is_pool = evidence.is_one_person(self.backgrounds_, self.spacing_) < 0.5
         general = [True, False, share_a_rate or (is_pool and has_waveforms)]
-        self.general_coef_ = _combine(models, general, labels, costs)
-        self.personal_coef_ = _combine(models, [True, has_habits, has_waveforms], labels, costs)
+        self.general_coef_ = _combine(models, general, labels, weights, costs)
+        self.personal_coef_ = _combine(
+            models, [True, has_habits, has_waveforms], labels, weights, costs
+        )
         return self
 
     def _fit_space(self, backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
@@ -243,11 +245,17 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
 
 
 def _combine(
-    models: list[Discriminants], are_used: list[bool], labels: np.ndarray, costs: np.ndarray
+    models: list[Discriminants],
+    are_used: list[bool],
+    labels: np.ndarray,
+    weights: np.ndarray,
+    costs: np.ndarray,
 ) -> np.ndarray:
     """Return the calibrated weights on all models' features and, last, the constants."""
     slopes, used = np.zeros(len(models)), np.flatnonzero(are_used).tolist()
-    slopes[used], constants = calibrate(np.array([models[k].held_out for k in used]), labels, costs)
+    slopes[used], constants = calibrate(
+        np.array([models[k].held_out for k in used]), labels, weights, costs
+    )
     constants += slopes @ [model.intercept for model in models]
     parts = [slope * model.coef for slope, model in zip(slopes, models, strict=True)]
     return np.column_stack([*parts, constants])
