@@ -1,10 +1,16 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import recall_score
 
 import riemann_sklearn as rs
-from riemann_sklearn.signals.ssvep._evidence import is_phase_locked, line_statistics, split
+from riemann_sklearn.signals.ssvep._evidence import (
+    fit_waveforms,
+    is_phase_locked,
+    line_statistics,
+    split,
+)
 from riemann_sklearn.signals.ssvep._stimuli import pair_classes
 from tests.signals.simulation import STIMULI, cosine, eeg, mixing
 
@@ -132,12 +138,13 @@ def test_declared_rates_are_obeyed_whatever_the_trials_show():
 
 
 def test_random_phases_are_seldom_taken_for_locked_ones(rng):
-    labels, pairs = np.arange(24) % 3, np.eye(3)
+    labels, lines = np.arange(24) % 3, np.outer([1, 2], STIMULI)
     found = []
-    for phases in [np.zeros(24), *rng.uniform(0, 7, (200, 24))]:
+    for phases in [np.zeros(24), *rng.uniform(0, 7, (100, 24))]:
         amplitudes = rng.normal(size=(24, 6, 4, 2))
         amplitudes[np.arange(24), labels, 0] += 5 * np.c_[np.cos(phases), np.sin(phases)]
-        found.append(is_phase_locked(amplitudes, labels, pairs))
+        model = fit_waveforms(amplitudes, lines, labels, np.ones(24), np.eye(3))
+        found.append(is_phase_locked(model.held_out, labels))
     assert found[0]
     assert np.mean(found[1:]) < 0.05
 
@@ -156,12 +163,28 @@ def test_a_stimulus_at_the_rate_of_the_mains_is_kept(rng):
     assert decoder([50, 60], 256).fit(X[:20], y[:20]).score(X[20:], y[20:]) == 1
 
 
-def test_rest_is_still_found_in_windows_shorter_than_the_training_trials():
-    (X, y), (Z, z) = (
-        eeg("ssvep", 60, seconds=4, strength=0.7),
-        eeg("ssvep", 200, seed=1, strength=0.7),
-    )
+@pytest.mark.parametrize(("trained", "used"), [(4, 1), (1, 4)])
+def test_rest_and_flicker_are_both_found_in_windows_of_another_length(trained, used):
+    X, y = eeg("ssvep", 60, seconds=trained, strength=0.7)
+    Z, z = eeg("ssvep", 200, seconds=used, seed=1, strength=0.7 * used**-0.5)
     assert recall_score(z, decoder().fit(X, y).predict(Z), average=None).min() > 0.7
+
+
+def test_a_strong_response_in_a_long_window_gives_positive_definite_matrices():
+    model = rs.SSVEPCovariances(STIMULI, 128).fit(eeg("ssvep", 20)[0])
+    assert np.linalg.eigvalsh(model.transform(eeg("ssvep", 8, seconds=9, strength=50)[0])).min() > 0
+
+
+def test_two_blocks_of_a_faint_flicker_show_its_phases(rng):
+    rates, phases = 9.25 + 0.5 * np.arange(12), np.pi / 2 * np.arange(12)
+    (X, y), (Z, z) = (speller(rng, n, rates, phases, strength=0.3) for n in (24, 240))
+    assert decoder(dict(enumerate(rates)), 256).fit(X, y).score(Z, z) > 0.7
+
+
+def test_a_series_of_rates_is_read_by_its_index():
+    X, y = eeg("ssvep", 8, strength=0)
+    model = decoder(pd.Series({3: 21, 1: 17, 2: 13})).fit(X, y)
+    assert_array_equal(model[-1].frequencies_, [np.nan, 17, 13, 21])
 
 
 def test_gains_and_flat_trials_change_no_answer():

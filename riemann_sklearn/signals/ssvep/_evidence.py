@@ -9,7 +9,7 @@ from ..._linalg.chunks import map_rows
 from ..._linalg.matrices import adjoint
 from ...classification._calibration import Discriminants
 from ...classification.familiarity import nearest_squares
-from .._channels import invert, scatter
+from .._channels import invert
 from .._matched_filter import LEAST_ENERGY, Whitening, fit_matched_filter, shrink
 
 # Distances between backgrounds are mean squared log-ratios of variances, beyond those between
@@ -20,8 +20,9 @@ _NEW_PERSON = 0.25
 _SEVERAL_PEOPLE = 0.45
 #: A trial's own background counts as one trial, and the training set's as two.
 _OWN_SHARE = 1 / 3
-#: Random phases exceed this many standard errors in fewer than one training set in a hundred.
-_SIGNIFICANT = 2.5
+#: Real trials with random signs exceed this many standard errors in one training set in a hundred.
+#: They reach one on average, because the noise is learnt from the held-out trials too.
+_SIGNIFICANT = 4.0
 
 
 def split(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -87,54 +88,55 @@ def fit_waveforms(
     weights: np.ndarray,
     pairs: np.ndarray,
 ) -> Discriminants:
-    """Fit the matched filter to amplitudes (n, lines, r, 2).
+    """Fit a matched filter to each harmonic of amplitudes (n, lines, r, 2), and add them up.
 
-    A flicker that starts in a fixed phase evokes a waveform. Most of it lies at the class's own
-    lines. The onset, higher harmonics and beats with the screen's refresh lie at the others.
+    Each harmonic has sources of its own, and a background of its own to cancel.
+    """
+    by_harmonic = zip(np.split(amplitudes, len(lines), axis=1), lines, strict=True)
+    models = [_fit_harmonic(own, hertz, labels, weights, pairs) for own, hertz in by_harmonic]
+    coefs, intercepts, held_out = zip(*models, strict=True)
+    return Discriminants(np.hstack(coefs), np.sum(intercepts, axis=0), np.sum(held_out, axis=0))
+
+
+def _fit_harmonic(
+    amplitudes: np.ndarray,
+    hertz: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    pairs: np.ndarray,
+) -> Discriminants:
+    """Fit the matched filter to amplitudes (n, stimuli, r, 2) at these frequencies.
+
+    A flicker that starts in a fixed phase evokes a waveform. The prior puts half of its energy at
+    the class's own line. The onset and beats with the screen's refresh lie at the others.
     """
     n, n_lines, r, _ = amplitudes.shape
     scale = 1 / max(amplitudes.std(), 1e-100)
     terms = scale * amplitudes.swapaxes(1, 2).reshape(n, r, -1)
-    by_stimulus = np.arange(2 * n_lines).reshape(*lines.shape, 2).swapaxes(0, 1)
-    own_terms = by_stimulus.reshape(len(by_stimulus), -1)[pairs.argmax(axis=1)]
+    own_terms = np.arange(2 * n_lines).reshape(-1, 2)[pairs.argmax(axis=1)]
+    shares = np.repeat([1, 1 / n_lines], [2, 2 * n_lines])
 
     def denoise(responses: np.ndarray, whitening: Whitening) -> np.ndarray:
         axes = np.linalg.qr(adjoint(whitening.overlaps[own_terms]))[0]
-        own, n_own = responses @ axes, axes.shape[-1]
+        own = responses @ axes
         others = responses - own @ adjoint(axes)
-        shares = np.repeat([1, _share_elsewhere(own[-1], others[-1])], [n_own, 2 * n_lines])
         energies = ((own**2).mean(axis=(1, 2, 3)) - 1).clip(LEAST_ENERGY)
         shrunk = shrink(np.concatenate([own, others], axis=-1), np.outer(energies, shares))
-        return shrunk[..., :n_own] @ adjoint(axes) + shrunk[..., n_own:]
+        return shrunk[..., :2] @ adjoint(axes) + shrunk[..., 2:]
 
-    model = fit_matched_filter(terms, lines.repeat(2), labels, weights, denoise)
+    model = fit_matched_filter(terms, hertz.repeat(2), labels, weights, denoise)
     coef = scale * model.coef.reshape(-1, r, n_lines, 2).swapaxes(1, 2)
     return model._replace(coef=coef.reshape(len(coef), -1))
 
 
-def _share_elsewhere(own: np.ndarray, others: np.ndarray) -> float:
-    """Return the energy at a class's other terms over that at its own, in the strongest source.
+def is_phase_locked(held_out: np.ndarray, labels: np.ndarray) -> bool:
+    """Tell whether the waveforms' held-out scores (n, classes) favour the right class.
 
-    Most sources do not respond, so their median shows the noise.
+    With random phases, a trial's margin is as often negative as positive. Each pair of trials
+    enters the margins of both, which doubles the variance of their sum.
     """
-    energies, sources = np.linalg.eigh(scatter(own) / own[:, 0].size)
-    elsewhere = ((sources.T @ others) ** 2).mean(axis=(0, 2)).clip(1e-12)
-    share = (elsewhere[-1] / np.median(elsewhere) - 1) / max(energies[-1] - 1, 1)
-    return float(np.clip(share, 0, 1)) + LEAST_ENERGY
-
-
-def is_phase_locked(amplitudes: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> bool:
-    """Tell whether trials of one class have like amplitudes (n, lines, r, 2) at its own lines.
-
-    With random phases, the product of two trials' amplitudes is as often negative as positive.
-    """
-    scaled = amplitudes / amplitudes.std(axis=(0, 2, 3), keepdims=True).clip(1e-100)
-    total = squares = 0.0
-    for label, stimulus in np.argwhere(pairs):
-        own = scaled[labels == label, stimulus :: pairs.shape[1]]
-        products = np.triu(np.tensordot(own, own, ((1, 2, 3), (1, 2, 3))), 1)
-        total, squares = total + products.sum(), squares + (products**2).sum()
-    return bool(total > _SIGNIFICANT * np.sqrt(squares))
+    margins = held_out[np.arange(len(labels)), labels] - held_out.mean(axis=1)
+    return bool(margins.mean() > _SIGNIFICANT * np.sqrt(2 * margins.var() / len(margins)))
 
 
 def is_one_person(known: np.ndarray, spacing: float) -> float:

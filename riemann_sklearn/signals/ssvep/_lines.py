@@ -15,6 +15,7 @@ import numpy as np
 from ..._linalg.matrices import adjoint, diagonals, hermitian_part
 from ..._linalg.whitening import whitener
 from .._centring import shifted
+from .._channels import invert
 from .._spectra import fourier_transform
 
 #: The background of a line is taken from this many hertz on either side, but not from below
@@ -96,12 +97,16 @@ class LineBands:
         matrices[..., :r, :r] = (self._shares @ scatters).reshape(count, -1, r, r)
         matrices[..., :r, r:] = amplitudes = self.amplitudes(columns).swapaxes(1, 2)
         matrices[..., r:, :r] = adjoint(amplitudes)
-        matrices[..., r:, r:] = self._own * max(full_length / self._n_times, 1) ** _SHORTNESS
         # A short trial holds few independent values of a band. Add as many of the whitened
         # background as there are components, which keeps every matrix positive definite.
         variances = diagonals(matrices)[..., :r]
         powers = variances.sum(axis=-1, keepdims=True)
         variances += np.where(powers > 0, powers / self._n_values, _FLAT)
+        scale = (full_length / self._n_times) ** _SHORTNESS if full_length else 1.0
+        matrices[..., r:, r:] = scale * self._own
+        if scale < 1:  # What the signals explain of the sinusoids cannot shrink with the rest.
+            explained = adjoint(amplitudes) @ invert(matrices[..., :r, :r]) @ amplitudes
+            matrices[..., r:, r:] += (1 - scale) * hermitian_part(explained)
         return matrices
 
 

@@ -19,14 +19,21 @@ _STRONG_RESPONSE, _HIGHEST_RESPONSE = 65.0, 90.0
 _MAINS, _ON_MAINS = (50.0, 60.0), 0.5
 
 
+def _by_label(frequencies: Any) -> dict[Any, Any] | None:
+    """Return {label: Hz} of a mapping or a pandas Series, or None if the rates have no labels."""
+    rates = dict(frequencies.items()) if hasattr(frequencies, "items") else {}
+    is_list = not isinstance(frequencies, Mapping) and list(rates) == [*range(len(rates))]
+    return None if is_list else rates  # A Series that only counts its rows is a list too.
+
+
 def check_frequencies(frequencies: Any) -> np.ndarray:
     """Return the distinct rates of flicker of a list or a mapping, in their order there."""
     problem = (
         "frequencies must be {label: Hz} or a list of the stimuli's rates in Hz, with at most "
         f"{MAX_FREQUENCIES} distinct rates; got {frequencies!r}. A rest class has none."
     )
-    if isinstance(frequencies, Mapping):
-        frequencies = [rate for rate in frequencies.values() if rate]
+    if (named := _by_label(frequencies)) is not None:
+        frequencies = [rate for rate in named.values() if rate]
     try:
         rates = np.array(frequencies, dtype=float, ndmin=1)
     except (TypeError, ValueError) as error:
@@ -70,15 +77,15 @@ def pair_classes(
     The trials' `strengths` (n, stimuli) matter only for a list without repeats.
     """
     rates = check_frequencies(frequencies)
-    if isinstance(frequencies, Mapping):
-        unnamed = [label for label in classes.tolist() if label not in frequencies]
-        own = [frequencies.get(label) or 0 for label in classes.tolist()]
+    if (named := _by_label(frequencies)) is not None:
+        unnamed = [label for label in classes.tolist() if label not in named]
+        own = [named.get(label) or 0 for label in classes.tolist()]
         # A rate without its label, beside a label without a rate, is a slip of the pen.
-        has_spare = any(rate and key not in classes.tolist() for key, rate in frequencies.items())
+        has_spare = any(rate and key not in classes.tolist() for key, rate in named.items())
         if len(unnamed) + has_spare > 1 or not any(own):
             raise ValueError(
                 f"frequencies gives no rate to the labels {unnamed or classes.tolist()!r} of y; "
-                f"its keys are {list(frequencies)!r}. Name them all, with None for a rest class."
+                f"its keys are {list(named)!r}. Name them all, with None for a rest class."
             )
     elif np.size(own := frequencies) == len(rates):
         return _pair_by_strength(strengths, labels)

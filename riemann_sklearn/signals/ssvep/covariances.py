@@ -73,7 +73,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         The seconds over which a trial fades in and out.
     full_length_ : int
         The median number of time points in training. A shorter trial correlates more with the
-        sinusoids by chance, so their variance is raised for it.
+        sinusoids by chance, and a longer one less, so their variance is scaled to match.
     tmin_ : float or None
         When the trials begin, in seconds from the event, if fitted on Epochs that agree on it.
     sfreq_ : float
