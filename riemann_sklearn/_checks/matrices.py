@@ -73,6 +73,12 @@ def _check_rank(matrix: np.ndarray, has_factor: bool, place: Place) -> int:
             f"float64: they must lie within a factor {triangular.DIAGONAL_RANGE:g} of 1, and "
             f"{triangular.DIAGONAL_SPREAD:g} of each other. Change the channels' units.",
         )
+    if matrix.any() and not variances.any():
+        raise SampleError(
+            place,
+            "is not positive definite: its diagonal is zero, as connectomes are often saved. Put "
+            "the variances back, or ones if it holds correlations.",
+        )
     eigenvalues = np.linalg.eigvalsh(hermitian_part(unit_diagonal(matrix)[0]))
     tolerance = float(rank_tolerances(matrix))
     if has_factor and eigenvalues[0] > tolerance:

@@ -56,7 +56,7 @@ def weigh_classes(
     class_weight: Any, classes: np.ndarray, labels: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
     """Return the samples' counts times their classes' weights, with the total that they had."""
-    totals = np.bincount(labels, counts)
+    totals = np.bincount(labels, counts, len(classes))
     if isinstance(class_weight, dict):
         gains = compute_class_weight(class_weight, classes=classes, y=classes)
         if not (np.isfinite(gains) & (gains > 0)).all():
@@ -64,7 +64,7 @@ def weigh_classes(
     elif class_weight is None:
         return counts
     elif isinstance(class_weight, str) and class_weight == "balanced":
-        gains = 1 / totals
+        gains = 1 / np.where(totals > 0, totals, 1)
     else:
         raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
     return counts * gains[labels] * totals.sum() / (gains @ totals)

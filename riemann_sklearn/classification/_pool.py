@@ -119,7 +119,8 @@ def _fit_linear(steps: list[Any], vectors: np.ndarray, y: np.ndarray) -> np.ndar
     if not is_linear:
         raise ValueError(
             f"The steps after the TangentSpace must be linear, and end in a row of coef_ for each "
-            f"class, as CalibratedRidgeClassifier and LogisticRegression do; got {steps!r}."
+            f"class, as CalibratedRidgeClassifier, LogisticRegression and LinearSVC do; got "
+            f"{steps!r}."
         )
     return coef * [[-0.5], [0.5]] if len(coef) == 1 else coef - coef.mean(axis=0)
 

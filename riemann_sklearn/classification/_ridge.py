@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import softmax
 
-from ._calibration import Discriminants, calibrate
+from ._calibration import Discriminants, calibrate, class_shares
 from ._labels import memberships
 
 #: The penalties that are tried, as multiples of the features' total variance.
@@ -29,9 +29,9 @@ def fit_ridge(
     counts = np.ones(len(labels)) if counts is None else counts
     total, roots = counts.sum(), np.sqrt(counts)[:, None]
     centre, members = counts @ features / total, memberships(labels)
-    class_shares = counts @ members / total
+    shares = counts @ members / total
     # With these targets, a class's score is its linear discriminant.
-    X, targets = roots * (features - centre), roots * (members / class_shares - 1)
+    X, targets = roots * (features - centre), roots * (members / shares - 1)
     values, basis = _principal_axes(X)
     inverses = 1 / (values + _PENALTIES[:, None] * values.sum() / total)
     leverages = (inverses * values) @ (basis**2).T / counts + 1 / total
@@ -41,15 +41,12 @@ def fit_ridge(
         fitted = basis @ ((inverses[k] * values)[:, None] * (basis.T @ aims))
         return (aims - fitted) * inflations[k]
 
-    zero = np.zeros((len(class_shares), len(centre)))
-    starts = [zero] if prior is None else [share * prior for share in _PRIOR_SHARES]
+    zero = np.zeros((len(shares), len(centre)))
+    starts = [zero] if prior is None else [part * prior for part in _PRIOR_SHARES]
     rests = [targets if prior is None else targets - X @ start.T for start in starts]
     # The errors are computed twice, so that only one penalty's are ever held.
     losses = [
-        [
-            (left_out_errors(rest, k) ** 2).sum(axis=0) @ class_shares**2
-            for k in range(len(inverses))
-        ]
+        [(left_out_errors(rest, k) ** 2).sum(axis=0) @ shares**2 for k in range(len(inverses))]
         for rest in rests
     ]
     coef, errors = zero.copy(), np.zeros(targets.shape)
@@ -68,7 +65,10 @@ def calibrated(
     model: Discriminants, labels: np.ndarray, counts: np.ndarray, costs: np.ndarray
 ) -> np.ndarray:
     """Return the weights and, last, the constants (classes, p + 1) of the log-probabilities."""
-    (weight,), intercepts = calibrate(model.held_out[None], labels, counts, costs)
+    if len(labels) > len(model.coef):
+        (weight,), intercepts = calibrate(model.held_out[None], labels, counts, costs)
+    else:  # With one sample a class, none can be held out, so the scores keep their own scale.
+        weight, intercepts = 1, np.log(class_shares(np.bincount(labels, costs)))
     return np.column_stack([weight * model.coef, weight * model.intercept + intercepts])
 
 

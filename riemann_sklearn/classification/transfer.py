@@ -17,8 +17,8 @@ from .._checks.groups import encode_groups
 from .._linalg.matrices import with_bands
 from ..preprocessing import Recenter, TangentSpace
 from ._base import DecisionMixin
-from ._calibration import Discriminants, class_shares
-from ._labels import check_labels, encode_classes, index_labels, weigh_classes
+from ._calibration import class_shares
+from ._labels import check_labels, encode_classes, index_labels, memberships, weigh_classes
 from ._pool import fit_own, fit_pool
 from ._ridge import calibrated
 from .familiarity import FamiliarityMixin, fit_limit_around_means
@@ -103,6 +103,9 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
 
     #: The new group's labelled tangent vectors or waves, and their class indices.
     _own: tuple[np.ndarray, np.ndarray] | None
+    #: A centre made from some classes more than others takes these scores (classes,) from every
+    #: sample. None until the model is adapted.
+    _lean: Any
 
     filter_: Any
 
@@ -139,7 +142,7 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             self.front_, self.classes_ = steps, last.classes_
         else:
             self._fit_tangent(*_split(steps, last), X, y, groups)
-        self._own, self._is_adapted = None, False
+        self._own = self._lean = None
         return self
 
     def _fit_tangent(
@@ -168,19 +171,16 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         self.emphasis_, models = fit_pool(head, vectors, classes[labels], owners, like)
         self.classes_, self._class_weight = classes, getattr(head[-1], "class_weight", None)
         self.front_, self.recenter_, self.tangent_space_, self.filter_ = front, common, space, None
+        counts = np.ones(len(labels))
+        costs = weigh_classes(self._class_weight, classes, labels, counts)
         # Until it is adapted, the model sees samples as the pool's centre does, and is less sure.
-        self.pool_coef_, self.coef_ = (self._calibrated(model, labels) for model in models)
+        self.pool_coef_, self.coef_ = (calibrated(model, labels, counts, costs) for model in models)
+        self.priors_ = self._pool_priors = class_shares(np.bincount(labels, costs))
+        members = memberships(labels)
+        self._class_scores = (members / members.sum(axis=0)).T @ centred @ self.pool_coef_[:, :-1].T
         self._centred_limit, self.distance_limit_ = (
             fit_limit_around_means(_squares(each)) for each in vectors
         )
-        self._pool_priors = self.priors_
-
-    def _calibrated(self, model: Discriminants, labels: np.ndarray) -> np.ndarray:
-        """Return the model's calibrated weights, and note the class shares that they hold."""
-        counts = np.ones(len(labels))
-        costs = weigh_classes(self._class_weight, self.classes_, labels, counts)
-        self.priors_ = class_shares(np.bincount(labels, costs))
-        return calibrated(model, labels, counts, costs)
 
     def adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Return a model for one new group, and leave this one unchanged.
@@ -190,7 +190,8 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         X : array-like
             Samples of the new group, with the classes in about their usual shares.
         y : array-like of shape (n,), optional
-            Their labels. These count once every class has two.
+            Their labels. A class with fewer than two keeps the pool's model. The "erp" recipe needs
+            two of every class.
 
         Returns
         -------
@@ -199,23 +200,28 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         """
         self._check_fitted()
         samples, mine = self._through_front(X), copy.deepcopy(self)
+        labels = None if y is None else self._indices(y, samples)
         if self.filter_ is None:
-            mine._start_at(samples)
+            mine._start_at(samples, labels)
         else:
             mine._use_filter(self._pool_filter)
         mine._own = None
-        if y is not None:
-            mine._learn(samples, self._indices(y, samples))
+        if labels is not None:
+            mine._learn(samples, labels)
         return mine
 
-    def _start_at(self, matrices: np.ndarray) -> None:
+    def _start_at(self, matrices: np.ndarray, labels: np.ndarray | None) -> None:
         """Go back to the pool's model, centred on a new group."""
         # Centred on itself, a lone sample would say nothing, so the old centre joins it.
         self.recenter_.fit(
             matrices if len(matrices) > 1 else np.r_[matrices, self.recenter_.centroids_]
         )
         self.recenter_.n_samples_seen_ = self.recenter_.n_samples_seen_.clip(max=_START_WEIGHT)
-        self.coef_, self.priors_, self._is_adapted = self.pool_coef_, self._pool_priors, True
+        self._lean = np.zeros(len(self.classes_))
+        if labels is not None:
+            self._lean = self._class_scores[labels].mean(axis=0)
+        self.coef_, self.priors_ = self._leaning_pool(), self._pool_priors
+        self._has_own_model = False
         self.distance_limit_ = self._centred_limit
         if (n := len(matrices)) >= self.recenter_.min_samples:
             # A new sample lies farther from the centre than those that it was made from.
@@ -244,14 +250,24 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         check_forgetting(self.forgetting)
         samples = self._through_front(X)
         labels = None if y is None else self._indices(y, samples)
-        if self.filter_ is None and not self._is_adapted:
-            self._start_at(samples)
+        if self.filter_ is None and self._lean is None:
+            self._start_at(samples, labels)
         elif self.filter_ is None:
-            self.recenter_.forgetting = self.forgetting
-            self.recenter_.partial_fit(samples)
+            self._follow(samples)
         if labels is not None:
             self._learn(samples, labels)
         return self
+
+    def _follow(self, matrices: np.ndarray) -> None:
+        """Move the centre, which leans less as samples of all classes join it."""
+        self.recenter_.forgetting = self.forgetting
+        seen = self.recenter_.partial_fit(matrices).n_samples_seen_[0]
+        self._lean = self._lean * max(1 - len(matrices) / seen, 0)
+        if not self._has_own_model:
+            self.coef_ = self._leaning_pool()
+
+    def _leaning_pool(self) -> np.ndarray:
+        return np.column_stack([self.pool_coef_[:, :-1], self.pool_coef_[:, -1] + self._lean])
 
     def _through_front(self, X: ArrayLike) -> np.ndarray:
         def compute() -> np.ndarray:
@@ -277,10 +293,25 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             kept, labels = np.r_[self._own[0], kept], np.r_[self._own[1], labels]
         if self.filter_ is not None:
             self._use_filter(self._pool_filter._adapt(kept, self.classes_[labels]))
-        elif np.bincount(labels, minlength=len(self.classes_)).min() > 1:
-            model = fit_own(kept, labels, self.emphasis_, self.pool_coef_[:, :-1])
-            self.coef_ = self._calibrated(model, labels)
+        else:
+            self._fit_own(kept, labels)
         self._own = kept[-_MOST_KEPT:], labels[-_MOST_KEPT:]
+
+    def _fit_own(self, vectors: np.ndarray, labels: np.ndarray) -> None:
+        """Fit the classes that have two labels or more. The pool places the others among them."""
+        is_own = np.bincount(labels, minlength=len(self.classes_)) > 1
+        if is_own.sum() < 2:
+            return
+        costs = weigh_classes(self._class_weight, self.classes_, labels, np.ones(len(labels)))
+        self.priors_ = class_shares(np.bincount(labels, costs, len(self.classes_)))
+        self.coef_, rows = self._leaning_pool(), is_own[labels]
+        self.coef_[:, -1] += np.log(self.priors_ / self._pool_priors)
+        self.coef_ -= self.coef_[is_own].mean(axis=0)
+        among_own = (is_own.cumsum() - 1)[labels[rows]]
+        model = fit_own(vectors[rows], among_own, self.emphasis_, self.coef_[is_own, :-1])
+        own = calibrated(model, among_own, np.ones(len(among_own)), costs[rows])
+        self.coef_[is_own] = own - own.mean(axis=0)
+        self._has_own_model = True
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
@@ -295,8 +326,9 @@ def _split(steps: list[Any], last: Any) -> tuple[list[Any], Recenter, TangentSpa
     places = [k for k, step in enumerate(steps) if isinstance(step, TangentSpace)]
     if not places or not is_classifier(last):
         raise ValueError(
-            "estimator must be a pipeline with a TangentSpace that ends in a linear classifier, "
-            f'or the "erp" recipe; got {[*steps, last]!r}. The "ssvep" recipe needs no transfer.'
+            "estimator must be a pipeline with riemann_sklearn's TangentSpace that ends in a "
+            f'linear classifier, or the "erp" recipe; got {[*steps, last]!r}. The "ssvep" recipe '
+            "needs no transfer."
         )
     front = [step for step in steps[: places[0]] if not isinstance(step, Recenter)]
     given = next((step for step in steps if isinstance(step, Recenter)), Recenter())

@@ -353,7 +353,6 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
     def _check_groups_arrived(self, X: ArrayLike, groups: ArrayLike | None) -> None:
         if (
             groups is None
-            and len(self.groups_) > 1
             and None not in self.groups_
             and len(as_lazy_samples(X)) >= self.min_samples
         ):

@@ -75,3 +75,9 @@ def test_balanced_classes_are_taken_as_equally_likely(rng):
     X[y, 0] += 2
     found = CalibratedRidgeClassifier(class_weight="balanced").fit(X, y).predict_proba(X)[:, 1]
     assert abs(found - expit(2 * X[:, 0] - 2)).mean() < 0.03
+
+
+def test_one_sample_a_class_gives_no_certainty(rng):
+    model = CalibratedRidgeClassifier().fit(X := rng.normal(size=(2, 50)), ["a", "b"])
+    assert model.predict(X).tolist() == ["a", "b"]
+    assert model.predict_proba(rng.normal(size=(99, 50))).max(axis=1).mean() < 0.6

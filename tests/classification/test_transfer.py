@@ -130,6 +130,23 @@ def test_labels_may_come_one_by_one(rng):
     assert mine.score(X[60:], 1 - y[60:]) > 0.8
 
 
+def test_a_class_without_labels_keeps_the_pools_model(rng):
+    pool, (X, y) = pool_of(rng, n_classes=3), person(rng, 660, n_classes=3)
+    few = np.flatnonzero(y[:60] < 2)
+    found = pool.adapt(X[few], y[few]).predict(X[60:])
+    assert np.mean(found == y[60:]) > pool.adapt(X[:60], y[:60]).score(X[60:], y[60:]) - 0.1
+    assert np.mean(found[y[60:] == 2] == 2) > 0.5
+
+
+def test_labels_of_one_class_do_not_bias_the_centre_now_or_later(rng):
+    pool, (X, y) = pool_of(rng), person(rng, 460)
+    mine = pool.adapt(X[:60:2], y[:60:2])
+    assert abs(mine.predict(X[60:]).mean() - 0.5) < 0.1
+    for matrix in X[60:160]:
+        mine.partial_fit(matrix[None])
+    assert abs(mine.predict(X[160:]).mean() - 0.5) < 0.1
+
+
 def test_the_pool_is_honest_before_it_is_adapted_and_stricter_after(rng):
     pool, people = pool_of(rng), [person(rng, 100) for _ in range(20)]
     X, y = map(np.concatenate, zip(*people, strict=True))
@@ -167,7 +184,7 @@ def test_evoked_responses_adapt_by_their_labels():
 def test_refusals(rng):
     X, y = person(rng, 40)
     for estimator, message in [
-        (rs.HuberCentroidClassifier(), "with a TangentSpace"),
+        (rs.HuberCentroidClassifier(), "with riemann_sklearn's TangentSpace"),
         (own(SVC()), "must be linear"),
         (make_pipeline(rs.TangentSpace(), Normalizer(), LogisticRegression()), "must be linear"),
     ]:

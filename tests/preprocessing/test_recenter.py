@@ -51,8 +51,11 @@ needs_routed_scores = pytest.mark.skipif(
 )
 
 
-def test_groups_that_routing_loses_give_no_wrong_score(rng):
+@pytest.mark.parametrize("n_groups", [2, 3])
+def test_groups_that_routing_loses_give_no_wrong_score(rng, n_groups):
     X, y, groups = sessions(rng)
+    kept = np.isin(groups, np.unique(groups)[:n_groups])
+    X, y, groups = X[kept], y[kept], groups[kept]
     model = make_pipeline(Recenter(), TangentSpace(), RidgeClassifier())
     options = {"cv": LeaveOneGroupOut(), "params": {"groups": groups}, "error_score": "raise"}
     with sklearn.config_context(enable_metadata_routing=True):

@@ -95,3 +95,8 @@ def test_a_level_beyond_the_training_set_is_split_off(rng, hermitian):
     assert is_usual.mean() > 0.9
     assert_allclose(dropped.transform(X)[is_usual], rs.TangentSpace().fit_transform(X)[is_usual])
     assert split.get_feature_names_out()[-1] == "excess_level"
+
+
+def test_a_connectome_without_its_diagonal_is_named():
+    with pytest.raises(ValueError, match=r"Sample 1 .* diagonal is zero"):
+        TangentSpace().fit([np.eye(3), 0.2 * (1 - np.eye(3))])
