@@ -99,4 +99,4 @@ def test_a_level_beyond_the_training_set_is_split_off(rng, hermitian):
 
 def test_a_connectome_without_its_diagonal_is_named():
     with pytest.raises(ValueError, match=r"Sample 1 .* diagonal is zero"):
-        TangentSpace().fit([np.eye(3), 0.2 * (1 - np.eye(3))])
+        rs.TangentSpace().fit([np.eye(3), 0.2 * (1 - np.eye(3))])
