@@ -13,40 +13,28 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from .._checks.parameters import check_number
 from ..datasets import held_out_report, open_labels, open_scene, write_map
 from ..datasets._files import check_output, write_output
-from ..datasets.rasters._gdal import require
 from ..datasets.rasters._maps import check_map_path
 from ..scenes import SceneClassifier
 from .output import printable
+from .scene_options import add_shared_arguments, progress_bar, threads, user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command's arguments."""
     add = parser.add_argument
-    add(
-        "scenes",
-        type=_path,
-        nargs="+",
-        metavar="SCENE",
-        help="a raster, a radar product or a picture",
-    )
+    add("scenes", type=user_path, nargs="+", metavar="SCENE", help="a raster, product or picture")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument(
         "--labels",
-        type=_path,
+        type=user_path,
         nargs="+",
         action="extend",
         help="polygons, points, or a raster of numbers or colours; one file, or one for each chip",
     )
-    source.add_argument(
-        "--model",
-        type=_path,
-        help="a file from --save; it is a pickle, so open only those you trust",
-    )
+    source.add_argument("--model", type=user_path, help="a pickle from --save; you must trust it")
     add("--field", metavar="NAME", help="the attribute that holds a polygon's class")
     add(
         "--unlabelled",
@@ -56,22 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a number, a name, a colour such as '#ffffff', or none (default: what the file "
         "declares, else negative numbers, else 0 or black unless that leaves one class)",
     )
-    add("-o", "--output", type=_path, metavar="MAP", help="a new .tif or .png file, or a folder")
-    add("--save", type=_path, metavar="MODEL", help="a new file for the model")
-    add("--overwrite", action="store_true", help="replace MAP and MODEL if they exist")
-    add(
-        "--decibels",
-        action=argparse.BooleanOptionalAction,
-        help="whether the bands are radar in decibels, or else powers (default: bands named as "
-        "polarisations are in decibels if they are mostly negative)",
-    )
+    add("-o", "--output", type=user_path, metavar="MAP", help="a .tif or .png file, or a folder")
+    add("--save", type=user_path, metavar="MODEL", help="a new file for the model")
     add("--allow-unfamiliar", action="store_true", help="map a scene that is unlike the training's")
     add("--block-size", type=int, help="hold out blocks of this side in pixels; 0 for no report")
-    add("--jobs", type=int, default=2, help="tiles at a time, each taking 0.5 GB (default: 2)")
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()
+    add_shared_arguments(parser)
 
 
 def _label(text: str) -> Any:
@@ -82,20 +59,19 @@ def _label(text: str) -> Any:
 
 def run(options: argparse.Namespace) -> None:
     """Print the report, and write the maps and the model."""
-    check_number("--jobs", options.jobs, 1, 1024, integer=True)
     check_number("--block-size", options.block_size, 0, integer=True, also=[None])
     files, outputs = _plan(options)
     scenes = list(map(_open, files))
     model = _load(options.model) if options.model else SceneClassifier(random_state=0)
     model.set_params(n_jobs=options.jobs, allow_unfamiliar=options.allow_unfamiliar)
-    if options.decibels is not None:
+    if options.decibels != "auto":
         if options.model and not model.radar_channels_.any():
             raise ValueError(
                 f"{options.model} did not learn from radar intensities, so it cannot convert "
                 "decibels. Leave out --decibels and --no-decibels, or train with one of them."
             )
         model.set_params(decibels=options.decibels)
-    with require("dask").config.set(scheduler="threads", num_workers=options.jobs):
+    with threads(options.jobs):
         if options.labels:
             _learn(model, scenes, options)
         for scene, output in zip(scenes, outputs, strict=False):
@@ -136,9 +112,7 @@ def _open(paths: list[Path]) -> Any:
     try:
         scene = open_scene(paths)
     except ValueError as error:
-        raise ValueError(
-            f"{error} If the files are separate chips, name a folder with -o."
-        ) from error
+        raise ValueError(f"{error} For separate chips, name a folder with -o.") from error
     print("The files make one scene:", ", ".join(f"{dim} {n}" for dim, n in scene.sizes.items()))
     return scene
 
@@ -150,9 +124,7 @@ def _load(path: Path) -> Any:
     except Exception:  # Unpickling other bytes can raise anything.
         model = None
     if not (isinstance(model, SceneClassifier) and hasattr(model, "classes_")):
-        raise ValueError(
-            f"{path} is not a model that 'riemann-sklearn map --save' wrote, or it is damaged."
-        )
+        raise ValueError(f"{path} is not a model from 'riemann-sklearn map --save', or is damaged.")
     return model
 
 
@@ -180,10 +152,8 @@ def _write(model: Any, scene: Any, path: Path, overwrite: bool) -> None:
         raise ValueError(f"{path} cannot be made. {error}") from error
     path.parent.mkdir(exist_ok=True)
     style = {"classes": model.classes_, "colours": getattr(model, "colours_", None)}
-    with require("tqdm.dask").TqdmCallback(desc="Mapping", tqdm_class=tqdm, unit="task"):
+    with progress_bar():
         legend = write_map(found, path, overwrite=overwrite, **style)
-    renamed = {
-        k: "no data" if label is None else label for k, label in legend.items() if k != label
-    }
-    meanings = ", ".join(f"{number} is {label}" for number, label in renamed.items())
+    renamed = [f"{k} is {label or 'no data'}" for k, label in legend.items() if k != label]
+    meanings = ", ".join(renamed)
     print(printable(f"Wrote {path}, with {len(model.classes_)} classes. In it, {meanings}."))

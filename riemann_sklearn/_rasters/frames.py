@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-_ROW_NAMES, _COLUMN_NAMES = ("y", "lat", "latitude"), ("x", "lon", "longitude")
+_GROUND_NAMES = ("y", "lat", "latitude"), ("x", "lon", "longitude")
 
 
 def is_data_array(array: Any) -> bool:
@@ -28,14 +28,10 @@ def time_axis(array: Any) -> str | None:
 
 def _ground_axes(array: Any) -> list[str]:
     """Return the dimensions of the rows and the columns: by their names, or else the first two."""
-    named = [
-        d for names in (_ROW_NAMES, _COLUMN_NAMES) for d in array.dims if str(d).lower() in names
-    ]
-    return (
-        named
-        if len(named) == 2
-        else [d for d in array.dims if d not in ("band", time_axis(array))][:2]
-    )
+    rows, columns = ([d for d in array.dims if str(d).lower() in names] for names in _GROUND_NAMES)
+    if len(rows) == len(columns) == 1:
+        return rows + columns
+    return [d for d in array.dims if d not in ("band", time_axis(array))][:2]
 
 
 def rows_first(array: Any) -> Any:

@@ -43,9 +43,8 @@ def grid_of(frame: Any) -> Grid | None:
     """Return the grid of a DataArray (y, x, ...), if it has evenly spaced coordinates."""
     if frame is None:
         return None
-    stated: dict[str, str] = next(
-        (c.attrs for c in frame.coords.values() if "crs_wkt" in c.attrs), {}
-    )
+    systems = [coord.attrs for coord in frame.coords.values() if "crs_wkt" in coord.attrs]
+    stated = systems[0] if systems else {}
     c, a, b, f, d, e = map(float, stated.get("GeoTransform", "0 1 0 0 0 1").split())
     if b or d:
         return Grid(stated.get("crs_wkt"), (a, b, c, d, e, f))
@@ -96,18 +95,15 @@ class Overlay:
 
     def read(self, source: Any, window: Region) -> tuple[np.ndarray, np.ndarray]:
         """Return the source's pixels in a target window, and which of them it covers."""
-        row, column, inside = self.locate(*(np.arange(part.start, part.stop) for part in window))
+        rows, columns = window
+        row, column, inside = self.locate(np.r_[rows], np.r_[columns])
         if not inside.any():
             return np.zeros((*inside.shape, *source.shape[2:]), source.dtype), inside
         used = [np.broadcast_to(index, inside.shape)[inside] for index in (row, column)]
         (top, bottom), (left, right) = ((int(v.min()), int(v.max()) + 1) for v in used)
         if (bottom - top) * (right - left) > _MOST_PIXELS and len(inside) > 1:
-            start, middle, stop = (
-                window[0].start,
-                window[0].start + len(inside) // 2,
-                window[0].stop,
-            )
-            halves = [(slice(*rows), window[1]) for rows in ((start, middle), (middle, stop))]
+            middle = rows.start + len(inside) // 2
+            halves = np.s_[rows.start : middle, columns], np.s_[middle : rows.stop, columns]
             return np.ma.concatenate([self.read(source, half)[0] for half in halves]), inside
         box = in_memory(source[top:bottom, left:right])
         return box[row.clip(top, bottom - 1) - top, column.clip(left, right - 1) - left], inside
@@ -155,11 +151,12 @@ def find_overlay(
         row, column, inside = overlay.locate(rows, columns)
         if shape == target_shape and (row == rows[:, None]).all() and (column == columns).all():
             return None
+        middle = np.array(shape)[:, None] // 2  # A small raster can slip between those pixels.
         if grid.counts_pixels:
             # Indices that do not cover the target were counted from another corner.
             if inside.all():
                 return overlay
-        elif inside.any() or _lies_within(overlay, target_shape):
+        elif inside.any() or Overlay(target, target_shape, grid).locate(*middle)[2].all():
             return overlay
         else:
             raise ValueError(
@@ -174,9 +171,3 @@ def find_overlay(
             "or georeference both."
         )
     return None
-
-
-def _lies_within(overlay: Overlay, target_shape: tuple[int, ...]) -> bool:
-    """Tell whether the raster's middle is on the target: a small one can slip between probes."""
-    reverse = Overlay(overlay.target, target_shape, overlay.grid)
-    return bool(reverse.locate(*(np.array([n // 2]) for n in overlay.shape))[2].all())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -205,22 +204,16 @@ def _is_auto(unlabelled: Any) -> bool:
 
 def _is_named(values: np.ndarray, unlabelled: Any) -> np.ndarray:
     """Tell which of the values the user named as unlabelled."""
-    given, are_names = np.ravel([] if unlabelled is None else unlabelled), values.dtype.kind == "U"
-    named = np.array([_as_spelled(one, values.tolist()) for one in given.tolist()])
-    if len(named) and len(values) and named.dtype.kind not in ("U" if are_names else "biuf"):
+    named = np.ravel([] if unlabelled is None else unlabelled).tolist()
+    if values.dtype.kind == "U":  # A field may hold "0", and a colour may be given in capitals.
+        return np.isin(np.char.lower(values), [str(name).lower() for name in named])
+    numbers = [{BLACK: 0, WHITE: 255}.get(name, name) for name in named]
+    if len(values) and any(isinstance(number, str) for number in numbers):
         raise ValueError(
             f"unlabelled must be 'auto', None or a value like those of the labels, such as "
             f"{values[0].item()!r}; got {unlabelled!r}."
         )
-    return np.isin(values, named.astype(str) if are_names else named)
-
-
-def _as_spelled(value: Any, values: list[Any]) -> Any:
-    """Return a value as the labels spell it: greys are numbers, and a field may hold "0"."""
-    spellings = [value, str(value)]
-    if re.fullmatch("#[0-9a-f]{6}", colour := str(value).lower()):
-        spellings += [colour, int(colour[5:], 16)] if colour[1:] == 3 * colour[5:] else [colour]
-    return next((spelling for spelling in spellings if spelling in values), value)
+    return np.isin(values, numbers)
 
 
 def _is_zero_or_less(values: np.ndarray) -> np.ndarray:

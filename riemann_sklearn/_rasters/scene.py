@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import os
 import uuid
 from collections.abc import Callable, Sequence
@@ -73,14 +74,12 @@ class Scene:
     data: Any
     #: The DataArray (y, x, ...) whose coordinates the results get.
     frame: Any = None
-    #: The value that marks a gap.
-    no_data: float | None = None
     #: What `open_scene` found for a scene of matrices.
     polarization: str | None = None
     #: The names of an image's bands, on one date.
     bands: tuple[str, ...] | None = None
-    #: The coordinates of the time axis, or 0, 1, ... if it has none.
-    dates: np.ndarray | None = None
+    #: The length of the time axis, or 1 if there is none.
+    n_dates: int = 1
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -96,11 +95,6 @@ class Scene:
     def is_image(self) -> bool:
         """Tell whether the pixels are plain values."""
         return len(self.pixel_shape) == 1
-
-    @property
-    def n_dates(self) -> int:
-        """Return the length of the time axis, which is 1 if there is none."""
-        return 1 if self.dates is None else len(self.dates)
 
     @property
     def radar_channels(self) -> np.ndarray:
@@ -131,17 +125,19 @@ class Scene:
             import dask
 
             blocks = dask.compute(*blocks)
-        return [as_pixels(block, self.no_data) for block in blocks]
+        return list(map(as_pixels, blocks))
 
-    def sample(self, side: int = 6, count: int = 12) -> np.ndarray:
-        """Return patches (n, side, side, ...) from a grid of up to `count` by `count`."""
+    def sample(self, side: int, count: int) -> np.ndarray:
+        """Return `count` by `count` patches one below another, or all pixels if those are fewer."""
+        if np.prod(self.shape) <= (side * count) ** 2:
+            return self.read([np.s_[: self.shape[0], : self.shape[1]]])[0]
         sizes = [min(length, side) for length in self.shape]
         tops, lefts = (
             np.unique((np.arange(count) + 0.5) * (length - size + 1) // count).astype(int).tolist()
             for length, size in zip(self.shape, sizes, strict=True)
         )
         windows = [np.s_[y : y + sizes[0], x : x + sizes[1]] for y in tops for x in lefts]
-        return np.stack(self.read(windows))
+        return np.concatenate(self.read(windows))
 
     def with_bands(self, names: Sequence[str] | None, other: str = "the training scene") -> Scene:
         """Return these bands in this order, if both sides name theirs. `other` has the names."""
@@ -169,19 +165,20 @@ class Scene:
                 "one, pass the right one to open_scene."
             )
         if not is_alike:
+            is_transposed = self.frame is None and pixel_shape == self.shape[:1]
             raise ValueError(
                 f"This is {_describe(self.pixel_shape)}, but {other} is {_describe(pixel_shape)}. "
                 "Use scenes with the same channels, dates and polarisation."
-                + CHANNELS_LAST
-                * (self.frame is None and pixel_shape == self.shape[:1])
+                + (CHANNELS_LAST if is_transposed else "")
             )
 
     def split_dates(self) -> list[Scene]:
         """Return a scene for each date."""
         if self.n_dates == 1:
-            return [replace(self, dates=None)]
-        parts = np.split(np.arange(self.data.shape[2]), self.n_dates)
-        return [replace(self._channels(part), dates=None) for part in parts]
+            return [self]
+        size = self.data.shape[2] // self.n_dates
+        parts = [slice(k * size, (k + 1) * size) for k in range(self.n_dates)]
+        return [replace(self._channels(part), n_dates=1) for part in parts]
 
     def aligned(self, target: Scene, names: str) -> Scene:
         """Return this scene on the target's grid, with NaN where it does not reach.
@@ -194,24 +191,34 @@ class Scene:
         dtype = np.result_type(self.data.dtype, np.float32)
         read = functools.partial(_read_overlaid, overlay, self.source, dtype)
         reader = WindowReader(read, (*target.shape, *self.data.shape[2:]), dtype)
-        return replace(
-            self, data=reader.lazy() if is_dask(self.data) else reader, frame=target.frame
-        )
+        return replace(self._read_by(reader), frame=target.frame)
 
-    def _channels(self, indices: np.ndarray) -> Scene:
-        """Return some of the third axis. A run of it is a view, so it costs no memory."""
-        is_run = (np.diff(indices) == 1).all()
-        key = slice(int(indices[0]), int(indices[-1]) + 1) if is_run else indices
-        return self._rearranged(functools.partial(_take_channels, key))
+    def converted(self, convert: Callable[[np.ndarray], np.ndarray]) -> Scene:
+        """Return a scene whose pixels pass through a function as they are read.
 
-    def _rearranged(self, rearrange: Callable[[Any], Any]) -> Scene:
-        """Change the axes after the first two. A scene on disk is still read window by window."""
-        if not isinstance(source := self.source, WindowReader):
-            return replace(self, data=rearrange(self.data))
-        tail = rearrange(np.zeros((1, 1, *source.shape[2:]), source.dtype)).shape[2:]
-        read = functools.partial(_read_rearranged, rearrange, source)
-        reader = WindowReader(read, (*self.shape, *tail), source.dtype)
+        It gets blocks (rows, cols, ...), and may change their type and their later axes.
+        """
+        source = self.source
+        example = convert(np.ones((1, 1, *source.shape[2:]), source.dtype))
+        if not is_dask(source):
+            read = functools.partial(_read_converted, convert, source)
+            shape = (*self.shape, *example.shape[2:])
+            return self._read_by(WindowReader(read, shape, example.dtype))
+        axes = {"drop_axis": range(2, source.ndim), "new_axis": range(2, example.ndim)}
+        chunks = (*source.chunks[:2], *example.shape[2:])
+        return replace(self, data=source.map_blocks(convert, chunks=chunks, meta=example, **axes))
+
+    def _read_by(self, reader: WindowReader) -> Scene:
         return replace(self, data=reader.lazy() if is_dask(self.data) else reader)
+
+    def _computed(self, compute: Callable[[Any], Any]) -> Scene:
+        """As `converted`, for what Dask can do itself. It then reads only the chunks it needs."""
+        if is_dask(self.source):
+            return replace(self, data=compute(self.data))
+        return self.converted(compute)
+
+    def _channels(self, key: slice | np.ndarray) -> Scene:
+        return self._computed(operator.itemgetter(np.s_[:, :, key]))
 
     def wrap(
         self, values: Any, name: str, classes: np.ndarray | None = None, gap: Any = None
@@ -221,11 +228,9 @@ class Scene:
             gap = np.nan if values.dtype.kind == "f" else np.zeros((), values.dtype)[()]
         if self.frame is None:
             mask = functools.partial(_mask_gaps, gap)
-            return (
-                values.map_blocks(mask, meta=mask(values._meta))
-                if is_dask(values)
-                else mask(values)
-            )
+            if is_dask(values):
+                return values.map_blocks(mask, meta=mask(values._meta))
+            return mask(values)
         grid = self.frame.dims[:2]
         coords = {key: c for key, c in self.frame.coords.items() if set(c.dims) <= set(grid)}
         dims = grid if classes is None else (*grid, "class")
@@ -254,12 +259,8 @@ def _band_keys(names: Sequence[str]) -> list[str]:
     return keys if len(set(keys)) == len(keys) else list(names)
 
 
-def _take_channels(key: Any, data: Any) -> Any:
-    return data[:, :, key]
-
-
-def _read_rearranged(rearrange: Callable[[Any], Any], source: Any, window: Region) -> np.ndarray:
-    return rearrange(source[window])
+def _read_converted(convert: Callable[[Any], Any], source: Any, window: Region) -> np.ndarray:
+    return convert(source[window])
 
 
 def _read_overlaid(overlay: Overlay, source: Any, dtype: np.dtype, window: Region) -> np.ndarray:
@@ -267,6 +268,12 @@ def _read_overlaid(overlay: Overlay, source: Any, dtype: np.dtype, window: Regio
     pixels = as_numbers(block, "scene").astype(dtype, copy=False)
     pixels[~inside] = np.nan
     return pixels
+
+
+def _blank_gaps(gap: float, band_axes: tuple[int, ...], values: Any) -> Any:
+    """Put NaN for the no-data value. Zero is a gap only where all bands have it."""
+    is_gap = (values == 0).all(axis=band_axes, keepdims=True) if gap == 0 else values == gap
+    return np.where(is_gap, np.float32("nan"), values)
 
 
 def _join_dates(data: Any) -> Any:
@@ -296,15 +303,12 @@ def _from_frame(frame: Any) -> Scene:
     bands = band_names(frame) if has_bands else None
     if frame.ndim == (2 if time is None else 3) and band_polarization(str(frame.name)):
         bands = (str(frame.name),)  # One variable of a Dataset.
-    dates = frame[time].values if time else None
-    gap = no_data_value(frame)
-    scene = Scene(frame.data, frame, gap, frame.attrs.get("polarization"), bands, dates)
-    if time is None:
-        return scene
-    if gap == 0:  # Zero is a gap only in all bands, and each date has its own gaps.
-        known = frame.where((frame != 0).any(frame.dims[3:]))
-        scene = replace(scene, data=known.data, no_data=None)
-    return scene._rearranged(_join_dates)
+    n_dates = frame.sizes[time] if time else 1
+    scene = Scene(frame.data, frame, frame.attrs.get("polarization"), bands, n_dates)
+    if (gap := no_data_value(frame)) is not None and not np.isnan(gap):
+        band_axes = tuple(range(3 if time else 2, frame.ndim))
+        scene = scene._computed(functools.partial(_blank_gaps, gap, band_axes))
+    return scene._computed(_join_dates) if time else scene
 
 
 def as_scene(scene: Any, name: str = "scene") -> Scene:
@@ -322,11 +326,8 @@ def as_scene(scene: Any, name: str = "scene") -> Scene:
             f"(rows, cols) or (rows, cols, channels); got {data.shape}. If the matrices are on "
             f"the first axes, use np.moveaxis({name}, (0, 1), (-2, -1))."
         )
-    if (
-        data.ndim > 2
-        and (data.ndim > 3 or data.dtype.kind == "c")
-        and data.shape[-1] > MAX_CHANNELS
-    ):
+    holds_matrices = data.ndim > (2 if data.dtype.kind == "c" else 3)
+    if holds_matrices and data.shape[-1] > MAX_CHANNELS:
         raise ValueError(
             f"{name} has shape {data.shape}, so {data.shape[-1]} channels; the limit for a scene "
             f"of matrices is {MAX_CHANNELS}. Rows and columns must be the first two axes."
@@ -343,18 +344,13 @@ def as_dates(dates: Any) -> list[Scene]:
     return [first, *(date.aligned(first, f"Dates 1 and {k}") for k, date in enumerate(later, 2))]
 
 
-def as_pixels(block: Any, no_data: float | None = None) -> np.ndarray:
+def as_pixels(block: Any) -> np.ndarray:
     """Return an image (rows, cols, channels) or matrices (rows, cols, F, m, m), with NaN in gaps.
 
     A gap in one channel of an image, or in one of the F matrices, leaves the others as they are.
     Complex channels are a single look: the vector k stands for the matrix kk*.
     """
     pixels = np.atleast_3d(as_numbers(block, "scene"))
-    if no_data is not None and not np.isnan(no_data):
-        gaps = pixels == no_data
-        if no_data == 0:  # It is an ordinary value in one channel, and a gap only in all of them.
-            gaps = gaps.all(axis=tuple(range(2, pixels.ndim)), keepdims=True)
-        pixels = np.where(gaps, np.float32("nan"), pixels)
     if pixels.ndim == 3 and pixels.dtype.kind == "c":
         pixels = pixels[..., :, None] * pixels[..., None, :].conj()
     return pixels[:, :, None] if pixels.ndim == 4 else pixels

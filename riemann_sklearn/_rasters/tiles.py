@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,6 +58,16 @@ def tile_side(*scenes: Scene) -> int:
     return SIDE // (1 if size <= 16 else 2 if size <= medium else 4)
 
 
+def _cut(length: int, side: int) -> list[slice]:
+    """Cut an axis into the cores of tiles."""
+    return [slice(start, min(start + side, length)) for start in range(0, length, side)]
+
+
+def squares(shape: tuple[int, ...], side: int) -> list[Region]:
+    """Return the cores of all tiles, row by row."""
+    return list(itertools.product(_cut(shape[0], side), _cut(shape[1], side)))
+
+
 def map_tiles(
     compute: Callable[..., np.ndarray],
     scenes: Sequence[Scene],
@@ -74,13 +85,10 @@ def map_tiles(
     for every `step` pixels of its core.
     """
     shape, side = scenes[0].shape, side or tile_side(*scenes)
-    rows, columns = (
-        [slice(start, min(start + span, n - n % s)) for start in range(0, n - n % s, span)]
-        for n, s in zip(shape, step, strict=True)
-        for span in [max(side // s, 1) * s]
-    )
+    # Both the tiles and the part of the scene that they cover are whole steps.
+    rows, columns = (_cut(n - n % s, side // s * s or s) for n, s in zip(shape, step, strict=True))
     grid = [[Tile.around((r, c), halo, shape) for c in columns] for r in rows]
-    task = functools.partial(_compute_tile, compute, [scene.no_data for scene in scenes])
+    task = functools.partial(_compute_tile, compute)
 
     def place(tile: Tile) -> tuple[slice, ...]:
         return tuple(slice(p.start // s, p.stop // s) for p, s in zip(tile.core, step, strict=True))
@@ -114,8 +122,6 @@ def map_tiles(
     return out
 
 
-def _compute_tile(
-    compute: Callable[..., np.ndarray], no_data: list[float | None], tile: Tile, *blocks: Any
-) -> np.ndarray:
+def _compute_tile(compute: Callable[..., np.ndarray], tile: Tile, *blocks: Any) -> np.ndarray:
     windows = [b[tile.window] if isinstance(b, WindowReader) else b for b in blocks]
-    return compute(tile, *map(as_pixels, windows, no_data))
+    return compute(tile, *map(as_pixels, windows))

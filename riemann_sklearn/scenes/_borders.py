@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from .._linalg.chunks import chunks
 from .._linalg.matrices import diagonals, first_largest
-from ._cells import MATRIX_CELL, scaled_sums
-from ._windows import average
+from ._cells import scaled_sums
 
 #: How many cells away a cell can still touch a pixel.
 REACH = 5
@@ -25,10 +25,7 @@ def likeliest(probabilities: np.ndarray) -> np.ndarray:
 
 
 def border_probabilities(
-    probabilities: np.ndarray,
-    valid: np.ndarray,
-    side: int,
-    costs: WishartCosts | None,
+    probabilities: np.ndarray, valid: np.ndarray, side: int, costs: Callable[..., np.ndarray] | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield the rows, columns and probabilities (K, n) of the pixels near a change of class.
 
@@ -48,47 +45,28 @@ def border_probabilities(
         pixels = np.moveaxis(places[part, None] * side + inside, -1, 0)
         weights = nearness * valid[rows, columns][:, None]
         if costs is not None:
-            excess = np.where(weights > 0, costs(rows, columns, *pixels), np.inf)
+            excess = np.where(weights > 0, costs((rows, columns), pixels), np.inf)
             weights *= np.exp(_LOOKS * (excess.min(axis=-1, keepdims=True) - excess))
         weights /= weights.sum(axis=-1, keepdims=True)
         mixed = weights @ np.moveaxis(probabilities[:, rows, columns], 0, -1)
         yield pixels[0].ravel(), pixels[1].ravel(), mixed.reshape(-1, len(probabilities)).T
 
 
-class WishartCosts:
-    """How badly a pixel Z fits the mean Σ around a cell: log det Σ + tr Σ⁻¹Z."""
+def wishart_costs(
+    scene: np.ndarray, scales: np.ndarray, planes: np.ndarray, cells: Any, pixels: Any
+) -> np.ndarray:
+    """Return how badly pixels Z fit the means Σ around cells: log det Σ + tr Σ⁻¹Z.
 
-    def __init__(
-        self,
-        pixels: np.ndarray,
-        scales: np.ndarray,
-        means: np.ndarray,
-        valid: np.ndarray,
-        guide: np.ndarray,
-        tolerance: float,
-    ) -> None:
-        self.pixels, self.scales, self.planes = pixels, scales, means
-        self.dtype = np.complex64 if pixels.dtype.kind == "c" else np.float32
-        for level in range(2):
-            self.planes = average(self.planes, valid, level, guide, tolerance)
-
-    def __call__(
-        self,
-        rows: np.ndarray,
-        columns: np.ndarray,
-        pixel_rows: np.ndarray,
-        pixel_columns: np.ndarray,
-    ) -> np.ndarray:
-        """Return the costs (n, pixels, cells), given n groups of cells and of pixels."""
-        cells, which = np.unique(rows * self.planes.shape[2] + columns, return_inverse=True)
-        numbers = np.ascontiguousarray(self.planes.reshape(len(self.planes), -1)[:, cells].T)
-        means = numbers.view(self.dtype).reshape(-1, *self.pixels.shape[2:])
-        diagonals(means)[...] = abs(diagonals(means)) * 1.001 + 1e-6  # Cells in gaps are zero.
-        inverses = np.linalg.inv(means).view(np.float32).reshape(len(cells), -1)
-        volumes = np.linalg.slogdet(means)[1].sum(axis=1)
-        height, width = self.pixels.shape[:2]
-        picked = self.pixels[pixel_rows.clip(max=height - 1), pixel_columns.clip(max=width - 1)]
-        samples = scaled_sums(picked, self.scales, 1)[0].view(np.float32)
-        which = which.reshape(rows.shape)
-        traces = samples.reshape(len(rows), MATRIX_CELL**2, -1) @ inverses[which].swapaxes(1, 2)
-        return traces + volumes[which][:, None]
+    `planes` are the real numbers of the means. `cells` and `pixels` are the rows and the columns
+    of n groups of each, and the result is (n, pixels, cells).
+    """
+    distinct, which = np.unique(np.ravel_multi_index(cells, planes.shape[1:]), return_inverse=True)
+    picked = scene[pixels[0].clip(max=len(scene) - 1), pixels[1].clip(max=scene.shape[1] - 1)]
+    samples = scaled_sums(picked, scales, 1)[0]
+    numbers = np.ascontiguousarray(planes.reshape(len(planes), -1)[:, distinct].T)
+    means = numbers.view(samples.dtype).reshape(-1, *scene.shape[2:])
+    diagonals(means)[...] = abs(diagonals(means)) * 1.001 + 1e-6  # Cells in gaps are zero.
+    inverses = np.linalg.inv(means).view(np.float32).reshape(len(means), -1)
+    volumes, which = np.linalg.slogdet(means)[1].sum(axis=1), which.reshape(len(picked), -1)
+    entries = samples.view(np.float32).reshape(*picked.shape[:2], -1)
+    return entries @ inverses[which].swapaxes(1, 2) + volumes[which][:, None]

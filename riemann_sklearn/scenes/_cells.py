@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -73,17 +73,19 @@ def _mean_matrices(pixels: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, 
     return means, valid
 
 
+def pixel_namer(places: np.ndarray | None) -> Callable[[int, int], Place]:
+    """Return what names pixels in errors, given their rows and columns (n, 2) if they are known."""
+    if places is None:
+        return lambda row, band: Place(row, "A pixel")
+    return lambda row, band: Place(row, "A pixel near (row, column) ({}, {})".format(*places[row]))
+
+
 def _make_definite(matrices: np.ndarray, places: np.ndarray | None) -> None:
     """Lift those of the cells' means (n, F, m, m) that noise removal left indefinite."""
     doubtful = factors_and_margins(matrices)[1] < _FLOOR
     if doubtful.any():
-        rows, picked = np.nonzero(doubtful)[0], matrices[doubtful]
-
-        def name(row: int, band: int) -> Place:
-            if places is None:
-                return Place(0, "A pixel")
-            return Place(0, "A pixel near (row, column) ({}, {})".format(*places[rows[row]]))
-
+        picked = matrices[doubtful]
+        name = pixel_namer(None if places is None else places[np.nonzero(doubtful)[0]])
         check_hermitian(picked[:, None], name, np.abs(picked).max(axis=(1, 2))[:, None, None, None])
         matrices[doubtful] = raise_spectrum(hermitian_part(picked), 1e-2)
 

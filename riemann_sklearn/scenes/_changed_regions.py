@@ -12,10 +12,12 @@ step has half of its usual height, since that is where a blurred edge was before
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
-from scipy.special import chdtr, chdtri
+from scipy.special import chdtr, chdtri, softmax
 
 from .._linalg.chunks import chunks
 from .._linalg.matrices import diagonals, positive_median
@@ -37,6 +39,8 @@ _LEAST_EXCESS = 2
 _CALM = 0.975
 #: Below this share of a channel's median, a power is the sensor's own noise.
 _NOISE_FLOOR = 0.01
+#: Below this many steps of its rounding, a power varies more by rounding than by speckle.
+_BLACK_STEPS = 2.5
 #: The share added to each power, which gives full rank to matrices larger than their looks.
 _RIDGE = 1e-4
 #: The least variance of a step, so that rounding is no change between dates without speckle.
@@ -44,7 +48,15 @@ _LEAST_VARIANCE = 1e-8
 
 
 def _blur(planes: np.ndarray, sigma: float) -> np.ndarray:
-    return ndimage.gaussian_filter(planes, sigma, mode="constant", truncate=3, axes=(-2, -1))
+    """Filter planes (..., rows, cols) as ``ndimage.gaussian_filter`` does, but twice as fast."""
+    radius, out = round(3 * sigma), np.empty_like(planes)
+    weights = softmax(-0.5 * (np.arange(-radius, radius + 1, dtype="f4") / sigma) ** 2)
+    for index in np.ndindex(planes.shape[:-2]):
+        plane = np.pad(planes[index], radius)
+        for _ in "rows", "columns":
+            plane = (sliding_window_view(plane, len(weights), axis=0) @ weights).T.copy()
+        out[index] = plane
+    return out
 
 
 def _look_radius(m: int) -> int:
@@ -69,10 +81,13 @@ def _add_looks(matrices: np.ndarray, radius: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Stepper:
-    """What gives pixels their steps: the second date's `gains` (F, 1), and the `floors` (F, m)."""
+    """What gives pixels their steps."""
 
+    #: The second date's gains (F, 1), and what is added to the powers (F, m).
     gains: np.ndarray
     floors: np.ndarray
+    #: The highest powers (F, m) that count as black.
+    blacks: np.ndarray
 
     @classmethod
     def fit(cls, before: np.ndarray, after: np.ndarray) -> Stepper:
@@ -89,8 +104,10 @@ class Stepper:
         gains = positive_median(np.divide(new, old, np.zeros_like(old), where=old > 0))
         gains[gains == 0] = 1
         rounding = np.maximum(rounding_step(first), rounding_step(second) / gains)
-        floors = np.maximum(_NOISE_FLOOR * positive_median(first), rounding)
-        return cls(gains, np.where(floors > 0, floors, 1))
+        medians = positive_median(first)
+        floors = np.maximum(_NOISE_FLOOR * medians, rounding)
+        blacks = np.minimum(_BLACK_STEPS * rounding, medians / 2)
+        return cls(gains, np.where(floors > 0, floors, 1), blacks)
 
     def steps(
         self, before: np.ndarray, after: np.ndarray, corner: tuple[int, int] | None
@@ -105,18 +122,15 @@ class Stepper:
             floors, gains = (values[..., None].astype("f4") for values in (self.floors, self.gains))
             with np.errstate(all="ignore"):
                 steps = np.log((second / gains + floors) / (first + floors), dtype="f4", order="C")
-            is_silent = ~valid | ~(first.any(axis=0) | second.any(axis=0))
+            is_black = np.maximum(first, second / gains) <= self.blacks[..., None]
+            is_silent = ~valid | is_black.all(axis=0)
         else:
             steps, is_silent = self._matrix_steps(before, after, valid, corner), ~valid
         steps[:, is_silent | ~np.isfinite(steps.sum(axis=0))] = np.nan
         return steps, valid
 
     def _matrix_steps(
-        self,
-        before: np.ndarray,
-        after: np.ndarray,
-        valid: np.ndarray,
-        corner: tuple[int, int] | None,
+        self, before: np.ndarray, after: np.ndarray, valid: np.ndarray, corner: Any
     ) -> np.ndarray:
         dtype = np.result_type(before, after, np.float32)
         roots = np.sqrt([self.floors, self.floors * self.gains])
@@ -184,10 +198,8 @@ class Noise:
         is_known = ~np.isnan(steps[0])
         centred = np.where(is_known, steps - self.centre[:, None, None].astype("f4"), 0)
         white = np.tensordot(self.whitening.astype("f4"), centred, 1)
-        narrow, wide = (_blur(white, sigma) for sigma in (_NARROW, _WIDE))
-        narrow_share, wide_share = (
-            _blur(is_known.astype("f4"), sigma).clip(1e-3) for sigma in (_NARROW, _WIDE)
-        )
+        narrow, wide, shares = _blur(white, _NARROW), _blur(white, _WIDE), is_known.astype("f4")
+        narrow_share, wide_share = (_blur(shares, sigma).clip(1e-3) for sigma in (_NARROW, _WIDE))
         lengths = np.sqrt(np.einsum("dyx,dyx->yx", wide, wide))
         heights = np.einsum("dyx,dyx->yx", narrow, wide) / (narrow_share * lengths.clip(1e-9))
         lengths /= np.sqrt(wide_share)  # The noise of a sum grows with the root of its pixels.

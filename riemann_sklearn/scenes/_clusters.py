@@ -28,11 +28,10 @@ def _best_count(X: np.ndarray, seed: int) -> int:
         return 1
     models = [_kmeans(X, count, 2, seed) for count in range(2, most + 1)]
     distances = pairwise_distances(X.astype(float))
-    silhouettes = np.array(
-        [silhouette_score(distances, m.labels_, metric="precomputed") for m in models]
-    )
+    silhouettes = [silhouette_score(distances, m.labels_, metric="precomputed") for m in models]
     explained = X.var(axis=0).sum() * len(X) - np.array([model.inertia_ for model in models])
-    last_distinct = np.flatnonzero(silhouettes >= _GOOD_ENOUGH * silhouettes.max()).max(initial=0)
+    is_distinct = np.array(silhouettes) >= _GOOD_ENOUGH * max(silhouettes)
+    last_distinct = np.flatnonzero(is_distinct).max(initial=0)
     # The silhouette favours one great divide, such as land and sea, whatever lies within it.
     return 2 + int(last_distinct or np.argmax(explained >= _GOOD_ENOUGH * explained.max()))
 

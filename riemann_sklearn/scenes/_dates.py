@@ -1,42 +1,26 @@
-"""Dates of one scene, made comparable: on one grid, as powers, and with a sample of each."""
+"""Dates of one scene, made comparable: on one grid, and as matrices of powers."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._checks.errors import Place
 from .._checks.matrices import check_hermitian
 from .._checks.parameters import check_choice
 from .._linalg.factors import factors_and_margins, rank_tolerance
-from .._rasters.scene import Scene, as_dates, has_data
+from .._rasters.scene import Scene, as_dates, as_pixels, has_data
+from ._cells import pixel_namer
 from ._decibels import holds_decibels
 
 
-@dataclass(frozen=True)
-class Dates:
-    """Scenes on one grid, and which of their bands (dates, bands) are in decibels."""
+def read_dates(dates: Any, decibels: bool | str) -> list[Scene]:
+    """Return each date of a list or a time axis as a scene of matrices, on one grid.
 
-    scenes: list[Scene]
-    in_decibels: np.ndarray
-
-    def sample(self, side: int, count: int) -> list[np.ndarray]:
-        """Return the same pixels of each date: all, or `count` by `count` patches in a column."""
-        rows, columns = self.scenes[0].shape
-        if rows * columns <= (side * count) ** 2:
-            return [scene.read([np.s_[:rows, :columns]])[0] for scene in self.scenes]
-        return [np.concatenate(scene.sample(side, count)) for scene in self.scenes]
-
-    def wrap(self, values: Any, name: str, gap: Any = None) -> Any:
-        """Return a result in the container of the first date that has coordinates."""
-        located = (scene for scene in self.scenes if scene.frame is not None)
-        return next(located, self.scenes[0]).wrap(values, name, gap=gap)
-
-
-def read_dates(dates: Any, decibels: bool | str) -> Dates:
-    """Check and align a list of scenes, or a scene with a time axis."""
+    The first has the coordinates that the results get, if any date has some.
+    """
     check_choice("decibels", decibels, ("auto", False, True))
     first, *_ = scenes = as_dates(dates)
     if len(scenes) < 2:
@@ -44,20 +28,24 @@ def read_dates(dates: Any, decibels: bool | str) -> Dates:
             "Change needs two dates or more: pass a list of scenes, or a DataArray with a time "
             "axis. If an array holds the dates on its first axis, pass list(array)."
         )
-    flags = np.zeros((len(scenes), first.pixel_shape[0]), bool)
-    if first.is_image:
-        is_radar = first.radar_channels
-        for bands in filter(np.any, (is_radar, ~is_radar)):
-            flags[:, bands] = [[holds_decibels(scene, bands, decibels)] for scene in scenes]
-        # Radar dates may differ in their units. An index may merely have changed its sign.
-        flags |= flags.any(axis=0) & ~is_radar
-    return Dates(scenes, flags)
+    located = next((scene for scene in scenes if scene.frame is not None), first)
+    scenes[0] = replace(first, frame=located.frame)
+    if not first.is_image:
+        return scenes
+    flags, is_radar = np.zeros((len(scenes), *first.pixel_shape), bool), first.radar_channels
+    for bands in filter(np.any, (is_radar, ~is_radar)):
+        flags[:, bands] = [[holds_decibels(scene, bands, decibels)] for scene in scenes]
+    # Radar dates may differ in their units. An index may merely have changed its sign.
+    flags |= flags.any(axis=0) & ~is_radar
+    return [
+        scene.converted(functools.partial(_as_matrices, in_decibels))
+        for scene, in_decibels in zip(scenes, flags, strict=True)
+    ]
 
 
-def as_matrices(pixels: np.ndarray, in_decibels: np.ndarray) -> np.ndarray:
-    """Return matrices (rows, cols, F, m, m). Each band of an image is one power, at least 0."""
-    if pixels.ndim == 5:
-        return pixels
+def _as_matrices(in_decibels: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """Make each band of an image a matrix of 1 x 1: a power, at least 0."""
+    pixels = as_pixels(block)
     powers = pixels.astype(np.result_type(pixels, np.float32))
     with np.errstate(over="ignore"):
         powers[..., in_decibels] = 10 ** (powers[..., in_decibels] / 10)
@@ -87,13 +75,7 @@ def pixel_factors(pixels: np.ndarray, corner: tuple[int, int] | None) -> np.ndar
     is_singular = margins <= rank_tolerance(np.dtype("f4"), pixels.shape[-1]) / 4
     if is_singular.any():
         doubtful = np.flatnonzero(is_singular.any(axis=1) & has_data(pixels).ravel())
-
-        def name(row: int, band: int) -> Place:
-            if corner is None:
-                return Place(row, "A pixel")
-            y, x = np.add(corner, divmod(doubtful[row], pixels.shape[1]))
-            return Place(row, f"The pixel at (row, column) ({y}, {x})")
-
-        check_hermitian(matrices[doubtful], name)
+        places = corner and np.column_stack(np.divmod(doubtful, pixels.shape[1])) + corner
+        check_hermitian(matrices[doubtful], pixel_namer(places))
         factors[is_singular] = np.nan
     return factors

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from .._linalg.streams import is_dask
-from .._rasters.grids import Region
-from .._rasters.scene import Scene, WindowReader, as_pixels
-from .._rasters.tiles import tile_side
+from .._rasters.scene import Scene, as_pixels
+from .._rasters.tiles import squares, tile_side
 
 
 def holds_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str = "auto") -> bool:
@@ -32,10 +27,9 @@ def holds_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str = "a
 
 def _sample_then_tiles(scene: Scene) -> Iterator[np.ndarray]:
     """At the edge of a swath, the little data that a scene has can slip between the patches."""
-    yield scene.sample(count=8)
-    side = tile_side(scene)
-    for y, x in itertools.product(*(range(0, length, side) for length in scene.shape)):
-        yield from scene.read([np.s_[y : y + side, x : x + side]])
+    yield scene.sample(side=6, count=8)
+    for window in squares(scene.shape, tile_side(scene)):
+        yield from scene.read([window])
 
 
 def in_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str) -> Scene:
@@ -47,22 +41,10 @@ def in_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str) -> Sce
             "The radar bands are declared as powers, but most of their values are negative. If "
             "this scene is in decibels, set decibels=True (--decibels)."
         )
-    convert, source = functools.partial(_convert, channels, scene.no_data), scene.source
-    if is_dask(source):
-        whole_pixels = source.reshape(*scene.shape, -1).rechunk({2: -1})
-        data = whole_pixels.map_blocks(convert, meta=np.empty((0, 0, 0), np.float32))
-    else:
-        read, shape = functools.partial(_read, convert, source), (*scene.shape, len(channels))
-        data = WindowReader(read, shape, np.dtype(np.float32))
-        data = data.lazy() if is_dask(scene.data) else data
-    return replace(scene, data=data, no_data=None)
+    return scene.converted(functools.partial(_to_decibels, channels))
 
 
-def _read(convert: Any, source: Any, window: Region) -> np.ndarray:
-    return convert(source[window])
-
-
-def _convert(channels: np.ndarray, no_data: float | None, block: np.ndarray) -> np.ndarray:
+def _to_decibels(channels: np.ndarray, block: np.ndarray) -> np.ndarray:
     """A value without power becomes a gap."""
-    pixels = as_pixels(block, no_data).astype(np.float32)
+    pixels = as_pixels(block).astype(np.float32)
     return np.where(channels, 10 * np.log10(np.where(pixels > 0, pixels, np.nan)), pixels)

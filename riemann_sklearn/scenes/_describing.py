@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -13,9 +13,10 @@ from .._parallel import map_in_threads
 from .._rasters.grids import Region
 from .._rasters.scene import Scene
 from .._rasters.tiles import Tile, tile_side
-from . import _shapes, _windows
+from . import _shapes
 from ._cells import MARGIN, CellEncoder, Cells
 from ._points import Points
+from ._windows import reach, window_features
 
 
 def takes_matrices(classifier: Any) -> bool:
@@ -24,18 +25,8 @@ def takes_matrices(classifier: Any) -> bool:
         return takes_matrices(classifier[0])
     if hasattr(classifier, "estimator"):
         return takes_matrices(classifier.estimator)
-    return (
-        hasattr(classifier, "__sklearn_tags__") and not get_tags(classifier).input_tags.two_d_array
-    )
-
-
-class Visit(NamedTuple):
-    """A window of a training scene, the indices of the points in it, and their places (2, n)."""
-
-    scene: Scene
-    tile: Tile
-    points: np.ndarray
-    places: np.ndarray
+    has_tags = hasattr(classifier, "__sklearn_tags__")
+    return has_tags and not get_tags(classifier).input_tags.two_d_array
 
 
 @dataclass(frozen=True)
@@ -56,43 +47,34 @@ class Describer:
     @property
     def reach(self) -> int:
         """Return how many cells away a pixel can still touch a cell's features."""
-        return max(MARGIN + _windows.reach(max(self.levels) + 1), _shapes.REACH * self.has_shapes)
+        return max(MARGIN + reach(max(self.levels) + 1), _shapes.REACH * self.has_shapes)
 
     def features(self, cells: Cells, region: Region) -> tuple[list[np.ndarray], np.ndarray]:
         """Return the blocks of features and the looks of a region of the cells."""
-        blocks, looks = _windows.window_features(
-            cells, region, self.levels, self.noise, self.spread
-        )
+        blocks, looks = window_features(cells, region, self.levels, self.noise, self.spread)
         if self.has_shapes:
             blocks += [p[None, *region] for p in _shapes.shape_features(cells.vectors, cells.valid)]
         return blocks[len(self.levels) * (self.description == "contrasts") :], looks
-
-    def _visits(self, scenes: list[Scene], points: Points) -> list[Visit]:
-        """Group the points by tile, and give each group a window that holds all that touches it."""
-        side, span = self.encoder.side, tile_side(scenes[0])
-        keys = np.stack([points.scenes, points.rows // span, points.columns // span], axis=1)
-        flat_keys = np.ravel_multi_index(tuple(keys.T), keys.max(axis=0) + 1)
-        groups, visits = np.unique(flat_keys, return_inverse=True)[1], []
-        for group in range(groups.max() + 1):
-            own = np.flatnonzero(groups == group)
-            scene, places = scenes[points.scenes[own[0]]], np.stack(points.take(own)[1:3])
-            rows, columns = (slice(p.min() // side * side, p.max() + 1) for p in places)
-            tile = Tile.around((rows, columns), (self.reach + 1) * side, scene.shape)
-            visits.append(Visit(scene, tile, own, places - np.array(tile.corner)[:, None]))
-        return visits
 
     def at_points(
         self, scenes: list[Scene], points: Points, n_jobs: int | None
     ) -> tuple[Points, np.ndarray, np.ndarray]:
         """Return the points that have data, their features (n, D) and their looks (n, d + 1)."""
+        side, tiles = self.encoder.side, points.squares(tile_side(scenes[0]))
 
-        def describe(visit: Visit) -> tuple[np.ndarray, ...]:
-            cells = self.encoder.encode(visit.scene.read([visit.tile.window])[0], visit.tile.corner)
-            kept = cells.valid_pixels[*visit.places]
-            blocks, looks = self.features(cells, tuple(visit.places[:, kept] // self.encoder.side))
-            return visit.points[kept], np.concatenate(blocks).T, looks.T
+        def describe(number: int) -> tuple[np.ndarray, ...]:
+            """Read only as much of a tile and its margin as touches its points."""
+            own = np.flatnonzero(tiles == number)
+            scene, places = scenes[points.scenes[own[0]]], np.stack(points.take(own)[1:3])
+            rows, columns = (slice(p.min() // side * side, p.max() + 1) for p in places)
+            tile = Tile.around((rows, columns), (self.reach + 1) * side, scene.shape)
+            cells = self.encoder.encode(scene.read([tile.window])[0], tile.corner)
+            places -= np.array(tile.corner)[:, None]
+            kept = cells.valid_pixels[*places]
+            blocks, looks = self.features(cells, tuple(places[:, kept] // side))
+            return own[kept], np.concatenate(blocks).T, looks.T
 
-        parts = map_in_threads(describe, self._visits(scenes, points), n_jobs)
+        parts = map_in_threads(describe, range(tiles.max() + 1), n_jobs)
         kept, features, looks = map(np.concatenate, zip(*parts, strict=True))
         order = kept.argsort()  # So that the classifier does not see how the scene was cut.
         return points.take(kept[order]), features[order], looks[order]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,7 @@ from scipy.linalg import block_diag
 
 from .._linalg.whitening import matrix_power
 from .._rasters.scene import Scene
-from ..classification.familiarity import (
-    familiarity,
-    fit_limit,
-    nearest_squares,
-    warn_of_unfamiliar,
-)
+from ..classification.familiarity import UnfamiliarWarning, familiarity, fit_limit, nearest_squares
 from ._describing import Describer
 from ._points import draw_anywhere
 from ._survey import looks_at
@@ -35,6 +31,12 @@ _ROUGHNESS_WEIGHT = 0.5
 #: Contrasts are blind to the level, so only a gross change of it counts.
 _CONTRASTS_LEVEL_WEIGHT = 0.1
 
+_MATRIX_CAUSES = "another calibration, or another basis (C3 for T3); open_scene gives one basis"
+_IMAGE_CAUSES = (
+    "another scale (0 to 255 for 0 to 1), an offset, other light, decibels or amplitudes for "
+    "powers, or another band order"
+)
+
 
 class Gallery(NamedTuple):
     """Looks (n, d + 1) of training cells, and the squared distance that is unfamiliar."""
@@ -52,20 +54,16 @@ class Gallery(NamedTuple):
         """Refuse a scene that is mostly far from the training scenes, and warn if less far."""
         if not len(looks := _sample([scene], self.describer)):
             return
-        typical = np.median(self.familiarity(looks.T), keepdims=True)
+        typical = np.median(self.familiarity(looks.T))
+        causes = _MATRIX_CAUSES if self.describer.encoder.offsets is None else _IMAGE_CAUSES
+        advice = (
+            f"Most of this scene is unlike the training scenes. Likely causes: {causes}. Prepare "
+            "it as those were, or label a part of it and train on that too."
+        )
         if typical < -np.log(_REFUSAL):
-            causes = (
-                "another calibration, or another basis (C3 for T3); open_scene gives one basis"
-                if self.describer.encoder.offsets is None
-                else "another scale (0 to 255 for 0 to 1), an offset, decibels for powers, or "
-                "another band order"
-            )
-            raise ValueError(
-                f"Most of this scene is unlike the training scenes. Likely causes: {causes}. "
-                "Prepare it as those were, or label a part of it and train on that too. To map it "
-                "as it is, set allow_unfamiliar=True (--allow-unfamiliar)."
-            )
-        warn_of_unfamiliar(typical)
+            raise ValueError(f"{advice} Or set allow_unfamiliar=True (--allow-unfamiliar).")
+        if typical < 0:
+            warnings.warn(f"{advice} It is mapped anyway.", UnfamiliarWarning, stacklevel=4)
 
 
 def fit_gallery(scenes: list[Scene], described: Described) -> tuple[np.ndarray, float]:
@@ -73,9 +71,7 @@ def fit_gallery(scenes: list[Scene], described: Described) -> tuple[np.ndarray, 
     describer, points, _, looks = described
     kept = np.unique(np.linspace(0, len(looks) - 1, _GALLERY).astype(int))
     side, anywhere = _GROUP_SIDE * describer.encoder.side, _sample(scenes, describer)
-    squares = np.array([points.scenes, points.rows // side, points.columns // side])[:, kept]
-    groups = np.unique(squares, axis=1, return_inverse=True)[1]
-    groups = np.append(groups, -1 - np.arange(len(anywhere)))
+    groups = np.append(points.take(kept).squares(side), -1 - np.arange(len(anywhere)))
     gallery = np.vstack([looks[kept], anywhere])
     return gallery, fit_limit(_squares(describer, gallery, gallery, (groups, groups)))
 

@@ -33,9 +33,8 @@ def with_other_lights(
     for i, gain in enumerate(_GAINS):
         lit = replace(encoder, offsets=encoder.offsets / gain, scales=encoder.scales / gain)
         share = np.arange(i, count, len(_GAINS))
-        copies[share] = replace(describer, encoder=lit).at_points(
-            scenes, points.take(share), n_jobs
-        )[1]
+        in_light = replace(describer, encoder=lit)
+        copies[share] = in_light.at_points(scenes, points.take(share), n_jobs)[1]
     test = split_by_place(points, 2) == 0
 
     def confidence(*versions: np.ndarray) -> float:

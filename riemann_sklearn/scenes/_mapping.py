@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,20 +43,15 @@ class Mapper:
 
     def _classify(self, blocks: list[np.ndarray], valid: np.ndarray) -> np.ndarray:
         """Return the probabilities (K, h, w) of the cells, before smoothing."""
-        out, length = (
-            np.zeros((len(self.tolerances), *valid.shape), np.float32),
-            _BATCH // valid.shape[1] + 1,
-        )
+        out = np.zeros((len(self.tolerances), *valid.shape), np.float32)
+        length = _BATCH // valid.shape[1] + 1
         for top in range(0, len(valid), length):
             rows = slice(top, top + length)
             if (present := valid[rows] > 0).any():
-                features = np.concatenate([block[:, rows] for block in blocks])
-                features = (
-                    features.reshape(len(features), -1) if present.all() else features[:, present]
-                )
-                scatter(
-                    self.describer.probabilities(self.classifier, features.T), present, out[:, rows]
-                )
+                planes = np.concatenate([block[:, rows] for block in blocks])
+                features = planes.reshape(len(planes), -1) if present.all() else planes[:, present]
+                found = self.describer.probabilities(self.classifier, features.T)
+                scatter(found, present, out[:, rows])
         return out
 
     def __call__(self, table: np.ndarray | None, tile: Tile, pixels: np.ndarray) -> np.ndarray:
@@ -84,10 +80,10 @@ class Mapper:
 
         out, costs = _to_pixels(finish(found), side), None
         if cells.means is not None:
-            means, noise = cells.means[:, rows, columns], self.describer.noise
-            costs = _borders.WishartCosts(
-                pixels[near.window], encoder.scales, means, valid, guide, noise
-            )
+            means = cells.means[:, rows, columns]
+            for level in range(2):
+                means = _windows.average(means, valid, level, guide, self.describer.noise)
+            costs = partial(_borders.wishart_costs, pixels[near.window], encoder.scales, means)
         if side > 1:
             for y, x, mixed in _borders.border_probabilities(found, valid, side, costs):
                 out[y, x] = finish(mixed)

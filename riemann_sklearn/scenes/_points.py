@@ -26,6 +26,12 @@ class Points(NamedTuple):
         """Return some of the points."""
         return Points(*(values[which] for values in self))
 
+    def squares(self, side: int) -> np.ndarray:
+        """Number the squares of this side that hold points, and return that of each point."""
+        places = np.array([self.scenes, self.rows // side, self.columns // side])
+        keys = np.ravel_multi_index(tuple(places), places.max(axis=1) + 1)
+        return np.unique(keys, return_inverse=True)[1]
+
 
 def fair_shares(counts: np.ndarray, total: int) -> np.ndarray:
     """Share out `total` evenly, but give no class more than it has."""
@@ -36,10 +42,8 @@ def fair_shares(counts: np.ndarray, total: int) -> np.ndarray:
 
 def share_out(classes: np.ndarray, total: int, rng: np.random.Generator) -> np.ndarray:
     """Return up to `total` random indices, class by class, and equally many of each if possible."""
-    shares = fair_shares(np.bincount(classes), total)
-    drawn = [
-        rng.choice(np.flatnonzero(classes == k), n, replace=False) for k, n in enumerate(shares)
-    ]
+    shares = enumerate(fair_shares(np.bincount(classes), total))
+    drawn = [rng.choice(np.flatnonzero(classes == k), n, replace=False) for k, n in shares]
     return np.concatenate(drawn)
 
 
@@ -57,9 +61,8 @@ def draw_labelled(
     for k, share in enumerate(fair_shares(counts.sum(axis=1), total)):
         ends = counts[k].cumsum()
         ranks = np.sort(rng.choice(ends[-1], share, replace=False))
-        for (index, top, strip), own, end in zip(
-            strips, np.split(ranks, ranks.searchsorted(ends)), ends, strict=False
-        ):
+        by_strip = np.split(ranks, ranks.searchsorted(ends[:-1]))
+        for (index, top, strip), own, end in zip(strips, by_strip, ends, strict=True):
             if len(own):
                 rows, columns = np.divmod(np.flatnonzero(strip == k + 1)[own - end], strip.shape[1])
                 points.append(np.broadcast_arrays(index, rows + top, columns, k))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -32,39 +32,27 @@ _CLASS_SCATTER = 0.2
 _LEAST_NOISE = 1e-4
 
 
-@dataclass(frozen=True)
-class Survey:
-    """The encoder and its noise; the guides (n, d) and classes of the patches' middles."""
+def survey(
+    scenes: list[Scene], points: Points, side: int, may_project: bool, rng: np.random.Generator
+) -> tuple[CellEncoder, float, np.ndarray, np.ndarray]:
+    """Learn to encode cells of `side` pixels, from patches around some points of each class.
 
-    encoder: CellEncoder
-    noise: float
-    guides: np.ndarray
-    classes: np.ndarray
-
-
-def choose_middles(points: Points, n_channels: int, rng: np.random.Generator) -> Points:
-    """Return the points to lay patches around, equally many of each class."""
-    total = max(
-        _PATCHES, _PATCHES_A_CLASS * (points.classes.max() + 1), _PATCHES_A_CHANNEL * n_channels
-    )
-    return points.take(share_out(points.classes, total, rng))
-
-
-def survey(scenes: list[Scene], middles: Points, side: int, may_project: bool) -> Survey:
-    """Learn to encode cells of `side` pixels."""
+    Return the encoder and its noise, and the guides (n, d) and classes of the patches' middles.
+    """
+    n_classes, n_channels = points.classes.max() + 1, scenes[0].pixel_shape[0]
+    total = max(_PATCHES, _PATCHES_A_CLASS * n_classes, _PATCHES_A_CHANNEL * n_channels)
+    middles = points.take(share_out(points.classes, total, rng))
     pixels = _read_patches(scenes, middles, side)
     encoder = _learn_encoder(pixels, side, scenes[0].n_dates)
     cells = encoder.encode(pixels)
-    size = max(_DIMENSIONS, min(2 * (middles.classes.max() + 1), _MOST_DIMENSIONS))
+    size = max(_DIMENSIONS, min(2 * n_classes, _MOST_DIMENSIONS))
     if may_project and len(cells.vectors) > (_MOST_BANDS if side == 1 else size):
         projection = _learn_projection(cells, middles.classes, size)
-        encoder = replace(encoder, projection=projection)
-        cells = replace(
-            cells, vectors=np.tensordot(projection, cells.vectors, 1).astype(np.float32)
-        )
+        vectors = np.tensordot(projection, cells.vectors, 1).astype(np.float32)
+        encoder, cells = replace(encoder, projection=projection), replace(cells, vectors=vectors)
     noise = _measure_noise(cells)
     looks, kept = _middle_looks(cells, noise)
-    return Survey(encoder, noise, looks[:, :-1], middles.classes[kept])
+    return encoder, noise, looks[:, :-1], middles.classes[kept]
 
 
 def looks_at(scenes: list[Scene], points: Points, encoder: CellEncoder, noise: float) -> np.ndarray:
@@ -84,9 +72,7 @@ def _read_patches(scenes: list[Scene], points: Points, side: int) -> np.ndarray:
     corners = (np.stack([points.rows, points.columns], axis=1) // side - _PATCH // 2) * side
     for index in np.unique(points.scenes):
         own = np.flatnonzero(points.scenes == index)
-        windows = [
-            np.s_[max(y, 0) : y + span, max(x, 0) : x + span] for y, x in corners[own].tolist()
-        ]
+        windows = [np.s_[max(y, 0) : y + span, max(x, 0) : x + span] for y, x in corners[own]]
         for i, pixels in zip(own, scenes[index].read(windows), strict=True):
             top, left = (-corners[i]).clip(0)
             patches[i, top : top + pixels.shape[0], left : left + pixels.shape[1]] = pixels
@@ -155,9 +141,8 @@ def _learn_projection(cells: Cells, classes: np.ndarray, size: int) -> np.ndarra
     steps = np.diff(rows)[:, present[:, 1:] & present[:, :-1]]
     noise = (steps @ steps.T).astype(float) / max(2 * steps.shape[1], 1)
     total = np.cov(rows[:, present], bias=True)
-    noise += (0.01 * noise.diagonal().mean() + 1e-4 * total.diagonal().mean() + 1e-8) * np.eye(
-        len(noise)
-    )
+    floor = 0.01 * noise.diagonal().mean() + 1e-4 * total.diagonal().mean() + 1e-8
+    noise += floor * np.eye(len(noise))
     signal, kept = _OTHER_VARIATION * total, valid[_MIDDLES]
     found, codes = np.unique(classes[kept], return_inverse=True)
     if len(found) > 1:
@@ -173,18 +158,11 @@ def _learn_projection(cells: Cells, classes: np.ndarray, size: int) -> np.ndarra
 def _measure_noise(cells: Cells) -> float:
     """Return the median squared distance between lightly smoothed cells that lie two apart."""
     smooth = average(cells.vectors, cells.valid, 0).reshape(len(cells.vectors), -1, _PATCH, _PATCH)
-    smooth, valid = (
-        smooth[..., 2:-2, 2:-2],
-        cells.valid.reshape(-1, _PATCH, _PATCH)[:, 2:-2, 2:-2] > 0,
-    )
-    squares = np.concatenate(
-        [
-            squared_norms(smooth[..., first, second] - smooth[..., third, fourth])[
-                valid[:, first, second] & valid[:, third, fourth]
-            ]
-            for first, second, third, fourth in (np.s_[2:, :, :-2, :], np.s_[:, 2:, :, :-2])
-        ]
-    )
+    smooth = smooth[..., 2:-2, 2:-2]
+    valid = cells.valid.reshape(-1, _PATCH, _PATCH)[:, 2:-2, 2:-2] > 0
+    down = squared_norms(smooth[:, :, 2:] - smooth[:, :, :-2])[valid[:, 2:] & valid[:, :-2]]
+    across = squared_norms(smooth[..., 2:] - smooth[..., :-2])[valid[..., 2:] & valid[..., :-2]]
+    squares = np.append(down, across)
     return max(float(np.median(squares)) if len(squares) else 0.0, _LEAST_NOISE)
 
 

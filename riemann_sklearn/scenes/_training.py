@@ -15,7 +15,7 @@ from ._describing import Describer
 from ._filtering import TEXTURE_CELL
 from ._points import Points, share_out, split_by_place
 from ._shapes import N_FEATURES
-from ._survey import choose_middles, class_spreads, survey
+from ._survey import class_spreads, survey
 from ._windows import levels_of
 from .landmarks import LandmarkClassifier
 
@@ -56,9 +56,8 @@ class Described(NamedTuple):
 
     def take(self, which: np.ndarray) -> Described:
         """Return some of the points."""
-        return Described(
-            self.describer, self.points.take(which), self.features[which], self.looks[which]
-        )
+        describer, points, features, looks = self
+        return Described(describer, points.take(which), features[which], looks[which])
 
     def clustered(self, n_clusters: int | str, seed: int) -> Described:
         """Give the points the clusters of their windows' means as classes."""
@@ -83,30 +82,20 @@ class Trainer:
         """Learn the units of a description from small patches, and apply it."""
         side = {"matrices": MATRIX_CELL, "textures": TEXTURE_CELL}.get(description, 1)
         labelled = self.points.take(self.points.classes >= 0)
-        middles = choose_middles(
-            labelled, self.scenes[0].pixel_shape[0], np.random.default_rng(self.seed)
-        )
-        found = survey(self.scenes, middles, side, self.may_project)
-        spread = found.noise
-        if len(found.guides):
-            codes = found.classes
-            if self.n_clusters is not None:
-                codes = find_clusters(found.guides, self.n_clusters, self.seed)
-            spread = float(class_spreads(found.guides, codes, found.noise).mean())
+        rng = np.random.default_rng(self.seed)
+        encoder, noise, guides, codes = survey(self.scenes, labelled, side, self.may_project, rng)
+        if len(guides) and self.n_clusters is not None:
+            codes = find_clusters(guides, self.n_clusters, self.seed)
+        spread = float(class_spreads(guides, codes, noise).mean()) if len(guides) else noise
         widths = RECIPES[side].windows if isinstance(self.windows, str) else self.windows
-        levels = levels_of(widths, side)
-        describer = Describer(description, found.encoder, levels, found.noise, spread)
+        describer = Describer(description, encoder, levels_of(widths, side), noise, spread)
         return Described(describer, *describer.at_points(self.scenes, self.points, self.n_jobs))
 
     def describe_picture(self, may_be_textures: bool) -> Described:
         """Take the plain bands, unless held-out labels surely speak for a richer description."""
         describer, points, features, looks = self.describe("shapes")
         n_means = len(describer.levels) * len(describer.encoder.scales)
-        columns = {
-            "bands": slice(-N_FEATURES),
-            "shapes": slice(None),
-            "contrasts": slice(n_means, None),
-        }
+        columns = {"bands": np.s_[:-N_FEATURES], "shapes": np.s_[:], "contrasts": np.s_[n_means:]}
         best, *rivals = (
             Described(replace(describer, description=name), points, features[:, kept], looks)
             for name, kept in columns.items()
@@ -123,8 +112,7 @@ class Trainer:
         if len(np.unique(labelled.points.classes)) < 2:
             return np.zeros(1)
         rng = np.random.default_rng(self.seed)
-        _, points, features, _ = labelled.take(
-            share_out(labelled.points.classes, _TRIAL_SAMPLES, rng)
-        )
+        some = share_out(labelled.points.classes, _TRIAL_SAMPLES, rng)
+        _, points, features, _ = labelled.take(some)
         trial = LandmarkClassifier(_TRIAL_LANDMARKS, random_state=self.seed)
         return trial._fit(features, points.classes, split_by_place(points, 3))

@@ -97,9 +97,8 @@ def window_features(
             means.append(planes[:size, *region])
             if level >= GUIDE_LEVELS:
                 logarithms.append(np.log(planes[size:, *region] + floor))
-    return means + logarithms, np.concatenate(
-        [guide[:, *region], np.log(roughness[:, *region] + floor)]
-    )
+    looks = np.concatenate([guide[:, *region], np.log(roughness[:, *region] + floor)])
+    return means + logarithms, looks
 
 
 def looks_of(cells: Cells, region: Region, noise: float) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -11,14 +12,15 @@ from scipy.sparse.csgraph import connected_components
 from .._checks.parameters import check_number
 from .._linalg.chunks import chunks
 from .._linalg.matrices import diagonals, double_dtype
+from .._rasters.scene import Scene
 from .._rasters.tiles import Tile
-from ._dates import Dates, as_matrices, is_measured, pixel_factors, rounding_step
+from ._dates import is_measured, pixel_factors, rounding_step
 from ._wishart_law import MAX_LOOKS, NullLaw
 
 
 def _find_law(samples: np.ndarray) -> NullLaw:
     """Return the law for matrices (n, F, m, m). Entries that are always zero part their blocks."""
-    links = samples.any(axis=0) if len(samples) else np.ones(samples.shape[1:])
+    links: Any = samples.any(axis=0) if len(samples) else np.ones(samples.shape[1:])
     blocks = (connected_components(band, directed=False)[1] for band in links)
     sizes = tuple(size for labels in blocks for size in np.bincount(labels).tolist())
     # An intensity is real, but it is the power of a complex channel.
@@ -29,9 +31,8 @@ def _log_determinants(pixels: np.ndarray, corner: tuple[int, int] | None = None)
     """Return each pixel's summed log-determinants, or NaN if a matrix is not positive definite."""
     if pixels.shape[-1] == 1:
         powers = pixels[..., 0, 0].real
-        return np.einsum(
-            "yxf->yx", np.log(np.where((powers > 0) & (powers < np.inf), powers, np.nan))
-        )
+        is_usable = (powers > 0) & (powers < np.inf)
+        return np.einsum("yxf->yx", np.log(np.where(is_usable, powers, np.nan)))
     logs = np.log(diagonals(pixel_factors(pixels, corner)))
     return 2 * np.einsum("nfi->n", logs).reshape(pixels.shape[:2])
 
@@ -64,9 +65,7 @@ class Series:
         runs = self.sums, self.looks
         earlier = zip(*(np.cumsum(each[:-1], axis=0) for each in runs), strict=True)
         later = zip(*(np.cumsum(each[:0:-1], axis=0)[::-1] for each in runs), strict=True)
-        costs = np.array(
-            [self.cost(*a) + self.cost(*b) for a, b in zip(earlier, later, strict=True)]
-        )
+        costs = [self.cost(*a) + self.cost(*b) for a, b in zip(earlier, later, strict=True)]
         return 1 + np.where(np.isnan(costs) | (self.looks[1:] == 0), np.inf, costs).argmin(axis=0)
 
 
@@ -76,20 +75,18 @@ class WishartTest:
 
     law: NullLaw
     looks: tuple[float, ...]
-    in_decibels: np.ndarray
     #: What a power of zero stands for in each band (F, 1, 1): half a step of its rounding.
     zeros: np.ndarray
 
     @classmethod
-    def fit(cls, dates: Dates, looks: float | Sequence[float] | None) -> WishartTest:
+    def fit(cls, dates: list[Scene], looks: float | Sequence[float] | None) -> WishartTest:
         """Find the blocks from a sample, and the looks unless they are given."""
-        n_dates, pixels = len(dates.scenes), dates.sample(side=16, count=12)
-        samples = np.array(list(map(as_matrices, pixels, dates.in_decibels)))
+        n_dates, samples = len(dates), np.array([date.sample(side=16, count=12) for date in dates])
         measured = np.array([is_measured(sample) for sample in samples])
         known = samples[measured]
         zeros = rounding_step(diagonals(known)[..., :1].astype(float))[..., None] / 2
-        test = cls(_find_law(known), (1.0,) * n_dates, dates.in_decibels, zeros)
-        series = test._series(pixels, None)
+        test = cls(_find_law(known), (1.0,) * n_dates, zeros)
+        series = test._series(list(samples), None)
         if np.count_nonzero(series.looks) < len(known) / 2:
             raise ValueError(
                 "Most pixels are singular, as those of a single look are. Average each date first, "
@@ -99,9 +96,7 @@ class WishartTest:
             # Black pixels have no speckle, so they say nothing of the looks.
             is_usable = series.looks.all(axis=0) & samples.any(axis=(0, 3, 4, 5))
             if is_usable.sum() < 50:
-                raise ValueError(
-                    "Too few pixels have data on all dates to estimate looks. Pass it."
-                )
+                raise ValueError("Too few pixels have all dates to estimate looks. Pass it.")
             looks = test.law.estimate_looks(series.statistics()[is_usable], n_dates)
         counts = np.ravel(looks).tolist() * (1 if np.ndim(looks) else n_dates)
         if len(counts) != n_dates:
@@ -119,9 +114,8 @@ class WishartTest:
         parts = []
         for series in self._strips(tile, pixels):
             p_values = self._p_values(series)
-            parts.append(
-                np.select([p_values < rate, p_values >= rate], [series.likeliest_cuts(), 0], -1)
-            )
+            cuts = np.where(p_values < rate, series.likeliest_cuts(), 0)
+            parts.append(np.where(np.isnan(p_values), -1, cuts))
         return np.vstack(parts).astype(np.int16)
 
     def _strips(self, tile: Tile, pixels: Sequence[np.ndarray]) -> Iterator[Series]:
@@ -130,9 +124,7 @@ class WishartTest:
             yield self._series([date[rows] for date in pixels], (top + rows.start, left))
 
     def _series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int] | None) -> Series:
-        matrices: np.ndarray = np.array(
-            list(map(as_matrices, pixels, self.in_decibels)), double_dtype(*pixels)
-        )
+        matrices: np.ndarray = np.array(pixels, double_dtype(*pixels))
         if matrices.shape[-1] == 1:
             matrices = np.where(matrices == 0, self.zeros, matrices)
         logs = np.array([_log_determinants(date, corner) for date in matrices])
@@ -150,8 +142,6 @@ class WishartTest:
         looks = np.sort(series.looks.reshape(len(self.looks), -1)[:, partial], axis=0)
         kinds, kind_of = np.unique(looks, axis=1, return_inverse=True)
         for k, kind in enumerate(kinds.T):
-            places = partial[kind_of.ravel() == k]
-            p_values.flat[places] = self.law.p_values(
-                statistics.flat[places], tuple(kind[kind > 0])
-            )
+            places, own_looks = partial[kind_of.ravel() == k], tuple(kind[kind > 0])
+            p_values.flat[places] = self.law.p_values(statistics.flat[places], own_looks)
         return p_values

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._rasters.scene import as_scene
+from .._rasters.frames import is_data_array, rows_first
+from .._rasters.grids import grid_of
 
 #: Metres along three axes through the Earth's centre. Unlike a map, they have no seam at 180°.
 _GEOCENTRIC = "EPSG:4978"
@@ -47,13 +48,12 @@ def ground_area(mask: Any) -> float:
     """
     import pyproj
 
-    scene = as_scene(mask, "mask")
-    if scene.data.dtype != bool or scene.data.ndim != 2:
+    if mask.dtype != bool or mask.ndim != 2:
         raise ValueError("mask must be true or false for each pixel, such as changed == 1.")
-    grid = scene.grid
+    grid = grid_of(mask := rows_first(mask)) if is_data_array(mask) else None
     if not (grid and grid.crs) or not pyproj.CRS(grid.crs).geodetic_crs:
         return np.nan
-    chosen = np.asarray(scene.data)
+    chosen = np.asarray(mask)
     rows = np.flatnonzero(chosen.any(axis=1))
     # Pixels change their size slowly, so one stands for its row.
     places = np.array([chosen.argmax(axis=1)[rows], rows, np.ones(len(rows))])

@@ -12,7 +12,7 @@ import numpy as np
 from .._checks.parameters import check_n_jobs, check_number
 from .._rasters.tiles import Tile, map_tiles, tile_side
 from ._changed_regions import Noise, Stepper, grow_regions, reach, usual_height
-from ._dates import as_matrices, read_dates
+from ._dates import read_dates
 from ._wishart_test import WishartTest
 
 #: What marks a pixel without data in a DataArray of `detect_change`.
@@ -75,33 +75,26 @@ def detect_change(
     """
     check_n_jobs(n_jobs)
     dates = read_dates([before, after], decibels)
-    if len(dates.scenes) != 2:
+    if len(dates) != 2:
         raise ValueError(
-            f"before and after hold {len(dates.scenes)} dates. Pick two, as with "
+            f"before and after hold {len(dates)} dates. Pick two, as with "
             "scene.isel(time=0), or test them all with change_map."
         )
-    samples = dates.sample(side=32, count=tile_side(dates.scenes[0]) // 64)
-    samples = list(map(as_matrices, samples, dates.in_decibels))
+    samples = [date.sample(side=32, count=tile_side(dates[0]) // 64) for date in dates]
     stepper = Stepper.fit(*samples)
     steps = stepper.steps(samples[0], samples[1], None)[0]
     noise = Noise.fit(steps)
     height = usual_height(*noise.heights(steps), noise.limit)
-    detect = functools.partial(_detect_in_tile, dates.in_decibels, stepper, noise, height)
+    detect = functools.partial(_detect_in_tile, stepper, noise, height)
     example, halo = np.empty((), np.uint8), reach(samples[0].shape[-1])
-    codes = map_tiles(detect, dates.scenes, example, halo=halo, n_jobs=n_jobs, verbose=verbose)
-    result = dates.wrap(codes, "changed", _GAP)
+    codes = map_tiles(detect, dates, example, halo=halo, n_jobs=n_jobs, verbose=verbose)
+    result = dates[0].wrap(codes, "changed", gap=_GAP)
     return result if hasattr(result, "dims") else result.astype(bool)
 
 
 def _detect_in_tile(
-    in_decibels: np.ndarray,
-    stepper: Stepper,
-    noise: Noise,
-    height: float,
-    tile: Tile,
-    *pixels: np.ndarray,
+    stepper: Stepper, noise: Noise, height: float, tile: Tile, before: np.ndarray, after: np.ndarray
 ) -> np.ndarray:
-    before, after = map(as_matrices, pixels, in_decibels)
     steps, valid = stepper.steps(before, after, tile.corner)
     changed = grow_regions(*noise.heights(steps), height)
     return np.where(valid, changed, np.uint8(_GAP))[tile.inner]
@@ -183,8 +176,8 @@ def change_map(
         looks = after
     dates = read_dates(before, decibels)
     test = WishartTest.fit(dates, looks)
-    values = map_tiles(test.p_values, dates.scenes, np.empty(()), n_jobs=n_jobs, verbose=verbose)
-    result = dates.wrap(values, "p_value")
+    values = map_tiles(test.p_values, dates, np.empty(()), n_jobs=n_jobs, verbose=verbose)
+    result = dates[0].wrap(values, "p_value")
     stated = test.looks[0] if looks is None else looks
     return result.assign_attrs(looks=stated) if hasattr(result, "dims") else result
 
@@ -246,7 +239,7 @@ def change_dates(
     """
     check_n_jobs(n_jobs)
     check_number("significance", significance, 0, 1, above=True)
-    given = read_dates(dates, decibels)
-    find = functools.partial(WishartTest.fit(given, looks).first_dates, significance)
-    values = map_tiles(find, given.scenes, np.empty((), np.int16), n_jobs=n_jobs, verbose=verbose)
-    return given.wrap(values, "change_date", -1)
+    dates = read_dates(dates, decibels)
+    find = functools.partial(WishartTest.fit(dates, looks).first_dates, significance)
+    values = map_tiles(find, dates, np.empty((), np.int16), n_jobs=n_jobs, verbose=verbose)
+    return dates[0].wrap(values, "change_date", gap=-1)

@@ -295,9 +295,7 @@ class SceneClassifier(StackEstimator):
     def _check_parameters(self) -> None:
         if not (isinstance(self.windows, str) and self.windows == "auto"):
             if np.ndim(self.windows) != 1 or not len(self.windows):
-                raise ValueError(
-                    f"windows must be 'auto' or a list of widths; got {self.windows!r}."
-                )
+                raise ValueError(f"windows must be 'auto' or some widths; got {self.windows!r}.")
             for width in self.windows:
                 check_number("Each of windows", width, 1, MAX_WINDOW, integer=True)
         check_number("smoothing", self.smoothing, 0, MAX_WINDOW, integer=True, also=["auto"])
@@ -325,9 +323,7 @@ class SceneClassifier(StackEstimator):
                 "pixel. Leave out some bands or channels, or use predict_map."
             )
         if first.is_image and takes_matrices(self.classifier):
-            raise ValueError(
-                "For an image, classifier must take vectors, as those of scikit-learn do."
-            )
+            raise ValueError("For an image, classifier must take vectors, as scikit-learn's do.")
         self.pixel_shape_ = first.pixel_shape
         self.bands_, self.n_dates_ = first.bands, first.n_dates
         self.polarization_ = min((s.polarization for s in scenes if s.polarization), default=None)
@@ -347,15 +343,10 @@ class SceneClassifier(StackEstimator):
                 "with the same bands and dates."
             )
         is_complex = scene.data.dtype.kind == "c"
-        if is_complex and self.dtype_.kind != "c":
+        if is_complex != (self.dtype_.kind == "c") and (is_complex or self.pixel_shape_[-1] > 1):
             raise ValueError(
-                "The scene is complex, but the model is real, and its imaginary part would be "
-                "lost. Fit the model on a complex scene."
-            )
-        if not is_complex and self.dtype_.kind == "c" and self.pixel_shape_[-1] > 1:
-            raise ValueError(
-                "The scene is real, but the model learned from complex matrices. Pass it with its "
-                "phases, or fit the model on a scene that was made real in the same way."
+                f"The scene is {'complex' if is_complex else 'real'}, but {other} is not. Pass "
+                "each scene with its phases, or make all of them real in the same way."
             )
         return in_decibels(scene, self.radar_channels_, self.decibels)
 
@@ -422,22 +413,22 @@ class SceneClassifier(StackEstimator):
         if is_list(given):
             return [self._map(one, result) for one in given]
         scene, mapper = self._conform(as_scene(given), "the training scene"), self._mapper()
-        run = functools.partial(
-            map_tiles, halo=mapper.halo, n_jobs=self.n_jobs, verbose=self.verbose
-        )
-        if result == "familiarity":
-            return scene.wrap(run(mapper.familiarity, [scene], np.empty((), np.float32)), result)
-        if not self.allow_unfamiliar:
+        if not (self.allow_unfamiliar or result == "familiarity"):
             mapper.gallery.check(scene)
+
+        def run(compute: Any, example: np.ndarray) -> Any:
+            options: Any = {"n_jobs": self.n_jobs, "verbose": self.verbose}
+            return map_tiles(compute, [scene], example, halo=mapper.halo, **options)
+
+        if result == "familiarity":
+            return scene.wrap(run(mapper.familiarity, np.empty((), np.float32)), result)
         if result == "probability":
-            example = np.empty(len(self.classes_), np.float32)
-            return scene.wrap(
-                run(functools.partial(mapper, None), [scene], example), result, self.classes_
-            )
+            found = run(functools.partial(mapper, None), np.empty(len(self.classes_), np.float32))
+            return scene.wrap(found, result, self.classes_)
         table = label_table(self.classes_)
         if scene.frame is None and self.classes_.dtype.kind in "iu":
             table = table.astype(np.result_type(table, self.classes_))
-        found = run(functools.partial(mapper, table), [scene], np.empty((), table.dtype))
+        found = run(functools.partial(mapper, table), np.empty((), table.dtype))
         return scene.wrap(found, result, gap=table[0])
 
     def predict(self, scene: Any) -> Any:

@@ -219,18 +219,15 @@ def _best_ridge(
     masks, roots = [folds == fold for fold in np.unique(folds)], np.sqrt(weights)[:, None]
     designs = [roots[own] * kernel[own] for own in masks]
     grams = np.array([design.T @ design for design in designs])
-    moments = np.array(
-        [design.T @ (roots * targets)[own] for design, own in zip(designs, masks, strict=True)]
-    )
+    moments = np.array([kernel[own].T @ (weights[own, None] * targets[own]) for own in masks])
 
     def solve(gram: np.ndarray, moment: np.ndarray, penalty: float) -> np.ndarray:
         return linalg.cho_solve(linalg.cho_factor(gram + penalty * roughness), moment)
 
     held_out = np.empty((len(penalties), *targets.shape))
-    for own, gram, moment in zip(
-        masks, grams.sum(0) - grams, moments.sum(0) - moments, strict=True
-    ):
+    total_gram, total_moment = grams.sum(axis=0), moments.sum(axis=0)
+    for own, gram, moment in zip(masks, total_gram - grams, total_moment - moments, strict=True):
         held_out[:, own] = kernel[own] @ np.array([solve(gram, moment, p) for p in penalties])
     losses = np.square(held_out - targets).sum(axis=2) @ weights
     best = np.where(penalties < _LIGHT_PENALTY / len(targets), _HANDICAP * losses, losses).argmin()
-    return solve(grams.sum(axis=0), moments.sum(axis=0), penalties[best]), held_out[best]
+    return solve(total_gram, total_moment, penalties[best]), held_out[best]

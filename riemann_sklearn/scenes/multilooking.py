@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from .._checks.limits import MAX_WINDOW
 from .._checks.parameters import check_n_jobs, check_number
+from .._rasters.frames import time_axis
 from .._rasters.scene import as_scene, has_data
 from .._rasters.tiles import Tile, map_tiles
 
@@ -67,25 +68,19 @@ def multilook(
     if len(sizes) != 2:
         raise ValueError(f"window must be one number, or rows and columns; got {window!r}.")
     for size, length in zip(sizes, given.shape, strict=True):
-        check_number(
-            "window", size, 1, min(length, MAX_WINDOW) if decimate else MAX_WINDOW, integer=True
-        )
+        largest = min(length, MAX_WINDOW) if decimate else MAX_WINDOW
+        check_number("window", size, 1, largest, integer=True)
     check_n_jobs(n_jobs)
     height, width = map(int, sizes)
     tail, dtype = given.data.shape[2:], np.result_type(given.data.dtype, np.float32)
     is_vector = len(tail) == 1 and dtype.kind == "c"
     example = np.empty(given.pixel_shape[1:] if is_vector else tail, dtype)
-    means = map_tiles(
-        functools.partial(_average_tile, (height, width), decimate, example),
-        [given],
-        example,
-        halo=0 if decimate else max(height, width) // 2,
-        step=(height, width) if decimate else (1, 1),
-        n_jobs=n_jobs,
-    )
+    average = functools.partial(_average_tile, (height, width), decimate, example)
+    halo, step = (0, (height, width)) if decimate else (max(height, width) // 2, (1, 1))
+    means = map_tiles(average, [given], example, halo=halo, step=step, n_jobs=n_jobs)
     if given.frame is None:
         return means
-    frame, is_dated = given.frame, given.dates is not None
+    frame, is_dated = given.frame, time_axis(given.frame) is not None
     if is_vector or (is_dated and frame.ndim == 4 and dtype.kind == "c"):  # Now matrices.
         frame = frame.expand_dims(j=frame.shape[-1], axis=-1)
     means = means.reshape(*means.shape[:2], *frame.shape[2:])
@@ -105,9 +100,8 @@ def _average_tile(
     values = pixels.reshape(*valid.shape, -1).astype(example.dtype, order="C")
     values[~valid] = 0
     numbers = values.view(values.real.dtype)
-    sums, counts = (
-        _window_sums(a, window, decimate) for a in (numbers, valid.astype(numbers.dtype))
-    )
+    sums = _window_sums(numbers, window, decimate)
+    counts = _window_sums(valid.astype(numbers.dtype), window, decimate)
     if not decimate:
         sums, counts = sums[tile.inner], (counts * valid)[tile.inner]
     means = (sums / np.where(counts > 0, counts, np.nan)[..., None]).view(example.dtype)
@@ -133,9 +127,8 @@ def _coarse_coords(frame: Any, height: int, width: int) -> dict[str, Any]:
         if own := {dim: size for dim, size in sizes.items() if dim in coord.dims}:
             variable = variable.coarsen(own, "mean", boundary="trim")
         if "GeoTransform" in variable.attrs:  # In GDAL's order, as rioxarray stores it.
-            numbers = np.array(variable.attrs["GeoTransform"].split(), float) * (
-                [1, width, height] * 2
-            )
+            numbers = np.array(variable.attrs["GeoTransform"].split(), float)
+            numbers *= [1, width, height] * 2
             variable.attrs["GeoTransform"] = " ".join(map(str, numbers.tolist()))
         coords[name] = variable
     return coords

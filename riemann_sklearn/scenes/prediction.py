@@ -11,13 +11,11 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks.arrays import as_numbers
 from .._checks.errors import BeyondRepairError, SampleError
 from .._checks.parameters import check_n_jobs
 from .._linalg.streams import is_dask
-from .._rasters.frames import is_data_array, rows_first
 from .._rasters.labels import smallest_dtype
-from .._rasters.scene import Scene
+from .._rasters.scene import as_scene
 from .._rasters.tiles import Tile, map_tiles
 from .classifier import SceneClassifier
 
@@ -38,7 +36,7 @@ def predict_map(
         Anything whose `predict` takes matrices.
     scene : array, masked array, memmap, Dask array or DataArray
         Shape (rows, cols, m, m) or (rows, cols, F, m, m). A pixel has no data if a matrix of
-        it is all zero, or if any entry is NaN, infinite or masked.
+        it is all zero, or if any entry is NaN, infinite, masked or the no-data value.
     n_jobs : int, optional
         Number of threads. Dask arrays use Dask's scheduler instead.
     verbose : bool, default=False
@@ -73,31 +71,17 @@ def predict_map(
         raise ValueError("A SceneClassifier maps whole scenes itself. Call its predict(scene).")
     check_is_fitted(estimator)
     check_n_jobs(n_jobs)
-    frame = rows_first(scene) if is_data_array(scene) else None
-    data = scene if frame is None else frame.data
-    data = data if hasattr(data, "shape") else as_numbers(data, "scene")
-    if data.ndim not in (4, 5) or data.shape[-1] != data.shape[-2] or 0 in data.shape:
-        raise ValueError(
-            f"scene must be (rows, cols, m, m) or (rows, cols, F, m, m); got {data.shape}. "
-            "If the matrices are on the first axes, use np.moveaxis(scene, (0, 1), (-2, -1))."
-        )
-    classes, given, sample_shape = (
-        getattr(estimator, "classes_", None),
-        Scene(data, frame),
-        data.shape[2:],
-    )
-    dtype = np.asarray(
-        (0.0 if is_regressor(estimator) else 0) if classes is None else classes
-    ).dtype
+    given = as_scene(scene)
+    frame, shape = given.frame, given.data.shape
+    if len(shape) < 4:
+        raise ValueError(f"scene must be (rows, cols, m, m) or (rows, cols, F, m, m); got {shape}.")
+    classes, sample_shape = getattr(estimator, "classes_", None), shape[2:]
+    dtype = np.dtype(float if is_regressor(estimator) else int)
+    dtype = dtype if classes is None else np.asarray(classes).dtype
     example = np.empty((), [("label", dtype), ("state", np.uint8)])
-    found = map_tiles(
-        functools.partial(_label_tile, estimator, sample_shape, example.dtype),
-        [given],
-        example,
-        side=max(math.isqrt(_TILE_ENTRIES // math.prod(sample_shape)), 4),
-        n_jobs=n_jobs,
-        verbose=verbose,
-    )
+    label = functools.partial(_label_tile, estimator, sample_shape, example.dtype)
+    side = max(math.isqrt(_TILE_ENTRIES // math.prod(sample_shape)), 4)
+    found = map_tiles(label, [given], example, side=side, n_jobs=n_jobs, verbose=verbose)
     gap = None if frame is None else _free_value(classes, dtype)
     finish = functools.partial(_mark_gaps, gap)
     labels = found.map_blocks(finish, meta=finish(found._meta)) if is_dask(found) else finish(found)

@@ -53,8 +53,9 @@ def test_the_report_is_held_out(truth, rng, capsys):
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "P"])
 def test_an_image_with_painted_labels(truth, mode, capsys):
     colours = np.array([[0, 0, 0], [200, 0, 0], [0, 90, 0], [9, 9, 250]], np.uint8)
-    painted = Image.fromarray(colours[draw_labels(truth, 100)])
-    (painted.quantize(4) if mode == "P" else painted.convert(mode)).save("labels.png")
+    painted = Image.fromarray(3 - draw_labels(truth, 100))  # An editor's black need not be 0.
+    painted.putpalette(colours[::-1].tobytes())
+    painted.convert(mode).save("labels.png")
     run("--block-size", "0", scene="photo.png", output="map.PNG")
     found = np.asarray(Image.open("map.PNG").convert("RGB"))
     assert (found == colours[truth]).all(axis=-1)[truth > 0].mean() > 0.9

@@ -93,8 +93,8 @@ def test_the_layer_with_the_field_is_taken(scene):
 def test_only_the_part_on_the_scene_is_read(scene, monkeypatch):
     corner = GRID["transform"] * rasterio.Affine.translation(-500, -700)
     write_tiff("a.tif", [np.pad(TRUTH, [(700, 9), (500, 9)], constant_values=9)], transform=corner)
-    windows, read = [], _labels.read_window
-    monkeypatch.setattr(_labels, "read_window", lambda *a: windows.append(a[2]) or read(*a))
+    windows, read = [], _labels._read_block
+    monkeypatch.setattr(_labels, "_read_block", lambda *a: windows.append(a[-1]) or read(*a))
     assert_array_equal(open_labels("a.tif", scene), TRUTH)
     assert windows == [np.s_[700:720, 500:530]]
 

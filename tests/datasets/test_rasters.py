@@ -10,7 +10,7 @@ import rasterio.shutil
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from riemann_sklearn.datasets import open_scene
+from riemann_sklearn.datasets import open_scene, write_map
 from tests.datasets.test_scenes import GRID, elements, outer, write_tiff, write_tiffs
 from tests.oracles import noise
 
@@ -45,6 +45,14 @@ def test_gdal_decides_what_is_a_raster(bands, driver, name):
     assert_array_equal(scene, image(bands))
     assert (scene.dtype, scene.rio.crs.to_epsg()) == ("f4", 32631)
     assert scene.rio.transform() == GRID["transform"]
+
+
+@pytest.mark.parametrize("names", [["t11", "t12", "t16"], ["s11", "s12"], ["C22"]])
+def test_pictures_may_be_named_like_radar_bands(bands, names):
+    for name, band in zip(names, bands, strict=False):
+        write_tiff(f"{name}.tif", [band])
+    assert_array_equal(open_scene(f"{names[0]}.tif"), image(bands[:1]))
+    assert write_map(np.ones((2, 2), int), "t13.tif") == {0: None, 1: 1}
 
 
 def test_a_gap_in_one_band_leaves_the_others(bands):

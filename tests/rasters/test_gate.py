@@ -66,8 +66,10 @@ def test_rioxarray_s_names_follow_a_selection_of_bands():
 
 
 @pytest.mark.parametrize("gap", [0, -9999])
-def test_a_gap_costs_only_its_date(cube, gap):
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_a_gap_costs_only_its_date(cube, gap, is_lazy):
     cube[0, 0, 1] = cube[1, 1, 2, 0] = gap
+    cube = cube.chunk(1) if is_lazy else cube
     found = np.argwhere(np.isnan(pixels(as_scene(cube.assign_attrs(nodata=gap)))))
     assert found.tolist() == [[0, 0, 2], [0, 0, 3]] + [[1, 1, 4]] * (gap != 0)
 

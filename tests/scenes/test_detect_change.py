@@ -86,6 +86,24 @@ def test_black_is_dark_and_gaps_are_masked(rng):
     assert (found != TRUTH).mean() < 0.005
 
 
+@pytest.mark.parametrize("looks", [4, 16])
+@pytest.mark.parametrize("level", [0.5, 1.5])
+def test_rounding_in_water_that_is_nearly_black_is_no_change(rng, looks, level):
+    amplitudes = np.where(np.arange(400) < 150, level, 70)
+    speckle = rng.gamma(looks, 1 / looks, (2, 400, 400))
+    before, after = np.uint8((amplitudes * np.sqrt(speckle)).round())
+    after[100:140, 200:300] = after[100:140, :100]
+    found = rs.detect_change(before, after)
+    assert found[:, :150].mean() < 0.001
+    assert found[102:138, 202:298].all()
+
+
+def test_black_and_one_other_level():
+    before = np.uint8(255 * (GROUND < 1))
+    found = rs.detect_change(before, np.where(TRUTH, 255 - before, before))
+    assert found[20:40, 60:80].mean() > 0.9 > 0.005 > found[~TRUTH].mean()
+
+
 def test_dates_without_speckle(rng):
     before = speckled(rng, GROUND)
     assert not rs.detect_change(before, before).any()

@@ -57,6 +57,11 @@ def test_a_scene_made_otherwise_is_refused_in_any_container(model, change, conta
         model.predict(container(change(optical(1))))
 
 
+def test_a_scene_that_is_a_little_off_is_mapped_with_the_likely_causes(model):
+    with pytest.warns(rs.UnfamiliarWarning, match="Most of this scene.*other light.*mapped anyway"):
+        assert model.score(1.55 * optical(1), TRUTH) > 0.99
+
+
 def test_a_refusal_can_be_overridden_and_then_says_little():
     model = make(allow_unfamiliar=True).fit(optical(0), LABELS)
     assert_allclose(model.predict_proba(100 * optical(1)), 1 / 3, atol=0.01)

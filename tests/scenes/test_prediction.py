@@ -98,3 +98,13 @@ def test_a_data_array_keeps_its_coordinates(rng, first, gap, chunks):
     found = rs.predict_map(model, scene.chunk(chunks) if chunks else scene)
     assert found.values.ravel().tolist() == [gap, *(y[1:] + first)]
     assert (found.attrs["_FillValue"], found.x.values.tolist()) == (gap, [5, 6, 7, 8])
+
+
+@pytest.mark.parametrize("chunks", [None, 2])
+def test_the_no_data_value_is_a_gap(rng, chunks):
+    X, y = classes(rng, 4)
+    model = rs.HuberCentroidClassifier().fit(X, y + 1)
+    X[0] = X[5, 1, 2] = -9999
+    scene = xr.DataArray(X.reshape(3, 4, 3, 3), dims=list("yxij"), attrs={"_FillValue": -9999})
+    found = rs.predict_map(model, scene.chunk(chunks) if chunks else scene)
+    assert_array_equal(found.values.ravel(), np.where(np.isin(range(12), [0, 5]), 0, y + 1))

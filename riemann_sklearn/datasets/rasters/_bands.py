@@ -51,14 +51,10 @@ class Band:
         """Return the numbers as they are in the file."""
         raise NotImplementedError
 
-    def read(self, window: Region, is_power: bool = False) -> np.ndarray:
+    def read(self, window: Region) -> np.ndarray:
         """Return the values, with NaN where there are none."""
-        stored = self.stored(window)
-        values = self.scale(stored)
-        # Writers declare 0 for every band, but only as a power is it no ordinary value.
-        if self.no_data is None or (self.no_data == 0 and not is_power):
-            return values
-        return np.where(self.is_gap(stored), np.nan, values)
+        values = self.scale(stored := self.stored(window))
+        return values if self.no_data is None else np.where(self.is_gap(stored), np.nan, values)
 
     def scale(self, stored: np.ndarray) -> np.ndarray:
         """Return the values that stored numbers stand for."""

@@ -80,13 +80,9 @@ class Dimap:
 
     def polarization(self) -> str:
         """Return the pair of channels that the product was made from."""
-        abstract = self.root.find(".//MDElem[@name='Abstracted_Metadata']")
-        channels = {
-            (entry.text or "").strip().upper()
-            for entry in ([] if abstract is None else abstract.findall("MDATTR"))
-            if re.fullmatch(r"mds\d_tx_rx_polar", entry.get("name", ""))
-        }
-        return polarization_of(channels)
+        entries = self.root.iterfind(".//MDElem[@name='Abstracted_Metadata']/MDATTR")
+        stated = [e for e in entries if re.fullmatch(r"mds\d_tx_rx_polar", e.get("name", ""))]
+        return polarization_of({(entry.text or "").strip().upper() for entry in stated})
 
     def grid(self) -> Grid | None:
         """Return the map grid, if the product has been projected to one."""

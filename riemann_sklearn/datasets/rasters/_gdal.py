@@ -46,9 +46,8 @@ def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
         try:
             with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore", category=unlocated):
                 file = rasterio.open(path, *args, **options)
-                if (
-                    file.driver == "SNAP_TIFF"
-                ):  # It shows only some of SNAP's files, and scales them.
+                # This driver shows only some of SNAP's files, and scales them.
+                if file.driver == "SNAP_TIFF":
                     file.close()
                     file = rasterio.open(path, driver="GTiff")
         except (OSError, ValueError) as error:
@@ -105,9 +104,7 @@ def checked_grid(crs: str | None, transform: tuple[float, ...], path: Path) -> G
         raise ValueError(f"{path} has no coordinate system in WKT. Export it again.") from error
     grid = Grid(wkt, transform)
     if not (np.isfinite(transform).all() and np.linalg.det(grid.matrix)):
-        raise ValueError(
-            f"{path} is damaged: it gives the pixels no size or place. Export it again."
-        )
+        raise ValueError(f"{path} is damaged: its pixels have no size or place. Export it again.")
     return grid
 
 
@@ -131,14 +128,6 @@ def _beside(path: Path, suffixes: list[str]) -> Path | None:
     return min((file for file in files if file.name.lower() in names), default=None)
 
 
-def read_window(file: Any, indices: Any, window: Region, masks: bool = False) -> np.ndarray:
-    """Return some pixels of the bands with these numbers, or else their masks."""
-    bounds = tuple(
-        part.indices(length)[:2] for part, length in zip(window, file.shape, strict=True)
-    )
-    return (file.read_masks if masks else file.read)(indices, window=bounds)
-
-
 def has_mask(file: Any) -> bool:
     """Tell whether an alpha band or a mask marks gaps in all bands."""
     return any(flag.name == "per_dataset" for flag in file.mask_flag_enums[0])
@@ -152,7 +141,7 @@ class RasterBand(Band):
 
     def stored(self, window: Region) -> np.ndarray:
         with open_raster(self.path) as file:
-            return read_window(file, self.index, window)
+            return file.read(self.index, window=window)
 
 
 def raster_bands(path: Path) -> list[RasterBand]:
@@ -181,8 +170,8 @@ def read_image_bands(bands: list[Any], dtype: np.dtype, window: Region) -> np.nd
     if isinstance(first, RasterBand) and len({band.dtype for band in bands}) == 1:
         # All at once, since a file's bands are often interleaved.
         with open_raster(first.path) as file:
-            planes: Any = read_window(file, [band.index for band in bands], window)
-            is_masked = read_window(file, 1, window, masks=True) == 0 if has_mask(file) else None
+            planes: Any = file.read([band.index for band in bands], window=window)
+            is_masked = file.read_masks(1, window=window) == 0 if has_mask(file) else None
     else:
         planes = [band.stored(window) for band in bands]
     values = np.stack(list(map(Band.scale, bands, planes)), dtype=dtype, casting="unsafe")

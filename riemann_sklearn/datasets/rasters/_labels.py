@@ -23,15 +23,7 @@ from ..._rasters.labels import (
     read_marks,
 )
 from ..._rasters.scene import Scene, WindowReader, as_list, as_scene, is_list
-from ._gdal import (
-    NoRasterError,
-    check_whole,
-    has_mask,
-    open_raster,
-    read_grid,
-    read_window,
-    require,
-)
+from ._gdal import NoRasterError, check_whole, has_mask, open_raster, read_grid, require
 from ._shapes import burn_shapes, read_shapes
 
 
@@ -83,9 +75,7 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
     scenes = [as_scene(one) for one in as_list(scene)]
     sources = list(path) if isinstance(path, list | tuple) else [path] * len(scenes)
     check_pairs(scenes, sources)
-    found = [
-        _read(source, one, field, unlabelled) for source, one in zip(sources, scenes, strict=True)
-    ]
+    found = [_read(*pair, field, unlabelled) for pair in zip(sources, scenes, strict=True)]
     codes, classes, words = number_classes(_greys_as_numbers([m for m, _ in found]), unlabelled)
     if not any(own.any() for own in codes):
         raise ValueError(
@@ -123,9 +113,7 @@ def _read(
     if hasattr(source, "geometry"):
         return burn_shapes(source, scene, field, _name(source)), {"drawn_as": "shapes"}
     if not isinstance(source, str | os.PathLike):
-        raise ValueError(
-            "open_labels takes a file or a GeoDataFrame. Pass an array straight to fit."
-        )
+        raise ValueError("open_labels takes a file or a GeoDataFrame. Pass an array to fit.")
     if not (path := Path(source).expanduser()).exists():
         raise FileNotFoundError(f"{path} does not exist.")
     try:
@@ -172,14 +160,12 @@ def _read_raster(file: Any, path: Path, scene: Scene, gap: Any) -> tuple[Marks, 
 
 def _read_block(file: Any, indices: list[int], clear: list[int], window: Region) -> np.ndarray:
     """Return values, or colours packed in one number, masked where they are transparent."""
-    values, *others = read_window(file, indices, window)
+    values, *others = file.read(indices, window=window)
     gaps = np.isin(values, clear) if clear else np.zeros(values.shape, bool)
-    if has_mask(file):
-        gaps |= read_window(file, 1, window, masks=True) == 0
+    if others or has_mask(file):  # The no-data value of a single band may be overruled.
+        gaps |= file.dataset_mask(window=window) == 0
     if others:
         values = values.astype("u4") << 16 | others[0].astype("u4") << 8 | others[1]
-        if None not in file.nodatavals[:3]:
-            gaps |= values == int.from_bytes(bytes(map(int, file.nodatavals[:3])))
     return np.ma.MaskedArray(values, gaps)
 
 
@@ -191,12 +177,11 @@ def _greys_as_numbers(marks: list[Marks]) -> list[Marks]:
     """Let the levels be the labels, if all that was painted on any of the scenes is grey."""
     if any(c[1:3] * 3 != c[1:] for one in marks if one.white == WHITE for c in one.values):
         return marks
-    return [
-        one._replace(values=np.array([int(c[5:], 16) for c in one.values], "u1"), white=255)
-        if one.white == WHITE
-        else one
-        for one in marks
-    ]
+    return [_by_level(one) if one.white == WHITE else one for one in marks]
+
+
+def _by_level(marks: Marks) -> Marks:
+    return marks._replace(values=np.array([int(c[5:], 16) for c in marks.values], "u1"), white=255)
 
 
 def _refuse_blended(marks: Marks, path: Path) -> None:

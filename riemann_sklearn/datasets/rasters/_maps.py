@@ -7,19 +7,19 @@ import functools
 import os
 import re
 from collections.abc import Iterable, Mapping
-from html import escape
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import escape
 
 import numpy as np
 
 from ..._linalg.streams import is_dask
 from ..._rasters.frames import is_data_array, no_data_value, rows_first
 from ..._rasters.grids import Grid, grid_of
-from ..._rasters.labels import encode_labels, factorize, label_table
+from ..._rasters.labels import encode_labels, label_table
 from .._files import check_output, write_output
 from ._gdal import TIFF_SUFFIXES, open_raster, require
-from ._polsarpro import band_of
+from ._polsarpro import is_in_product
 
 _DRIVERS = {".png": "PNG"} | dict.fromkeys(TIFF_SUFFIXES, "GTiff")
 #: What a GIS keeps beside a raster: names and statistics, pyramids, a mask and a table.
@@ -76,7 +76,15 @@ def write_map(
     frame = rows_first(labels) if is_data_array(labels) else None
     if np.ndim(labels) != 2:
         raise ValueError(f"labels must be a map of shape (rows, cols); got {np.shape(labels)}.")
-    codes, classes = _number(labels if frame is None else frame, classes)
+    data, gap = (labels, None) if frame is None else (frame.data, no_data_value(frame))
+    if classes is None:
+        data = data.compute() if is_dask(data) else data
+        classes = encode_labels(data, unlabelled=gap).classes
+    encode = functools.partial(_encode, classes := np.unique(classes), gap)
+    if is_dask(data):  # Codes take far less memory than names.
+        codes = data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute()
+    else:
+        codes = encode(data)
     are_names = classes.dtype.kind == "U"
     table = label_table(np.arange(1, len(classes) + 1) if are_names else classes)
     driver = _DRIVERS[path.suffix.lower()]
@@ -101,7 +109,7 @@ def check_map_path(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     """Refuse now what would fail, or do harm, after all the work."""
     if path.suffix.lower() not in _DRIVERS:
         raise ValueError(f"The name of the map must end in .tif or .png; got {path.name}.")
-    if band_of(path.name):
+    if is_in_product(path):
         raise ValueError(f"{path} is named like an input, a radar band. Choose another name.")
     for file in path, *_sidecars(path):
         check_output(file, inputs, overwrite)
@@ -118,30 +126,12 @@ def _world_file(path: Path) -> Path:
     return path.with_suffix(".pgw" if path.suffix.lower() == ".png" else ".tfw")
 
 
-def _number(labels: Any, classes: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Compute a map as codes, which take far less memory than names, and return its classes too."""
-    if classes is None:
-        found = encode_labels(
-            labels.compute() if hasattr(labels, "compute") else labels, None, None
-        )
-        return found.codes[0], found.classes
-    data, gap = (labels.data, no_data_value(labels)) if is_data_array(labels) else (labels, None)
-    encode = functools.partial(_encode, classes := np.unique(classes), gap)
-    if is_dask(data):
-        return data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute(), classes
-    return encode(data), classes
-
-
 def _encode(classes: np.ndarray, gap: Any, block: np.ndarray) -> np.ndarray:
     """Return k + 1 for ``classes[k]``, and 0 in gaps."""
-    has_label = ~np.ma.getmaskarray(block)
-    values, indices = factorize(np.ma.getdata(block)[has_label])
-    numbers = {label: k for k, label in enumerate(classes.tolist(), 1)} | {gap: 0, "": 0}
-    if strangers := [value for value in values.tolist() if value not in numbers]:
+    (codes,), found, _ = encode_labels(block, unlabelled=gap)
+    if strangers := found[~np.isin(found, classes)].tolist():
         raise ValueError(f"The map holds {strangers[0]!r}, which classes lacks. Leave classes out.")
-    codes = np.zeros(block.shape, np.uint8)
-    codes[has_label] = np.array([numbers[value] for value in values.tolist()], np.uint8)[indices]
-    return codes
+    return np.append(0, 1 + classes.searchsorted(found)).astype(np.uint8)[codes]
 
 
 def _encode_file(
@@ -165,9 +155,8 @@ def _encode_file(
             file.update_tags(**{f"CLASS_{k}": name for k, name in enumerate(names, 1)})
             if numbers.dtype == np.uint8:
                 palette = {k: _colour(k, colours.get(label, label)) for k, label in legend.items()}
-                file.write_colormap(
-                    1, dict.fromkeys(range(256), (0, 0, 0, 255)) | palette | {gap: (0, 0, 0, 0)}
-                )
+                unused = dict.fromkeys(range(256), (0, 0, 0, 255))
+                file.write_colormap(1, unused | palette | {gap: (0, 0, 0, 0)})
         return memory.read()
 
 
@@ -181,9 +170,7 @@ def _describe(path: Path, grid: Grid | None, names: list[str]) -> dict[Path, str
         files[_world_file(path)] = "".join(f"{number!r}\n" for number in numbers)
         facts += f"<SRS>{escape(grid.crs)}</SRS>" if grid.crs else ""
     if names:
-        listed = "".join(
-            f"<Category>{escape(name, quote=False)}</Category>" for name in ["", *names]
-        )
+        listed = "".join(f"<Category>{escape(name)}</Category>" for name in ["", *names])
         facts += f'<PAMRasterBand band="1"><CategoryNames>{listed}</CategoryNames></PAMRasterBand>'
     if facts:
         files[path.with_name(f"{path.name}.aux.xml")] = f"<PAMDataset>{facts}</PAMDataset>\n"

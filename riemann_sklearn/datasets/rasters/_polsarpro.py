@@ -18,17 +18,18 @@ from ..._rasters.grids import Grid
 from ..._rasters.polarimetry import DUAL, QUAD
 from ._bands import Band, envi_band, read_envi_header
 from ._gdal import TIFF_SUFFIXES, raster_bands, read_grid
-from ._products import ELEMENT, Parts, Product, agreed_shape, matrix_product, single_look_product
+from ._products import ELEMENT, Product, agreed_shape, matrix_product, single_look_product
 
 _MASK = "mask_valid_pixels"
+_BAND_SUFFIXES = (".bin", ".hdr", ".bin.hdr", *TIFF_SUFFIXES)
 _CHANNELS = ("s11", "s12", "s21", "s22")
 #: Which channels make a dual-pol scene, in their order. PolSARpro calls the first three pp1, pp2
-#: and pp3; polsartools stores any two channels as the first or the last pair.
-_PAIRS = {
-    ("s11", "s21"): DUAL,
+#: and pp3. polsartools stores any two as the first or the last pair, so those name none.
+_PAIRS: dict[tuple[str, ...], str | None] = {
+    ("s11", "s21"): None,
     ("s12", "s22"): "VV-VH",
     ("s11", "s22"): "HH-VV",
-    ("s11", "s12"): DUAL,
+    ("s11", "s12"): None,
 }
 #: The channels by the PolarType of config.txt, and by the names that polsartools gives to folders.
 _POLARIZATIONS = {
@@ -99,7 +100,7 @@ def read_polsarpro(
     else:
         scene = np.empty(shape, np.complex64)
     for rows in chunks(shape[0], math.prod(shape[1:]), multiple=1):
-        scene[rows] = product.read((rows, slice(None)), wanted)
+        scene[rows] = product.read((rows, slice(0, shape[1])), wanted)
     return scene
 
 
@@ -127,8 +128,21 @@ def band_of(filename: str) -> str | None:
     """Return the band, in lower case, that a file holds or describes."""
     stem, _, suffix = filename.lower().partition(".")
     is_band = ELEMENT.fullmatch(stem) or stem in _CHANNELS
-    return (
-        stem if is_band and f".{suffix}" in (".bin", ".hdr", ".bin.hdr", *TIFF_SUFFIXES) else None
+    return stem if is_band and f".{suffix}" in _BAND_SUFFIXES else None
+
+
+def is_in_product(path: Path) -> bool:
+    """Tell whether a file is named as a band, in a folder that holds a radar product.
+
+    Any picture may be called t12.tif or s11.tif, so it takes raw files, or phases, to make one.
+    """
+    siblings = path.parent.glob("*") if band_of(path.name) else []
+    return any(
+        file.suffix.lower() not in TIFF_SUFFIXES
+        or file.stem.lower().endswith("_imag")
+        or raster_bands(file)[0].dtype.kind == "c"
+        for file in siblings
+        if band_of(file.name)
     )
 
 
@@ -178,11 +192,10 @@ class Folder:
             header.get("data gain values", 1) != 1 or header.get("data offset values", 0) != 0
             for header in others
         )
-        if name != _MASK and (
-            (is_scaled and not own) or (len(orders) > 1 and "byte order" not in own)
-        ):
+        lacks_gain, lacks_order = is_scaled and not own, len(orders) > 1 and "byte order" not in own
+        if name != _MASK and (lacks_gain or lacks_order):
             raise ValueError(
-                f"No header gives the {'gain' if is_scaled and not own else 'byte order'} of "
+                f"No header gives the {'gain' if lacks_gain else 'byte order'} of "
                 f"{self.files[f'{name}.bin']}, and the other files' headers do not settle it. "
                 "Copy or export its header again."
             )
@@ -193,9 +206,8 @@ class Folder:
         """Describe the band with this name, such as T12_real."""
         key = name.lower()
         # A band that is there in both forms is read in the one that the first element has.
-        suffixes = sorted(
-            (".bin", *TIFF_SUFFIXES), key=lambda s: min(self.names) + s not in self.files
-        )
+        first = min(self.names)
+        suffixes = sorted((".bin", *TIFF_SUFFIXES), key=lambda end: first + end not in self.files)
         for suffix in suffixes:
             if file := self.files.get(key + suffix):
                 if suffix in TIFF_SUFFIXES:
@@ -209,9 +221,8 @@ class Folder:
         """Describe an element. polsartools leaves the 1/√2 out of T2, which doubles it."""
         band, is_t2 = self.band(name), max(self.names) == "t22"
         # PolSARpro writes no GeoTIFFs, and always a config.txt and a T11.bin.hdr.
-        is_polsarpro = band.path.suffix.lower() == ".bin" and {"config.txt", "t11.bin.hdr"} & {
-            *self.files
-        }
+        has_its_files = "config.txt" in self.files or "t11.bin.hdr" in self.files
+        is_polsarpro = has_its_files and band.path.suffix.lower() == ".bin"
         return replace(band, gain=band.gain / 2) if is_t2 and not is_polsarpro else band
 
     def product(self) -> Product:
@@ -221,16 +232,17 @@ class Folder:
                 f"{self.path} has no T11.bin, C11.bin or s11.bin, nor such a GeoTIFF. "
                 "Name the matrix folder itself, such as T3."
             )
-        mask = self.band(_MASK) if f"{_MASK}.bin" in self.files else None
         by_config = _POLARIZATIONS.get(self.config.get("polartype", ""), DUAL)
-        dual = _POLARIZATIONS.get(self.path.name.lower(), by_config)
-        if not self.names <= set(_CHANNELS):
-            return matrix_product(self.path, self.names, self._element, dual, mask)
-        pairs = [pair for pair in _PAIRS if set(pair) == self.names]
-        channels: list[Parts] = [(self.band(name),) for name in (pairs[0] if pairs else _CHANNELS)]
-        dual = _PAIRS[pairs[0]] if pairs and _PAIRS[pairs[0]] != DUAL else dual
-        is_bistatic = self.config.get("polarcase") == "bistatic"
-        return single_look_product(self.path, channels, dual, mask, is_bistatic)
+        pair = _POLARIZATIONS.get(self.path.name.lower(), by_config)
+        if self.names <= set(_CHANNELS):
+            channels = names if (names := tuple(sorted(self.names))) in _PAIRS else _CHANNELS
+            polarization = _PAIRS.get(channels, QUAD) or pair
+            is_bistatic = self.config.get("polarcase") == "bistatic"
+            bands = list(map(self.band, channels))
+            product = single_look_product(self.path, bands, polarization, is_bistatic)
+        else:
+            product = matrix_product(self.path, self.names, self._element, pair)
+        return replace(product, mask=self.band(_MASK) if f"{_MASK}.bin" in self.files else None)
 
     def grid(self) -> Grid | None:
         """Return the georeferencing, which often only the first element's header holds."""

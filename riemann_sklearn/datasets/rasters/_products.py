@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..._linalg.chunks import chunks
+from ..._linalg.matrices import hermitian_part
 from ..._rasters.grids import Region
 from ..._rasters.polarimetry import DUAL, POLARIZATIONS, QUAD, change_basis, to_pauli
 from ._bands import Band
@@ -23,34 +26,22 @@ _SNAP_BAND = re.compile(
     rf"(?P<element>{ELEMENT.pattern})(_.*)?|(?P<part>[iq])_(.*_)?(?P<channel>([hv]|[rl]c?)[hv])(_.*)?"
 )
 
-#: One complex band, or a real and an imaginary one.
-Parts = tuple[Band, ...]
 
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Product:
-    """A scene on disk.
+    """A scene of matrices `size` x `size` on disk.
 
     `basis` is "T" for Pauli's, and "C" for that of the channels themselves.
     """
 
     shape: tuple[int, int]
+    bands: list[Band]
+    #: What makes matrices of the values of the bands.
+    assemble: Callable[[list[np.ndarray]], np.ndarray]
+    size: int
     basis: str
     polarization: str
     mask: Band | None = None
-
-    @property
-    def size(self) -> int:
-        """Return m."""
-        raise NotImplementedError
-
-    def _planes(self, window: Region) -> list[np.ndarray]:
-        """Read the bands."""
-        raise NotImplementedError
-
-    def _matrices(self, planes: list[np.ndarray]) -> np.ndarray:
-        """Put some rows of the `_planes` together."""
-        raise NotImplementedError
 
     @property
     def common_basis(self) -> str:
@@ -59,18 +50,15 @@ class Product:
 
     def read(self, window: Region, wanted: str) -> np.ndarray:
         """Return the matrices of a window in this basis, all NaN where a band has no value."""
-        planes, m = self._planes(window), self.size
+        planes, m = [band.read(window) for band in self.bands], self.size
         out = np.empty((*planes[0].shape, m, m), np.complex64)
         for rows in chunks(len(out), 4 * out[0].size, multiple=1):  # Few enough to stay in cache.
             with np.errstate(invalid="ignore", over="ignore"):
-                matrices = self._matrices([plane[rows] for plane in planes])
+                matrices = self.assemble([plane[rows] for plane in planes])
                 if wanted != self.basis:
-                    matrices = change_basis(
-                        matrices, to_pauli(m) if wanted == "T" else to_pauli(m).conj().T
-                    )
-                sums = np.einsum(
-                    "yxi->yx", matrices.view(np.float32).reshape(-1, out.shape[1], 2 * m * m)
-                )
+                    unitary = to_pauli(m) if wanted == "T" else to_pauli(m).conj().T
+                    matrices = change_basis(matrices, unitary)
+                sums = np.einsum("yxij->yx", matrices.view(np.float32))
             matrices[~np.isfinite(sums)] = np.nan
             out[rows] = matrices
         if self.mask is not None:
@@ -78,111 +66,69 @@ class Product:
         return out
 
 
-@dataclass(frozen=True, kw_only=True)
-class MatrixProduct(Product):
-    """The upper triangle of a Hermitian matrix, by row and column."""
-
-    elements: dict[tuple[int, int], Parts]
-
-    @property
-    def size(self) -> int:
-        return max(self.elements)[0] + 1
-
-    def _planes(self, window: Region) -> list[np.ndarray]:
-        return [
-            # T44 is the power of HV - VH, which is zero once the two have been made equal.
-            band.read(window, is_power=i == j and (self.basis, i) != ("T", 3))
-            for (i, j), parts in self.elements.items()
-            for band in parts
-        ]
-
-    def _matrices(self, planes: list[np.ndarray]) -> np.ndarray:
-        matrices = np.zeros((*planes[0].shape, self.size, self.size), np.complex64)
-        remaining = iter(planes)
-        for i, j in self.elements:
-            matrices.real[..., i, j] = matrices.real[..., j, i] = next(remaining)
-            if i != j:
-                matrices.imag[..., i, j] = imaginary = np.asarray(next(remaining), np.float32)
-                matrices.imag[..., j, i] = -imaginary
-        return matrices
-
-
-@dataclass(frozen=True, kw_only=True)
-class SingleLookProduct(Product):
-    """Complex channels, which `mixing` turns into the vector k of the matrix kk*."""
-
-    channels: list[Parts]
-    mixing: np.ndarray
-
-    @property
-    def size(self) -> int:
-        return len(self.mixing)
-
-    def _planes(self, window: Region) -> list[np.ndarray]:
-        return [
-            first.read(window) + 1j * second[0].read(window) if second else first.read(window)
-            for first, *second in self.channels
-        ]
-
-    def _matrices(self, planes: list[np.ndarray]) -> np.ndarray:
-        vectors = np.stack(planes, axis=-1, dtype=complex) @ self.mixing.T
-        matrices = (vectors[..., :, None] * vectors[..., None, :].conj()).astype(np.complex64)
-        matrices = (
-            matrices + matrices.swapaxes(-1, -2).conj()
-        ) / 2  # Fused products are not exact.
-        matrices[~vectors.any(axis=-1)] = np.nan
-        return np.ascontiguousarray(matrices)
-
-
 def matrix_product(
-    source: Path,
-    names: Collection[str],
-    band: Callable[[str], Band],
-    dual_polarization: str,
-    mask: Band | None = None,
-) -> MatrixProduct:
-    """Gather the elements among the lower-case `names`. Any element of a row calls for all."""
+    source: Path, names: Collection[str], band: Callable[[str], Band], pair: str
+) -> Product:
+    """Gather the elements among the lower-case `names`. Any element of a row calls for all.
+
+    `pair` is the polarisation if there are two channels.
+    """
     matches = [match for name in names if (match := ELEMENT.fullmatch(name))]
     if len(letters := {match[1].upper() for match in matches}) > 1:
         raise ValueError(f"{source} holds both T and C elements. Give each matrix its own folder.")
     letter, m = letters.pop(), max(2, *(int(match[3]) for match in matches))
-    elements = {
-        (i, j): tuple(
-            band(f"{letter}{i + 1}{j + 1}{part}")
-            for part in (["_real", "_imag"] if i < j else [""])
-        )
-        for i in range(m)
-        for j in range(i, m)
-    }
-    return MatrixProduct(
-        shape=_common_shape(source, elements.values()),
-        basis=letter,
-        polarization={2: dual_polarization, 3: QUAD, 4: QUAD}.get(m, f"{letter}{m}"),
-        mask=mask,
-        elements=elements,
-    )
+    bands: list[Band] = []
+    for i, j in zip(*np.triu_indices(m), strict=True):
+        name = f"{letter}{i + 1}{j + 1}"
+        parts = [band(name)] if i == j else [band(f"{name}_real"), band(f"{name}_imag")]
+        # T44 is the power of HV - VH, which is zero once the two have been made equal.
+        bands += parts if i == j and name != "T44" else map(_with_ordinary_zeros, parts)
+    polarization = {2: pair, 3: QUAD, 4: QUAD}.get(m, f"{letter}{m}")
+    return Product(common_shape(source, bands), bands, _from_triangle, m, letter, polarization)
+
+
+def _from_triangle(planes: list[np.ndarray]) -> np.ndarray:
+    """Return Hermitian matrices, given the real numbers of their upper triangle, row by row."""
+    m, remaining = math.isqrt(len(planes)), iter(planes)
+    matrices = np.zeros((*planes[0].shape, m, m), np.complex64)
+    for i, j in zip(*np.triu_indices(m), strict=True):
+        matrices.real[..., i, j] = matrices.real[..., j, i] = next(remaining)
+        if i != j:
+            matrices.imag[..., i, j] = imaginary = np.asarray(next(remaining), np.float32)
+            matrices.imag[..., j, i] = -imaginary
+    return matrices
 
 
 def single_look_product(
-    source: Path,
-    channels: list[Parts],
-    dual_polarization: str,
-    mask: Band | None = None,
-    is_bistatic: bool = False,
-) -> SingleLookProduct:
-    """Combine two channels, or HH, HV, VH and VV. One antenna makes HV and VH the same."""
-    for parts in channels:
-        if len(parts) == 1 and parts[0].dtype.kind != "c":
-            raise ValueError(f"{parts[0].path} is not complex. Export it with its phase.")
-    is_quad = len(channels) == 4
-    return SingleLookProduct(
-        shape=_common_shape(source, channels),
-        basis="T" if is_quad else "C",
-        polarization=QUAD if is_quad else dual_polarization,
-        mask=mask,
-        channels=channels,
-        mixing=to_pauli(4)[: 4 if is_bistatic else 3] if is_quad else np.eye(2),
-    )
+    source: Path, bands: list[Band], polarization: str, is_bistatic: bool = False
+) -> Product:
+    """Combine two channels, or HH, HV, VH and VV. One antenna makes HV and VH the same.
+
+    Each channel is one complex band, or a real and then an imaginary one.
+    """
+    is_quad = polarization == QUAD
+    mixing = to_pauli(4)[: 4 if is_bistatic else 3] if is_quad else np.eye(2)
+    if len(bands) > mixing.shape[1]:
+        mixing = np.kron(mixing, [1, 1j])
+    elif real := [band.path for band in bands if band.dtype.kind != "c"]:
+        raise ValueError(f"{real[0]} is not complex. Export it with its phase.")
+    shape, bands = common_shape(source, bands), list(map(_with_ordinary_zeros, bands))
+    assemble = functools.partial(_from_channels, mixing)
+    return Product(shape, bands, assemble, len(mixing), "T" if is_quad else "C", polarization)
+
+
+def _from_channels(mixing: np.ndarray, planes: list[np.ndarray]) -> np.ndarray:
+    """Return the matrices kk*, where `mixing` makes the vector k of a pixel's values."""
+    vectors = np.stack(planes, axis=-1, dtype=complex) @ mixing.T
+    matrices = vectors[..., :, None] * vectors[..., None, :].conj()
+    matrices[~vectors.any(axis=-1)] = np.nan
+    # Fused products are not exactly Hermitian.
+    return np.ascontiguousarray(hermitian_part(matrices), np.complex64)
+
+
+def _with_ordinary_zeros(band: Band) -> Band:
+    """Writers declare 0 as no data in every band, but only as a power is it no ordinary value."""
+    return replace(band, no_data=band.no_data or None)
 
 
 def polarization_of(channels: Collection[str]) -> str:
@@ -196,7 +142,7 @@ def is_radar_band(name: str) -> bool:
     return bool(_SNAP_BAND.fullmatch(name.lower()))
 
 
-def named_product(source: Path, bands: list[Band], dual_polarization: str) -> Product:
+def named_product(source: Path, bands: list[Band], pair: str) -> Product:
     """Describe a product whose bands are named as SNAP names them."""
     found: dict[str, Band] = {}
     for band in bands:
@@ -214,7 +160,7 @@ def named_product(source: Path, bands: list[Band], dual_polarization: str) -> Pr
         return found[key.lower()]
 
     if any(map(ELEMENT.fullmatch, found)):
-        return matrix_product(source, found, named_band, dual_polarization)
+        return matrix_product(source, found, named_band, pair)
     channels = {key[2:].upper() for key in found}
     polarization = polarization_of(channels)
     if polarization == DUAL and len(channels) < 3:
@@ -224,12 +170,13 @@ def named_product(source: Path, bands: list[Band], dual_polarization: str) -> Pr
             "matrix, or intensities."
         )
     order = ["HH", "HV", "VH", "VV"] if polarization == DUAL else polarization.split("-")
-    parts: list[Parts] = [(named_band(f"i_{name}"), named_band(f"q_{name}")) for name in order]
-    return single_look_product(source, parts, polarization)
+    parts = [named_band(f"{part}_{name}") for name in order for part in "iq"]
+    return single_look_product(source, parts, QUAD if len(order) == 4 else polarization)
 
 
-def _common_shape(source: Path, entries: Collection[Parts]) -> tuple[int, int]:
-    return agreed_shape(source, {band.shape: band.path.name for parts in entries for band in parts})
+def common_shape(source: Path, bands: list[Band]) -> tuple[int, int]:
+    """Return the size that all the bands have."""
+    return agreed_shape(source, {band.shape: band.name or band.path.name for band in bands})
 
 
 def agreed_shape(source: Path, claims: dict[tuple[int, int], str]) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from ..._rasters.grids import Region
 from ..._rasters.labels import encode_labels
 from ..._rasters.scene import as_list, as_scene
-from ..._rasters.tiles import SIDE
+from ..._rasters.tiles import SIDE, squares
 from ._blocks import chessboard, count_classes
 
 #: A fold maps this many pixels: at least, and at most while it has met few labelled ones.
@@ -45,11 +45,8 @@ class HeldOutReport:
         head = f"{self.n_labelled:,} pixels are labelled. Unlabelled: {self.unlabelled}."
         if not (total := self.confusion.sum()):
             return f"{head}\nNo held-out accuracy on {self.held_out}: {self.problem}"
-        actual, claimed, right = (
-            self.confusion.sum(1),
-            self.confusion.sum(0),
-            self.confusion.diagonal(),
-        )
+        actual, claimed = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
+        right = self.confusion.diagonal()
         # A name must not move the cursor, or start a line.
         names = [name if name.isprintable() else repr(name) for name in map(str, self.classes)]
         width = max(8, *map(len, names))
@@ -60,10 +57,8 @@ class HeldOutReport:
             scores = f"{100 * n_right / max(n_actual, 1):>9.1f}{precision:>11}"
             untested = "   not tested: label it in more places"
             lines.append(f"{name:>{width}}{n_actual:>12,}{scores if n_actual else untested}")
-        recalls, chance = (
-            right[actual > 0] / actual[actual > 0],
-            (actual / total) @ (claimed / total),
-        )
+        recalls = right[actual > 0] / actual[actual > 0]
+        chance = (actual / total) @ (claimed / total)
         kappa = f", kappa {(self.accuracy - chance) / (1 - chance):.1%}" if len(recalls) > 1 else ""
         lines += ["", f"Accuracy {self.accuracy:.1%}, class average {recalls.mean():.1%}{kappa}."]
         return "\n".join(lines + [f"One half was not tested: {self.problem}"] * bool(self.problem))
@@ -113,9 +108,8 @@ def held_out_report(
     blocks of 16 x 16 1.0
     """
     scenes = as_list(scene)
-    codes, classes, unlabelled = encode_labels(
-        labels, list(map(as_scene, scenes)), model.unlabelled
-    )
+    checked = list(map(as_scene, scenes))
+    codes, classes, unlabelled = encode_labels(labels, checked, model.unlabelled)
     are_shapes = getattr(as_list(labels)[0], "attrs", {}).get("drawn_as") == "shapes"
     if block_size is None and sum(own.any() for own in codes) > 1:
         held_out, sides = "whole chips", _alternate_chips(codes)
@@ -133,10 +127,9 @@ def held_out_report(
             confusion += _test_fold(tester, scenes, train, test)
         except ValueError as error:
             problem = str(error)
-    n_labelled, known = sum(map(np.count_nonzero, codes)), slice(1, len(classes) + 1)
-    return HeldOutReport(
-        classes, confusion[known, known], held_out, unlabelled, n_labelled, problem
-    )
+    n_labelled, known = sum(map(np.count_nonzero, codes)), np.s_[1 : len(classes) + 1]
+    confusion = confusion[known, known]
+    return HeldOutReport(classes, confusion, held_out, unlabelled, n_labelled, problem)
 
 
 def _alternate_chips(codes: list[np.ndarray]) -> list[Any]:
@@ -179,12 +172,7 @@ def _test_fold(
 
 def _test_windows(codes: list[np.ndarray]) -> Iterator[tuple[int, Region]]:
     """Pick tiles with labels: a few from all over the scenes, and more until each class has one."""
-    tiles = [
-        (index, np.s_[y : y + SIDE, x : x + SIDE])
-        for index, own in enumerate(codes)
-        for y in range(0, own.shape[0], SIDE)
-        for x in range(0, own.shape[1], SIDE)
-    ]
+    tiles = [(i, window) for i, own in enumerate(codes) for window in squares(own.shape, SIDE)]
     seen, area = np.zeros(256, int), 0
     for k in np.random.default_rng(0).permutation(len(tiles)):
         index, window = tiles[k]

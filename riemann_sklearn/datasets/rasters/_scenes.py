@@ -20,8 +20,8 @@ from .._images import SUFFIXES, Picture
 from ._bands import Band
 from ._dimap import DIMAP_TAG, Dimap
 from ._gdal import NoRasterError, open_raster, raster_bands, read_grid, read_image_bands, require
-from ._polsarpro import Folder, band_of
-from ._products import Product, agreed_shape, is_radar_band, named_product
+from ._polsarpro import Folder, is_in_product
+from ._products import Product, common_shape, is_radar_band, named_product
 from ._stacks import stack
 
 #: The most pixels on a side of a scene on disk.
@@ -111,7 +111,7 @@ def _open(name: Any) -> Any:
         path = path if suffix == ".dim" else path.with_suffix(".dim")
         dimap = Dimap(path, path.read_bytes())
         return _from_bands(path, dimap.envi_bands(), dimap.grid(), dimap.polarization(), least=1)
-    if band_of(path.name):
+    if is_in_product(path):
         return _from_folder(path.parent)
     try:
         with open_raster(name) as file:
@@ -165,7 +165,7 @@ def _from_bands(path: Path, bands: list[Band], grid: Grid | None, pair: str, lea
     """Return matrices if at `least` so many bands are named as their parts, or else an image."""
     if sum(is_radar_band(band.name) for band in bands) >= least:
         return _from_product(path, named_product(path, bands, pair), grid)
-    shape = agreed_shape(path, {band.shape: band.name for band in bands})
+    shape = common_shape(path, bands)
     dtype = np.dtype("c8" if any(band.dtype.kind == "c" for band in bands) else "f4")
     read = functools.partial(read_image_bands, bands, dtype)
     image = _data_array(path, WindowReader(read, (*shape, len(bands)), dtype), grid)

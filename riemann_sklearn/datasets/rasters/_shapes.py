@@ -52,9 +52,8 @@ def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Mark
         )
     shapes = shapes.to_crs(grid.crs) if shapes.crs and grid.crs else shapes
     # A missing or empty shape has no finite bounds, nor has one that the projection cannot show.
-    is_usable = (
-        np.isfinite(shapes.bounds).all(axis=1) & shapes[field].notna() & (shapes[field] != "")
-    )
+    has_place = np.isfinite(shapes.bounds).all(axis=1)
+    is_usable = has_place & shapes[field].notna() & (shapes[field] != "")
     if not is_usable.any():
         raise ValueError(f"No shape of {name} has both a place and a {field}. Fill that field in.")
     if len(lost := np.flatnonzero(~is_usable)):

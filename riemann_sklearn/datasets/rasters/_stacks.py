@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._rasters.frames import time_axis
 from ..._rasters.grids import Region, in_memory
 from ..._rasters.scene import WindowReader, as_scene
 
@@ -16,16 +17,13 @@ def stack(frames: list[Any], paths: list[str]) -> Any:
     """Join opened files on the grid of the largest, as its bands, its dates or both."""
     scenes = list(map(as_scene, frames))
     largest = int(np.argmax([np.prod(scene.shape) for scene in scenes]))
-    target = scenes[largest]
+    target, sources = scenes[largest], []
     for frame, scene, path in zip(frames, scenes, paths, strict=True):
-        if scene.dates is not None:
+        if time_axis(frame):
             raise ValueError(f"{path} has dates of its own. Join such scenes with xarray.concat.")
         if 4 in (frame.ndim, target.frame.ndim):
             scene.check_kind(target.pixel_shape, target.polarization, paths[largest])
-    sources = [
-        scene.aligned(target, f"{paths[largest]} and {path}").source
-        for scene, path in zip(scenes, paths, strict=True)
-    ]
+        sources.append(scene.aligned(target, f"{paths[largest]} and {path}").source)
     coords = {key: coord for key, coord in target.frame.coords.items() if key != "band"}
     dims = target.frame.dims
     if len(dims) == 4:  # Matrices can only be dates.
@@ -46,11 +44,7 @@ def _arrange(images: list[Any]) -> tuple[np.ndarray, list[str] | None]:
     if not any("band" in image.coords for image in images):
         are_dates = len(set(counts)) == 1 and counts[0] > 1
         return np.arange(sum(counts)).reshape((len(counts), -1) if are_dates else -1), None
-    stated = [
-        str(name) if "band" in image.coords else ""
-        for image in images
-        for name in image["band"].values
-    ]
+    stated = np.hstack([i["band"] if "band" in i.coords else [""] * i.shape[2] for i in images])
     names = np.array([name or f"band_{k}" for k, name in enumerate(stated, 1)])
     repeats = Counter(names.tolist())
     if len(set(repeats.values())) > 1:
