@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_limits
 
 import riemann_sklearn as rs
-from riemann_sklearn.datasets._images import to_grey
+from riemann_sklearn._checks.images import to_grey
 from riemann_sklearn.textures._comparison import _take, half_splits, pipelines
 
 from . import peers

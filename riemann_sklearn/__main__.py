@@ -1,8 +1,9 @@
-"""``python -m riemann_sklearn [FOLDER]`` is ``riemann-sklearn compare [FOLDER]``."""
+"""``python -m riemann_sklearn`` is ``riemann-sklearn``, with ``compare`` as its default command."""
 
 import sys
 
-from ._cli.main import main_and_exit
+from ._cli.main import COMMANDS, main_and_exit
 
 if __name__ == "__main__":
-    main_and_exit(["compare", *sys.argv[1:]])
+    arguments = sys.argv[1:]
+    main_and_exit(arguments if arguments and arguments[0] in COMMANDS else ["compare", *arguments])

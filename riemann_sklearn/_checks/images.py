@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._filterbanks.lighting import LUMA
 from .arrays import as_numbers
 from .errors import SampleError, sample_at
 from .limits import MAX_PIXELS, MAX_SIDE
@@ -55,6 +56,15 @@ def as_images(X: Any) -> Images:
     if isinstance(images, np.ndarray):
         return images if images.ndim == 4 else images[..., None]
     return [np.atleast_3d(image) for image in images]
+
+
+def to_grey(image: np.ndarray) -> np.ndarray:
+    """Return the luma of an image (h, w, 3), or the mean of any other number of channels."""
+    if image.shape[2] != len(LUMA):
+        return image.mean(axis=2)
+    red, green, blue = np.moveaxis(image, 2, 0)
+    # Arranged so that grey stored as RGB comes out unchanged.
+    return green + np.float32(LUMA[0]) * (red - green) + np.float32(LUMA[2]) * (blue - green)
 
 
 def typical_power(images: Images) -> float:

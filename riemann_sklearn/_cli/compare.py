@@ -13,8 +13,8 @@ from ..datasets import disjoint_splits, load_textures
 from ..datasets.textures._textures import bundled_entries, load_grids
 from ..textures._comparison import Scores, Split, defocused, evaluate, half_splits, pipelines
 from ..textures.pipeline import TexturePipeline
+from .arguments import add_reading_arguments
 from .output import printable
-from .texture_model import add_reading_arguments, list_classes
 
 #: Images of scikit-image. Its three true textures alone, or large patches, are too easy to tell
 #: the pipelines apart.
@@ -32,21 +32,12 @@ Accuracy and kappa are in percent. Time is for all features, one fit and its pre
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument(
-        "folder",
-        nargs="?",
-        metavar="FOLDER",
-        help="the labelled images, as for 'fit' (default: eight bundled images)",
-    )
-    sizes, strides, splits = (
-        f"(default: {own}, or {bundled} without a FOLDER)"
-        for own, bundled in zip(_OWN_DEFAULTS, _BUNDLED_DEFAULTS, strict=True)
-    )
-    parser.add_argument("--patch-size", type=int, help=f"in pixels; 0 keeps whole images {sizes}")
-    parser.add_argument("--stride", type=int, help=f"between patches {strides}")
-    parser.add_argument(
-        "--splits", type=int, choices=range(1, 5), help=f"to average in each protocol {splits}"
-    )
+    parser.epilog = "Without a FOLDER, it takes one split of eight bundled images, at 40 pixels."
+    add = parser.add_argument
+    add("folder", nargs="?", metavar="FOLDER", help="the labelled images, as for 'fit'")
+    add("--patch-size", type=int, help="in pixels; 0 keeps whole images (default: 128)")
+    add("--stride", type=int, help="between patches (default: 32)")
+    add("--splits", type=int, choices=range(1, 5), help="to average in each protocol (default: 4)")
     add_reading_arguments(parser)
 
 
@@ -74,9 +65,10 @@ def _table(textures: Bunch, n_splits: int) -> str:
         raise ValueError("The folder holds one class. Add an image or a subfolder for another.")
     protocols = [disjoint_splits(textures)[:n_splits], half_splits(textures.target, n_splits)]
     names, blurred = textures.target_names.tolist(), defocused(textures.images)
+    shown = ", ".join(map(repr, names[:5])) + (", ..." if names[5:] else "")
     columns = f"{'accuracy':>11}{'kappa':>8}"
     lines = [
-        f"{len(textures.target)} patches in {len(names)} classes: {list_classes(names)}\n",
+        f"{len(textures.target)} patches in {len(names)} classes: {shown}\n",
         " " * 31 + "Disjoint".ljust(19) + "Blurred".ljust(11) + "Papers' protocol",
         f"{'Pipeline':28}{columns}{'accuracy':>11}{columns}{'time':>11}",
     ]

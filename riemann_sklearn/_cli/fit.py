@@ -12,7 +12,6 @@ import argparse
 import os
 import pickle
 import sys
-from pathlib import Path
 
 import numpy as np
 from sklearn.utils import Bunch
@@ -23,17 +22,22 @@ from ..datasets._files import check_output, write_output
 from ..datasets._images import FOREIGN_FORMS, SUFFIXES
 from ..textures import fit_textures, make_texture_classifier
 from ..textures._folds import MAX_FOLDS
+from ..textures.networks import SIZE
+from .arguments import (
+    PICKLE_WARNING,
+    add_network_arguments,
+    add_reading_arguments,
+    check_network_arguments,
+    user_path,
+)
 from .output import printable
 from .table import report_skipped
-from .texture_model import PICKLE_WARNING, add_reading_arguments, list_classes
 
-#: Networks are trained on images of this size.
-_NETWORK_PATCH_SIZE = 224
 _N_CONFUSIONS = 5
 #: What the report says of the classes that were tested in each way.
 _PROTOCOLS = {
     "specimens": "Classes with several specimens ({}) were tested on specimens that were held out "
-    f"of training, one at a time, or in {MAX_FOLDS} turns if there are more.",
+    f"of training, in up to {MAX_FOLDS} turns.",
     "images": "Classes with one specimen, or none named ({}), were tested on held-out images. With "
     "one specimen, that shows nothing about other specimens: add some, each in a subfolder of its "
     "class.",
@@ -45,35 +49,20 @@ _PROTOCOLS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
     parser.epilog = PICKLE_WARNING
-    parser.add_argument("folder", metavar="FOLDER", type=Path, help="the labelled images")
-    parser.add_argument(
-        "-o", "--output", metavar="MODEL", type=Path, required=True, help="the file to write"
-    )
-    parser.add_argument("--overwrite", action="store_true", help="replace MODEL if it exists")
+    add = parser.add_argument
+    add("folder", metavar="FOLDER", type=user_path, help="the labelled images")
+    add("-o", "--output", metavar="MODEL", type=user_path, required=True, help="the file to write")
+    add("--overwrite", action="store_true", help="replace MODEL if it exists")
     add_reading_arguments(parser)
-    parser.add_argument(
-        "--rotation-invariant", action="store_true", help="expect new images at any angle"
-    )
-    parser.add_argument(
-        "--patch-size",
-        type=int,
-        help="in pixels (default: whole images if they are small, else 128, or 224 for a network)",
-    )
-    parser.add_argument(
-        "--network",
-        help="a pretrained network's name or folder, such as facebook/dinov2-small: slower, and "
-        "better on new specimens",
-    )
-    parser.add_argument("--device", default="cpu", help="runs the network (default: cpu)")
+    add("--rotation-invariant", action="store_true", help="expect new images at any angle")
+    add("--patch-size", type=int, help="in pixels (default: 128, or whole images up to 300)")
+    add_network_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     """Write a model that has learnt from all images, and print its held-out results."""
-    output, folder, network = (
-        options.output.expanduser(),
-        options.folder.expanduser(),
-        options.network,
-    )
+    output, folder, network = options.output, options.folder, options.network
+    check_network_arguments(options, bool(network))
     is_image = output.suffix.lower() in SUFFIXES.union(FOREIGN_FORMS)
     check_output(output, [folder, output] if is_image else [folder], options.overwrite)
     if network and os.path.isdir(network):
@@ -87,7 +76,7 @@ def run(options: argparse.Namespace) -> None:
     )
     textures = sample_textures(
         folder,
-        _NETWORK_PATCH_SIZE if network and options.patch_size is None else options.patch_size,
+        SIZE if network and options.patch_size is None else options.patch_size,
         options.color,
         pattern=options.pattern,
         exclude=options.exclude,
@@ -107,12 +96,11 @@ def run(options: argparse.Namespace) -> None:
 def _report(textures: Bunch, results: Bunch) -> list[str]:
     names, size = textures.target_names.tolist(), textures.patch_size
     lines = [
-        f"{len(textures.filenames)} images in {len(names)} classes, as {len(textures.target)} "
-        f"patches of up to {size} x {size} pixels.",
-        f"Classes: {list_classes(names)}",
-        f"Held-out accuracy: {results.accuracy:.1%} of images, and "
-        f"{results.patch_accuracy:.1%} of single patches.",
+        f"{len(textures.filenames)} images in {len(names)} classes.",
+        f"Held-out accuracy: {results.accuracy:.1%} of images.",
     ]
+    if len(textures.target) > len(textures.filenames):
+        lines.append(f"Single patches of {size} x {size} pixels: {results.patch_accuracy:.1%}.")
     for kind, words in _PROTOCOLS.items():
         if count := np.sum(textures.held_out == kind):
             lines.append(words.format(count))
@@ -123,8 +111,5 @@ def _report(textures: Bunch, results: Bunch) -> list[str]:
     worst = np.argsort(-shares, axis=None, kind="stable")[: min(_N_CONFUSIONS, np.sum(shares > 0))]
     lines.append("Most confused classes:" + ("" if len(worst) else " none."))
     for true, found in zip(*np.unravel_index(worst, shares.shape), strict=True):
-        lines.append(
-            f"  {names[true]!r} was taken for {names[found]!r} in {shares[true, found]:.1%} of "
-            "its patches."
-        )
+        lines.append(f"  {shares[true, found]:6.1%}  {names[true]!r} taken for {names[found]!r}")
     return lines

@@ -13,25 +13,24 @@ from pathlib import Path
 
 from ..datasets._images import read_texture
 from ..textures import NetworkCovariances, TexturePipeline, classify_image
-from .table import Row, print_table
-from .texture_model import PICKLE_WARNING
+from .arguments import PICKLE_WARNING, add_network_arguments, check_network_arguments, user_path
+from .table import Row, add_files_argument, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
     parser.epilog = PICKLE_WARNING
-    parser.add_argument("model", metavar="MODEL", type=Path, help="a model file that you trust")
-    parser.add_argument(
-        "files", metavar="FILE", type=Path, nargs="+", help="an image, or a folder of images"
-    )
-    parser.add_argument("--network", help="where the model's network is now, if it has moved")
-    parser.add_argument("--device", default="cpu", help="runs any network (default: cpu)")
+    parser.add_argument("model", metavar="MODEL", type=user_path, help="a file that you trust")
+    add_files_argument(parser)
+    add_network_arguments(parser, "where the model's network is now, if it has moved")
 
 
 def run(options: argparse.Namespace) -> None:
     """Print a row for each image, as soon as it is done."""
-    model, n_channels = _load_model(options.model.expanduser())
-    if isinstance(step := model[0], NetworkCovariances):
+    model, n_channels = _load_model(options.model)
+    has_network = isinstance(step := model[0], NetworkCovariances)
+    check_network_arguments(options, has_network)
+    if has_network:
         step.set_params(network=options.network or step.network, device=options.device)
         step._fitted_network()  # A missing network is one error, not one for each file.
 

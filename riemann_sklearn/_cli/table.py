@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import csv
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -12,9 +13,17 @@ from tqdm import tqdm
 
 from .._checks.errors import SampleError
 from ..datasets.textures._folders import find_images
+from .arguments import user_path
 from .output import printable
 
 Row = Sequence[str | float]
+
+
+def add_files_argument(parser: argparse.ArgumentParser) -> None:
+    """Declare the images that get a row each."""
+    parser.add_argument(
+        "files", metavar="FILE", type=user_path, nargs="+", help="an image, or a folder of images"
+    )
 
 
 def report_skipped(reason: object) -> None:
@@ -31,7 +40,7 @@ def print_table(header: Row, arguments: Iterable[Path], describe: Callable[[Path
     n_failed = 0
     for argument in arguments:
         try:
-            paths = _images_at(argument.expanduser())
+            paths = _images_at(argument)
         except (OSError, ValueError) as error:
             paths, n_failed = [], n_failed + 1
             report_skipped(error)

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._checks.images import check_image_size
+from .._checks.images import check_image_size, to_grey
 from .._checks.limits import MAX_BYTES
-from .._filterbanks.lighting import LUMA
 
 
 def _suffixes(names: str) -> frozenset[str]:
@@ -83,26 +82,14 @@ def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
     return to_grey(values)
 
 
-def read_texture(path: Path, color: bool) -> np.ndarray:
+def read_texture(path: Path, color: bool, min_side: int = MIN_SIDE) -> np.ndarray:
     """Return an image (h, w, channels) that the recipes can take, or say why it cannot."""
     image = read_channels(path)
-    if min(image.shape[:2]) < MIN_SIDE:
-        raise ValueError(
-            f"{path} has {image.shape[0]} x {image.shape[1]} pixels; a texture needs at least "
-            f"{MIN_SIDE} x {MIN_SIDE}."
-        )
+    if min(size := image.shape[:2]) < min_side:
+        raise ValueError(f"{path} has {size[0]} x {size[1]} pixels, but a side needs {min_side}.")
     if not np.isfinite(image).all():
         raise ValueError(f"{path} holds NaN or infinite values. Crop them out, or fill them in.")
     return image if color else to_grey(image)[..., None]
-
-
-def to_grey(image: np.ndarray) -> np.ndarray:
-    """Return the luma of an image (h, w, 3), or the mean of any other number of channels."""
-    if image.shape[2] != len(LUMA):
-        return image.mean(axis=2)
-    red, green, blue = np.moveaxis(image, 2, 0)
-    # Arranged so that grey stored as RGB comes out unchanged.
-    return green + np.float32(LUMA[0]) * (red - green) + np.float32(LUMA[2]) * (blue - green)
 
 
 def read_channels(path: Path, upright: bool = True) -> np.ndarray:

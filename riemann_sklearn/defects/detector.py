@@ -20,8 +20,7 @@ from .._linalg.chunks import map_rows
 from .._parallel import map_in_threads
 from ..classification.familiarity import familiarity, nearest_squares
 from ..preprocessing import TangentSpace
-from ..textures._network import Network, NetworkEstimator
-from ..textures.networks import _from_0_to_1
+from ..textures._network import Network, NetworkEstimator, from_0_to_1
 from ._gallery import draw_windows, fit_gallery, pool
 from ._windows import (
     CELL,
@@ -219,11 +218,11 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
             raise SampleError(
                 sample_at(row),
                 f"has {n_channels} channel(s), but the first good image has {self.n_channels_}. "
-                "Read all images in one way, in grey or in colour.",
+                "Make all images grey, or all colour.",
             )
         check_finite(image[None], [row])
         if self._n_features:
-            return _from_0_to_1(image, row).astype(np.float32)
+            return from_0_to_1(image, row).astype(np.float32)
         # Units do not matter, so any are brought into the range of single precision.
         largest = max(float(image.max()), -float(image.min()))
         return np.divide(image, largest or 1).astype(np.float32)

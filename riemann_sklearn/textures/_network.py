@@ -11,11 +11,31 @@ from typing import Any
 import numpy as np
 
 from .._base.estimator import StackEstimator
+from .._checks.errors import SampleError, sample_at
 
 #: Two copies of one network answer alike to within this share, on any device.
 _SAME_ANSWER = 0.01
 #: How pixels are standardised for a network that does not say.
 _IMAGENET_COLOURS = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+
+
+def from_0_to_1(image: np.ndarray, row: int) -> np.ndarray:
+    """Return an image (h, w, channels) as a network takes it, or say why it cannot."""
+    if image.shape[2] not in (1, 3):
+        raise SampleError(
+            sample_at(row),
+            f"has {image.shape[2]} channels, but a network takes grey or RGB. Put the channels on "
+            "the last axis, without alpha. A single image goes in a list: [image].",
+        )
+    if image.dtype.kind == "u":
+        return image / np.iinfo(image.dtype).max
+    if not (image.min() >= -1 and image.max() <= 2):  # Noise and resampling overshoot a little.
+        raise SampleError(
+            sample_at(row),
+            f"has values from {image.min():.3g} to {image.max():.3g}, but a network takes finite "
+            "ones on the scale from 0 to 1. Divide them by the value of white.",
+        )
+    return image
 
 
 class Network:

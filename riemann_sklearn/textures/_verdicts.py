@@ -62,6 +62,8 @@ def fit_textures(model: TexturePipeline, textures: Bunch) -> Bunch:
     >>> rs.fit_textures(rs.make_texture_classifier(), rs.datasets.sample_textures()).recall
     array([1., 1., 1.])
     """
+    if not hasattr(textures, "groups"):
+        raise ValueError("textures must be what datasets.sample_textures(folder) returns.")
     model.fit(textures.images, textures.target_names[textures.target], groups=textures.groups)
     if not (is_tested := np.isfinite(model.held_out_proba_[:, 0])).any():
         raise ValueError("No class has two images or patches, one to learn from and one to test.")

@@ -13,18 +13,19 @@ from scipy import linalg
 
 from .._base.estimator import MatrixOutputMixin
 from .._base.matrices import spread_rows
-from .._checks.errors import SampleError, sample_at
 from .._checks.images import Images, as_images, batches
 from .._checks.limits import MAX_SIZE
 from .._checks.parameters import check_number
 from .._linalg.matrices import diagonals
 from .._parallel import with_progress
-from ._network import Network, NetworkEstimator
+from ._network import Network, NetworkEstimator, from_0_to_1
 
 #: The principal directions come from at most so many images, whose maps are held meanwhile.
 _N_IMAGES = 128
 #: This share of a matrix's mean eigenvalue is added to each. A map may have few positions.
 _RIDGE = 0.01
+#: Networks are trained on images of this side, so each image is resized to about that area.
+SIZE = 224
 #: Convolutional networks halve an image five times.
 _MIN_SIDE = 32
 
@@ -40,8 +41,9 @@ class NetworkCovariances(MatrixOutputMixin, NetworkEstimator, auto_wrap_output_k
     eigenvalue added. This needs the ``networks`` extra.
 
     Images are grey or RGB. Unsigned integers run from 0 to their type's largest value, and all
-    other numbers from 0 to 1. A pickled model holds no weights: it loads the network again by its
-    name, and refuses one that answers differently.
+    other numbers from 0 to 1. Each is resized, in its own proportions, to about 224 x 224 pixels.
+    A pickled model holds no weights: it loads the network again by its name, and refuses one that
+    answers differently.
 
     Parameters
     ----------
@@ -50,9 +52,6 @@ class NetworkCovariances(MatrixOutputMixin, NetworkEstimator, auto_wrap_output_k
         "facebook/dinov2-small" or "microsoft/resnet-50", or a folder that holds one.
     n_components : int, default=64
         The side of the matrices, m, if every block has that many features.
-    size : int or None, default=224
-        Each image is resized, in its own proportions, to about `size` x `size` pixels. None keeps
-        its size.
     batch_size : int, default=8
         How many images pass through the network at once.
     device : str, default="cpu"
@@ -95,14 +94,12 @@ class NetworkCovariances(MatrixOutputMixin, NetworkEstimator, auto_wrap_output_k
         network: str | os.PathLike[str],
         n_components: int = 64,
         *,
-        size: int | None = 224,
         batch_size: int = 8,
         device: str = "cpu",
         verbose: bool = False,
     ) -> None:
         self.network = network
         self.n_components = n_components
-        self.size = size
         self.batch_size = batch_size
         self.device = device
         self.verbose = verbose
@@ -110,7 +107,6 @@ class NetworkCovariances(MatrixOutputMixin, NetworkEstimator, auto_wrap_output_k
     def _features(
         self, network: Network, images: Images, rows: Sequence[int]
     ) -> Iterator[_Features]:
-        check_number("size", self.size, _MIN_SIDE, 4096, integer=True, also=[None])
         check_number("batch_size", self.batch_size, 1, integer=True)
         groups = [
             [rows[k] for k in group[start : start + self.batch_size]]
@@ -118,9 +114,9 @@ class NetworkCovariances(MatrixOutputMixin, NetworkEstimator, auto_wrap_output_k
             for start in range(0, len(group), self.batch_size)
         ]
         for group in with_progress(groups, self._progress_label()):
-            pixels = np.array([_from_0_to_1(images[row], row) for row in group])
+            pixels = np.array([from_0_to_1(images[row], row) for row in group])
             height, width = pixels.shape[1:3]
-            zoom = self.size / (height * width) ** 0.5 if self.size else 1
+            zoom = SIZE / (height * width) ** 0.5
             shape = max(round(zoom * height), _MIN_SIDE), max(round(zoom * width), _MIN_SIDE)
             maps = network.feature_maps(pixels, shape)
             for k, row in enumerate(group):
@@ -218,30 +214,11 @@ class NetworkCovariances(MatrixOutputMixin, NetworkEstimator, auto_wrap_output_k
         return np.array([f"block{number}" for number in self.blocks_], dtype=object)
 
 
-def _from_0_to_1(image: np.ndarray, row: int) -> np.ndarray:
-    if image.shape[2] not in (1, 3):
-        raise SampleError(
-            sample_at(row),
-            f"has {image.shape[2]} channels, but a network takes grey or RGB. Put the channels on "
-            "the last axis, without alpha. A single image goes in a list: [image].",
-        )
-    if image.dtype.kind == "u":
-        return image / np.iinfo(image.dtype).max
-    if not (image.min() >= -1 and image.max() <= 2):  # Noise and resampling overshoot a little.
-        raise SampleError(
-            sample_at(row),
-            f"has values from {image.min():.3g} to {image.max():.3g}, but a network takes finite "
-            "ones on the scale from 0 to 1. Divide by the value of white, as read_image does.",
-        )
-    return image
-
-
 def _principal_directions(features: Sequence[np.ndarray], count: int) -> np.ndarray:
     """Return the strongest directions (count, p) of several arrays (positions, p) together."""
     mean = np.mean([own.mean(axis=0) for own in features], axis=0)
     scatter = np.zeros((len(mean), len(mean)))
-    for start in range(0, len(features), 16):
-        centred = np.vstack(features[start : start + 16]) - mean
+    for centred in (own - mean for own in features):
         scatter += centred.T @ centred
     vectors = linalg.eigh(scatter, subset_by_index=(len(mean) - count, len(mean) - 1))[1]
     return vectors.T[::-1].astype(np.float32)

@@ -96,7 +96,7 @@ def test_the_report_holds_out_whole_specimens(tmp_path, capsys):
     assert "several specimens (2)" in out
     assert "    0.0%  'a'" in out
     assert "nothing about other specimens" not in out
-    assert "'a' was taken for 'b' in 100.0%" in out
+    assert "100.0%  'a' taken for 'b'" in out
     assert "broken.png is not a readable image: the file is empty" in err
 
 
@@ -145,7 +145,8 @@ def test_small_tiles_teach_large_images(tmp_path, capsys, options):
     assert [row["label"] for row in rows] == ["a", "b", "c"]
     assert joblib.load(tmp_path / "model").file_settings_["patch_size"] == 12
     assert "nothing about other specimens" in report
-    assert "of up to 12 x 12 pixels.\nClasses: 'a', 'b', 'c'\n" in report
+    assert re.findall(r"%  '(.)'\n", report) == ["a", "b", "c"]
+    assert "Single patches" not in report
 
 
 def test_a_copy_is_not_held_out_from_its_original(tmp_path, capsys):
@@ -196,6 +197,18 @@ def test_a_network_from_a_table_and_after_a_move(tmp_path, capsys, monkeypatch):
     network.rename(tmp_path / "moved")
     assert "cannot be loaded" in run(capsys, "predict", "../model", ".")[0]
     assert run(capsys, "predict", "../model", ".", "--network", "../moved")[1] == out
+
+
+def test_options_for_a_network_are_refused_without_one(model, small_folder, tmp_path, capsys):
+    for arguments in (
+        ["predict", model, small_folder, "--network", "facebook/dinov2-small"],
+        ["predict", model, small_folder, "--device", "cuda"],
+        ["fit", small_folder, "-o", tmp_path / "model", "--device", "cuda"],
+        ["inspect", small_folder, small_folder, "--device", "cuda"],
+    ):
+        error, out, _ = run(capsys, *arguments)
+        assert "uses no network" in error
+        assert not out
 
 
 def test_an_image_that_a_network_refuses_is_named(small_folder, tmp_path, capsys):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import warnings
 
 import pytest
@@ -13,6 +15,11 @@ def run_with(monkeypatch, action):
 
 def fail(error):
     raise error
+
+
+def test_the_module_runs_any_command():
+    command = [sys.executable, "-m", "riemann_sklearn", "inspect", "--help"]
+    assert "GOOD_FOLDER" in subprocess.check_output(command, text=True)
 
 
 def test_ctrl_c_prints_one_line(monkeypatch, capsys):

@@ -22,12 +22,13 @@ def folder(tmp_path_factory):
     return tiny_network(tmp_path_factory.mktemp("network"))
 
 
-def test_the_matrices_are_those_of_the_networks_own_tokens(folder, rng):
+def test_the_matrices_are_those_of_the_networks_own_tokens(folder, rng, monkeypatch):
     import torch
     from transformers import Dinov2Model
 
     X = rng.random((3, 56, 70, 3))
-    found = rs.NetworkCovariances(folder, 5, size=None).fit_transform(X)
+    monkeypatch.setattr(networks, "SIZE", (56 * 70) ** 0.5)
+    found = rs.NetworkCovariances(folder, 5).fit_transform(X)
     oracle = Dinov2Model.from_pretrained(folder)
     pixels = torch.tensor((X - [0.5, 0.4, 0.3]) / [0.2, 0.3, 0.4]).float().permute(0, 3, 1, 2)
     with torch.no_grad():
@@ -45,7 +46,7 @@ def test_batches_types_and_grey_change_nothing(tmp_path, rng, monkeypatch, kind,
     monkeypatch.setattr(networks, "_N_IMAGES", 2)
     X = [rng.integers(0, 256, shape, np.uint8) for shape in [(40, 40), (9, 300), (40, 40), (8, 8)]]
     X[3][:] = 0
-    model = rs.NetworkCovariances(tiny_network(tmp_path, kind=kind), size=64)
+    model = rs.NetworkCovariances(tiny_network(tmp_path, kind=kind))
     found = model.fit_transform(X)
     assert found.shape == (4, 4, m, m)
     assert np.linalg.eigvalsh(found).min() > 0
@@ -58,7 +59,7 @@ def test_batches_types_and_grey_change_nothing(tmp_path, rng, monkeypatch, kind,
 def test_a_stored_model_names_its_network(folder, tmp_path):
     X, y = (part[::4] for part in labelled(LEFT))
     own = shutil.copytree(folder, tmp_path / "own")
-    model = rs.make_texture_classifier(network=own).set_params(networkcovariances__size=None)
+    model = rs.make_texture_classifier(network=own)
     expected, stored = model.fit(X, y).predict_proba(X), pickle.dumps(model)
     assert b"torch" not in stored
     assert_allclose(pickle.loads(stored).predict_proba(X), expected)
@@ -79,7 +80,7 @@ def test_a_stored_model_names_its_network(folder, tmp_path):
         (np.full((9, 9), np.nan), {}, "Sample 1 .* finite"),
         (np.zeros((9, 9, 4)), {}, "Sample 1 .* grey or RGB"),
         (np.zeros((9, 9)), {"device": "abacus"}, "device='abacus'"),
-        (np.zeros((9, 9)), {"size": 0}, "size"),
+        (np.zeros((9, 9)), {"batch_size": 0}, "batch_size"),
     ],
 )
 def test_bad_input(folder, image, options, message):

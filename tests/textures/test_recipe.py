@@ -17,7 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from riemann_sklearn import make_texture_classifier
+from riemann_sklearn import fit_textures, make_texture_classifier
 from riemann_sklearn.datasets import add_luminosity_gradient, disjoint_splits, load_textures
 
 pytestmark = pytest.mark.filterwarnings("ignore::riemann_sklearn.UnfamiliarWarning")
@@ -170,6 +170,12 @@ def test_odd_shapes_and_types(rng, shape, dtype):
 def test_bad_input(rng, y, options, message):
     with pytest.raises(ValueError, match=message):
         make_texture_classifier().set_params(**options).fit(rng.random((3, 16, 16)), y)
+
+
+def test_fit_textures_names_the_reader_that_it_needs():
+    for textures in load_textures(stride=128), "folder":
+        with pytest.raises(ValueError, match="sample_textures"):
+            fit_textures(make_texture_classifier(), textures)
 
 
 @pytest.mark.parametrize("color", [False, True])

@@ -1,0 +1,47 @@
+"""Arguments that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+PICKLE_WARNING = (
+    "A model file is a pickle: opening one can run any code, so open only those you trust."
+)
+
+
+def user_path(text: str) -> Path:
+    """Read a path, whose "~" the shell may have left as it is."""
+    return Path(text).expanduser()
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare how the labelled images are found and read."""
+    add = parser.add_argument
+    add("--color", action="store_true", help="use colour (default: grey)")
+    add("--pattern", metavar="REGEX", help="reads class and specimen from names: '(.+)_(.+)_.*'")
+    add(
+        "--exclude",
+        metavar="WILDCARD",
+        action="append",
+        default=[],
+        help="files or subfolders to leave out: '*_mask.png'; may be repeated",
+    )
+
+
+def add_network_arguments(
+    parser: argparse.ArgumentParser,
+    meaning: str = "a pretrained network's name or folder, such as facebook/dinov2-small",
+) -> None:
+    """Declare which network runs, and where."""
+    parser.add_argument("--network", help=meaning)
+    parser.add_argument("--device", default="cpu", help="runs the network (default: cpu)")
+
+
+def check_network_arguments(options: argparse.Namespace, has_network: bool) -> None:
+    """Refuse those arguments where they would have no effect."""
+    if not has_network and (options.network or options.device != "cpu"):
+        raise ValueError(
+            "This model uses no network, so --network and --device do not apply. Leave them out, "
+            "or train with --network."
+        )
