@@ -116,7 +116,7 @@ def combine_stacked(taps: Filter, planes: tuple[Plane, ...], transpose: bool = F
 
 def _without_zeros(rows: np.ndarray, weights: np.ndarray) -> Filter | None:
     """Drop the taps that have no weight in any row."""
-    (used,) = weights.any(axis=0).nonzero()
+    used = np.flatnonzero(weights.any(axis=0))
     if len(used) == rows.shape[1]:
         return Filter(rows, weights)
     return Filter(rows.take(used, axis=1), weights.take(used, axis=1)) if len(used) else None

@@ -131,21 +131,11 @@ def _opened(path: Path) -> closing[Any]:
 
 
 def _unreadable(path: Path, reason: str) -> ValueError:
-    """Say why decoding failed: no bytes, no decoder in this build, or the decoder's own words."""
-    import OpenImageIO as oiio
-
-    decodable = re.split("[;:,]", oiio.get_string_attribute("extension_list"))
-    if not path.stat().st_size:
-        cause = "the file is empty. Copy it again."
-    elif path.suffix.lower() in SUFFIXES and path.suffix.lower()[1:] not in decodable:
-        cause = (
-            f"OpenImageIO {oiio.VERSION_STRING} has no reader of {path.suffix[1:].upper()} files. "
-            "Upgrade it, or export the image as PNG."
-        )
-    else:
-        words = (reason.strip() or "no pixels").splitlines()[0]
-        cause = f"it is cut short, damaged or in a rare form ({words}). Copy or export it again."
-    return ValueError(f"{path} is not a readable image: {cause}")
+    """Say why decoding failed, in the decoder's own words."""
+    words = (reason.strip() or "no pixels").splitlines()[0]
+    cause = f"it is cut short, damaged or in a form that this OpenImageIO lacks ({words})"
+    cause = cause if path.stat().st_size else "the file is empty"
+    return ValueError(f"{path} is not a readable image: {cause}. Copy it again, or export a PNG.")
 
 
 def _image_pages(file: Any, path: Path) -> list[int]:

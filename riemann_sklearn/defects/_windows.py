@@ -9,6 +9,7 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 from skimage.transform import resize
 
@@ -51,13 +52,8 @@ def pyramid(image: np.ndarray, n_scales: int) -> Iterator[np.ndarray]:
 
 def enlarge(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Interpolate between the centres of a grid's cells, which span an image of this shape."""
-    for axis in 1, 0:
-        last, cell = grid.shape[axis] - 1, shape[axis] / grid.shape[axis]
-        places = ((np.arange(shape[axis], dtype=np.float32) + 0.5) / cell - 0.5).clip(0, last)
-        before, shares = places.astype(int), np.expand_dims(places % 1, 1 - axis)
-        slopes = np.diff(grid, axis=axis, append=grid.take([last], axis))
-        grid = grid.take(before, axis) + shares * slopes.take(before, axis)
-    return grid
+    picture = Image.fromarray(grid.astype(np.float32))
+    return np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
 def _in_whole_cells(image: np.ndarray, cell: int) -> np.ndarray:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from .._filterbanks.lighting import LUMA
+from .._checks.images import to_grey
+from .._filterbanks.planes import mirror
 from .._kernels.resampling import correlate, warp
 
 #: The largest side of a copy. More pixels would cost time, and hide how the parts of an image vary.
@@ -130,8 +131,7 @@ def _frame(
 
 @functools.lru_cache(maxsize=256)
 def _mirror_indices(length: int, wanted: int) -> np.ndarray:
-    missing = wanted - length
-    return np.pad(np.arange(length), (missing // 2, missing - missing // 2), "symmetric")
+    return mirror(np.arange(wanted) - (wanted - length) // 2, length)
 
 
 def _mirrored_to(image: np.ndarray, size: list[int]) -> np.ndarray:
@@ -153,10 +153,12 @@ def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:
 
 
 def _compressed(image: np.ndarray, strength: float) -> np.ndarray:
-    """Quantise the luminance as JPEG does. The descriptors see only coarse colour."""
-    n, n_channels = len(image) // _BLOCK, image.shape[2]
-    weights = np.array(LUMA if n_channels == 3 else [1 / n_channels] * n_channels, np.float32)
-    luma = np.dot(image[: n * _BLOCK, : n * _BLOCK].reshape(-1, n_channels), weights)
+    """Quantise the luminance as JPEG does. The descriptors see only coarse colour.
+
+    Pillow's own JPEG would make a whole fit a tenth slower.
+    """
+    n = len(image) // _BLOCK
+    luma = to_grey(image[: n * _BLOCK, : n * _BLOCK])
     blocks = luma.reshape(n, _BLOCK, n, _BLOCK).swapaxes(1, 2).reshape(n * n, _BLOCK**2)
     exact, steps = blocks @ _BLOCK_DCT.T, strength * _JPEG_STEPS
     errors = ((np.rint(exact / steps) * steps - exact) @ _BLOCK_DCT).reshape(n, n, _BLOCK, _BLOCK)

@@ -71,9 +71,7 @@ class Moments(NamedTuple):
     @classmethod
     def merge(cls, parts: list[Moments]) -> Moments:
         """Sum up the samples of several parts together, without another pass over them."""
-        if len(parts) == 1:
-            return parts[0]
-        counts = sum(part.counts for part in parts[1:]) + parts[0].counts
+        counts = np.sum([part.counts for part in parts], axis=0)
         means = sum(part.means * part.counts[:, None] for part in parts) / counts[:, None]
         return cls(counts, means, _scatter_around([means] * len(parts), parts))
 

@@ -56,7 +56,7 @@ class Network:
         try:
             config = AutoConfig.from_pretrained(source)
             # ``AutoBackbone`` would ask the hub even about a folder.
-            backbone = MODEL_FOR_BACKBONE_MAPPING[type(config)]
+            backbone: Any = MODEL_FOR_BACKBONE_MAPPING[type(config)]
             self.blocks = sorted({math.ceil(d * (len(config.stage_names) - 1)) for d in depths})
             self._model = backbone.from_pretrained(source, out_indices=self.blocks)
         except Exception as error:  # The hub, the configuration and the weights each have theirs.

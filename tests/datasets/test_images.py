@@ -99,7 +99,7 @@ def test_palettes(rng, tmp_path, suffix):
     indexed.putpalette(palette.ravel().tolist())
     indexed.save(path := tmp_path / f"a.{suffix}")
     if suffix == "GIF" and not READS_GIF:
-        with pytest.raises(ValueError, match="no reader of GIF"):
+        with pytest.raises(ValueError, match="a form that this OpenImageIO lacks"):
             read_image(path)
     else:  # Writers disagree on how to widen a TIFF's palette to 16 bits, by one level in 256.
         assert_allclose(

@@ -45,7 +45,7 @@ def test_subfolders_strays_and_positions(rng, tmp_path):
     [
         ([], "no images"),
         (["a.png", "b/c.png"], "ambiguous"),
-        (["a.png", "a.bmp"], "both name"),
+        (["a.png", "a.bmp"], "a.png share their stem"),
         (["a/1.jpg", "a/1.png", "b/1.jpg"], "1.png share their stem.*mask"),
         (["a/1.jpg", "a/1_Mask.png", "b/1.jpg"], "1_Mask.png share their stem"),
         (["a/1.png", "b/1.HEIC"], "1.HEIC is a HEIF"),

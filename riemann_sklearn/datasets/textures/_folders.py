@@ -74,8 +74,8 @@ def find_images(folder: Path) -> list[Path]:
     return _images_among(_files(folder))
 
 
-def find_classes(folder: Path, is_kept: Callable[[Path], bool]) -> dict[str, list[Path]]:
-    """Return each class's images, from one image or one subfolder per class."""
+def find_labelled(folder: Path, is_kept: Callable[[Path], bool]) -> list[Path]:
+    """Return the images of a folder, which lie either all in it or all in its subfolders."""
     if not folder.is_dir():
         raise FileNotFoundError(f"{folder} is not a folder of images, nor a CSV file of them.")
     entries = list(filter(is_kept, _visible(folder)))
@@ -83,32 +83,20 @@ def find_classes(folder: Path, is_kept: Callable[[Path], bool]) -> dict[str, lis
         raise ValueError(f"{broken[0]} is a link to nothing. Mend it, or remove it.")
     loose = _images_among([entry for entry in entries if not entry.is_dir()])
     subfolders = {entry: find_images(entry) for entry in entries if entry.is_dir()}
-    kept = {entry: list(filter(is_kept, images)) for entry, images in subfolders.items()}
-    filled = {entry: images for entry, images in kept.items() if images}
-    if loose and filled:
+    nested = [path for images in subfolders.values() for path in images if is_kept(path)]
+    if loose and nested:
         raise ValueError(
             f"{folder} holds both images, like {loose[0].name}, and subfolders of images, like "
-            f"{next(iter(filled)).name}, so its classes are ambiguous. Keep one kind, or "
-            "exclude the other."
+            f"{nested[0].parent}, so its classes are ambiguous. Keep one kind, or exclude one."
         )
-    if not (found := filled or {path: [path] for path in loose}):
+    if not (images := loose or nested):
         raise ValueError(f"{folder} holds no images ({', '.join(sorted(SUFFIXES))}).")
-    for entry, images in subfolders.items():
-        if filled and not images:
-            _check_is_no_class(entry)
-    classes: dict[str, list[Path]] = {}
-    for entry, images in found.items():
-        name = composed(entry.name if filled else entry.stem)
-        if name in classes:
-            raise ValueError(
-                f"{classes[name][0]} and {entry} both name the class {name!r}. If one is a mask "
-                "or a copy, move it out; otherwise put each class's images in a subfolder."
-            )
-        classes[name] = images
-    images = [path for paths in classes.values() for path in paths]
+    for subfolder, own in subfolders.items():
+        if nested and not own:
+            _check_is_no_class(subfolder)
     _check_no_masks(images)
     _check_no_shared_files(images)
-    return classes
+    return images
 
 
 def _check_is_no_class(subfolder: Path) -> None:

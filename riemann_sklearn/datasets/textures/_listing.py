@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import fnmatch
+import itertools
 import re
 import unicodedata
 import warnings
@@ -12,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ._folders import composed, find_classes
+from ._folders import composed, find_labelled
 
 #: A name and a number, as in "scratches_12".
 _NUMBERED = r"(.*?)[-_. (]*\d+\)?"
@@ -44,8 +45,9 @@ def list_images(source: Path, pattern: str | None, exclude: str | Sequence[str])
     if is_table:
         entries = [entry for entry in _read_table(source) if is_kept(entry.name)]
     else:
-        classes = find_classes(source, lambda path: is_kept(path.relative_to(source).as_posix()))
-        entries = [entry for item in classes.items() for entry in _by_subfolder(source, *item)]
+        paths = find_labelled(source, lambda path: is_kept(path.relative_to(source).as_posix()))
+        classes = itertools.groupby(paths, lambda path: path.relative_to(source).parts[0])
+        entries = [entry for _, own in classes for entry in _of_one_class(source, list(own))]
     if not entries:
         raise ValueError(f"{source} lists no images, or all are excluded.")
     if pattern is not None:
@@ -55,9 +57,10 @@ def list_images(source: Path, pattern: str | None, exclude: str | Sequence[str])
     return sorted(entries, key=lambda entry: entry.label)
 
 
-def _by_subfolder(root: Path, label: str, paths: list[Path]) -> list[Entry]:
+def _of_one_class(root: Path, paths: list[Path]) -> list[Entry]:
     """Take as specimens the folders at the first level where a class's paths part."""
     names = [path.relative_to(root).parts for path in paths]
+    label = composed(names[0][0] if names[0][1:] else paths[0].stem)
     levels = (k for k, parts in enumerate(zip(*names, strict=False)) if len(set(parts)) > 1)
     level = next(levels, len(names[0]))
     return [
