@@ -10,6 +10,9 @@ from ._labels import memberships
 
 #: The penalties that are tried, as multiples of the features' total variance.
 _PENALTIES = np.logspace(-3, 2, 16)
+#: Their log-prior, a decade wide. With few samples all light penalties give nearly one model, which
+#: would otherwise get many votes.
+_LOG_PRIOR = -(np.log10(_PENALTIES) ** 2) / 2
 #: The multiples of a prior model that the weights may be drawn towards.
 _PRIOR_SHARES = (0.0, 0.5, 1.0)
 
@@ -50,9 +53,8 @@ def fit_ridge(
         for rest in rests
     ]
     coef, errors = zero.copy(), np.zeros(targets.shape)
-    for start, rest, weights in zip(
-        starts, rests, softmax(-total / 2 * np.log(losses)), strict=True
-    ):
+    posterior = softmax(_LOG_PRIOR - total / 2 * np.log(losses))
+    for start, rest, weights in zip(starts, rests, posterior, strict=True):
         duals = basis @ ((weights @ inverses)[:, None] * (basis.T @ rest))
         coef += weights.sum() * start + duals.T @ X
         for k in np.flatnonzero(weights > 1e-12).tolist():
