@@ -97,6 +97,7 @@ def calibrate(
     shares are added. That settles the labels. `fit_temperature` then scales it all. The shares and
     the temperature go by `costs`, which are the counts times any class weights.
     """
+    scores = scores * (abs(scores) > 1e-12)  # Rounding errors must not be scaled up to evidence.
     members = memberships(labels) * counts[:, None]
     own = scores[:, np.arange(len(labels)), labels]
     centres = counts @ scores / counts.sum()

@@ -5,14 +5,11 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import softmax
 
-from ._calibration import Discriminants, calibrate, class_shares
+from ._calibration import Discriminants, calibrate
 from ._labels import memberships
 
 #: The penalties that are tried, as multiples of the features' total variance.
 _PENALTIES = np.logspace(-3, 2, 16)
-#: Their log-prior, a decade wide. With few samples all light penalties give nearly one model, which
-#: would otherwise get many votes.
-_LOG_PRIOR = -(np.log10(_PENALTIES) ** 2) / 2
 #: The multiples of a prior model that the weights may be drawn towards.
 _PRIOR_SHARES = (0.0, 0.5, 1.0)
 
@@ -53,7 +50,9 @@ def fit_ridge(
         for rest in rests
     ]
     coef, errors = zero.copy(), np.zeros(targets.shape)
-    posterior = softmax(_LOG_PRIOR - total / 2 * np.log(losses))
+    # The prior is a decade wide. With few samples all light penalties give nearly one model, which
+    # would otherwise get many votes.
+    posterior = softmax(-(np.log10(_PENALTIES) ** 2) / 2 - total / 2 * np.log(losses))
     for start, rest, weights in zip(starts, rests, posterior, strict=True):
         duals = basis @ ((weights @ inverses)[:, None] * (basis.T @ rest))
         coef += weights.sum() * start + duals.T @ X
@@ -67,10 +66,7 @@ def calibrated(
     model: Discriminants, labels: np.ndarray, counts: np.ndarray, costs: np.ndarray
 ) -> np.ndarray:
     """Return the weights and, last, the constants (classes, p + 1) of the log-probabilities."""
-    if len(labels) > len(model.coef):
-        (weight,), intercepts = calibrate(model.held_out[None], labels, counts, costs)
-    else:  # With one sample a class, none can be held out, so the scores keep their own scale.
-        weight, intercepts = 1, np.log(class_shares(np.bincount(labels, costs)))
+    (weight,), intercepts = calibrate(model.held_out[None], labels, counts, costs)
     return np.column_stack([weight * model.coef, weight * model.intercept + intercepts])
 
 

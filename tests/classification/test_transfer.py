@@ -147,11 +147,18 @@ def test_labels_of_one_class_do_not_bias_the_centre_now_or_later(rng):
     assert abs(mine.predict(X[160:]).mean() - 0.5) < 0.1
 
 
-def test_the_pool_is_honest_before_it_is_adapted_and_stricter_after(rng):
-    pool, people = pool_of(rng), [person(rng, 100) for _ in range(20)]
-    X, y = map(np.concatenate, zip(*people, strict=True))
+def test_a_pool_is_honest_before_it_is_adapted(rng):
+    gaps = []
+    for _ in range(12):  # Six people tell a pool's accuracy only to a tenth.
+        X, y = map(np.concatenate, zip(*(person(rng, 40) for _ in range(20)), strict=True))
+        pool = pool_of(rng)
+        gaps.append(pool.predict_proba(X).max(axis=1).mean() - pool.score(X, y))
+    assert abs(np.mean(gaps)) < 0.07
+
+
+def test_the_pool_is_stricter_once_it_is_adapted(rng):
+    pool, X = pool_of(rng), np.concatenate([person(rng, 100)[0] for _ in range(20)])
     assert (pool.score_samples(X) < 0).mean() < 0.1
-    assert pool.predict_proba(X).max(axis=1).mean() == pytest.approx(pool.score(X, y), abs=0.1)
     is_unfamiliar = pool.adapt(X[:30]).score_samples(X) < 0
     assert is_unfamiliar[:100].mean() < 0.05
     assert is_unfamiliar[100:].mean() > 0.95

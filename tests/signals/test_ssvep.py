@@ -6,7 +6,6 @@ from sklearn.metrics import recall_score
 
 import riemann_sklearn as rs
 from riemann_sklearn.signals.ssvep._evidence import (
-    fit_waveforms,
     is_phase_locked,
     line_statistics,
     split,
@@ -138,13 +137,12 @@ def test_declared_rates_are_obeyed_whatever_the_trials_show():
 
 
 def test_random_phases_are_seldom_taken_for_locked_ones(rng):
-    labels, lines = np.arange(24) % 3, np.outer([1, 2], STIMULI)
+    labels, pairs = np.arange(24) % 3, np.eye(3)
     found = []
-    for phases in [np.zeros(24), *rng.uniform(0, 7, (100, 24))]:
+    for phases in [np.zeros(24), *rng.uniform(0, 7, (200, 24))]:
         amplitudes = rng.normal(size=(24, 6, 4, 2))
         amplitudes[np.arange(24), labels, 0] += 5 * np.c_[np.cos(phases), np.sin(phases)]
-        model = fit_waveforms(amplitudes, lines, labels, np.ones(24), np.eye(3))
-        found.append(is_phase_locked(model.held_out, labels))
+        found.append(is_phase_locked(amplitudes, labels, pairs))
     assert found[0]
     assert np.mean(found[1:]) < 0.05
 

@@ -20,9 +20,8 @@ _NEW_PERSON = 0.25
 _SEVERAL_PEOPLE = 0.45
 #: A trial's own background counts as one trial, and the training set's as two.
 _OWN_SHARE = 1 / 3
-#: Real trials with random signs exceed this many standard errors in one training set in a hundred.
-#: They reach one on average, because the noise is learnt from the held-out trials too.
-_SIGNIFICANT = 4.0
+#: Random phases exceed this many standard errors in about one training set in a hundred.
+_SIGNIFICANT = 2.5
 
 
 def split(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -129,14 +128,22 @@ def _fit_harmonic(
     return model._replace(coef=coef.reshape(len(coef), -1))
 
 
-def is_phase_locked(held_out: np.ndarray, labels: np.ndarray) -> bool:
-    """Tell whether the waveforms' held-out scores (n, classes) favour the right class.
+def is_phase_locked(amplitudes: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> bool:
+    """Tell whether trials of one class have like amplitudes (n, lines, r, 2) at its own lines.
 
-    With random phases, a trial's margin is as often negative as positive. Each pair of trials
-    enters the margins of both, which doubles the variance of their sum.
+    With random phases, the product of two trials' amplitudes is as often negative as positive.
+    Each harmonic and component counts by its excess power, which is blind to the phases.
     """
-    margins = held_out[np.arange(len(labels)), labels] - held_out.mean(axis=1)
-    return bool(margins.mean() > _SIGNIFICANT * np.sqrt(2 * margins.var() / len(margins)))
+    scaled = amplitudes / np.sqrt((amplitudes**2).mean(axis=(0, 3), keepdims=True)).clip(1e-100)
+    by_class = [
+        scaled[labels == k, stimulus :: pairs.shape[1]] for k, stimulus in np.argwhere(pairs)
+    ]
+    excess = ((np.concatenate(by_class) ** 2).mean(axis=(0, 3))[..., None] - 1).clip(0)
+    total = squares = 0.0
+    for own in by_class:
+        products = np.triu(np.tensordot(own * excess, own, ((1, 2, 3), (1, 2, 3))), 1)
+        total, squares = total + products.sum(), squares + (products**2).sum()
+    return bool(total > _SIGNIFICANT * np.sqrt(squares))
 
 
 def is_one_person(known: np.ndarray, spacing: float) -> float:

@@ -166,22 +166,20 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         pairs = pair_classes(self.frequencies, classes, labels, strengths)
         self.frequencies_ = np.where(pairs.any(axis=1), pairs @ rates, np.nan)
 
-        self.mean_backgrounds_ = backgrounds.mean(axis=0)
-        waveforms = evidence.fit_waveforms(
-            self._waveforms(backgrounds, amplitudes), lines, labels, weights, pairs
-        )
         # With random phases the waveforms are noise. Labels that share a rate have nothing else.
         share_a_rate = pairs.sum(axis=0).max() > 1
-        has_waveforms = share_a_rate or evidence.is_phase_locked(waveforms.held_out, labels)
+        has_waveforms = share_a_rate or evidence.is_phase_locked(amplitudes, labels, pairs)
         # Habits add nothing to waveforms except for rest, and cannot be tried on a lone trial.
         has_habits = len(labels) > len(classes) and not (has_waveforms and pairs.any(axis=1).all())
         stimuli = spread_rows(len(rates), len(rates) if has_habits else _FEW_STIMULI)
         self.habit_lines_ = np.arange(lines.size).reshape(lines.shape)[:, stimuli]
         habits = self._fit_space(*leading)
+        self.mean_backgrounds_ = backgrounds.mean(axis=0) if has_waveforms else None
+        waveforms = self._waveforms(backgrounds, amplitudes)
         models = [
             evidence.fit_strengths(strengths, labels, weights, pairs),
             fit_ridge(habits, labels, weights / weights.max()),  # Above 1, they would be copies.
-            waveforms,
+            evidence.fit_waveforms(waveforms, lines, labels, weights, pairs),
         ]
         is_pool = evidence.is_one_person(self.backgrounds_, self.spacing_) < 0.5
         general = [True, False, share_a_rate or (is_pool and has_waveforms)]
