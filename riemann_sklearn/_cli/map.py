@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         help="polygons, points, or a raster of numbers or colours; one file, or one for each chip",
     )
-    source.add_argument("--model", type=user_path, help="a pickle from --save; you must trust it")
+    source.add_argument("--model", type=user_path, help="a pickle from --save, and one you trust")
     add("--field", metavar="NAME", help="the attribute that holds a polygon's class")
     add(
         "--unlabelled",

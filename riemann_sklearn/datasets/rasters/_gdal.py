@@ -112,14 +112,13 @@ def _read_world_file(world: Path, image: Path) -> tuple[float, ...]:
     """Return its transform. GDAL would take 500,005.0 for 500, and skip what it cannot parse."""
     text = world.read_text("utf-8-sig", "replace")
     try:
-        a, d, b, e, x, y = map(float, (text if "." in text else text.replace(",", ".")).split())
+        transform = require("affine").loadsw(text if "." in text else text.replace(",", "."))
     except ValueError:
         raise ValueError(
             f"{world} does not place {image.name}. A world file is six numbers, one to a line, in "
             "plain text without thousands separators. Correct it, or remove it."
         ) from None
-    # A world file gives the middle of the first pixel.
-    return checked_grid(None, (a, b, x - (a + b) / 2, d, e, y - (d + e) / 2), world).transform
+    return checked_grid(None, transform[:6], world).transform
 
 
 def _beside(path: Path, suffixes: list[str]) -> Path | None:

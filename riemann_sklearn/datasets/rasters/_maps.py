@@ -164,10 +164,8 @@ def _describe(path: Path, grid: Grid | None, names: list[str]) -> dict[Path, str
     """Return the sidecars that name the classes, and that place a PNG on the ground."""
     files, facts = {}, ""
     if grid:
-        a, b, c, d, e, f = map(float, grid.transform)
-        # A world file gives the middle of the first pixel.
-        numbers = a, d, b, e, c + (a + b) / 2, f + (d + e) / 2
-        files[_world_file(path)] = "".join(f"{number!r}\n" for number in numbers)
+        affine = require("affine")
+        files[_world_file(path)] = affine.dumpsw(affine.Affine(*map(float, grid.transform)))
         facts += f"<SRS>{escape(grid.crs)}</SRS>" if grid.crs else ""
     if names:
         listed = "".join(f"<Category>{escape(name)}</Category>" for name in ["", *names])
