@@ -125,8 +125,8 @@ def load(name):
 def test_old_pickles_answer_the_same(name):
     for model, data, method, expected in load(name):
         for each in (model, pickle.loads(pickle.dumps(model))):
-            is_single = isinstance(each, rs.SceneClassifier | TexturePipeline)
-            tolerance = 1e-3 if is_single else 1e-7  # Those two work partly in single precision.
+            is_single = isinstance(each, rs.SceneClassifier | rs.DefectDetector | TexturePipeline)
+            tolerance = 1e-3 if is_single else 1e-7  # Those work partly in single precision.
             assert_allclose(getattr(each, method)(data), expected, rtol=1e-6, atol=tolerance)
         assert repr(model)  # An estimator's repr reads every parameter.
 
