@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin, StackEstimator
-from .._base.matrices import check_fitted_matrices, read_spread, spread_rows
+from .._base.matrices import check_fitted_matrices, read_spread, remembered, spread_rows
 from .._base.names import band_names, input_names, name_table, note_names
 from .._checks.arrays import as_lazy_samples
 from .._checks.errors import Namer, from_row
@@ -224,7 +225,8 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             raise ValueError(
                 f"average_ must hold matrices of the output's shape; got {self.average_.shape}."
             )
-        return check_fitted_matrices(self.average_[None], "average_").factors[0]
+        derive = partial(check_fitted_matrices, self.average_[None], "average_")
+        return remembered(self, "average_", self.average_, derive).factors[0]
 
     def _input_scales(self) -> np.ndarray:
         return self.scales_.reshape(-1, self.scales_.shape[-1])

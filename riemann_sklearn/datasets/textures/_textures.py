@@ -51,7 +51,7 @@ def load_textures(
         class, and any second one the specimen. By default, names that differ only in a final number
         are one class, if a flat folder has five or more of each; otherwise each file is a class.
     exclude : str or sequence of str, default=()
-        Wildcards for the files and subfolders to leave out, such as "*_mask.png".
+        Wildcards for the files and subfolders to leave out, such as ``"*_mask.png"``.
 
     Returns
     -------
