@@ -12,8 +12,9 @@ import math
 from ..datasets import open_scene, write_map
 from ..datasets.rasters._maps import check_map_path
 from ..scenes import detect_change, ground_area
+from .arguments import user_path
 from .output import printable
-from .scene_options import add_shared_arguments, progress_bar, threads, user_path
+from .scene_options import add_shared_arguments, progress_bar, threads
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -18,8 +18,9 @@ from ..datasets import held_out_report, open_labels, open_scene, write_map
 from ..datasets._files import check_output, write_output
 from ..datasets.rasters._maps import check_map_path
 from ..scenes import SceneClassifier
+from .arguments import user_path
 from .output import printable
-from .scene_options import add_shared_arguments, progress_bar, threads, user_path
+from .scene_options import add_shared_arguments, progress_bar, threads
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from .._checks.parameters import check_number
 from ..datasets.rasters._gdal import require
-
-
-def user_path(text: str) -> Path:
-    """Expand a ~ that the shell left, as in --output=~/map.tif."""
-    return Path(text).expanduser()
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:

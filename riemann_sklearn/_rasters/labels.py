@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from .scene import CHANNELS_LAST, Scene, as_list
 
 #: Painted classes are named by their colours.
 BLACK, WHITE = "#000000", "#ffffff"
+#: Labels that are painted in greys alone are numbers.
+_GREY_LEVELS = {"#" + 3 * f"{level:02x}": level for level in range(256)}
 
 
 class Labels(NamedTuple):
@@ -164,11 +167,9 @@ def _values_and_gaps(block: np.ndarray, raster: LabelRaster) -> tuple[np.ndarray
             values = np.where(gaps, "", values).astype(str)
     if values.dtype.kind not in "biufU":
         raise ValueError(f"labels must be whole numbers or strings; got dtype {values.dtype}.")
-    if values.dtype.kind == "U":
-        return values, gaps | (values == "")
     if raster.no_data is not None:
         gaps = gaps | (values == raster.no_data)
-    return values, gaps | np.isnan(values)
+    return values, gaps | (values == "" if values.dtype.kind == "U" else np.isnan(values))
 
 
 def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -204,10 +205,11 @@ def _is_auto(unlabelled: Any) -> bool:
 
 def _is_named(values: np.ndarray, unlabelled: Any) -> np.ndarray:
     """Tell which of the values the user named as unlabelled."""
-    named = np.ravel([] if unlabelled is None else unlabelled).tolist()
-    if values.dtype.kind == "U":  # A field may hold "0", and a colour may be given in capitals.
-        return np.isin(np.char.lower(values), [str(name).lower() for name in named])
-    numbers = [{BLACK: 0, WHITE: 255}.get(name, name) for name in named]
+    named = np.array([] if unlabelled is None else unlabelled, object).ravel().tolist()
+    named = [name.lower() if re.fullmatch("#[0-9A-Fa-f]{6}", str(name)) else name for name in named]
+    if values.dtype.kind == "U":  # A field may hold "0".
+        return np.isin(values, list(map(str, named)))
+    numbers = [_GREY_LEVELS.get(name, name) for name in named]
     if len(values) and any(isinstance(number, str) for number in numbers):
         raise ValueError(
             f"unlabelled must be 'auto', None or a value like those of the labels, such as "

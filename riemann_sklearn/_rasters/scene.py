@@ -311,7 +311,7 @@ def _from_frame(frame: Any) -> Scene:
     return scene._computed(_join_dates) if time else scene
 
 
-def as_scene(scene: Any, name: str = "scene") -> Scene:
+def as_scene(scene: Any, name: str = "scene", max_channels: int = MAX_CHANNELS) -> Scene:
     """Check the type and the shape of a scene."""
     first = scene[0] if isinstance(scene, list | tuple) and scene else scene
     if isinstance(first, str | os.PathLike):
@@ -327,10 +327,10 @@ def as_scene(scene: Any, name: str = "scene") -> Scene:
             f"the first axes, use np.moveaxis({name}, (0, 1), (-2, -1))."
         )
     holds_matrices = data.ndim > (2 if data.dtype.kind == "c" else 3)
-    if holds_matrices and data.shape[-1] > MAX_CHANNELS:
+    if holds_matrices and data.shape[-1] > max_channels:
         raise ValueError(
             f"{name} has shape {data.shape}, so {data.shape[-1]} channels; the limit for a scene "
-            f"of matrices is {MAX_CHANNELS}. Rows and columns must be the first two axes."
+            f"of matrices is {max_channels}. Rows and columns must be the first two axes."
         )
     return given
 

@@ -54,7 +54,8 @@ class Tile:
 def tile_side(*scenes: Scene) -> int:
     """Return `SIDE`, or less if the pixels are so large that a tile would not fit in memory."""
     size = sum(int(np.prod(scene.pixel_shape)) for scene in scenes)
-    medium = 48 if scenes[0].is_image else 128  # Matrices are averaged over cells at once.
+    # Matrices are averaged over cells at once. Those of 1 x 1 are an image's bands.
+    medium = 128 if np.prod(scenes[0].pixel_shape[1:]) > 1 else 48
     return SIDE // (1 if size <= 16 else 2 if size <= medium else 4)
 
 

@@ -48,7 +48,7 @@ def ground_area(mask: Any) -> float:
     """
     import pyproj
 
-    if mask.dtype != bool or mask.ndim != 2:
+    if not hasattr(mask, "dtype") or mask.dtype != bool or mask.ndim != 2:
         raise ValueError("mask must be true or false for each pixel, such as changed == 1.")
     grid = grid_of(mask := rows_first(mask)) if is_data_array(mask) else None
     if not (grid and grid.crs) or not pyproj.CRS(grid.crs).geodetic_crs:

@@ -12,6 +12,7 @@ from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks.errors import BeyondRepairError, SampleError
+from .._checks.limits import MAX_SIZE
 from .._checks.parameters import check_n_jobs
 from .._linalg.streams import is_dask
 from .._rasters.labels import smallest_dtype
@@ -71,7 +72,7 @@ def predict_map(
         raise ValueError("A SceneClassifier maps whole scenes itself. Call its predict(scene).")
     check_is_fitted(estimator)
     check_n_jobs(n_jobs)
-    given = as_scene(scene)
+    given = as_scene(scene, max_channels=MAX_SIZE)
     frame, shape = given.frame, given.data.shape
     if len(shape) < 4:
         raise ValueError(f"scene must be (rows, cols, m, m) or (rows, cols, F, m, m); got {shape}.")

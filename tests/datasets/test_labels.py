@@ -10,6 +10,7 @@ import pytest
 import rasterio
 import rasterio.shutil
 import shapely
+import xarray as xr
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageDraw
 
@@ -248,3 +249,36 @@ def test_overwriting_keeps_the_world_file_of_another_tiff(scene):
     for overwrite in False, True:
         write_map(TRUTH, "scene.tiff", overwrite=overwrite)
     assert Path("scene.tfw").exists()
+
+
+@pytest.mark.parametrize("gap", [0, 255])
+def test_painted_labels_with_both_alpha_and_a_no_data_value(scene, gap):
+    painted = COLOURS[TRUTH]
+    painted[TRUTH == 0, :3], painted[TRUTH == 3, 3] = gap, 0
+    write_tiff("a.tif", np.moveaxis(painted, 2, 0), nodata=gap, photometric="RGB", alpha="yes")
+    assert_array_equal(open_labels("a.tif", scene), np.array(["", "#c80000", "#005a00", ""])[TRUTH])
+
+
+@pytest.mark.parametrize(
+    ("unlabelled", "classes"),
+    [("#555555", [0, 170, 255]), ("#FFFFFF", [0, 85, 170]), (["#ffffff", 0], [85, 170])],
+)
+def test_any_grey_may_be_named_by_its_colour(scene, unlabelled, classes):
+    Image.fromarray(85 * TRUTH).convert("RGB").save("a.png")
+    assert encode_labels(open_labels("a.png", scene, None, unlabelled)).classes.tolist() == classes
+
+
+def test_names_that_differ_in_case_are_two_classes():
+    assert encode_labels([["A", "a", "b"]], unlabelled="a").classes.tolist() == ["A", "b"]
+
+
+@pytest.mark.parametrize("are_given", [False, True])
+@pytest.mark.parametrize(
+    ("classes", "gap"),
+    [([1, 2], -3.4e38), ([1, 2], 9.96921e36), ([1, 2], np.nan), (["b", "na"], "NA")],
+)
+def test_a_map_s_no_data_value_is_no_class(scene, classes, gap, are_given):
+    found = xr.DataArray([[gap, *classes]], dims=("y", "x"), attrs={"_FillValue": gap}).chunk(1)
+    legend = write_map(found, "a.png", classes=classes if are_given else None)
+    assert legend == {0: None, 1: classes[0], 2: classes[1]}
+    assert_array_equal(Image.open("a.png"), [[0, 1, 2]])

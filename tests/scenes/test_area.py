@@ -32,3 +32,9 @@ def test_the_area_is_that_of_the_geodesic_polygon(code, corner, step):
     assert rs.ground_area(mask) == pytest.approx(expected, rel=1e-4)
     with pytest.raises(ValueError, match="changed == 1"):
         rs.ground_area(mask.astype("u1"))
+
+
+@pytest.mark.parametrize("mask", ["changed.tif", xr.Dataset({"a": (("y", "x"), [[True]])})])
+def test_what_is_no_array_is_refused(mask):
+    with pytest.raises(ValueError, match="changed == 1"):
+        rs.ground_area(mask)

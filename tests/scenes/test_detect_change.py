@@ -1,3 +1,5 @@
+import tracemalloc
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -159,3 +161,12 @@ def test_bad_input_is_named(rng):
     ]:
         with pytest.raises(ValueError, match=message):
             rs.detect_change(before, after)
+
+
+def test_many_bands_take_the_memory_of_a_small_tile(rng):
+    before, after = rng.random((2, 520, 520, 60), "f4")
+    tracemalloc.start()
+    rs.detect_change(before, after)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 300e6

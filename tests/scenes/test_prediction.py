@@ -108,3 +108,9 @@ def test_the_no_data_value_is_a_gap(rng, chunks):
     scene = xr.DataArray(X.reshape(3, 4, 3, 3), dims=list("yxij"), attrs={"_FillValue": -9999})
     found = rs.predict_map(model, scene.chunk(chunks) if chunks else scene)
     assert_array_equal(found.values.ravel(), np.where(np.isin(range(12), [0, 5]), 0, y + 1))
+
+
+def test_matrices_may_be_larger_than_those_of_a_scene_classifier():
+    model = rs.HuberCentroidClassifier().fit([np.eye(40), 9 * np.eye(40)], [1, 2])
+    scene = np.array([[1.5, 8]])[..., None, None] * np.eye(40)
+    assert_array_equal(rs.predict_map(model, scene), [[1, 2]])

@@ -162,10 +162,15 @@ def _read_block(file: Any, indices: list[int], clear: list[int], window: Region)
     """Return values, or colours packed in one number, masked where they are transparent."""
     values, *others = file.read(indices, window=window)
     gaps = np.isin(values, clear) if clear else np.zeros(values.shape, bool)
-    if others or has_mask(file):  # The no-data value of a single band may be overruled.
-        gaps |= file.dataset_mask(window=window) == 0
+    # GDAL's own mask of a file with a no-data value would ignore an alpha band, or misread it.
+    if file.count > len(indices):
+        gaps |= file.read(file.count, window=window) == 0
+    elif has_mask(file):
+        gaps |= file.read_masks(1, window=window) == 0
     if others:
         values = values.astype("u4") << 16 | others[0].astype("u4") << 8 | others[1]
+        if None not in file.nodatavals[:3]:
+            gaps |= values == int.from_bytes(bytes(map(int, file.nodatavals[:3])))
     return np.ma.MaskedArray(values, gaps)
 
 

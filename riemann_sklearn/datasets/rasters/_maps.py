@@ -16,7 +16,7 @@ import numpy as np
 from ..._linalg.streams import is_dask
 from ..._rasters.frames import is_data_array, no_data_value, rows_first
 from ..._rasters.grids import Grid, grid_of
-from ..._rasters.labels import encode_labels, label_table
+from ..._rasters.labels import LabelRaster, Labels, label_table, number_classes, read_marks
 from .._files import check_output, write_output
 from ._gdal import TIFF_SUFFIXES, open_raster, require
 from ._polsarpro import is_in_product
@@ -74,12 +74,12 @@ def write_map(
     """
     check_map_path(path := Path(path).expanduser(), [], overwrite)
     frame = rows_first(labels) if is_data_array(labels) else None
-    if np.ndim(labels) != 2:
+    if np.ndim(labels) != 2 or 0 in np.shape(labels):
         raise ValueError(f"labels must be a map of shape (rows, cols); got {np.shape(labels)}.")
     data, gap = (labels, None) if frame is None else (frame.data, no_data_value(frame))
     if classes is None:
         data = data.compute() if is_dask(data) else data
-        classes = encode_labels(data, unlabelled=gap).classes
+        classes = _number(data, gap).classes
     encode = functools.partial(_encode, classes := np.unique(classes), gap)
     if is_dask(data):  # Codes take far less memory than names.
         codes = data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute()
@@ -126,9 +126,14 @@ def _world_file(path: Path) -> Path:
     return path.with_suffix(".pgw" if path.suffix.lower() == ".png" else ".tfw")
 
 
+def _number(block: Any, gap: Any) -> Labels:
+    """Take every value as a class, except in gaps."""
+    return number_classes([read_marks(LabelRaster(np.asanyarray(block), no_data=gap), None)], None)
+
+
 def _encode(classes: np.ndarray, gap: Any, block: np.ndarray) -> np.ndarray:
     """Return k + 1 for ``classes[k]``, and 0 in gaps."""
-    (codes,), found, _ = encode_labels(block, unlabelled=gap)
+    (codes,), found, _ = _number(block, gap)
     if strangers := found[~np.isin(found, classes)].tolist():
         raise ValueError(f"The map holds {strangers[0]!r}, which classes lacks. Leave classes out.")
     return np.append(0, 1 + classes.searchsorted(found)).astype(np.uint8)[codes]
