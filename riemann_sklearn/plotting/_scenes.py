@@ -93,7 +93,8 @@ def plot_scene(
     shown = np.ma.asarray(raster[window].compute() if is_dask(raster) else raster[window])
     if is_data_array(labels) and (gap := no_data_value(labels)) is not None:
         shown = np.ma.masked_where((shown == gap) | (shown != shown), shown)
-    pixels = as_pixels(given.data[window])
+    thinned = as_scene((given.data if given.frame is None else given.frame)[window])
+    pixels = as_pixels(thinned.data[:, :])
     if given.is_image:  # The first three bands, averaged over the dates that have them.
         dates = pixels.reshape(*pixels.shape[:2], given.n_dates, -1)[..., :3]
         pixels = np.ma.masked_invalid(dates).mean(axis=2).filled(np.nan)
