@@ -166,7 +166,7 @@ def main():
     parser.add_argument("--output", type=Path, default=Path("build/figures"), help="for the plots")
     options, start = parser.parse_args(), time.perf_counter()
     options.output.mkdir(parents=True, exist_ok=True)
-    textures = rs.datasets.load_textures(options.folder)
+    textures = rs.datasets.load_textures(options.folder, pattern="(.*)")
     hajri(textures)
     ilea(textures, options.output)
     print(f"\nDone in {(time.perf_counter() - start) / 60:.1f} minutes. Plots: {options.output}.")
