@@ -35,10 +35,11 @@ def run(options: argparse.Namespace) -> None:
         with progress_bar():
             found = found.compute()
     colours = {0: "#000000", 1: "#ffffff"}
-    write_map(found, output, classes=[0, 1], colours=colours, overwrite=options.overwrite)
+    legend = write_map(found, output, classes=[0, 1], colours=colours, overwrite=options.overwrite)
 
     n_changed, n_known = int((found == 1).sum()), int((found <= 1).sum())
     area = ground_area(found == 1)
     extent = "" if math.isnan(area) else f", or {area / 1e6:,.4f} km²"
     print(f"Changed: {n_changed:,} of {n_known:,} pixels ({n_changed / n_known:.2%}){extent}.")
-    print(f"Wrote {printable(output)}. In it, 1 is changed, 0 unchanged and 255 no data.")
+    gap = next(number for number, label in legend.items() if label is None)
+    print(f"Wrote {printable(output)}. In it, 1 is changed, 0 unchanged and {gap} no data.")

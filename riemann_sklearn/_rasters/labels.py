@@ -18,7 +18,7 @@ from .scene import CHANNELS_LAST, Scene, as_list
 #: Painted classes are named by their colours.
 BLACK, WHITE = "#000000", "#ffffff"
 #: Labels that are painted in greys alone are numbers.
-_GREY_LEVELS = {"#" + 3 * f"{level:02x}": level for level in range(256)}
+GREY_LEVELS = {"#" + 3 * f"{level:02x}": level for level in range(256)}
 
 
 class Labels(NamedTuple):
@@ -209,7 +209,7 @@ def _is_named(values: np.ndarray, unlabelled: Any) -> np.ndarray:
     named = [name.lower() if re.fullmatch("#[0-9A-Fa-f]{6}", str(name)) else name for name in named]
     if values.dtype.kind == "U":  # A field may hold "0".
         return np.isin(values, list(map(str, named)))
-    numbers = [_GREY_LEVELS.get(name, name) for name in named]
+    numbers = [GREY_LEVELS.get(name, name) for name in named]
     if len(values) and any(isinstance(number, str) for number in numbers):
         raise ValueError(
             f"unlabelled must be 'auto', None or a value like those of the labels, such as "

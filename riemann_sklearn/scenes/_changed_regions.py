@@ -12,7 +12,6 @@ step has half of its usual height, since that is where a blurred edge was before
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -130,7 +129,11 @@ class Stepper:
         return steps, valid
 
     def _matrix_steps(
-        self, before: np.ndarray, after: np.ndarray, valid: np.ndarray, corner: Any
+        self,
+        before: np.ndarray,
+        after: np.ndarray,
+        valid: np.ndarray,
+        corner: tuple[int, int] | None,
     ) -> np.ndarray:
         dtype = np.result_type(before, after, np.float32)
         roots = np.sqrt([self.floors, self.floors * self.gains])

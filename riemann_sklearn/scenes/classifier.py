@@ -417,8 +417,14 @@ class SceneClassifier(StackEstimator):
             mapper.gallery.check(scene)
 
         def run(compute: Any, example: np.ndarray) -> Any:
-            options: Any = {"n_jobs": self.n_jobs, "verbose": self.verbose}
-            return map_tiles(compute, [scene], example, halo=mapper.halo, **options)
+            return map_tiles(
+                compute,
+                [scene],
+                example,
+                halo=mapper.halo,
+                n_jobs=self.n_jobs,
+                verbose=self.verbose,
+            )
 
         if result == "familiarity":
             return scene.wrap(run(mapper.familiarity, np.empty((), np.float32)), result)

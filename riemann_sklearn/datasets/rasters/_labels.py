@@ -13,6 +13,7 @@ from ..._linalg.chunks import chunks
 from ..._rasters.grids import Region
 from ..._rasters.labels import (
     BLACK,
+    GREY_LEVELS,
     WHITE,
     LabelRaster,
     Marks,
@@ -180,13 +181,13 @@ def _by_colour(marks: Marks, colours: list[str]) -> Marks:
 
 def _greys_as_numbers(marks: list[Marks]) -> list[Marks]:
     """Let the levels be the labels, if all that was painted on any of the scenes is grey."""
-    if any(c[1:3] * 3 != c[1:] for one in marks if one.white == WHITE for c in one.values):
+    if any(c not in GREY_LEVELS for one in marks if one.white == WHITE for c in one.values):
         return marks
     return [_by_level(one) if one.white == WHITE else one for one in marks]
 
 
 def _by_level(marks: Marks) -> Marks:
-    return marks._replace(values=np.array([int(c[5:], 16) for c in marks.values], "u1"), white=255)
+    return marks._replace(values=np.array([GREY_LEVELS[c] for c in marks.values], "u1"), white=255)
 
 
 def _refuse_blended(marks: Marks, path: Path) -> None:

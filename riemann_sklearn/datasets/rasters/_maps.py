@@ -78,13 +78,13 @@ def write_map(
         raise ValueError(f"labels must be a map of shape (rows, cols); got {np.shape(labels)}.")
     data, gap = (labels, None) if frame is None else (frame.data, no_data_value(frame))
     if classes is None:
-        data = data.compute() if is_dask(data) else data
-        classes = _number(data, gap).classes
-    encode = functools.partial(_encode, classes := np.unique(classes), gap)
-    if is_dask(data):  # Codes take far less memory than names.
-        codes = data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute()
+        (codes,), classes, _ = _number(data.compute() if is_dask(data) else data, gap)
     else:
-        codes = encode(data)
+        encode = functools.partial(_encode, classes := np.unique(classes), gap)
+        if is_dask(data):  # Codes take far less memory than names.
+            codes = data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute()
+        else:
+            codes = encode(data)
     are_names = classes.dtype.kind == "U"
     table = label_table(np.arange(1, len(classes) + 1) if are_names else classes)
     driver = _DRIVERS[path.suffix.lower()]
