@@ -1,11 +1,11 @@
 """scikit-learn estimators for covariance matrices, with their Riemannian geometry."""
 
-from . import datasets, geometry, stats
-from ._base.migrations import restore_old_paths as _restore_old_paths
+from . import _stored, datasets, geometry, stats  # noqa: F401 (_stored registers migrations)
 from .classification import (
     CalibratedRidgeClassifier,
     HuberCentroidClassifier,
     MixtureClassifier,
+    NearestGallery,
     TransferClassifier,
     UnfamiliarWarning,
 )
@@ -46,7 +46,7 @@ from .textures import (
     make_texture_classifier,
 )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "CalibratedRidgeClassifier",
@@ -60,6 +60,7 @@ __all__ = [
     "HuberCentroidClassifier",
     "LandmarkClassifier",
     "MixtureClassifier",
+    "NearestGallery",
     "NetworkCovariances",
     "OutlierDetector",
     "PairwiseDistances",
@@ -95,5 +96,3 @@ __all__ = [
     "spatial_patterns",
     "stats",
 ]
-
-_restore_old_paths()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -30,4 +31,18 @@ def encode_groups(groups: ArrayLike | None, count: int) -> tuple[list[Any], np.n
     ):
         raise SampleError(sample_at(missing[0], "groups"), "is missing. Give it a group.")
     names, labels = np.unique(given, return_inverse=True)
+    _check_spellings(names.tolist())
     return names.tolist(), labels
+
+
+def _check_spellings(names: list[Any]) -> None:
+    """Refuse names that differ only in letter case or Unicode form, which may be one group."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if isinstance(name, str):
+            first = seen.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+            if first != name:
+                raise ValueError(
+                    f"The groups {first!a} and {name!a} differ only in letter case or Unicode "
+                    "form. Spell them alike if they are one group, or else rename one."
+                )

@@ -2,6 +2,7 @@
 
 from .centroid import HuberCentroidClassifier
 from .familiarity import UnfamiliarWarning
+from .gallery import NearestGallery
 from .mixture import MixtureClassifier
 from .ridge import CalibratedRidgeClassifier
 from .transfer import TransferClassifier
@@ -10,6 +11,7 @@ __all__ = [
     "CalibratedRidgeClassifier",
     "HuberCentroidClassifier",
     "MixtureClassifier",
+    "NearestGallery",
     "TransferClassifier",
     "UnfamiliarWarning",
 ]

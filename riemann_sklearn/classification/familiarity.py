@@ -8,28 +8,33 @@ limit. There the model has never been tested, and its probabilities fall towards
 
 from __future__ import annotations
 
-import math
 import warnings
 from abc import abstractmethod
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import bdtrc
 
-from .._linalg.chunks import map_rows
 from ..stats._mixture import log_posteriors
 from ._base import BaseClassifier, Reducer
+from ._limit import familiarity
 
 #: A model's say in the probabilities falls with this power of the squared distance.
 _FADING = 2
 #: Its say never falls below this, so that rounding cannot lose the order of equal shares.
 _LEAST_TRUST = 1e-9
+#: Limits aim at one sound sample in a hundred, and keep that within a factor of two.
+_USUAL_RATE = 0.02
+#: At most this share of sound batches gets a warning for its count.
+_SIGNIFICANCE = 1e-3
 
 
 class UnfamiliarWarning(UserWarning):
-    """Some samples are unlike those that the model was trained on.
+    """Clearly more samples are unlike the training set than its limit allows.
 
     They are still answered, with probabilities nearer to the class shares. The model's
-    ``score_samples`` is negative for them. About one sound sample in a hundred is flagged too.
+    ``score_samples`` is negative for them. It is so for about one sound sample in a hundred too,
+    which raises no warning.
 
     See Also
     --------
@@ -44,87 +49,25 @@ class UnfamiliarWarning(UserWarning):
     """
 
 
-def nearest_squares(
-    points: np.ndarray, gallery: np.ndarray, groups: tuple[np.ndarray, np.ndarray] | None = None
-) -> np.ndarray:
-    """Return the squared distance from each point (n, p) to the nearest of a gallery (k, p).
-
-    `groups` (n,) and (k,) hold points out: none is compared with the gallery of its own group.
-    """
-    norms = np.einsum("kp,kp->k", gallery, gallery)
-
-    def compute(rows: slice) -> np.ndarray:
-        squares = points[rows] @ gallery.T
-        squares *= -2
-        squares += norms
-        if groups is not None:
-            squares[groups[0][rows, None] == groups[1]] = np.inf
-        return squares.min(axis=1) + np.einsum("np,np->n", points[rows], points[rows])
-
-    return map_rows(compute, len(points), len(gallery), None).clip(0)
-
-
-def _quantiles(values: np.ndarray, counts: np.ndarray, levels: list[float]) -> np.ndarray:
-    """Return NumPy's quantiles of values that are each repeated `counts` times."""
-    order = values.argsort()
-    ends, counts = counts[order].cumsum(), counts[order]
-    ranks = np.column_stack([ends - counts, ends - counts.clip(max=1)]).ravel()
-    return np.interp(np.multiply(levels, ranks[-1]), ranks, values[order].repeat(2))
-
-
-def fit_limit(
-    held_out: np.ndarray,
-    rate: float = 0.01,
-    counts: np.ndarray | None = None,
-    levels: tuple[float, float] = (0.5, 0.9),
-) -> float:
-    """Return the squared distance that a share `rate` of samples like these would exceed.
-
-    The logarithms' tail is taken as exponential, through their quantiles at two `levels`. So thirty
-    samples can set the limit for one in a hundred, and a few spoilt ones cannot raise it. Samples
-    that show no spread set no limit.
-    """
-    counts = np.ones(held_out.shape) if counts is None else counts
-    if not (is_usable := (held_out > 0) & np.isfinite(held_out)).any():
-        return math.inf
-    low, high = _quantiles(np.log(held_out[is_usable]), counts[is_usable], list(levels))
-    if high - low < 1e-9:
-        return math.inf
-    tail = 1 - levels[0]
-    return float(
-        np.exp(low + (high - low) * math.log(tail / rate) / math.log(tail / (1 - levels[1])))
-    )
-
-
-def fit_limit_around_means(held_out: np.ndarray, counts: np.ndarray | None = None) -> float:
-    """Return `fit_limit` of squared distances from a mean, or twice their median if that is more.
-
-    With many features these distances hardly vary, and the drift of minutes would pass their
-    limit. So a sample may always lie as far from the mean as two samples do from each other.
-    """
-    counts = np.ones(len(held_out)) if counts is None else counts
-    return max(fit_limit(held_out, counts=counts), 2 * _quantiles(held_out, counts, [0.5])[0])
-
-
-def familiarity(squares: np.ndarray, limit: float) -> np.ndarray:
-    """Return the finite familiarities of samples at these squared distances, which may be inf."""
-    extremes = np.finfo(squares.dtype)
-    log_limit = math.log(min(limit, float(extremes.max) / 2))
-    return log_limit - np.log(squares.clip(extremes.tiny, extremes.max))
-
-
 def trust(familiarities: np.ndarray, fading: float = _FADING) -> np.ndarray:
     """Return the model's weight in the probabilities, up to 1. The class shares have the rest."""
     return np.exp(fading * familiarities.clip(max=0)).clip(_LEAST_TRUST)
 
 
 def warn_of_unfamiliar(familiarities: np.ndarray) -> None:
-    """Tell that samples were unfamiliar. The text is constant, so Python shows it only once."""
-    if familiarities.min() < 0:
+    """Warn if more samples are unfamiliar than chance explains, or if the model is no help at all.
+
+    The first is a binomial test. The second serves batches that are too small for that.
+    """
+    count, total = np.count_nonzero(familiarities < 0), len(familiarities)
+    if count == 0:
+        return
+    chance = bdtrc(count - 1, total, _USUAL_RATE)
+    if chance < _SIGNIFICANCE or trust(familiarities).max() < 0.5:
         warnings.warn(
-            "Some samples are unlike the training set, so their probabilities were moved towards "
-            "the class shares. score_samples is negative for them. If many are, check the units "
-            "and the recording, or train on data like theirs.",
+            f"{count} of {total} samples are unlike the training set, where one in a hundred is "
+            "usual. Their probabilities were moved towards the class shares, and score_samples is "
+            "negative for them. Check the units and the recording, or train on data like theirs.",
             UnfamiliarWarning,
             stacklevel=2,
         )

@@ -14,8 +14,9 @@ from .._checks.parameters import check_weights
 from ._base import DecisionMixin
 from ._calibration import class_shares, leave_one_out
 from ._labels import check_labels, encode_classes, memberships, weigh_classes
+from ._limit import fit_limit_around_means, nearest_squares
 from ._ridge import calibrated, fit_ridge
-from .familiarity import FamiliarityMixin, fit_limit_around_means, nearest_squares
+from .familiarity import FamiliarityMixin
 
 
 class CalibratedRidgeClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):

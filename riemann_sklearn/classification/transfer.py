@@ -19,9 +19,10 @@ from ..preprocessing import Recenter, TangentSpace
 from ._base import DecisionMixin
 from ._calibration import class_shares
 from ._labels import check_labels, encode_classes, index_labels, memberships, weigh_classes
+from ._limit import fit_limit_around_means
 from ._pool import fit_own, fit_pool
 from ._ridge import calibrated
-from .familiarity import FamiliarityMixin, fit_limit_around_means
+from .familiarity import FamiliarityMixin
 
 #: Once a drift is followed, the samples given to `adapt` count as at most this many.
 _START_WEIGHT = 5.0

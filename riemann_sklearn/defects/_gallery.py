@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from ..classification.familiarity import familiarity, fit_limit, nearest_squares
+from ..classification._limit import familiarity, fit_limit, nearest_squares
 
 #: The most windows in a gallery, and the most that they are chosen from.
 _GALLERY, _CANDIDATES = 1500, 20_000

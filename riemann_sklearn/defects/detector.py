@@ -18,7 +18,7 @@ from .._checks.images import Images, as_images
 from .._checks.parameters import check_n_jobs, check_number
 from .._linalg.chunks import map_rows
 from .._parallel import map_in_threads
-from ..classification.familiarity import familiarity, nearest_squares
+from ..classification._limit import familiarity, nearest_squares
 from ..preprocessing import TangentSpace
 from ..textures._network import Network, NetworkEstimator, from_0_to_1
 from ._gallery import draw_windows, fit_gallery, pool

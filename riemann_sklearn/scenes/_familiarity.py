@@ -10,7 +10,8 @@ from scipy.linalg import block_diag
 
 from .._linalg.whitening import matrix_power
 from .._rasters.scene import Scene
-from ..classification.familiarity import UnfamiliarWarning, familiarity, fit_limit, nearest_squares
+from ..classification._limit import familiarity, fit_limit, nearest_squares
+from ..classification.familiarity import UnfamiliarWarning
 from ._describing import Describer
 from ._points import draw_anywhere
 from ._survey import looks_at

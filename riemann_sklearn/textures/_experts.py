@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg
 
 from .._kernels.galleries import raise_to_class_maxima
-from ..classification.familiarity import nearest_squares
+from ..classification._limit import nearest_squares
 
 _SHARP = ["same", "farther", "nearer"]
 #: These two experts learn from other conditions' samples too.

@@ -11,7 +11,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._base.matrices import spread_rows
 from ..classification._calibration import ENOUGH, fit_temperature
-from ..classification.familiarity import FamiliarityMixin, familiarity, fit_limit
+from ..classification._limit import familiarity, fit_limit
+from ..classification.familiarity import FamiliarityMixin
 
 #: A class with more groups than this leaves out several at a time.
 MAX_FOLDS = 5

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 import riemann_sklearn as rs
-from riemann_sklearn.classification.familiarity import fit_limit, nearest_squares
+from riemann_sklearn.classification._limit import fit_limit, nearest_squares
 
 
 def test_nearest_squares_hold_groups_out(rng):

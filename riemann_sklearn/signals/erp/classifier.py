@@ -18,7 +18,8 @@ from ..._linalg.whitening import whitener
 from ...classification._base import DecisionMixin
 from ...classification._calibration import Discriminants, calibrate, class_shares
 from ...classification._labels import check_labels, index_labels, weigh_classes
-from ...classification.familiarity import FamiliarityMixin, fit_limit_around_means
+from ...classification._limit import fit_limit_around_means
+from ...classification.familiarity import FamiliarityMixin
 from ...preprocessing import ChannelImputer
 from .._base import TimeLockedEstimator
 from .._centring import centred

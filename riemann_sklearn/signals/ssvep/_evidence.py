@@ -8,7 +8,7 @@ from scipy.special import expit
 from ..._linalg.chunks import map_rows
 from ..._linalg.matrices import adjoint
 from ...classification._calibration import Discriminants
-from ...classification.familiarity import nearest_squares
+from ...classification._limit import nearest_squares
 from .._channels import invert
 from .._matched_filter import LEAST_ENERGY, Whitening, fit_matched_filter, shrink
 

@@ -17,8 +17,9 @@ from ..._linalg.matrices import adjoint
 from ...classification._base import DecisionMixin
 from ...classification._calibration import Discriminants, calibrate, class_shares, leave_one_out
 from ...classification._labels import weigh_classes
+from ...classification._limit import fit_limit_around_means, nearest_squares
 from ...classification._ridge import fit_ridge
-from ...classification.familiarity import FamiliarityMixin, fit_limit_around_means, nearest_squares
+from ...classification.familiarity import FamiliarityMixin
 from ...preprocessing import TangentSpace
 from .._weights import weigh_trials
 from . import _evidence as evidence
