@@ -2,8 +2,8 @@
 
 import sys
 
-from ._cli.main import COMMANDS, main_and_exit
+from ._cli.main import COMMANDS, main
 
 if __name__ == "__main__":
     arguments = sys.argv[1:]
-    main_and_exit(arguments if arguments and arguments[0] in COMMANDS else ["compare", *arguments])
+    main(arguments if arguments and arguments[0] in COMMANDS else ["compare", *arguments])

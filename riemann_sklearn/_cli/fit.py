@@ -22,7 +22,7 @@ from ..datasets._files import check_output, write_output
 from ..datasets._images import FOREIGN_FORMS, SUFFIXES
 from ..textures import fit_textures, make_texture_classifier
 from ..textures._folds import MAX_FOLDS
-from ..textures.networks import SIZE
+from ..textures._network import USUAL_SIDE
 from .arguments import (
     PICKLE_WARNING,
     add_network_arguments,
@@ -76,7 +76,7 @@ def run(options: argparse.Namespace) -> None:
     )
     textures = sample_textures(
         folder,
-        SIZE if network and options.patch_size is None else options.patch_size,
+        USUAL_SIDE if network and options.patch_size is None else options.patch_size,
         options.color,
         pattern=options.pattern,
         exclude=options.exclude,

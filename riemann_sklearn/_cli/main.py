@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import argparse
 import io
-import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from tqdm import tqdm
 
@@ -77,9 +76,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(128 + signal.SIGINT)
 
 
-def main_and_exit(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Run `main` as the whole process. Python would spend up to a second on freeing its memory."""
-    main(arguments)
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(0)
+main_and_exit = main  # The name that pyproject.toml gives.

@@ -28,3 +28,10 @@ def _keep_uncalibrated_experts(model: Any) -> None:
     model.priors_, model.lookalikes_ = np.full(count, 1 / count), np.eye(count, dtype=bool)
     model.temperature_ = model.distance_limit_ = 1.0
     model._fading = 0
+
+
+@migration(4, "NetworkEstimator")
+def _keep_ignoring_the_processors_flags(model: Any) -> None:
+    """The model has learnt from pixels that were always rescaled and normalised, at one size."""
+    flags = {"do_rescale": True, "do_normalize": True}
+    model._processor_settings = {**flags, "rescale_factor": 1 / 255, "size": 224}

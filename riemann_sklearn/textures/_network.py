@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 from collections.abc import Sequence
@@ -15,8 +14,20 @@ from .._checks.errors import SampleError, sample_at
 
 #: Two copies of one network answer alike to within this share, on any device.
 _SAME_ANSWER = 0.01
-#: How pixels are standardised for a network that does not say.
-_IMAGENET_COLOURS = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+#: The side of the images that most networks are trained on.
+USUAL_SIDE = 224
+#: The settings of an image processor that are obeyed, and ImageNet's for those that it lacks.
+_PROCESSOR_DEFAULTS = {
+    "do_rescale": True,
+    "rescale_factor": 1 / 255,
+    "do_normalize": True,
+    "image_mean": [0.485, 0.456, 0.406],
+    "image_std": [0.229, 0.224, 0.225],
+    "size": USUAL_SIDE,
+}
+#: A sound checkpoint may lack these: the identity norms that a backbone adds to a classifier's
+#: stages, and what only training uses.
+_OPTIONAL_WEIGHTS = ("hidden_states_norms", "mask_token", "num_batches_tracked")
 
 
 def from_0_to_1(image: np.ndarray, row: int) -> np.ndarray:
@@ -38,43 +49,91 @@ def from_0_to_1(image: np.ndarray, row: int) -> np.ndarray:
     return image
 
 
+def _read_processor(source: str) -> dict[str, Any]:
+    """Return the settings of the network's image processor, with `size` as that of its output."""
+    from transformers import ImageProcessingMixin
+
+    try:
+        stated = ImageProcessingMixin.get_image_processor_dict(source)[0]
+    except OSError:
+        if os.path.exists(os.path.join(source, "preprocessor_config.json")):
+            raise
+        stated = {}  # ``save_pretrained`` of a model writes none.
+    if stated.get("do_center_crop") and stated.get("crop_size"):
+        stated["size"] = stated["crop_size"]
+    if isinstance(stated.get("size"), dict):
+        stated["size"] = stated["size"].get("shortest_edge") or stated["size"].get("height")
+    return {
+        key: default if stated.get(key) is None else stated[key]
+        for key, default in _PROCESSOR_DEFAULTS.items()
+    }
+
+
 class Network:
     """A backbone of transformers, cut to some of its blocks.
 
-    `depths` are shares of the network's depth: 0.5 is block 6 of 12, or stage 2 of 4.
+    `depths` are shares of the network's depth: 0.5 is block 6 of 12, or stage 2 of 4. `settings`
+    replace those of its image processor. Only transformers' own code is run, never the model's.
     """
 
-    def __init__(self, name: str | os.PathLike[str], depths: Sequence[float], device: str) -> None:
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        depths: Sequence[float],
+        device: str,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
         try:
             import torch
-            from transformers import MODEL_FOR_BACKBONE_MAPPING, AutoConfig, ImageProcessingMixin
+            from transformers import MODEL_FOR_BACKBONE_MAPPING, AutoConfig
         except ImportError as error:
             raise ImportError(
                 f"A network needs the networks extra: pip install '.[networks]' ({error})."
             ) from None
         source = os.path.expanduser(name)
         try:
-            config = AutoConfig.from_pretrained(source)
+            config = AutoConfig.from_pretrained(source, trust_remote_code=False)
             # ``AutoBackbone`` would ask the hub even about a folder.
             backbone: Any = MODEL_FOR_BACKBONE_MAPPING[type(config)]
             self.blocks = sorted({math.ceil(d * (len(config.stage_names) - 1)) for d in depths})
-            self._model = backbone.from_pretrained(source, out_indices=self.blocks)
+            self._model, loading = backbone.from_pretrained(
+                source,
+                out_indices=self.blocks,
+                output_loading_info=True,
+                attn_implementation=None,  # A configuration may name a kernel on the hub.
+            )
+            self.settings = _read_processor(source) | (settings or {})
         except Exception as error:  # The hub, the configuration and the weights each have theirs.
             raise ValueError(
                 f"The network {source!r} cannot be loaded. Name a model of the Hugging Face hub "
                 "that transformers has a backbone for, such as 'facebook/dinov2-small', or a "
                 f"folder with its files. The cause: {str(error).splitlines()[0]}"
             ) from error
-        settings = dict(_IMAGENET_COLOURS)
-        with contextlib.suppress(OSError):  # ``save_pretrained`` of a model writes none.
-            settings |= ImageProcessingMixin.get_image_processor_dict(source)[0]
-        self._mean, self._deviation = (
-            torch.tensor(settings[key]).reshape(-1, 1, 1) for key in _IMAGENET_COLOURS
-        )
+        missing = [
+            key
+            for key in loading["missing_keys"]
+            if not any(part in key for part in _OPTIONAL_WEIGHTS)
+        ]
+        if missing:
+            raise ValueError(
+                f"The checkpoint of the network {source!r} lacks {len(missing)} of its weights, "
+                f"such as {min(missing)!r}, which would be random. Save the network itself with "
+                "save_pretrained, and not a module that wraps it."
+            )
         try:
             self._model.to(device, torch.float32)
         except (AssertionError, RuntimeError) as error:
             raise ValueError(f"device={device!r} cannot be used: {error}") from None
+
+    def _processed(self, pixels: Any) -> Any:
+        """Rescale and normalise a tensor (n, 1 or 3, h, w) from 0 to 1, as the processor would."""
+        settings = self.settings
+        white = 255 * (settings["rescale_factor"] if settings["do_rescale"] else 1)
+        pixels = white * pixels.expand(-1, 3, -1, -1)
+        if not settings["do_normalize"]:
+            return pixels
+        mean = pixels.new_tensor(settings["image_mean"]).reshape(-1, 1, 1)
+        return (pixels - mean) / pixels.new_tensor(settings["image_std"]).reshape(-1, 1, 1)
 
     def feature_maps(
         self, images: np.ndarray, shape: tuple[int, int] | None = None
@@ -91,8 +150,7 @@ class Network:
         with torch.inference_mode():
             pixels = torch.from_numpy(np.array(images, np.float32)).permute(0, 3, 1, 2)
             pixels = torch.nn.functional.interpolate(pixels, sides, mode="bicubic", antialias=True)
-            pixels = ((pixels - self._mean) / self._deviation).to(self._model.device)
-            maps = self._model(pixels).feature_maps
+            maps = self._model(self._processed(pixels).to(self._model.device)).feature_maps
             return [block.permute(0, 2, 3, 1).cpu().numpy() for block in maps]
 
     def fingerprint(self) -> np.ndarray:
@@ -118,16 +176,16 @@ class NetworkEstimator(StackEstimator):
     def _fit_network(self) -> Network:
         """Load the network anew, and note which one it is."""
         network = Network(self.network, self._depths, self.device)
-        self.fingerprint_ = network.fingerprint()
+        self.fingerprint_, self._processor_settings = network.fingerprint(), network.settings
         self._loaded = (self.network, self.device), network
         return network
 
     def _fitted_network(self) -> Network:
         """Return the network that `fit` used, which is loaded again after a move or a pickling."""
         self._check_fitted()
-        settings, network = vars(self).get("_loaded", (None, None))
-        if settings != (self.network, self.device):
-            network = Network(self.network, self._depths, self.device)
+        place, network = vars(self).get("_loaded", (None, None))
+        if place != (self.network, self.device):
+            network = Network(self.network, self._depths, self.device, self._processor_settings)
             found, known = network.fingerprint(), self.fingerprint_
             tolerance = _SAME_ANSWER * np.linalg.norm(known)
             if found.shape != known.shape or not np.linalg.norm(found - known) <= tolerance:

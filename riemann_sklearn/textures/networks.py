@@ -24,8 +24,6 @@ from ._network import Network, NetworkEstimator, from_0_to_1
 _N_IMAGES = 128
 #: This share of a matrix's mean eigenvalue is added to each. A map may have few positions.
 _RIDGE = 0.01
-#: Networks are trained on images of this side, so each image is resized to about that area.
-SIZE = 224
 #: Convolutional networks halve an image five times.
 _MIN_SIDE = 32
 
@@ -41,9 +39,11 @@ class NetworkCovariances(MatrixOutputMixin, NetworkEstimator, auto_wrap_output_k
     eigenvalue added. This needs the ``networks`` extra.
 
     Images are grey or RGB. Unsigned integers run from 0 to their type's largest value, and all
-    other numbers from 0 to 1. Each is resized, in its own proportions, to about 224 x 224 pixels.
-    A pickled model holds no weights: it loads the network again by its name, and refuses one that
-    answers differently.
+    other numbers from 0 to 1. The network's image processor says how they are rescaled and
+    normalised. Each is resized, uncropped and in its own proportions, to the area of that
+    processor's output, usually 224 x 224 pixels. A checkpoint that lacks weights is refused, and
+    no code that comes with a model is run. A pickled model holds no weights: it loads the network
+    again by its name, and refuses one that answers differently.
 
     Parameters
     ----------
@@ -116,7 +116,7 @@ class NetworkCovariances(MatrixOutputMixin, NetworkEstimator, auto_wrap_output_k
         for group in with_progress(groups, self._progress_label()):
             pixels = np.array([from_0_to_1(images[row], row) for row in group])
             height, width = pixels.shape[1:3]
-            zoom = SIZE / (height * width) ** 0.5
+            zoom = network.settings["size"] / (height * width) ** 0.5
             shape = max(round(zoom * height), _MIN_SIDE), max(round(zoom * width), _MIN_SIDE)
             maps = network.feature_maps(pixels, shape)
             for k, row in enumerate(group):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 
-def tiny_network(folder, seed=0, kind="dinov2"):
+def tiny_network(folder, seed=0, kind="dinov2", **settings):
     """Save an untrained backbone in the folder, and return that. Skips the test without torch."""
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     configs = {
@@ -16,6 +16,6 @@ def tiny_network(folder, seed=0, kind="dinov2"):
     }
     torch.manual_seed(seed)
     transformers.AutoBackbone.from_config(configs[kind]()).save_pretrained(folder)
-    settings = {"image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]}
+    settings = {"image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4]} | settings
     (folder / "preprocessor_config.json").write_text(json.dumps(settings))
     return folder

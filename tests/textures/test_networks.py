@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 import shutil
@@ -22,15 +23,25 @@ def folder(tmp_path_factory):
     return tiny_network(tmp_path_factory.mktemp("network"))
 
 
-def test_the_matrices_are_those_of_the_networks_own_tokens(folder, rng, monkeypatch):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"do_normalize": False},
+        {"do_rescale": False, "image_mean": 100, "image_std": 50},
+        {"rescale_factor": 1 / 127.5, "image_mean": [1, 1, 1]},
+    ],
+)
+def test_the_matrices_are_those_of_the_networks_own_processor_and_tokens(tmp_path, rng, settings):
+    sizes = {"do_center_crop": True, "crop_size": {"height": 70, "width": 70}}
+    folder = tiny_network(tmp_path, **sizes, **settings)
     import torch
-    from transformers import Dinov2Model
+    from transformers import BitImageProcessor, Dinov2Model
 
-    X = rng.random((3, 56, 70, 3))
-    monkeypatch.setattr(networks, "SIZE", (56 * 70) ** 0.5)
+    X = rng.integers(0, 256, (3, 70, 70, 3), np.uint8)
     found = rs.NetworkCovariances(folder, 5).fit_transform(X)
-    oracle = Dinov2Model.from_pretrained(folder)
-    pixels = torch.tensor((X - [0.5, 0.4, 0.3]) / [0.2, 0.3, 0.4]).float().permute(0, 3, 1, 2)
+    oracle, processor = (kind.from_pretrained(folder) for kind in (Dinov2Model, BitImageProcessor))
+    pixels = processor(list(X), do_resize=False, return_tensors="pt").pixel_values
     with torch.no_grad():
         states = oracle(pixels, output_hidden_states=True).hidden_states[1:]
         blocks = [oracle.layernorm(state)[:, 1:].numpy() for state in states]
@@ -86,6 +97,42 @@ def test_a_stored_model_names_its_network(folder, tmp_path):
 def test_bad_input(folder, image, options, message):
     with pytest.raises(ValueError, match=message):
         rs.NetworkCovariances(folder, **options).fit([np.zeros((9, 9)), image])
+
+
+def test_a_checkpoint_that_lacks_a_weight_is_refused(tmp_path):
+    path = tiny_network(tmp_path) / "model.safetensors"
+    from safetensors.torch import load_file, save_file
+
+    weights = {key: value.clone() for key, value in load_file(path).items()}
+    weights.pop(next(key for key in weights if key.endswith("layer.1.norm1.weight")))
+    save_file(weights, path, {"format": "pt"})
+    with pytest.raises(ValueError, match=r"lacks 1 of its weights.*layer\.1\.norm1"):
+        rs.NetworkCovariances(tmp_path).fit(np.zeros((1, 9, 9)))
+
+
+def test_a_classifiers_checkpoint_needs_no_norms_of_a_backbone(tmp_path, rng):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.ConvNextConfig(hidden_sizes=[4] * 4, depths=[1] * 4)
+    transformers.ConvNextForImageClassification(config).save_pretrained(tmp_path)
+    X = rng.random((1, 9, 9))
+    assert_allclose(*(rs.NetworkCovariances(tmp_path).fit_transform(X) for _ in range(2)))
+
+
+def test_a_broken_processor_is_not_replaced_by_the_default(tmp_path):
+    (tiny_network(tmp_path) / "preprocessor_config.json").write_text("{")
+    with pytest.raises(ValueError, match="preprocessor_config"):
+        rs.NetworkCovariances(tmp_path).fit(np.zeros((1, 9, 9)))
+
+
+def test_a_models_own_code_is_not_run_even_if_the_user_would_agree(tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
+    monkeypatch.setattr("builtins.input", lambda prompt: "y")
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    with pytest.raises(ValueError, match="custom code"):
+        rs.NetworkCovariances(tmp_path).fit(np.zeros((1, 9, 9)))
+    assert not (tmp_path / "ran").exists()
 
 
 def test_only_a_network_imports_torch():
