@@ -8,57 +8,78 @@ import numpy as np
 
 from .._linalg.chunks import map_rows
 
+#: Distances that differ by less than this share are equal but for rounding.
+_ROUNDING = 1e-6
+
+
+def nearest(
+    points: np.ndarray, gallery: np.ndarray, groups: tuple[np.ndarray, np.ndarray] | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the row of a gallery (k, p) nearest to each point (n, p), and the squared distance.
+
+    `groups` (n,) and (k,) hold points out: none is compared with the gallery of its own group.
+    """
+    # The search expands |x - g|² into products, in which an offset would cancel the digits.
+    centre = gallery.mean(axis=0)
+    centred = gallery - centre
+    half_norms = np.einsum("kp,kp->k", centred, centred) / 2
+    matches = np.empty(len(points), np.intp)
+
+    def compute(rows: slice) -> np.ndarray:
+        closeness = (points[rows] - centre) @ centred.T
+        closeness -= half_norms
+        if groups is not None:
+            closeness[groups[0][rows, None] == groups[1]] = -np.inf
+        matches[rows] = closeness.argmax(axis=1)
+        gaps = points[rows] - gallery[matches[rows]]
+        return np.einsum("np,np->n", gaps, gaps)
+
+    with np.errstate(over="ignore", invalid="ignore"):  # Such a point is infinitely far.
+        squares = map_rows(compute, len(points), max(gallery.shape), None)
+    if groups is not None:
+        squares[groups[0] == groups[1][matches]] = np.inf
+    return matches, squares
+
 
 def nearest_squares(
     points: np.ndarray, gallery: np.ndarray, groups: tuple[np.ndarray, np.ndarray] | None = None
 ) -> np.ndarray:
-    """Return the squared distance from each point (n, p) to the nearest of a gallery (k, p).
-
-    `groups` (n,) and (k,) hold points out: none is compared with the gallery of its own group.
-    """
-    norms = np.einsum("kp,kp->k", gallery, gallery)
-
-    def compute(rows: slice) -> np.ndarray:
-        squares = points[rows] @ gallery.T
-        squares *= -2
-        squares += norms
-        if groups is not None:
-            squares[groups[0][rows, None] == groups[1]] = np.inf
-        return squares.min(axis=1) + np.einsum("np,np->n", points[rows], points[rows])
-
-    return map_rows(compute, len(points), len(gallery), None).clip(0)
+    """Return only the squared distances (n,) of `nearest`."""
+    return nearest(points, gallery, groups)[1]
 
 
 def _quantiles(values: np.ndarray, counts: np.ndarray, levels: list[float]) -> np.ndarray:
-    """Return NumPy's quantiles of values that are each repeated `counts` times."""
+    """Return the "weibull" quantiles of values that are each repeated `counts` times.
+
+    The k-th smallest of n is at the level k / (n + 1): the chance that a new value is smaller.
+    """
     order = values.argsort()
     ends, counts = counts[order].cumsum(), counts[order]
-    ranks = np.column_stack([ends - counts, ends - counts.clip(max=1)]).ravel()
-    return np.interp(np.multiply(levels, ranks[-1]), ranks, values[order].repeat(2))
+    ranks = np.column_stack([ends - counts + counts.clip(max=1), ends]).ravel()
+    return np.interp(np.multiply(levels, ends[-1] + 1), ranks, values[order].repeat(2))
 
 
-def fit_limit(
-    held_out: np.ndarray,
-    rate: float = 0.01,
-    counts: np.ndarray | None = None,
-    levels: tuple[float, float] = (0.5, 0.9),
-) -> float:
+def fit_limit(held_out: np.ndarray, rate: float = 0.01, counts: np.ndarray | None = None) -> float:
     """Return the squared distance that a share `rate` of samples like these would exceed.
 
-    The logarithms' tail is taken as exponential, through their quantiles at two `levels`. So thirty
-    samples can set the limit for one in a hundred, and a few spoilt ones cannot raise it. Samples
-    that show no spread set no limit.
+    With enough samples this is their quantile. The largest √n / 2 are too few to go by, and may be
+    spoilt. So beyond them the tail is taken as Pareto's (Weissman, 1978), through the quantile
+    there and the one that four times as many exceed. Zeros and infinities are left out, and a few
+    samples that show no spread set no limit.
     """
     counts = np.ones(held_out.shape) if counts is None else counts
-    if not (is_usable := (held_out > 0) & np.isfinite(held_out)).any():
+    is_usable = (held_out > 0) & np.isfinite(held_out) & (counts > 0)
+    logs, counts = np.log(held_out[is_usable], dtype=float), counts[is_usable]
+    n = counts.sum()
+    if n < 2 or (n * rate < 1 and np.ptp(logs) < _ROUNDING):
         return math.inf
-    low, high = _quantiles(np.log(held_out[is_usable]), counts[is_usable], list(levels))
-    if high - low < 1e-9:
-        return math.inf
-    tail = 1 - levels[0]
-    return float(
-        np.exp(low + (high - low) * math.log(tail / rate) / math.log(tail / (1 - levels[1])))
-    )
+    # The shares of samples beyond the two quantiles.
+    outer = max(rate, max(math.sqrt(n) / 2, 1) / (n + 1))
+    # The lowest values say nothing of the tail. With them, ten samples give a third of the rate.
+    inner = min(4 * outer, 0.7)
+    high, low = _quantiles(logs, counts, [1 - outer, 1 - inner])
+    slope = (high - low) / math.log(inner / outer)
+    return float(np.exp(high + slope * math.log(outer / rate) + _ROUNDING))
 
 
 def fit_limit_around_means(held_out: np.ndarray, counts: np.ndarray | None = None) -> float:

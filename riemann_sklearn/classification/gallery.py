@@ -10,14 +10,25 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.validation import validate_data
 
 from .._base.estimator import StackEstimator, VectorInputMixin
-from .._base.folds import make_folds
+from .._base.folds import held_out_groups
 from .._base.matrices import spread_rows
+from .._checks.groups import encode_groups
 from .._checks.parameters import check_number
 from ._limit import familiarity, fit_limit, nearest_squares
 
 
+def _distinct(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows, in order, where each vector first occurs, and how often it does."""
+    items = np.ascontiguousarray(vectors).view(f"V{vectors[0].nbytes}")
+    _, first, counts = np.unique(items, return_index=True, return_counts=True)
+    return np.sort(first), counts[first.argsort()]
+
+
 class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
     """Tell how familiar vectors are, by their distance to the nearest training vector.
+
+    The limit comes from the training vectors' own distances from those of other groups. A training
+    vector that has no other within the limit is not kept, so `fit_predict` finds such outliers.
 
     Parameters
     ----------
@@ -31,7 +42,10 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
     gallery_ : ndarray of shape (k, p)
         The kept vectors.
     distance_limit_ : float
-        The squared distance beyond which a sample is unfamiliar.
+        The squared distance beyond which a sample is unfamiliar. It is infinite if there are
+        too few samples to show how the distances vary.
+    offset_ : float
+        Zero: the score below which a sample is unfamiliar.
     n_features_in_ : int
         The number of features, p.
 
@@ -65,7 +79,7 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         Parameters
         ----------
         X : array-like of shape (n, p)
-            Sound samples.
+            Sound samples. Copies count once.
         y : None
             Ignored.
         groups : array-like of shape (n,), optional
@@ -80,10 +94,24 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         check_number("max_samples", self.max_samples, 2, integer=True)
         vectors = validate_data(self, X, dtype=[np.float64, np.float32])
         rows = spread_rows(len(vectors), self.max_samples)
-        folds = make_folds(np.zeros(len(vectors), int), groups)[rows]
-        self.gallery_ = vectors[rows]
-        held_out = nearest_squares(self.gallery_, self.gallery_, (folds, folds))
-        self.distance_limit_ = fit_limit(held_out, self.false_alarm_rate)
+        distinct, n_copies = _distinct(vectors[rows])
+        rows = rows[distinct]
+        units = held_out_groups(np.zeros_like(rows), encode_groups(groups, len(vectors))[1][rows])
+        vectors = vectors[rows]
+        if not 1e-10 < np.ptp(vectors, axis=0).max() < 1e10:
+            vectors = vectors.astype(float)  # Single precision could not hold the squares.
+
+        held_out = nearest_squares(vectors, vectors, (units, units))
+        limit = fit_limit(held_out, self.false_alarm_rate)
+        far = np.flatnonzero((held_out > limit) & (n_copies == 1))
+        is_kept = np.ones(len(rows), bool)
+        is_kept[far] = nearest_squares(vectors[far], vectors, (far, np.arange(len(rows)))) <= limit
+        self.gallery_, self.offset_ = vectors[is_kept], 0.0
+        if not is_kept.all():  # Without the outliers, some samples lie farther out.
+            held_out = nearest_squares(vectors, self.gallery_, (units, units[is_kept]))
+            limit = fit_limit(held_out, self.false_alarm_rate)
+        is_constant = len(rows) == 1 and n_copies[0] * self.false_alarm_rate >= 1
+        self.distance_limit_ = float(np.finfo(np.float32).tiny) if is_constant else limit
         return self
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
@@ -101,7 +129,23 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         """
         self._check_fitted()
         vectors = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        return familiarity(nearest_squares(vectors, self.gallery_), self.distance_limit_)
+        squares = nearest_squares(vectors, self.gallery_)
+        return familiarity(squares.astype(float), self.distance_limit_)
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Compute how far samples lie within the limit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, p)
+            The samples.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            `score_samples` minus `offset_`, which is negative for unfamiliar samples.
+        """
+        return self.score_samples(X) - self.offset_
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Tell which samples lie within the limit.
@@ -116,4 +160,4 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         ndarray of shape (n,)
             1 for a familiar sample, and -1 for an unfamiliar one.
         """
-        return np.where(self.score_samples(X) < 0, -1, 1)
+        return np.where(self.decision_function(X) < 0, -1, 1)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from ..classification._limit import familiarity, fit_limit, nearest_squares
+from ..classification._limit import familiarity, nearest_squares
 
 #: The most windows in a gallery, and the most that they are chosen from.
 _GALLERY, _CANDIDATES = 1500, 20_000
@@ -18,9 +18,6 @@ _DIRECTIONS = 256
 _SHRINKAGE = 0.1
 #: The standard deviation in pixels over which the distances of neighbouring windows are pooled.
 _POOLING = 6
-#: The quantiles that set the limit. Up to a fifth of good images hold some oddity, such as dust,
-#: and the upper one stays clear of those even if a few defective images join them.
-_LEVELS = 0.2, 0.7
 #: A window this near to an odd one, in pixels, may hold a part of the same defect.
 _MARGIN = 24
 #: The windows from which the directions are learned, and the folds that are held out of that.
@@ -151,5 +148,8 @@ def fit_gallery(
     chosen = _cover(candidates @ projection)
     peaks = held_out.peaks(held_out.maps(candidates, sources, chosen))
     aim = _cautious_rate(rate, len(grids)) / held_out.n_strips
-    limit = fit_limit(peaks * (peaks > _ROUNDING), aim, levels=_LEVELS)
+    # These quantiles stay clear of a few defective images.
+    low, high = np.quantile(np.log(peaks.clip(_ROUNDING)), [0.2, 0.7]).tolist()
+    steps = math.log(0.8 / aim) / math.log(0.8 / 0.3)
+    limit = math.exp(low + (high - low) * steps) if high > low else math.inf
     return projection, candidates[chosen] @ projection, limit, familiarity(peaks.max(axis=1), limit)

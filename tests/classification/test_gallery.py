@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import riemann_sklearn as rs
+
+
+def flagged(model, X):
+    return np.mean(model.predict(X) < 0)
+
+
+@parametrize_with_checks([rs.NearestGallery()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_score_compares_the_nearest_with_the_limit(rng):
+    X, new = rng.normal(size=(2, 300, 5))
+    model = rs.NearestGallery(max_samples=100).fit(X)
+    assert len(model.gallery_) <= 100
+    squares = cdist(new, model.gallery_, "sqeuclidean").min(axis=1)
+    assert_allclose(model.score_samples(new), np.log(model.distance_limit_ / squares))
+
+
+@pytest.mark.parametrize("p", [1, 3, 40])
+@pytest.mark.parametrize(("n", "rate"), [(25, 0.05), (200, 0.05), (200, 0.3), (600, 0.01)])
+def test_the_rate_holds_on_new_samples(rng, n, p, rate):
+    model, draws = rs.NearestGallery(rate), rng.standard_t(8, (4000 // n + 10, n + 400, p))
+    assert rate / 2 < np.mean([flagged(model.fit(X[:n]), X[n:]) for X in draws]) < 2 * rate
+
+
+def test_repeated_measurements_are_held_out_together(rng):
+    items, new = np.arange(900) // 3, rng.normal(size=(1000, 6))
+    X = rng.normal(size=(300, 6))[items] + 0.01 * rng.normal(size=(900, 6))
+    assert 0.02 < flagged(rs.NearestGallery().fit(X), new) < 0.1
+    order = rng.permutation(900)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(StandardScaler(), rs.NearestGallery())
+        assert 0.02 < flagged(model.fit(X[order], groups=items[order]), new) < 0.1
+
+
+def test_copies_do_not_shrink_the_limit(rng):
+    X, new = rng.normal(size=(2, 300, 4))
+    assert 0.01 < flagged(rs.NearestGallery().fit(np.vstack([X, X])), new) < 0.1
+
+
+def test_lone_outliers_are_found_but_a_small_group_is_kept(rng):
+    X = rng.normal(size=(300, 4))
+    X[[5, 100]] += [[30], [-30]]
+    X[200:203] = 60 + 0.1 * X[200:203]
+    X[250:253] = -60
+    verdicts = rs.NearestGallery().fit_predict(X)
+    assert verdicts[[5, 100, 200, 250]].tolist() == [-1, -1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gain", "offset"), [("f4", 1e-26, 0), ("f4", 1e26, 0), ("f8", 1, 1e9)]
+)
+def test_units_and_offsets_do_not_matter(rng, dtype, gain, offset):
+    X, new = rng.normal(size=(2, 200, 4)).astype(dtype)
+    found = rs.NearestGallery().fit(gain * X + offset).score_samples(gain * new + offset)
+    assert_allclose(found, rs.NearestGallery().fit(X).score_samples(new), atol=1e-4)
+
+
+def test_few_samples_and_constant_ones(rng):
+    X = rng.normal(size=(5, 2)).astype("f4")
+    for n in range(1, 6):
+        model = rs.NearestGallery().fit(X[:n])
+        assert_array_equal(model.predict(X[:n]), 1)
+    assert model.predict(np.full((1, 2), 1e37, "f4")) == [-1]
+    assert rs.NearestGallery().fit(np.ones((50, 2))).predict([[1, 1], [1, 2]]).tolist() == [1, -1]
