@@ -4,10 +4,12 @@ from . import _stored, datasets, geometry, stats  # noqa: F401 (_stored register
 from .classification import (
     CalibratedRidgeClassifier,
     HuberCentroidClassifier,
+    LandmarkClassifier,
     MixtureClassifier,
     NearestGallery,
     TransferClassifier,
     UnfamiliarWarning,
+    make_matrix_classifier,
 )
 from .cluster import RiemannianKMeans
 from .defects import DefectDetector, overlay_heat_map
@@ -15,7 +17,6 @@ from .mixture import FisherVectors, RiemannianGaussianMixture, WishartMixture
 from .outliers import OutlierDetector
 from .preprocessing import ChannelImputer, PairwiseDistances, Recenter, Regularizer, TangentSpace
 from .scenes import (
-    LandmarkClassifier,
     SceneClassifier,
     change_dates,
     change_map,
@@ -89,6 +90,7 @@ __all__ = [
     "geometry",
     "ground_area",
     "make_eeg_classifier",
+    "make_matrix_classifier",
     "make_texture_classifier",
     "multilook",
     "overlay_heat_map",

@@ -19,6 +19,9 @@ MAX_WEIGHT = 1e100
 #: `SceneClassifier` takes, and the widest window in pixels.
 MAX_CHANNELS, MAX_ENTRIES, MAX_WINDOW = 32, 256, 512
 
+#: The most landmarks. Fitting solves systems of this size.
+MAX_LANDMARKS = 10_000
+
 #: The most classes in a map.
 MAX_CLASSES = 255
 

@@ -74,6 +74,3 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(128 + signal.SIGINT)
-
-
-main_and_exit = main  # The name that pyproject.toml gives.

@@ -102,9 +102,41 @@ def calibrate(
     own = scores[:, np.arange(len(labels)), labels]
     centres = counts @ scores / counts.sum()
     thresholds = _class_means((own + centres[:, labels]) / 2, labels, members)
-    slopes = _slopes(scores - thresholds[:, None], labels, members)
-    intercepts = np.log(class_shares(np.bincount(labels, costs))) - slopes @ thresholds
-    temperature = fit_temperature((np.tensordot(slopes, scores, 1) + intercepts).T, labels, costs)
+    slopes, intercepts = _weigh(scores - thresholds[:, None], labels, counts, costs, 1.0)
+    return slopes, intercepts - slopes @ thresholds
+
+
+def calibrate_discriminants(
+    scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, costs: np.ndarray, folds: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Do as `calibrate`, for the scores (n, classes) of one model that has set its own thresholds.
+
+    Those are too high by a multiple of 1 / share - 1, because the noise in a class's mean adds to
+    its distance from the others (Deev, 1970). The held-out scores give the multiple. The samples of
+    fold -1 were not held out, so they are no evidence, and their classes keep their thresholds.
+    """
+    evidence = np.where(folds < 0, 1e-12, 1.0)
+    own, centres = scores[np.arange(len(labels)), labels], counts @ scores / counts.sum()
+    pattern = counts.sum() / np.bincount(labels, counts) - 1
+    pattern[labels[folds < 0]] = 0
+    halfway, weights = (own + centres[labels]) / 2, counts * pattern[labels]
+    thresholds = pattern * (weights @ halfway) / (weights @ pattern[labels] or 1)
+    (slope,), intercepts = _weigh((scores - thresholds)[None], labels, counts, costs, evidence)
+    return slope, intercepts - slope * thresholds
+
+
+def _weigh(
+    scores: np.ndarray,
+    labels: np.ndarray,
+    counts: np.ndarray,
+    costs: np.ndarray,
+    evidence: np.ndarray | float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the models' weights and the logarithms of the class shares, over the temperature."""
+    slopes = _slopes(scores, labels, memberships(labels) * (counts * evidence)[:, None])
+    intercepts = np.log(class_shares(np.bincount(labels, costs)))
+    combined = np.tensordot(slopes, scores, 1) + intercepts
+    temperature = fit_temperature(combined.T, labels, costs * evidence)
     return slopes / temperature, intercepts / temperature
 
 

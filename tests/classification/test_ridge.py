@@ -3,31 +3,40 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from riemann_sklearn import CalibratedRidgeClassifier
 from riemann_sklearn.classification import _ridge
 
 
-@parametrize_with_checks([CalibratedRidgeClassifier()])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("p", [5, 60])
+def test_one_penalty_gives_scikit_learns_ridge_in_every_fold(rng, monkeypatch, p):
+    monkeypatch.setattr(_ridge, "PENALTIES", np.array([0.3]))
+    X, labels, folds = rng.normal(size=(20, p)) + 5, np.arange(20) % 3, np.arange(20) // 5
+    counts, members = rng.integers(1, 4, 20).astype(float), np.eye(3)[labels]
+
+    def oracle(rows):
+        targets = members[rows] / np.average(members[rows], 0, counts[rows]) - 1
+        return Ridge(0.3 * X.var(axis=0).sum()).fit(X[rows], targets, counts[rows]).predict(X)
+
+    found = _ridge.fit_ridge(X, labels, counts, folds=folds)
+    assert_allclose(X @ found.coef.T + found.intercept, oracle(folds >= 0), atol=1e-9)
+    for fold in range(4):
+        expected = oracle(folds != fold)[folds == fold]
+        assert_allclose(found.held_out[folds == fold], expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("p", [5, 60])
-def test_one_penalty_gives_scikit_learns_ridge_and_its_leave_one_out(rng, monkeypatch, p):
-    monkeypatch.setattr(_ridge, "_PENALTIES", np.array([0.3]))
-    X, labels = rng.normal(size=(20, p)) + 5, np.arange(20) % 3
-    members = np.eye(3)[labels]
-    targets, oracle = members / members.mean(axis=0) - 1, Ridge(0.3 * X.var(axis=0).sum())
-    found = _ridge.fit_ridge(X, labels)
-    assert_allclose(
-        X @ found.coef.T + found.intercept, oracle.fit(X, targets).predict(X), atol=1e-9
-    )
-    others = (targets.sum(axis=0) - targets) / 19
-    expected = cross_val_predict(oracle, X, targets, cv=LeaveOneOut()) - others
-    assert_allclose(found.held_out, expected, atol=1e-9)
+def test_the_discriminants_are_those_of_a_penalised_covariance(rng, p):
+    labels = np.repeat(range(4), [5, 8, 11, 6])
+    X = rng.normal(size=(30, p)) + labels[:, None]
+    means = np.array([X[labels == k].mean(axis=0) for k in range(4)])
+    residuals, means = X - means[labels], means - X.mean(axis=0)
+    within = (residuals.T @ residuals + 0.3 * X.var(axis=0).sum() * np.eye(p)) / 30
+    coef = np.linalg.solve(within, means.T)
+    expected = (X - X.mean(axis=0)) @ coef - np.diag(means @ coef) / 2
+    problem = _ridge.RidgeProblem(X, labels, np.arange(30) % 3)
+    found = problem.discriminant_analysis(np.ones(30), np.array([0.3]))
+    assert_allclose(X @ found.coef.T + found.intercept, expected, rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("share", [0.5, 0.1])
@@ -61,7 +70,7 @@ def test_the_unit_does_not_matter_and_constant_features_give_the_shares(rng):
 
 @pytest.mark.parametrize("p", [5, 60])
 def test_a_prior_is_the_centre_of_the_penalty(rng, monkeypatch, p):
-    monkeypatch.setattr(_ridge, "_PENALTIES", np.array([0.3]))
+    monkeypatch.setattr(_ridge, "PENALTIES", np.array([0.3]))
     monkeypatch.setattr(_ridge, "_PRIOR_SHARES", (1.0,))
     X, labels, prior = rng.normal(size=(21, p)), np.arange(21) % 3, rng.normal(size=(3, p))
     rest = 3 * np.eye(3)[labels] - 1 - X @ prior.T

@@ -1,0 +1,45 @@
+"""The recipe for any matrices."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..preprocessing import Regularizer, TangentSpace
+from .landmark import LandmarkClassifier
+from .pipeline import GroupedPipeline
+
+
+def make_matrix_classifier() -> GroupedPipeline:
+    """Make a pipeline that classifies any covariance matrices, with nothing to tune.
+
+    It takes (n, m, m) or (n, F, m, m), real or Hermitian, and singular matrices too. Its `fit`
+    takes `groups`. It has calibrated probabilities, and `score_samples` tells familiarity.
+
+    Returns
+    -------
+    sklearn.pipeline.Pipeline
+        The steps ``regularizer``, ``tangentspace`` and ``landmarkclassifier``. A search tunes T as
+        ``landmarkclassifier__threshold`` and K as ``landmarkclassifier__n_components``.
+
+    See Also
+    --------
+    LandmarkClassifier : The last step.
+    MixtureClassifier : A density for each class.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from riemann_sklearn import make_matrix_classifier
+    >>> from riemann_sklearn.stats import Wishart
+    >>> X = np.vstack([Wishart(c * np.eye(3), 30).rvs(40, c) for c in (1, 3, 9)])
+    >>> y = np.repeat(["outer", "inner", "outer"], 40)
+    >>> make_matrix_classifier().fit(X, y).predict([3 * np.eye(3), 8 * np.eye(3)])
+    array(['inner', 'outer'], dtype='<U5')
+    """
+    return GroupedPipeline(
+        [
+            ("regularizer", Regularizer()),
+            ("tangentspace", TangentSpace(tol=np.inf)),
+            ("landmarkclassifier", LandmarkClassifier()),
+        ]
+    )
