@@ -15,6 +15,11 @@ def user_path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def scene_path(text: str) -> Path | str:
+    """Read a path, or keep a name of GDAL's such as /vsizip//data/a.zip/b.img with its slashes."""
+    return text if "//" in text else user_path(text)
+
+
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare how the labelled images are found and read."""
     add = parser.add_argument

@@ -1,4 +1,4 @@
-"""Map a scene from labelled pixels or polygons, or with a stored model.
+"""Map a scene from labels or with a stored model, or find its clusters.
 
 Learns from the labels, reports the accuracy on held-out chips, polygons or blocks, and writes the
 class of every pixel. Several SCENE files are the bands or dates of one scene. If MAP is a folder,
@@ -13,12 +13,21 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from .._checks.limits import MAX_CLASSES
 from .._checks.parameters import check_number
-from ..datasets import held_out_report, open_labels, open_scene, write_map
-from ..datasets._files import check_output, write_output
-from ..datasets.rasters._maps import check_map_path
+from .._rasters.grids import grid_of
+from .._rasters.labels import label_colours
+from ..datasets import held_out_report, open_labels, open_scene
+from ..datasets._files import check_outputs, write_output
+from ..datasets.rasters._blocks import count_classes
+from ..datasets.rasters._gdal import TIFF_SUFFIXES
+from ..datasets.rasters._maps import map_files, number_map, write_codes, write_probabilities
+from ..datasets.rasters._sources import source_files
 from ..scenes import SceneClassifier
-from .arguments import user_path
+from ..scenes.area import class_areas
+from .arguments import scene_path, user_path
 from .output import printable
 from .scene_options import add_shared_arguments, progress_bar, threads
 
@@ -26,43 +35,63 @@ from .scene_options import add_shared_arguments, progress_bar, threads
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command's arguments."""
     add = parser.add_argument
-    add("scenes", type=user_path, nargs="+", metavar="SCENE", help="a raster, product or picture")
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument(
+    add("scenes", type=scene_path, nargs="+", metavar="SCENE", help="a raster, product or picture")
+    source = parser.add_mutually_exclusive_group(required=True).add_argument
+    source(
         "--labels",
-        type=user_path,
+        type=scene_path,
         nargs="+",
         action="extend",
-        help="polygons, points, or a raster of numbers or colours; one file, or one for each chip",
+        help="polygons, points, a CSV file of points, or a raster of numbers or colours; one file, "
+        "or one for each chip",
     )
-    source.add_argument("--model", type=user_path, help="a pickle from --save, and one you trust")
-    add("--field", metavar="NAME", help="the attribute that holds a polygon's class")
+    source("--model", type=user_path, help="a pickle from --save, and one you trust")
+    source("--clusters", type=_value, metavar="N", help="find so many classes unaided, or auto")
+    add("--field", metavar="NAME", help="the attribute or column that holds the class")
     add(
         "--unlabelled",
-        type=_label,
+        type=_value,
         default="auto",
         metavar="VALUE",
         help="a number, a name, a colour such as '#ffffff', or none (default: what the file "
         "declares, else negative numbers, else 0 or black unless that leaves one class)",
     )
+    add(
+        "--class-weight",
+        choices=["auto", "balanced", "shares"],
+        default="auto",
+        help="shares if the labels are dense or drawn at random, so that they show how common "
+        "each class is; balanced to treat all classes alike (default: auto)",
+    )
     add("-o", "--output", type=user_path, metavar="MAP", help="a .tif or .png file, or a folder")
+    add(
+        "--probabilities",
+        type=user_path,
+        metavar="FILE",
+        help="a .tif file with a band for each class, or a folder",
+    )
     add("--save", type=user_path, metavar="MODEL", help="a new file for the model")
     add("--allow-unfamiliar", action="store_true", help="map a scene that is unlike the training's")
     add("--block-size", type=int, help="hold out blocks of this side in pixels; 0 for no report")
     add_shared_arguments(parser)
 
 
-def _label(text: str) -> Any:
-    if text.lstrip("-").isdecimal():
+def _value(text: str) -> Any:
+    if text.removeprefix("-").isdecimal():
         return int(text)
     return {"none": None, "white": "#ffffff", "black": "#000000"}.get(text.lower(), text)
 
 
 def run(options: argparse.Namespace) -> None:
-    """Print the report, and write the maps and the model."""
-    check_number("--block-size", options.block_size, 0, integer=True, also=[None])
-    files, outputs = _plan(options)
-    scenes = list(map(_open, files))
+    """Print the report, and write the model, the maps and the probabilities."""
+    _check_options(options)
+    paths = options.scenes
+    maps, probabilities = (_result_paths(p, paths) for p in (options.output, options.probabilities))
+    _check_results(options, maps, probabilities)
+    are_chips = _has_chips(options)
+    scenes = [
+        _open(files, options.alpha) for files in ([[p] for p in paths] if are_chips else [paths])
+    ]
     model = _load(options.model) if options.model else SceneClassifier(random_state=0)
     model.set_params(n_jobs=options.jobs, allow_unfamiliar=options.allow_unfamiliar)
     if options.decibels != "auto":
@@ -75,43 +104,84 @@ def run(options: argparse.Namespace) -> None:
     with threads(options.jobs):
         if options.labels:
             _learn(model, scenes, options)
-        for scene, output in zip(scenes, outputs, strict=False):
-            _write(model, scene, output, options.overwrite)
+        elif options.clusters:
+            model.set_params(n_clusters=options.clusters).fit(scenes)
+        if options.save:
+            write_output(options.save, pickle.dumps(model, protocol=5), options.overwrite)
+            print(f"Wrote {printable(options.save)}.")
+        for scene, path in zip(scenes, maps, strict=False):
+            _write_map(model, _predict(model.predict, scene, path), path, options.overwrite)
+        for scene, path in zip(scenes, probabilities, strict=False):
+            write_probabilities(_predict(model.predict_proba, scene, path), path, options.overwrite)
+            print(f"Wrote {printable(path)}, with a band for each class.")
 
 
-def _plan(options: argparse.Namespace) -> tuple[list[list[Path]], list[Path]]:
-    """Return each scene's files and its map, having refused what would fail after all the work."""
-    paths, labels, output = options.scenes, options.labels or [], options.output
-    if options.model and (options.save or options.field or options.unlabelled != "auto"):
-        raise ValueError("--save, --field and --unlabelled are for training. Leave them out.")
-    if not (output or options.save):
-        raise ValueError("Name the map with -o MAP, or a file for the model with --save MODEL.")
-    is_folder = output and (output.is_dir() or not output.suffix)
-    if labels[1:] and (len(labels) != len(paths) or (output and not is_folder)):
+def _is_folder(path: Path | None) -> bool:
+    return path is not None and (path.is_dir() or not path.suffix)
+
+
+def _has_chips(options: argparse.Namespace) -> bool:
+    """Tell whether the files are separate scenes, and not the bands or dates of one."""
+    has_folder = _is_folder(options.output) or _is_folder(options.probabilities)
+    return has_folder or len(options.labels or []) > 1
+
+
+def _check_options(options: argparse.Namespace) -> None:
+    check_number("--block-size", options.block_size, 0, integer=True, also=[None])
+    if not (options.labels or options.model):
+        check_number("--clusters", options.clusters, 2, MAX_CLASSES, integer=True, also=["auto"])
+    is_default = (options.field, options.unlabelled, options.class_weight) == (None, "auto", "auto")
+    if (not options.labels and not is_default) or (options.model and options.save):
         raise ValueError(
-            f"There are {len(labels)} files of labels for {len(paths)} scenes. To train on chips, "
-            "give each its labels, in the same order, and name a folder for their maps with -o."
+            "--field, --unlabelled and --class-weight are for training on --labels, and --save is "
+            "for a new model. Leave them out."
         )
-    outputs = [output / f"{p.stem}.tif" for p in paths] if is_folder else [output] * bool(output)
-    inputs = [*paths, *(labels or [options.model])]
-    written = [*outputs, options.save] if options.save else outputs
-    if len({path.resolve() for path in written}) < len(written):
-        raise ValueError("Two results would get one name. Give the chips and the model their own.")
-    if options.save:
-        check_output(options.save, inputs, options.overwrite)
-    if is_folder and not output.is_dir():
-        check_output(output, inputs, overwrite=False)
-    else:
-        for path in outputs:
-            check_map_path(path, inputs, options.overwrite)
-    return [[path] for path in paths] if is_folder or labels[1:] else [paths], outputs
+    results = [path for path in (options.output, options.probabilities) if path]
+    if not (results or options.save):
+        raise ValueError("Name the map with -o MAP, or a file for the model with --save MODEL.")
+    n_scenes, n_labels = len(options.scenes), len(options.labels or [])
+    if n_labels > 1 and n_labels != n_scenes:
+        raise ValueError(
+            f"There are {n_labels} files of labels for {n_scenes} scenes. Give each chip its own."
+        )
+    if n_scenes > 1 and _has_chips(options) and not all(map(_is_folder, results)):
+        raise ValueError("Each chip gets its own results, so name a folder for them.")
 
 
-def _open(paths: list[Path]) -> Any:
+def _result_paths(target: Path | None, scenes: list[Any]) -> list[Path]:
+    """Return the one file that an option names, or a file for each chip if it names a folder."""
+    if target is None:
+        return []
+    return [target / f"{Path(s).stem}.tif" for s in scenes] if _is_folder(target) else [target]
+
+
+def _check_results(
+    options: argparse.Namespace, maps: list[Path], probabilities: list[Path]
+) -> None:
+    """Refuse now what would fail, or do harm, after all the work."""
+    if any(path.suffix.lower() not in TIFF_SUFFIXES for path in probabilities):
+        raise ValueError("The name of the file for --probabilities must end in .tif.")
+    files = [file for path in [*maps, *probabilities] for file in map_files(path)]
+    files += [options.save] if options.save else []
+    folders = [
+        p for p in (options.output, options.probabilities) if _is_folder(p) and not p.is_dir()
+    ]
+    # Windows and macOS ignore letter case.
+    if len({str(path.resolve()).casefold() for path in files + folders}) < len(files + folders):
+        raise ValueError(
+            "Two results would get one name. Give the chips, their probabilities and the model "
+            "their own."
+        )
+    inputs = source_files(filter(None, [*options.scenes, *(options.labels or [options.model])]))
+    check_outputs(folders, inputs, overwrite=False)
+    check_outputs([file for file in files if file.parent not in folders], inputs, options.overwrite)
+
+
+def _open(paths: list[Any], alpha: bool | str) -> Any:
     if len(paths) == 1:
-        return open_scene(paths[0])
+        return open_scene(paths[0], alpha=alpha)
     try:
-        scene = open_scene(paths)
+        scene = open_scene(paths, alpha=alpha)
     except ValueError as error:
         raise ValueError(f"{error} For separate chips, name a folder with -o.") from error
     print("The files make one scene:", ", ".join(f"{dim} {n}" for dim, n in scene.sizes.items()))
@@ -133,28 +203,41 @@ def _learn(model: Any, scenes: list[Any], options: argparse.Namespace) -> None:
     sources = options.labels if options.labels[1:] else options.labels[0]
     labels = open_labels(sources, scenes, options.field, options.unlabelled)
     print("Learning and testing.", file=sys.stderr)
+    if options.class_weight != "auto":
+        model.set_params(class_weight=options.class_weight)
     model.fit(scenes, labels)
-    # A stored model gives its maps the colours of the labels too.
-    model.colours_ = {k: v for one in labels for k, v in one.attrs.get("colours", {}).items()}
+    model.colours_ = label_colours(labels)
     if options.block_size == 0:
         print(f"Unlabelled: {printable(labels[0].unlabelled)}.")
     else:
         for line in str(held_out_report(model, scenes, labels, options.block_size)).split("\n"):
             print(printable(line))
-    if options.save:
-        write_output(options.save, pickle.dumps(model, protocol=5), options.overwrite)
-        print(f"Wrote {printable(options.save)}.")
 
 
-def _write(model: Any, scene: Any, path: Path, overwrite: bool) -> None:
+def _predict(method: Any, scene: Any, path: Path) -> Any:
+    """Return a lazy result, and make the folder for its file."""
     try:
-        found = model.predict(scene)
+        found = method(scene)
     except ValueError as error:  # Among chips, say which one it is.
         raise ValueError(f"{path} cannot be made. {error}") from error
     path.parent.mkdir(exist_ok=True)
-    style = {"classes": model.classes_, "colours": getattr(model, "colours_", None)}
+    return found
+
+
+def _write_map(model: Any, found: Any, path: Path, overwrite: bool) -> None:
     with progress_bar():
-        legend = write_map(found, path, overwrite=overwrite, **style)
+        codes, classes = number_map(found, model.classes_)
+    legend = write_codes(codes, classes, found, path, getattr(model, "colours_", {}), overwrite)
     renamed = [f"{k} is {label or 'no data'}" for k, label in legend.items() if k != label]
-    meanings = ", ".join(renamed)
-    print(printable(f"Wrote {path}, with {len(model.classes_)} classes. In it, {meanings}."))
+    print(printable(f"Wrote {path}, with {len(classes)} classes. In it, {', '.join(renamed)}."))
+
+    names = list(map(printable, classes))
+    counts = count_classes(codes)[1 : len(names) + 1]
+    areas = class_areas(codes, grid_of(found), len(names) + 1)[1:]
+    has_areas, width = np.isfinite(areas).all(), max(11, *map(len, names))
+    # Pixels differ in size on a grid of degrees.
+    shares = areas / (areas.sum() or 1) if has_areas else counts / (counts.sum() or 1)
+    print(f"{'Mapped area':>{width}}{'pixels':>14}{'share':>9}" + f"{'km²':>16}" * int(has_areas))
+    for name, count, share, area in zip(names, counts, shares, areas, strict=True):
+        extent = f"{area / 1e6:>16,.4f}" if has_areas else ""
+        print(f"{name:>{width}}{count:>14,}{share:>9.2%}{extent}")

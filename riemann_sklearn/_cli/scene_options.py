@@ -20,6 +20,12 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="whether the bands are radar in decibels, or else powers (default: by their signs)",
     )
+    add(
+        "--alpha",
+        action=argparse.BooleanOptionalAction,
+        default="auto",
+        help="whether an alpha band is transparency, or else data (default: by its values)",
+    )
     add("--overwrite", action="store_true", help="replace results that exist")
     add("--jobs", type=int, default=2, help="tiles at a time, each taking 0.5 GB (default: 2)")
 

@@ -1,7 +1,8 @@
 """Where the pixels of a raster lie, and reading one raster on the grid of another.
 
-Every pixel takes the value of the nearest one, which mixes neither labels nor looks. The one rule
-serves a flipped axis, a shift, another pixel size and another coordinate system.
+Every pixel takes the value of the nearest one, which mixes neither labels nor speckle. The one rule
+serves a flipped axis, a shift, another pixel size and another coordinate system. pyproj converts
+each pixel's centre. GDAL's warper interpolates them, so its result would depend on the tiles.
 """
 
 from __future__ import annotations
@@ -15,6 +16,9 @@ import numpy as np
 #: Rows and columns.
 Region = tuple[slice, slice]
 
+#: The transform of a raster that lies nowhere: x and y count its pixels.
+IDENTITY = (1, 0, 0, 0, 1, 0)
+
 #: The most pixels of the source that are read at once.
 _MOST_PIXELS = 2**22
 
@@ -27,6 +31,8 @@ class Grid(NamedTuple):
 
     crs: str | None
     transform: tuple[float, ...]
+    #: Any control points, as rioxarray's GeoJSON. x and y then count the pixels of their file.
+    control_points: str | None = None
 
     @property
     def matrix(self) -> np.ndarray:
@@ -46,15 +52,43 @@ def grid_of(frame: Any) -> Grid | None:
     systems = [coord.attrs for coord in frame.coords.values() if "crs_wkt" in coord.attrs]
     stated = systems[0] if systems else {}
     c, a, b, f, d, e = map(float, stated.get("GeoTransform", "0 1 0 0 0 1").split())
+    crs, axes = None if "gcps" in stated else stated.get("crs_wkt"), frame.dims[:2]
     if b or d:
-        return Grid(stated.get("crs_wkt"), (a, b, c, d, e, f))
-    axes = frame.dims[:2]
+        return _follow_crop(Grid(crs, (a, b, c, d, e, f)), frame)
     if {*axes}.isdisjoint(frame.coords) or any(frame[dim].dtype.kind not in "iuf" for dim in axes):
         return None
     rows, columns = _axis(frame[axes[0]].values, e, f), _axis(frame[axes[1]].values, a, c)
     if not (rows and columns):
         return None
-    return Grid(stated.get("crs_wkt"), (columns[0], 0.0, columns[1], 0.0, *rows))
+    return Grid(crs, (columns[0], 0.0, columns[1], 0.0, *rows), stated.get("gcps"))
+
+
+def _follow_crop(stated: Grid, frame: Any) -> Grid | None:
+    """Return the grid of a rotated raster. A crop changes its `xc` and `yc`, not its transform."""
+    if "xc" not in frame.coords:
+        return stated
+    x, y, to_pixels = frame.xc.data, frame.yc.data, np.linalg.inv(stated.matrix)
+    columns = _axis(np.asarray(_apply(to_pixels, x[0], y[0])[0]), 1, 0)
+    rows = _axis(np.asarray(_apply(to_pixels, x[:, 0], y[:, 0])[1]), 1, 0)
+    if not (rows and columns):
+        return None
+    crop = Grid(None, (columns[0], 0, columns[1], 0, *rows))
+    return Grid(stated.crs, tuple((stated.matrix @ crop.matrix)[:2].ravel().tolist()))
+
+
+def longitudes_near(grid: Grid, shape: tuple[int, ...], x: np.ndarray) -> np.ndarray:
+    """Return x or, if it is a longitude, its equivalent within 180° of the raster's middle."""
+    if not (grid.crs and _is_in_degrees(grid.crs)):
+        return x
+    middle = grid.matrix[0] @ [shape[1] / 2, shape[0] / 2, 1]
+    return x - 360 * np.round((x - middle) / 360)
+
+
+@functools.lru_cache(8)
+def _is_in_degrees(crs: str) -> bool:
+    import pyproj
+
+    return pyproj.CRS(crs).axis_info[0].unit_name.lower().startswith("degree")
 
 
 def _axis(centres: np.ndarray, step: float, edge: float) -> tuple[float, float] | None:
@@ -88,7 +122,7 @@ class Overlay:
         # the axes run.
         a, _, _, _, e, _ = self.grid.transform
         with np.errstate(invalid="ignore"):  # What a projection cannot show is infinite.
-            x, y = x + 1e-6 * abs(a), y - 1e-6 * abs(e)
+            x, y = longitudes_near(self.grid, self.shape, x) + 1e-6 * abs(a), y - 1e-6 * abs(e)
             column, row = map(np.floor, _apply(np.linalg.inv(self.grid.matrix), x, y))
             inside = (row >= 0) & (row < self.shape[0]) & (column >= 0) & (column < self.shape[1])
             return row.astype(np.intp), column.astype(np.intp), inside
@@ -145,6 +179,11 @@ def find_overlay(
 
     `names` are those of the target and of the raster, as in "The scene and the labels".
     """
+    if grid and target and len({grid.control_points, target.control_points} - {None}) > 1:
+        raise ValueError(
+            f"{names} are placed by different control points, so their pixels do not match. Warp "
+            "both to a map first, by terrain correction or with gdalwarp."
+        )
     if grid and target and grid.counts_pixels == target.counts_pixels:
         overlay = Overlay(grid, shape, target)
         rows, columns = (np.linspace(0, n - 1, min(n, 256), dtype=int) for n in target_shape)

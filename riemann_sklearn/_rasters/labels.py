@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from .scene import CHANNELS_LAST, Scene, as_list
 
 #: Painted classes are named by their colours.
 BLACK, WHITE = "#000000", "#ffffff"
+COLOUR = re.compile("#[0-9A-Fa-f]{6}")
 #: Labels that are painted in greys alone are numbers.
 GREY_LEVELS = {"#" + 3 * f"{level:02x}": level for level in range(256)}
 
@@ -51,6 +52,15 @@ class Marks(NamedTuple):
     gaps: str
     #: The value of white, or the type's largest number.
     white: Any = None
+    #: The colour of each value, if the values are indices into a palette.
+    colours: Mapping[Any, str] | None = None
+
+    def by_colour(self) -> Marks:
+        """Return the marks with their colours as values, if they have any."""
+        if not self.colours:
+            return self
+        values = np.array([self.colours.get(k, k) for k in self.values.tolist()], "U7")
+        return self._replace(values=values, white=WHITE, colours=None)
 
 
 def encode_labels(
@@ -58,6 +68,7 @@ def encode_labels(
     scenes: Scene | Sequence[Scene] | None = None,
     unlabelled: Any = "auto",
     known: np.ndarray | None = None,
+    known_colours: Mapping[Any, str] | None = None,
 ) -> Labels:
     """Check a raster of labels, or a list with one for each scene, and number the classes.
 
@@ -65,16 +76,47 @@ def encode_labels(
     value or values in `unlabelled`. "auto" adds nothing if there are such pixels; otherwise
     negative numbers; otherwise 0, unless that leaves a single class. A list is judged as a whole.
     To score a model, pass its classes as `known`: "auto" then adds what is 0 or less and no class.
+    `known_colours` are then the `label_colours` of its training labels.
     """
     given = as_list(labels)
     targets: list[Any] = [None] * len(given) if scenes is None else as_list(scenes)
     check_pairs(targets, given)
-    marks = list(map(read_marks, map(_as_raster, given), targets))
+    marks = [
+        read_marks(_as_raster(one), scene)._replace(colours=label_colours(one))
+        for one, scene in zip(given, targets, strict=True)
+    ]
+    if known is not None:
+        marks = [_in_known_terms(one, known, known_colours or {}) for one in marks]
     # What `open_labels` returns has been judged, and a crop of it must not be judged anew.
     settled = {getattr(one, "attrs", {}).get("unlabelled") for one in given}
     if None not in settled and _is_auto(unlabelled):
         return number_classes(marks, None)._replace(unlabelled="; ".join(sorted(map(str, settled))))
     return number_classes(marks, unlabelled, known)
+
+
+def label_colours(labels: Any) -> dict[Any, str]:
+    """Return the colour of each number in labels that `open_labels` read with a palette."""
+    palettes = [getattr(one, "attrs", {}).get("colours", {}) for one in as_list(labels)]
+    return {number: colour for palette in palettes for number, colour in palette.items()}
+
+
+def _palettes_disagree(palettes: list[Mapping[Any, str]]) -> bool:
+    """Tell whether a colour has two numbers among the palettes, or a number two colours."""
+    pairs = {pair for palette in palettes for pair in palette.items()}
+    return any(len(set(side)) < len(pairs) for side in zip(*pairs, strict=True))
+
+
+def _in_known_terms(marks: Marks, known: np.ndarray, colours: Mapping[Any, str]) -> Marks:
+    """Give painted classes the names or the numbers that a model has for their colours."""
+    if known.dtype.kind == "U":
+        return marks.by_colour()
+    is_painted = marks.values.dtype.kind == "U"
+    if not colours or not (is_painted or _palettes_disagree([colours, marks.colours or {}])):
+        return marks
+    # Colours that the model does not know get numbers beyond any palette's.
+    painted, numbers = marks.by_colour().values, {BLACK: 0} | {c: k for k, c in colours.items()}
+    values = [numbers.get(colour, 2**16 + k) for k, colour in enumerate(painted)]
+    return marks._replace(values=np.array(values, int), colours=None)
 
 
 def check_pairs(scenes: list[Any], labels: list[Any]) -> None:
@@ -88,12 +130,15 @@ def check_pairs(scenes: list[Any], labels: list[Any]) -> None:
 
 def number_classes(marks: list[Marks], unlabelled: Any, known: np.ndarray | None = None) -> Labels:
     """Settle what is unlabelled, as `encode_labels` says, and number the rest."""
+    palettes = [one.colours for one in marks if one.colours]
+    if _palettes_disagree(palettes) or any(one.values.dtype.kind == "U" for one in marks):
+        marks, palettes = [one.by_colour() for one in marks], []
     if len({one.values.dtype.kind == "U" for one in marks if len(one.values)}) > 1:
         raise ValueError("Some labels are names and others numbers. Use one kind for all scenes.")
     values = np.unique(np.concatenate([one.values for one in marks]))
     declared = sorted({one.gaps for one in marks} - {""})
     if not _is_auto(unlabelled):
-        is_blank = _is_named(values, unlabelled)
+        is_blank = _is_named(values, unlabelled, palettes)
     elif known is not None:
         is_blank = _is_zero_or_less(values) & ~np.isin(values, known)
     elif declared:
@@ -203,13 +248,17 @@ def _is_auto(unlabelled: Any) -> bool:
     return isinstance(unlabelled, str) and unlabelled == "auto"
 
 
-def _is_named(values: np.ndarray, unlabelled: Any) -> np.ndarray:
-    """Tell which of the values the user named as unlabelled."""
+def _is_named(values: np.ndarray, unlabelled: Any, palettes: list[Mapping[Any, str]]) -> np.ndarray:
+    """Tell which of the values the user named as unlabelled, by number, name or colour."""
     named = np.array([] if unlabelled is None else unlabelled, object).ravel().tolist()
-    named = [name.lower() if re.fullmatch("#[0-9A-Fa-f]{6}", str(name)) else name for name in named]
-    if values.dtype.kind == "U":  # A field may hold "0".
-        return np.isin(values, list(map(str, named)))
+    named = [name.lower() if COLOUR.fullmatch(str(name)) else name for name in named]
+    if values.dtype.kind == "U":  # A field may hold "0", and a grey may be named by its level.
+        greys = [colour for colour, level in GREY_LEVELS.items() if level in named]
+        return np.isin(values, [*map(str, named), *greys])
     numbers = [GREY_LEVELS.get(name, name) for name in named]
+    if palettes:
+        numbers = [name for name in named if not COLOUR.fullmatch(str(name))]
+        numbers += [k for palette in palettes for k, colour in palette.items() if colour in named]
     if len(values) and any(isinstance(number, str) for number in numbers):
         raise ValueError(
             f"unlabelled must be 'auto', None or a value like those of the labels, such as "

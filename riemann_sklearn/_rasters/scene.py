@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import os
+import re
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,15 @@ MAX_BANDS = 256
 
 #: rasterio reads (channels, rows, cols).
 CHANNELS_LAST = " If the channels are on the first axis, use np.moveaxis(scene, 0, -1)."
+
+_DATE_OR_PRODUCT = re.compile(
+    r"""\d{4}[-_]\d\d[-_]\d\d        # 2020-05-01
+    | [a-z\d]*\d{6}[a-z\d]*          # 20200501T103021, or a product's number
+    | \d\d?[a-z]{3}\d{4}             # 01May2020, as SNAP writes it
+    | (?<=_)(19|20)\d\d(?![a-z\d])   # NDVI_2020
+    | ^\d+_ | ^L[CETO]0\d_ | _T\d\d[a-z]{3}(?=_)  # Earth Engine's index, satellite and tile""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 #: The side of a Dask chunk.
 _CHUNK = 512
@@ -144,6 +154,8 @@ class Scene:
         if names is None or self.bands is None or tuple(names) == self.bands:
             return self
         ours, wanted = _band_keys(self.bands), _band_keys(names)
+        if not set(wanted) <= set(ours):
+            ours, wanted = _undated_keys(self.bands), _undated_keys(names)
         if missing := [name for name, key in zip(names, wanted, strict=True) if key not in ours]:
             raise ValueError(
                 f"The scene lacks the band {missing[0]} of {other}; it has "
@@ -236,6 +248,8 @@ class Scene:
         dims = grid if classes is None else (*grid, "class")
         coords |= {} if classes is None else {"class": classes}
         result = type(self.frame)(values, coords, dims, name, {"_FillValue": gap})
+        if "xc" in coords and (located := self.grid):  # rioxarray does not follow a rotated crop.
+            result = result.rio.write_transform(type(result.rio.transform())(*located.transform))
         for place in (self.frame.attrs, self.frame.encoding):
             if "grid_mapping" in place:
                 result.encoding["grid_mapping"] = place["grid_mapping"]
@@ -257,6 +271,12 @@ def _band_keys(names: Sequence[str]) -> list[str]:
     """Return what bands are matched by: any case will do, and Sigma0_VV_db is VV."""
     keys = [band_polarization(name) or name.casefold() for name in names]
     return keys if len(set(keys)) == len(keys) else list(names)
+
+
+def _undated_keys(names: Sequence[str]) -> list[str]:
+    """Return the same without the date or the product's name: LC08_044034_20140318_B4 is B4."""
+    keys = [" ".join(re.findall(r"[^\W_]+", _DATE_OR_PRODUCT.sub("", name))) for name in names]
+    return _band_keys(keys if len(set(keys)) == len(keys) and all(keys) else names)
 
 
 def _read_converted(convert: Callable[[Any], Any], source: Any, window: Region) -> np.ndarray:

@@ -92,8 +92,20 @@ def read_texture(path: Path, color: bool, min_side: int = MIN_SIDE) -> np.ndarra
     return image if color else to_grey(image)[..., None]
 
 
-def read_channels(path: Path, upright: bool = True) -> np.ndarray:
-    """Return the image (h, w, channels) in float32, without alpha, upright or as it is stored."""
+def read_channels(path: Path) -> np.ndarray:
+    """Return the upright image (h, w, channels) in float32, from 0 to 1 and without alpha."""
+    pixels, alpha, orientation = read_stored(path)
+    pixels = pixels if alpha is None else np.delete(pixels, alpha, axis=2)
+    return upright(np.divide(pixels, full_scale(pixels.dtype), dtype=np.float32), orientation)
+
+
+def full_scale(dtype: np.dtype) -> int:
+    """Return the value of white."""
+    return int(np.iinfo(dtype).max) if dtype.kind in "iu" else 1
+
+
+def read_stored(path: Path) -> tuple[np.ndarray, int | None, int]:
+    """Return the stored numbers (h, w, channels), which channel is alpha, and the orientation."""
     if (shown := str(path).encode(errors="replace").decode()) != str(path):
         raise ValueError(f"The name of {shown} is not UTF-8, as in some old archives. Rename it.")
     if form := FOREIGN_FORMS.get(path.suffix.lower()):
@@ -108,10 +120,19 @@ def read_channels(path: Path, upright: bool = True) -> np.ndarray:
         if 4 * len(pages) * spec.nchannels * spec.image_pixels() > MAX_BYTES:
             raise ValueError(f"{path} passes the limit of {MAX_BYTES / 1e9:g} GB. Cut it up.")
         values = np.dstack([_read_page(file, page, path) for page in pages])
-    return _upright(values, spec.get("Orientation", 1)) if upright else values
+    # The GIF reader numbers its alpha one past the end.
+    alpha = min(spec.alpha_channel, spec.nchannels - 1)
+    has_alpha = alpha >= 0 and spec.nchannels > 1
+    return values, alpha if has_alpha else None, spec.get("Orientation", 1)
 
 
-def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
+def read_orientation(path: Path) -> int:
+    """Return the Exif orientation from the header, which is 1 for an upright image."""
+    with _opened(path) as file:
+        return file.spec().get("Orientation", 1)
+
+
+def upright(image: np.ndarray, orientation: int) -> np.ndarray:
     """Apply an Exif orientation. The ``reorient`` of OpenImageIO 3.0 confuses 5 with 7."""
     if orientation not in range(2, 9):
         return image
@@ -185,21 +206,4 @@ def _read_page(file: Any, page: int, path: Path) -> np.ndarray:
         if pixels.dtype.kind != "u":
             raise ValueError(f"{path} stores white as zero, but has no value for black. {_EXPORT}")
         pixels = ~pixels
-    if spec.alpha_channel >= 0 and spec.nchannels > 1:
-        # The GIF reader numbers its alpha one past the end.
-        pixels = np.delete(pixels, min(spec.alpha_channel, spec.nchannels - 1), axis=2)
-    largest = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1
-    return np.divide(pixels, largest, dtype=np.float32)
-
-
-class Picture:
-    """An image file as a scene in memory, with one channel if it is grey."""
-
-    def __init__(self, path: Path, upright: bool) -> None:
-        image = read_channels(path, upright)
-        self.pixels = image[..., :1] if (image == image[..., :1]).all() else image
-        self.shape, self.dtype = self.pixels.shape, self.pixels.dtype
-
-    def read(self, tile: tuple[slice, slice]) -> np.ndarray:
-        """Return a copy of some pixels."""
-        return self.pixels[tile].copy()
+    return pixels

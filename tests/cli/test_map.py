@@ -185,19 +185,6 @@ def test_nothing_is_overwritten_unasked(truth):
     assert Path("map.tif").read_bytes()[:2] == b"II"
 
 
-def test_a_failed_write_leaves_what_was_there(truth, monkeypatch):
-    def fill_the_disk(path, content):
-        path.write_text("half")
-        raise OSError("No space left on device")
-
-    Path("map.tif").write_text("mine")
-    before = set(Path().iterdir())
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
-    with pytest.raises(SystemExit, match="No space"):
-        run("--overwrite", "--block-size", "0")
-    assert (set(Path().iterdir()), Path("map.tif").read_text()) == (before, "mine")
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,4 +1,8 @@
-"""One band of a radar product on disk, and ENVI's description of it."""
+"""One band on disk, and ENVI's description of the raw bands of radar products.
+
+GDAL could read most of those, but it needs a header for each band, fills a short file with zeros,
+and is not installed without the ``radar`` extra.
+"""
 
 from __future__ import annotations
 

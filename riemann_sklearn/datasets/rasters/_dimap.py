@@ -20,6 +20,13 @@ from ._products import is_radar_band, polarization_of
 DIMAP_TAG = 65000
 
 
+def snap_document(path: Path) -> Path | None:
+    """Return the .dim file if the path is SNAP's, or its folder. SPOT's .dim is for GDAL."""
+    document = path.with_suffix(".dim") if path.suffix.lower() == ".data" else path
+    is_dimap = document.suffix.lower() == ".dim" and document.is_file()
+    return document if is_dimap and re.search(rb'BEAM-|\.hdr"', document.read_bytes()) else None
+
+
 class Dimap:
     """The description `xml` of the product at `path`."""
 

@@ -1,23 +1,24 @@
-"""Rasters that GDAL reads, through rasterio."""
+"""Opening rasters with GDAL, through rasterio, and finding where they lie."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib
+import os
+import re
 import threading
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..._rasters.grids import Grid, Region
-from ..._rasters.polarimetry import band_polarization
-from ._bands import Band
+from ..._rasters.grids import IDENTITY, Grid
 
 TIFF_SUFFIXES = (".tif", ".tiff")
+#: GDAL's drivers of photographs and drawings. Most can only be decoded from the top.
+PICTURES = ("BIGGIF", "BMP", "GIF", "JPEG", "PNG", "PNM", "TGA", "WEBP")
 #: Threads must take turns to change the warning filters.
 _WARNINGS_LOCK = threading.Lock()
 
@@ -30,6 +31,15 @@ def require(module: str) -> Any:
         raise ImportError(
             f"Files of scenes and labels need {error.name}: pip install 'riemann-sklearn[radar]'."
         ) from error
+
+
+def locate(name: str | os.PathLike[str]) -> Path | str:
+    """Return an absolute path, or else GDAL's own name for a part of a file or an archive."""
+    if (path := Path(name).expanduser().absolute()).exists():
+        return path
+    if re.match(r"/vsi|\w\w+:", os.fspath(name)):
+        return os.fspath(name)
+    raise FileNotFoundError(f"{path} does not exist.")
 
 
 class NoRasterError(OSError):
@@ -64,7 +74,8 @@ def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
 
 def check_whole(file: Any) -> None:
     """Refuse a raster that is cut short now, and not after most of the work."""
-    if file.driver == "ENVI" and not (header := file.tags(ns="ENVI")).get("file_compression"):
+    header = file.tags(ns="ENVI")
+    if file.driver == "ENVI" and os.path.exists(file.name) and not header.get("file_compression"):
         # GDAL fills in with zeros what such a file lacks, and ignores what it has too much.
         row = file.width * np.dtype(file.dtypes[0]).itemsize
         size = int(header.get("header_offset", 0)) + file.count * file.height * row
@@ -73,26 +84,24 @@ def check_whole(file: Any) -> None:
                 f"{file.name} or its header is cut short or damaged: the header calls for {size:,} "
                 "bytes. Copy or export it again."
             )
-    file.read(file.count, window=((file.height - 1, file.height), (file.width - 1, file.width)))
+    if file.driver not in PICTURES:
+        file.read(file.count, window=((file.height - 1, file.height), (file.width - 1, file.width)))
 
 
 def read_grid(name: Path | str) -> Grid | None:
     """Return a raster's georeferencing, from itself or the files beside it, if it has any."""
-    path = Path(name)
-    transform: tuple[float, ...] = (1, 0, 0, 0, 1, 0)
-    crs, used = None, []
+    path, crs, transform, used = Path(name), None, IDENTITY, []
     with contextlib.suppress(NoRasterError), open_raster(name) as file:  # GDAL lacks some pictures.
         crs, transform, used = file.crs, file.transform[:6], file.files
-    suffix = path.suffix
-    world = _beside(path, [f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"])
-    if world and (transform == (1, 0, 0, 0, 1, 0) or str(world) in used):
-        transform = _read_world_file(world, path)
+    for world in beside(path, world_suffixes(path))[:1]:
+        if transform == IDENTITY or str(world) in used:
+            transform = _read_world_file(world, path)
     # PolSARpro writes pixels of 1 m from the origin of a UTM zone when it knows no better.
-    if tuple(map(abs, transform)) == (1, 0, 0, 0, 1, 0):
+    if tuple(map(abs, transform)) == IDENTITY:
         return None
     # GDAL does not read the coordinate system that often lies beside a world file.
-    if not crs and (named := _beside(path, [".prj"])):
-        return checked_grid(named.read_text("utf-8-sig", "replace"), transform, named)
+    if not crs and (named := beside(path, [".prj"])):
+        return checked_grid(named[0].read_text("utf-8-sig", "replace"), transform, named[0])
     return checked_grid(crs and crs.to_wkt(), transform, path)
 
 
@@ -121,61 +130,13 @@ def _read_world_file(world: Path, image: Path) -> tuple[float, ...]:
     return checked_grid(None, transform[:6], world).transform
 
 
-def _beside(path: Path, suffixes: list[str]) -> Path | None:
+def world_suffixes(path: Path) -> list[str]:
+    """Return how the world file of a raster may end: .pgw, .pngw or .wld for a PNG."""
+    return [f"{path.suffix[:2]}{path.suffix[-1:]}w", f"{path.suffix}w", ".wld"]
+
+
+def beside(path: Path, suffixes: list[str]) -> list[Path]:
+    """Return the files that have the path's stem and one of the suffixes, in any letter case."""
     names = {(path.stem + suffix).lower() for suffix in suffixes}
-    files = path.parent.iterdir() if path.exists() else []
-    return min((file for file in files if file.name.lower() in names), default=None)
-
-
-def has_mask(file: Any) -> bool:
-    """Tell whether an alpha band or a mask marks gaps in all bands."""
-    return any(flag.name == "per_dataset" for flag in file.mask_flag_enums[0])
-
-
-@dataclass(frozen=True, kw_only=True)
-class RasterBand(Band):
-    """The band `index` of a file, counted from 1."""
-
-    index: int
-
-    def stored(self, window: Region) -> np.ndarray:
-        with open_raster(self.path) as file:
-            return file.read(self.index, window=window)
-
-
-def raster_bands(path: Path) -> list[RasterBand]:
-    """Describe the bands of a file, without any alpha band."""
-    with open_raster(path) as file:
-        check_whole(file)
-        return [
-            RasterBand(
-                path=path,
-                shape=file.shape,
-                dtype=np.dtype(file.dtypes[i].replace("complex_int16", "complex64")),
-                gain=file.scales[i],
-                offset=file.offsets[i],
-                no_data=file.nodatavals[i],
-                name=file.descriptions[i] or "",
-                index=i + 1,
-            )
-            for i, kind in enumerate(file.colorinterp)
-            if kind.name != "alpha"
-        ]
-
-
-def read_image_bands(bands: list[Any], dtype: np.dtype, window: Region) -> np.ndarray:
-    """Return the pixels (rows, cols, bands), with NaN where there are none."""
-    first, is_masked = bands[0], None
-    if isinstance(first, RasterBand) and len({band.dtype for band in bands}) == 1:
-        # All at once, since a file's bands are often interleaved.
-        with open_raster(first.path) as file:
-            planes: Any = file.read([band.index for band in bands], window=window)
-            is_masked = file.read_masks(1, window=window) == 0 if has_mask(file) else None
-    else:
-        planes = [band.stored(window) for band in bands]
-    values = np.stack(list(map(Band.scale, bands, planes)), dtype=dtype, casting="unsafe")
-    gaps = np.stack(list(map(Band.is_gap, bands, planes)))
-    if first.dtype == np.uint8 or (first.no_data == 0 and not band_polarization(first.name)):
-        gaps[:] = gaps.all(axis=0)  # One band alone may well be black or saturated.
-    values[gaps if is_masked is None else gaps | is_masked] = np.nan
-    return np.ascontiguousarray(np.moveaxis(values, 0, -1))
+    listed = os.listdir(path.parent) if path.parent.is_dir() else []
+    return [path.parent / name for name in sorted(n for n in listed if n.lower() in names)]

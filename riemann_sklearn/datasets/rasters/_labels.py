@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..._checks.groups import encode_groups
 from ..._linalg.chunks import chunks
 from ..._rasters.grids import Region
 from ..._rasters.labels import (
@@ -24,8 +27,10 @@ from ..._rasters.labels import (
     read_marks,
 )
 from ..._rasters.scene import Scene, WindowReader, as_list, as_scene, is_list
-from ._gdal import NoRasterError, check_whole, has_mask, open_raster, read_grid, require
-from ._shapes import burn_shapes, read_shapes
+from .._pairing import pair_by_name
+from ._gdal import NoRasterError, locate, open_raster, read_grid, require
+from ._pixels import raster_bands, read_palette, read_planes
+from ._shapes import TABLE_SUFFIXES, burn_shapes, read_shapes
 
 
 def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any = "auto") -> Any:
@@ -38,7 +43,8 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
     Parameters
     ----------
     path : path or GeoDataFrame, or a list with one for each scene
-        A raster with a number or a colour for each class, or any file that geopandas reads.
+        A raster with a number or a colour for each class, a CSV file of points, or any file that
+        geopandas reads. Files are paired with the scenes' files by their names, if those match.
     scene : DataArray or array, or a list of them
         As from :func:`open_scene`. Without coordinates, a raster must have the scene's size, and
         shapes count pixels from the top left corner. A list shares one numbering of the classes.
@@ -76,19 +82,24 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
     scenes = [as_scene(one) for one in as_list(scene)]
     sources = list(path) if isinstance(path, list | tuple) else [path] * len(scenes)
     check_pairs(scenes, sources)
+    origins = [getattr(one.frame, "encoding", {}).get("source") for one in scenes]
+    sources = pair_by_name(origins, sources)
     found = [_read(*pair, field, unlabelled) for pair in zip(sources, scenes, strict=True)]
     codes, classes, words = number_classes(_greys_as_numbers([m for m, _ in found]), unlabelled)
+    encode_groups(classes, len(classes))  # Refuses two spellings of one name.
     if not any(own.any() for own in codes):
         raise ValueError(
             f"No label of {_name(sources[0])} lies on the scene. Check that "
             "they show the same place, and that each states its true coordinate system."
         )
     table, results = label_table(classes), []
-    for one, own, (_, attributes) in zip(scenes, codes, found, strict=True):
+    for one, own, (marks, attributes) in zip(scenes, codes, found, strict=True):
         # Names take many bytes a pixel, so they are spelled out only where they are read.
         reader = WindowReader(functools.partial(_look_up, table, own), own.shape, table.dtype)
         result = _with_frame(one).wrap(reader.lazy(), "label", gap=table[0])
         result = result if table.dtype.kind == "U" else result.copy(data=table[own])
+        if marks.colours and table.dtype.kind != "U":
+            result.attrs["colours"] = marks.colours
         results.append(result.assign_attrs(unlabelled=words, **attributes))
     return results if is_list(scene) else results[0]
 
@@ -115,68 +126,58 @@ def _read(
         return burn_shapes(source, scene, field, _name(source)), {"drawn_as": "shapes"}
     if not isinstance(source, str | os.PathLike):
         raise ValueError("open_labels takes a file or a GeoDataFrame. Pass an array to fit.")
-    if not (path := Path(source).expanduser()).exists():
-        raise FileNotFoundError(f"{path} does not exist.")
-    try:
-        with open_raster(path) as file:
-            if file.count:
-                if field is not None:
+    path = locate(source)
+    # GDAL would take a table of points on a lattice for a raster.
+    with contextlib.suppress(NoRasterError):
+        if Path(path).suffix.lower() not in TABLE_SUFFIXES:
+            with open_raster(path) as file:
+                if file.count and field is not None:
                     raise ValueError(f"{path} is a raster, so it has no field. Leave that out.")
-                # Programs declare 0 as no data by habit, also in a mask of 0 and 1.
-                is_overruled = unlabelled is None and file.nodata == 0
-                return _read_raster(file, path, scene, None if is_overruled else file.nodata)
-    except NoRasterError:
-        pass
+                if file.count:
+                    return _read_raster(file, path, scene, unlabelled), {}
     return burn_shapes(read_shapes(path, field), scene, field, str(path)), {"drawn_as": "shapes"}
 
 
-def _read_raster(file: Any, path: Path, scene: Scene, gap: Any) -> tuple[Marks, dict[str, Any]]:
+def _read_raster(file: Any, path: Any, scene: Scene, unlabelled: Any) -> Marks:
     if "JPEG" in (file.driver, file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")[-4:]):
         raise ValueError(f"{path} is a JPEG, which blurs labels. Save the original as a PNG.")
-    indices = [i for i, kind in enumerate(file.colorinterp, 1) if kind.name != "alpha"]
-    is_painted = len(indices) == 3 and file.dtypes[0] == "uint8"
-    if len(indices) != 1 and not is_painted:
-        raise ValueError(f"{path} has {len(indices)} bands. Labels are one band, or 8-bit colours.")
+    bands, palette, grid = raster_bands(path, alpha=True), read_palette(file), read_grid(path)
+    is_painted = len(bands) == 3 and bands[0].dtype == np.uint8
+    if len(bands) != 1 and not is_painted:
+        raise ValueError(f"{path} has {len(bands)} bands. Labels are one band, or 8-bit colours.")
     if len(file.subdatasets) > 1:
         raise ValueError(f"{path} is a stack of images. Save each one's labels to its own file.")
-    if file.driver != "PNG":  # Its last pixel can only be reached through all the others.
-        check_whole(file)
-    palette = file.colormap(1) if file.colorinterp[0].name == "palette" else {}
-    clear = [index for index, colour in palette.items() if not colour[3]]
-    read = functools.partial(_read_block, file, indices, clear)
-    reader = WindowReader(read, file.shape, np.dtype("u4" if is_painted else file.dtypes[0]))
-    raster = LabelRaster(reader, read_grid(path), None if is_painted else gap, str(path))
-    marks = read_marks(raster, scene)
+    clear = [] if palette is None else np.flatnonzero(palette[:, 3] == 0).tolist()
+    # Programs declare 0 as no data by habit, also in a mask of 0 and 1.
+    if unlabelled is None and file.nodata == 0:
+        bands, clear = [replace(b, no_data=None) for b in bands], [k for k in clear if k]
+    read = functools.partial(_read_block, file, bands, clear)
+    reader = WindowReader(read, file.shape, np.dtype("u4") if is_painted else bands[0].dtype)
+    gap = None if is_painted else bands[0].no_data
+    marks = read_marks(LabelRaster(reader, grid, gap, str(path)), scene)
     _refuse_blended(marks, path)
     if is_painted:
-        return _by_colour(marks, [f"#{packed:06x}" for packed in marks.values]), {}
-    if not palette:
-        return marks, {}
-    colours = {k: "#" + bytes(palette.get(k, (0, 0, 0))[:3]).hex() for k in marks.values.tolist()}
-    # An editor numbers its palette as it likes, so its black or white background need not be 0.
-    if not marks.gaps and colours.get(0, BLACK) != BLACK and {BLACK, WHITE} & {*colours.values()}:
-        return _by_colour(marks, list(colours.values())), {}
-    return marks, {"colours": colours}
+        return marks._replace(colours={k: f"#{k:06x}" for k in marks.values.tolist()}).by_colour()
+    if palette is None:
+        return marks
+    entries = ["#" + bytes(entry[:3]).hex() for entry in palette]
+    colours = {k: entries[k] if k < len(entries) else BLACK for k in marks.values.tolist()}
+    if len(set(colours.values())) < len(colours):
+        return marks  # Only the numbers tell these classes apart.
+    # An editor numbers its palette as it likes. Numbers are meant in a GIS's file, if 0 is the
+    # background, or if the user names one.
+    names_number = any(isinstance(name, int) for name in np.ravel(unlabelled).tolist())
+    are_numbers = grid or file.nodata is not None or entries[0] == BLACK or names_number
+    marks = marks._replace(colours=colours)
+    return marks if are_numbers else marks.by_colour()
 
 
-def _read_block(file: Any, indices: list[int], clear: list[int], window: Region) -> np.ndarray:
-    """Return values, or colours packed in one number, masked where they are transparent."""
-    values, *others = file.read(indices, window=window)
-    gaps = np.isin(values, clear) if clear else np.zeros(values.shape, bool)
-    # GDAL's own mask of a file with a no-data value would ignore an alpha band, or misread it.
-    if file.count > len(indices):
-        gaps |= file.read(file.count, window=window) == 0
-    elif has_mask(file):
-        gaps |= file.read_masks(1, window=window) == 0
+def _read_block(file: Any, bands: list[Any], clear: list[int], window: Region) -> np.ndarray:
+    """Return values, or colours packed in one number, masked where there are none."""
+    (values, *others), gaps = read_planes(file, bands, window)
     if others:
         values = values.astype("u4") << 16 | others[0].astype("u4") << 8 | others[1]
-        if None not in file.nodatavals[:3]:
-            gaps |= values == int.from_bytes(bytes(map(int, file.nodatavals[:3])))
-    return np.ma.MaskedArray(values, gaps)
-
-
-def _by_colour(marks: Marks, colours: list[str]) -> Marks:
-    return marks._replace(values=np.array(colours, "U7"), white=WHITE)
+    return np.ma.MaskedArray(values, gaps[0] | np.isin(values, clear))
 
 
 def _greys_as_numbers(marks: list[Marks]) -> list[Marks]:

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import colorsys
+import copy
 import functools
 import os
 import re
+import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape
+from xml.etree import ElementTree
 
 import numpy as np
 
 from ..._linalg.streams import is_dask
 from ..._rasters.frames import is_data_array, no_data_value, rows_first
-from ..._rasters.grids import Grid, grid_of
-from ..._rasters.labels import LabelRaster, Labels, label_table, number_classes, read_marks
-from .._files import check_output, write_output
-from ._gdal import TIFF_SUFFIXES, open_raster, require
+from ..._rasters.grids import IDENTITY, grid_of
+from ..._rasters.labels import COLOUR, LabelRaster, Labels, label_table, number_classes, read_marks
+from ..._rasters.tiles import SIDE
+from .._files import check_outputs, drafting
+from ._gdal import TIFF_SUFFIXES, beside, open_raster, require
 from ._polsarpro import is_in_product
+from ._sources import source_files
 
-_DRIVERS = {".png": "PNG"} | dict.fromkeys(TIFF_SUFFIXES, "GTiff")
+_GEOTIFF = {"driver": "GTiff", "compress": "deflate", "tiled": True, "bigtiff": "if_safer"}
 #: What a GIS keeps beside a raster: names and statistics, pyramids, a mask and a table.
 _SIDECARS = (".aux.xml", ".aux", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".vat.dbf", ".vat.cpg")
 
@@ -38,8 +42,8 @@ def write_map(
 
     Numbers are stored as they are. Names are numbered from 1 in their sorted order, and stand in
     the GeoTIFF's tags and in an ``.aux.xml`` file, from which a GIS shows them. A georeferenced PNG
-    gets a world file. The file appears only once it is whole. This function needs the ``radar``
-    extra.
+    gets a world file. The map appears whole with those files, or not at all. This function needs
+    the ``radar`` extra.
 
     Parameters
     ----------
@@ -72,54 +76,95 @@ def write_map(
     ...     write_map(np.array([["water", "", "town"]]), f"{folder}/map.tif")
     {0: None, 1: 'town', 2: 'water'}
     """
-    check_map_path(path := Path(path).expanduser(), [], overwrite)
+    path = Path(path).expanduser()
+    check_map_path(path, [], overwrite)
+    codes, classes = number_map(labels, classes)
     frame = rows_first(labels) if is_data_array(labels) else None
+    return write_codes(codes, classes, frame, path, colours or {}, overwrite)
+
+
+def number_map(labels: Any, classes: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Compute a map. Return uint8 codes, k + 1 for class k and 0 in gaps, and the classes."""
     if np.ndim(labels) != 2 or 0 in np.shape(labels):
         raise ValueError(f"labels must be a map of shape (rows, cols); got {np.shape(labels)}.")
-    data, gap = (labels, None) if frame is None else (frame.data, no_data_value(frame))
+    data, gap = labels, None
+    if is_data_array(labels):
+        data, gap = rows_first(labels).data, no_data_value(labels)
     if classes is None:
         (codes,), classes, _ = _number(data.compute() if is_dask(data) else data, gap)
-    else:
-        encode = functools.partial(_encode, classes := np.unique(classes), gap)
-        if is_dask(data):  # Codes take far less memory than names.
-            codes = data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute()
-        else:
-            codes = encode(data)
-    are_names = classes.dtype.kind == "U"
-    table = label_table(np.arange(1, len(classes) + 1) if are_names else classes)
-    driver = _DRIVERS[path.suffix.lower()]
-    if driver == "PNG" and table.dtype not in ("u1", "u2"):
+        return codes, classes
+    classes = np.unique(classes)
+    encode = functools.partial(_encode, classes, gap)
+    if is_dask(data):  # Codes take far less memory than names.
+        return data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute(), classes
+    return encode(data), classes
+
+
+def write_codes(
+    codes: np.ndarray,
+    classes: np.ndarray,
+    frame: Any,
+    path: Path,
+    colours: Mapping[Any, str],
+    overwrite: bool,
+) -> dict[int, Any]:
+    """Do as `write_map` with what `number_map` returned, at the place of a DataArray `frame`."""
+    names = _printable(classes) if classes.dtype.kind == "U" else []
+    table = label_table(np.arange(1, len(names) + 1) if names else classes)
+    is_png, gap = path.suffix.lower() == ".png", table[0].item()
+    if is_png and table.dtype not in ("u1", "u2"):
         raise ValueError("A PNG holds labels from 0 to 65,535 only. Write a .tif file.")
     legend = dict(zip(table.tolist(), [None, *classes.tolist()], strict=True))
-    grid = grid_of(frame)
-    grid = None if grid == (None, (1, 0, 0, 0, 1, 0)) else grid  # These only count pixels.
-    names = [re.sub(r"[\x00-\x1f]", " ", name) for name in classes] if are_names else []
-    content = _encode_file(table[codes], driver, grid, legend, names, colours or {})
-    write_output(path, content, overwrite)
-    contents = _describe(path, grid if driver == "PNG" else None, names)
-    for sidecar in _sidecars(path):
-        if sidecar in contents:
-            write_output(sidecar, contents[sidecar].encode(), overwrite)
-        elif overwrite:
-            sidecar.unlink(missing_ok=True)  # It spoke of the map that was replaced.
+    palette = {k: _colour(k, colours.get(label, label)) for k, label in legend.items()}
+
+    def describe(file: Any) -> None:
+        file.update_tags(**{f"CLASS_{k}": name for k, name in enumerate(names, 1)})
+        if table.dtype == np.uint8:
+            unused = dict.fromkeys(range(256), (0, 0, 0, 255))
+            file.write_colormap(1, unused | palette | {gap: (0, 0, 0, 0)})
+
+    place, sidecars = _place(frame), _sidecars(path)
+    with drafting(path, overwrite, sidecars) as draft:
+        options = ({"driver": "PNG"} if is_png else _GEOTIFF) | place | {"nodata": gap}
+        _write_raster(draft, table[codes][..., None], describe, options)
+        if is_png and "transform" in place:
+            _world_file(draft).write_text(require("affine").dumpsw(place["transform"]))
+        if names:
+            _add_category_names(draft.with_name(f"{path.name}.aux.xml"), names)
     return legend
 
 
-def check_map_path(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
-    """Refuse now what would fail, or do harm, after all the work."""
-    if path.suffix.lower() not in _DRIVERS:
+def write_probabilities(probabilities: Any, path: Path, overwrite: bool) -> None:
+    """Write a DataArray (y, x, class) as a GeoTIFF, with a band named after each class."""
+
+    def describe(file: Any) -> None:
+        file.descriptions = _printable(probabilities["class"].values)
+
+    options = _GEOTIFF | _place(probabilities) | {"nodata": np.nan, "zlevel": 1}
+    with drafting(path, overwrite, _sidecars(path)) as draft:
+        _write_raster(draft, probabilities.data, describe, options)
+
+
+def check_map_path(path: Path, inputs: Iterable[Any], overwrite: bool) -> None:
+    """Refuse now what would fail, or harm a file that an input depends on, after all the work."""
+    check_outputs(map_files(path), source_files(inputs), overwrite)
+
+
+def map_files(path: Path) -> list[Path]:
+    """Return the files that writing a map may replace or delete, unless its name is refused."""
+    if path.suffix.lower() not in (".png", *TIFF_SUFFIXES):
         raise ValueError(f"The name of the map must end in .tif or .png; got {path.name}.")
     if is_in_product(path):
         raise ValueError(f"{path} is named like an input, a radar band. Choose another name.")
-    for file in path, *_sidecars(path):
-        check_output(file, inputs, overwrite)
+    return [path, *_sidecars(path)]
 
 
 def _sidecars(path: Path) -> list[Path]:
     own = [path.with_name(path.name + end) for end in ("w", *_SIDECARS)]
-    # a.tfw serves both a.tif and a.tiff.
-    twin = {".tif": ".tiff", ".tiff": ".tif"}.get(path.suffix.lower())
-    return own if twin and path.with_suffix(twin).exists() else [_world_file(path), *own]
+    # a.tfw also serves a.tiff and a.TIF, so it is left to them.
+    twins = beside(path, list(TIFF_SUFFIXES) if path.suffix.lower() != ".png" else [".png"])
+    is_shared = any(not (path.exists() and twin.samefile(path)) for twin in twins)
+    return own if is_shared else [_world_file(path), *own]
 
 
 def _world_file(path: Path) -> Path:
@@ -139,50 +184,63 @@ def _encode(classes: np.ndarray, gap: Any, block: np.ndarray) -> np.ndarray:
     return np.append(0, 1 + classes.searchsorted(found)).astype(np.uint8)[codes]
 
 
-def _encode_file(
-    numbers: np.ndarray,
-    driver: str,
-    grid: Grid | None,
-    legend: dict[int, Any],
-    names: list[str],
-    colours: Mapping[Any, str],
-) -> bytes:
-    rasterio, gap = require("rasterio"), next(iter(legend))
-    height, width = numbers.shape
-    options: dict[str, Any] = {"compress": "deflate", "tiled": True} if driver == "GTiff" else {}
-    if options and grid:
-        options |= {"crs": grid.crs, "transform": rasterio.Affine(*grid.transform)}
-    with rasterio.MemoryFile() as memory:
-        with open_raster(
-            memory.name, "w", driver, width, height, 1, dtype=numbers.dtype, nodata=gap, **options
-        ) as file:
-            file.write(numbers, 1)
-            file.update_tags(**{f"CLASS_{k}": name for k, name in enumerate(names, 1)})
-            if numbers.dtype == np.uint8:
-                palette = {k: _colour(k, colours.get(label, label)) for k, label in legend.items()}
-                unused = dict.fromkeys(range(256), (0, 0, 0, 255))
-                file.write_colormap(1, unused | palette | {gap: (0, 0, 0, 0)})
-        return memory.read()
+def _printable(classes: np.ndarray) -> list[str]:
+    """Return the classes as text without control characters, which XML cannot hold."""
+    return [re.sub(r"[\x00-\x1f]", " ", str(label)) for label in classes]
 
 
-def _describe(path: Path, grid: Grid | None, names: list[str]) -> dict[Path, str]:
-    """Return the sidecars that name the classes, and that place a PNG on the ground."""
-    files, facts = {}, ""
-    if grid:
-        affine = require("affine")
-        files[_world_file(path)] = affine.dumpsw(affine.Affine(*map(float, grid.transform)))
-        facts += f"<SRS>{escape(grid.crs)}</SRS>" if grid.crs else ""
-    if names:
-        listed = "".join(f"<Category>{escape(name)}</Category>" for name in ["", *names])
-        facts += f'<PAMRasterBand band="1"><CategoryNames>{listed}</CategoryNames></PAMRasterBand>'
-    if facts:
-        files[path.with_name(f"{path.name}.aux.xml")] = f"<PAMDataset>{facts}</PAMDataset>\n"
-    return files
+def _place(frame: Any) -> dict[str, Any]:
+    """Return rasterio's options that put a file where a DataArray lies."""
+    grid = grid_of(frame)
+    if grid is None or grid == (None, IDENTITY, None):
+        return {}
+    transform = require("rasterio").Affine(*map(float, grid.transform))
+    if not grid.control_points:
+        return {"crs": grid.crs, "transform": transform}
+    points = copy.deepcopy(frame.rio.get_gcps())
+    for point in points:  # They count the pixels of the file, of which this may be a crop.
+        point.col, point.row = ~transform * (point.col, point.row)
+    return {"crs": frame.rio.crs, "gcps": points}
+
+
+def _write_raster(path: Path, pixels: Any, describe: Any, options: dict[str, Any]) -> None:
+    """Write pixels (rows, cols, bands), which may be lazy, one row of tiles at a time."""
+    height, width, count = pixels.shape
+    windows = [np.s_[top : min(top + SIDE, height), 0:width] for top in range(0, height, SIDE)]
+    size = {"height": height, "width": width, "count": count, "dtype": pixels.dtype}
+    failure = OSError(f"{path.name} could not be written. Check that its disk has room.")
+    checksums = []
+    with require("rasterio").Env(GDAL_PAM_ENABLED="YES"):
+        try:
+            with open_raster(path, "w", **size, **options) as file:
+                describe(file)
+                for window in windows:
+                    bands = np.ascontiguousarray(np.moveaxis(np.asarray(pixels[window]), 2, 0))
+                    file.write(bands, window=window)
+                    checksums.append(zlib.crc32(bands.data))
+            # rasterio does not report a disk that fills up while it closes a file.
+            with open_raster(path) as file:
+                is_placed = file.crs or file.gcps[0] or not options.get("crs")
+                is_whole = checksums == [zlib.crc32(file.read(window=w)) for w in windows]
+        except (OSError, require("rasterio._err").CPLE_BaseError) as error:
+            raise OSError(f"{failure} ({error})") from error
+    if not (is_placed and is_whole):
+        raise failure
+
+
+def _add_category_names(path: Path, names: list[str]) -> None:
+    """Add the names that a GIS shows to GDAL's sidecar. rasterio has no call for them."""
+    root = ElementTree.parse(path).getroot() if path.exists() else ElementTree.Element("PAMDataset")
+    band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
+    categories = ElementTree.SubElement(band, "CategoryNames")
+    for name in ["", *names]:
+        ElementTree.SubElement(categories, "Category").text = name
+    path.write_bytes(ElementTree.tostring(root, "utf-8"))
 
 
 def _colour(number: int, wanted: Any) -> tuple[int, ...]:
     """Return the wanted colour. Or step round the hues by the golden angle, which parts any run."""
-    if re.fullmatch("#[0-9a-fA-F]{6}", str(wanted)):
+    if COLOUR.fullmatch(str(wanted)):
         return (*bytes.fromhex(wanted[1:]), 255)
     parts = colorsys.hsv_to_rgb(number * 0.381966 % 1, 0.7, (0.95, 0.7)[number // 5 % 2])
     return (*(round(255 * part) for part in parts), 255)

@@ -17,7 +17,8 @@ from ..._linalg.chunks import chunks
 from ..._rasters.grids import Grid
 from ..._rasters.polarimetry import DUAL, QUAD
 from ._bands import Band, envi_band, read_envi_header
-from ._gdal import TIFF_SUFFIXES, raster_bands, read_grid
+from ._gdal import TIFF_SUFFIXES, read_grid
+from ._pixels import raster_bands
 from ._products import ELEMENT, Product, agreed_shape, matrix_product, single_look_product
 
 _MASK = "mask_valid_pixels"
@@ -246,11 +247,5 @@ class Folder:
 
     def grid(self) -> Grid | None:
         """Return the georeferencing, which often only the first element's header holds."""
-        for name in sorted(self.names):
-            band = self.band(name)
-            headers = (self.files.get(name + suffix) for suffix in (".hdr", ".bin.hdr"))
-            is_located = any(h and "map info" in h.read_text("latin-1").lower() for h in headers)
-            is_tiff = band.path.suffix.lower() in TIFF_SUFFIXES
-            if (is_tiff or is_located) and (grid := read_grid(band.path)):
-                return grid
-        return None
+        grids = (read_grid(self.band(name).path) for name in sorted(self.names))
+        return next(filter(None, grids), None)

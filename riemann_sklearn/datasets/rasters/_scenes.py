@@ -6,20 +6,24 @@ import functools
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..._checks.limits import MAX_PIXELS
 from ..._checks.parameters import check_choice
 from ..._rasters.frames import rows_first
-from ..._rasters.grids import Grid
+from ..._rasters.grids import IDENTITY, Grid, Region
 from ..._rasters.polarimetry import DUAL, POLARIZATIONS, QUAD, band_polarization
 from ..._rasters.scene import WindowReader
-from .._images import SUFFIXES, Picture
+from ..._rasters.tiles import squares
+from .._images import SUFFIXES, full_scale, read_orientation, read_stored, upright
 from ._bands import Band
-from ._dimap import DIMAP_TAG, Dimap
-from ._gdal import NoRasterError, open_raster, raster_bands, read_grid, read_image_bands, require
+from ._dimap import DIMAP_TAG, Dimap, snap_document
+from ._gdal import PICTURES, NoRasterError, locate, open_raster, read_grid, require
+from ._pixels import as_colours, is_transparency, raster_bands, read_palette, read_pixels
 from ._polsarpro import Folder, is_in_product
 from ._products import Product, common_shape, is_radar_band, named_product
 from ._stacks import stack
@@ -27,14 +31,17 @@ from ._stacks import stack
 #: The most pixels on a side of a scene on disk.
 MAX_SCENE_SIDE = 2**19
 
-#: GDAL's drivers of photographs and drawings, which are read as `read_image` reads them.
-_PICTURES = ("BIGGIF", "BMP", "GIF", "JPEG", "PNG", "PNM", "TGA", "WEBP")
 _ORIENTATION_TAG = 274
 
 PathLike = str | os.PathLike[str]
 
 
-def open_scene(path: PathLike | Sequence[PathLike], *, polarization: str | None = None) -> Any:
+def open_scene(
+    path: PathLike | Sequence[PathLike],
+    *,
+    polarization: str | None = None,
+    alpha: bool | str = "auto",
+) -> Any:
     """Open a raster, a radar product or a picture as a lazy, georeferenced array.
 
     Quad-pol always comes in Pauli's basis (T3, or T4 if the files hold 4 x 4 matrices), and two
@@ -50,12 +57,16 @@ def open_scene(path: PathLike | Sequence[PathLike], *, polarization: str | None 
         many bands, more than one.
     polarization : {"HH-HV", "VV-VH", "HH-VV", "RH-RV", "LH-LV", "dual"}, optional
         The two channels, for a product that states none or the wrong ones. "dual" is unknown.
+    alpha : bool or "auto", default="auto"
+        Whether a band that the file calls alpha is transparency, which marks gaps, or else data
+        such as infrared. "auto" takes it for transparency if at most a fifth of the visible pixels
+        are partly transparent, and for data if half or more are. Otherwise it is refused.
 
     Returns
     -------
     xarray.DataArray of shape (y, x, band), or (y, x, m, m) for matrices
         Backed by Dask, in single precision, and NaN where there is no data. Dates add the axis
-        ``time`` after x. A picture, such as a PNG or a JPEG, is scaled from 0 to 1. The ``rio``
+        ``time`` after x. A picture, such as a PNG or a JPEG, keeps its numbers too. The ``rio``
         accessor gives the coordinate system and transform, the coordinate ``band`` any names, and
         ``attrs["polarization"]`` of matrices is "quad" or one of the names above.
 
@@ -80,60 +91,124 @@ def open_scene(path: PathLike | Sequence[PathLike], *, polarization: str | None 
     """
     if polarization is not None:
         check_choice("polarization", polarization, POLARIZATIONS)
+    check_choice("alpha", alpha, ("auto", True, False))
     require("rioxarray")
     paths = [path] if isinstance(path, str | os.PathLike) else list(path)
     if not paths:
         raise ValueError("The list of files is empty. Check the pattern that made it.")
-    scenes = [_open(_locate(one)) for one in paths]
+    scenes = [_open(locate(one), alpha) for one in paths]
     for one, scene in zip(paths, scenes if polarization else [], strict=False):
         if "polarization" not in scene.attrs:
             raise ValueError(f"{one} is an image, so it has no polarization.")
         if (polarization == QUAD) != ((m := scene.shape[-1]) > 2):
             raise ValueError(f"{one} has {m} channels, so it cannot be {polarization}.")
         scene.attrs["polarization"] = polarization
-    return stack(scenes, list(map(str, paths))) if scenes[1:] else scenes[0]
+    if scenes[1:]:
+        return stack(scenes, list(map(str, paths)))
+    scenes[0].encoding["source"] = os.fspath(paths[0])  # As in xarray. Labels are paired by it.
+    return scenes[0]
 
 
-def _locate(name: PathLike) -> Path | str:
-    """Return an absolute path, or else GDAL's own name for a part of a file."""
-    if (path := Path(name).expanduser().absolute()).exists():
-        return path
-    if re.match(r"/vsi|\w\w+:", os.fspath(name)):
-        return os.fspath(name)
-    raise FileNotFoundError(f"{path} does not exist.")
-
-
-def _open(name: Any) -> Any:
+def _open(name: Any, alpha: bool | str) -> Any:
     """Open one file or folder: a product that only we read, or else whatever GDAL opens."""
     path = Path(name)
-    suffix = path.suffix.lower()
-    if suffix == ".dim" or (suffix == ".data" and path.is_dir()):
-        path = path if suffix == ".dim" else path.with_suffix(".dim")
-        dimap = Dimap(path, path.read_bytes())
-        return _from_bands(path, dimap.envi_bands(), dimap.grid(), dimap.polarization(), least=1)
+    if document := snap_document(path):
+        dimap = Dimap(document, document.read_bytes())
+        return _from_bands(document, dimap.envi_bands(), dimap.grid(), dimap.polarization(), 1)
     if is_in_product(path):
         return _from_folder(path.parent)
     try:
         with open_raster(name) as file:
-            driver, n_bands, has_pages = file.driver, file.count, len(file.subdatasets) > 1
-            has_palette = any(kind.name == "palette" for kind in file.colorinterp)
+            if file.driver == "netCDF" or not file.count:
+                return _from_variables(name)
+            if not _is_misread(file):
+                return _with_control_points(_from_raster(file, name, alpha), file)
     except NoRasterError:
         if path.is_dir():
             return _from_folder(path)
-        if suffix not in SUFFIXES:
+        if path.suffix.lower() not in SUFFIXES:
             raise
-        return _from_picture(path, read_grid(path))
-    if driver == "netCDF" or not n_bands:
-        return _from_variables(name)
-    grid, tags = read_grid(name), _tiff_tags(path) if driver == "GTiff" else {}
-    is_turned = not grid and tags.get(_ORIENTATION_TAG, 1) != 1
-    if driver in _PICTURES or (driver == "GTiff" and (has_palette or has_pages or is_turned)):
-        return _from_picture(path, grid)
-    bands: list[Any] = raster_bands(name)
-    if "Dimap_Document" not in str(tags.get(DIMAP_TAG)):
-        return _from_bands(path, bands, grid, DUAL)
-    dimap = Dimap(path, tags[DIMAP_TAG])
-    return _from_bands(path, dimap.tiff_bands(bands), grid, dimap.polarization())
+    return _from_other_picture(path, alpha)
+
+
+def _is_misread(file: Any) -> bool:
+    """Tell whether GDAL would lose a picture's pages or frames, or the depth of its greys."""
+    if file.driver == "GTiff" and file.subdatasets[1:]:
+        with open_raster(file.subdatasets[1]) as page:
+            return page.width >= file.width  # A smaller one is a thumbnail.
+    is_inverted = "MINISWHITE" in file.tags(ns="IMAGE_STRUCTURE") and file.dtypes[0] == "uint16"
+    return is_inverted or (file.driver == "GIF" and file.count > 1)
+
+
+def _from_raster(file: Any, name: Any, alpha: bool | str) -> Any:
+    path, grid, palette = Path(name), read_grid(name), read_palette(file)
+    tags = _tiff_tags(path) if file.driver == "GTiff" else {}
+    bands: list[Any] = raster_bands(name, alpha)
+    if "Dimap_Document" in str(tags.get(DIMAP_TAG)):
+        dimap = Dimap(path, tags[DIMAP_TAG])
+        return _from_bands(path, dimap.tiff_bands(bands), grid, dimap.polarization())
+    is_picture, white = file.driver in PICTURES, full_scale(bands[0].dtype)
+    bits = int(file.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))
+    if palette is not None:
+        bands, white = as_colours(bands[0], palette), 255
+    elif is_picture and bits < 8:
+        bands = [replace(bands[0], gain=255 / (2**bits - 1))]
+    is_small = file.width * file.height <= MAX_PIXELS
+    orientation = tags.get(_ORIENTATION_TAG, 1)
+    if is_picture and path.is_file() and is_small:
+        orientation = read_orientation(path)
+    read = functools.partial(read_pixels, bands, np.dtype("f4"))
+    if is_small and (is_picture or (orientation != 1 and not grid)):
+        return _from_picture(path, read(np.s_[0 : file.height, 0 : file.width]), orientation, white)
+    is_colour = file.colorinterp[0].name in ("red", "palette") and not any(file.descriptions)
+    if is_small and is_colour and len(bands) == 3 and _is_grey(read, file.shape):
+        bands = bands[:1]
+    scene = _from_bands(path, bands, grid, DUAL)
+    if is_picture or (palette is not None and file.driver == "GTiff"):
+        scene.encoding["full_scale"] = white
+    return scene
+
+
+def _from_other_picture(path: Path, alpha: bool | str) -> Any:
+    """Open with OpenImageIO what GDAL lacks, such as OpenEXR, or channels on a TIFF's pages."""
+    stored, channel, orientation = read_stored(path)
+    pixels = stored.astype("f4")
+    if channel is not None and is_transparency(stored[..., channel], alpha, path):
+        pixels = np.delete(pixels, channel, axis=2)
+        pixels[stored[..., channel] == 0] = np.nan
+    return _from_picture(path, pixels, orientation, full_scale(stored.dtype))
+
+
+def _from_picture(path: Path, pixels: np.ndarray, orientation: int, white: int) -> Any:
+    grid = read_grid(path)
+    pixels = pixels if grid else upright(pixels, orientation)  # A GIS knows no orientation tags.
+    if pixels.shape[2] == 3 and _is_grey(pixels.__getitem__, pixels.shape):
+        pixels = pixels[..., :1].copy()
+    reader = WindowReader(functools.partial(_copy, pixels), pixels.shape, pixels.dtype)
+    scene = _data_array(path, reader, grid)
+    scene.encoding["full_scale"] = white
+    return scene
+
+
+def _copy(pixels: np.ndarray, window: Region) -> np.ndarray:
+    return pixels[window].copy()
+
+
+def _is_grey(read: Any, shape: tuple[int, ...]) -> bool:
+    """Tell whether three channels are one grey picture. A blank chip may belong to colour ones."""
+    levels = set()
+    for window in squares(shape, 512):
+        pixels = read(window)
+        if (np.ptp(pixels, axis=2) > 0).any():
+            return False
+        levels |= {np.fmin.reduce(pixels, None), np.fmax.reduce(pixels, None)}
+    return np.isfinite(list(levels)).sum() > 1
+
+
+def _with_control_points(scene: Any, file: Any) -> Any:
+    """Keep the control points of a scene that has no grid, for its maps."""
+    points, crs = file.gcps
+    return scene.rio.write_gcps(points, crs) if points and not scene.rio.crs else scene
 
 
 def _tiff_tags(path: Path) -> dict[int, Any]:
@@ -156,18 +231,13 @@ def _from_product(path: Path, product: Product, grid: Grid | None) -> Any:
     return _data_array(path, reader, grid).assign_attrs(polarization=product.polarization)
 
 
-def _from_picture(path: Path, grid: Grid | None) -> Any:
-    picture = Picture(path, upright=not grid)  # A GIS knows no orientation tags.
-    return _data_array(path, WindowReader(picture.read, picture.shape, picture.dtype), grid)
-
-
 def _from_bands(path: Path, bands: list[Band], grid: Grid | None, pair: str, least: int = 4) -> Any:
     """Return matrices if at `least` so many bands are named as their parts, or else an image."""
     if sum(is_radar_band(band.name) for band in bands) >= least:
         return _from_product(path, named_product(path, bands, pair), grid)
     shape = common_shape(path, bands)
     dtype = np.dtype("c8" if any(band.dtype.kind == "c" for band in bands) else "f4")
-    read = functools.partial(read_image_bands, bands, dtype)
+    read = functools.partial(read_pixels, bands, dtype)
     image = _data_array(path, WindowReader(read, (*shape, len(bands)), dtype), grid)
     # GDAL writes Band 1 or Layer_1 for a band without a name.
     names = [re.sub(r"^(Band|Layer)[ _]\d+$", "", band.name) for band in bands]
@@ -202,13 +272,16 @@ def _data_array(path: Path, reader: WindowReader, grid: Grid | None) -> Any:
             f"{path} claims {height:,} x {width:,} pixels; the limit is {MAX_SCENE_SIDE:,} on a "
             "side. If its header is sound, cut out a part."
         )
-    a, b, c, d, e, f = transform = grid.transform if grid else (1, 0, 0, 0, 1, 0)
-    coords = {"y": f + e * (np.arange(height) + 0.5), "x": c + a * (np.arange(width) + 0.5)}
+    transform = require("rasterio").Affine(*(grid.transform if grid else IDENTITY))
+    rows, columns = np.arange(height) + 0.5, np.arange(width) + 0.5
+    if transform.b or transform.d:  # As in rioxarray, each pixel gets its own x and y, but lazily.
+        lazy = functools.partial(require("dask.array").from_array, chunks=4096)
+        x, y = transform * (lazy(columns[None]), lazy(rows[:, None]))
+        coords = {"xc": (("y", "x"), x), "yc": (("y", "x"), y)}
+    else:
+        coords = {"y": (transform * (0, rows))[1], "x": (transform * (columns, 0))[0]}
     dims = ("y", "x", "band") if reader.ndim == 3 else ("y", "x", "i", "j")
-    # A rotated grid has no x and y of its own.
-    scene = require("xarray").DataArray(reader.lazy(), {} if b or d else coords, dims)
-    if grid is None:
-        return scene
-    if grid.crs:
+    scene = require("xarray").DataArray(reader.lazy(), coords, dims)
+    if grid and grid.crs:
         scene.rio.write_crs(grid.crs, inplace=True)
-    return scene.rio.write_transform(require("rasterio").Affine(*transform), inplace=True)
+    return scene.rio.write_transform(transform, inplace=True) if grid else scene

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import unicodedata
 import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..._rasters.grids import Grid
+from ..._rasters.grids import IDENTITY, Grid, longitudes_near
 from ..._rasters.labels import LabelRaster, Marks, read_marks
 from ..._rasters.scene import Scene
 from ._gdal import require
 
+TABLE_SUFFIXES = (".csv", ".tsv")
+#: The columns of a table of points, in any letter case: degrees, or else the scene's own x and y.
+_DEGREES = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
+_OWN_UNITS = ("x", "easting"), ("y", "northing")
 
-def read_shapes(path: Path, field: str | None) -> Any:
+
+def read_shapes(path: Any, field: str | None) -> Any:
     """Return the GeoDataFrame of a file's one layer of shapes, or of the one that has the field."""
     geopandas, pyogrio = require("geopandas"), require("pyogrio")
+    suffix = Path(path).suffix.lower()
     try:
+        if suffix in TABLE_SUFFIXES:
+            return _read_table(path)
         layers = [name for name, kind in pyogrio.list_layers(path) if kind]
         if layers[1:]:
             layers = [n for n in layers if field in pyogrio.read_info(path, n)["fields"]] or layers
@@ -32,23 +41,41 @@ def read_shapes(path: Path, field: str | None) -> Any:
             f"{path} is neither a raster nor a file of shapes, or it is cut short or damaged "
             f"({str(error).split(';')[0].rstrip('.')}). Copy or export it again."
         ) from error
-    if path.suffix.lower() == ".shp":  # GDAL takes what is cut off for shapes without a place.
+    # GDAL takes what is cut off for shapes without a place.
+    if suffix == ".shp" and isinstance(path, Path):
         n_words = np.fromfile(path, ">u4", count=7)[6]
         if path.stat().st_size < 2 * int(n_words):
             raise OSError(f"{path} is cut short or damaged. Copy or export it again.")
     # GeoJSON stands for longitude and latitude unless it says otherwise, even if it counts pixels.
-    shapes.attrs["may_count_pixels"] = path.suffix.lower() in (".geojson", ".json")
+    shapes.attrs["may_count_pixels"] = suffix in (".geojson", ".json")
     return shapes
+
+
+def _read_table(path: Any) -> Any:
+    """Return the points of a CSV file, or the shapes in its column WKT."""
+    columns = {name.lower() for name in require("pyogrio").read_info(path)["fields"]}
+    in_degrees = all(columns.intersection(names) for names in _DEGREES)
+    x, y = map(",".join, _DEGREES if in_degrees else _OWN_UNITS)
+    shapes = require("geopandas").read_file(
+        path, X_POSSIBLE_NAMES=x, Y_POSSIBLE_NAMES=y, KEEP_GEOM_COLUMNS="NO", AUTODETECT_TYPE="YES"
+    )
+    if not hasattr(shapes, "geometry"):
+        raise ValueError(
+            f"{path} needs the columns longitude and latitude, or x and y in the scene's own "
+            f"system, named in its first line. It has {', '.join(sorted(columns)) or 'none'}."
+        )
+    return shapes.set_crs(4326) if in_degrees and not shapes.crs else shapes
 
 
 def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Marks:
     """Return the classes of a GeoDataFrame on the scene's grid."""
     field = _choose_field(shapes, field, name)
-    grid = scene.grid or Grid(None, (1, 0, 0, 0, 1, 0))
-    if shapes.crs and grid.counts_pixels and not shapes.attrs.get("may_count_pixels"):
+    grid = scene.grid or Grid(None, IDENTITY)
+    needs_pixels = grid.counts_pixels and not shapes.attrs.get("may_count_pixels")
+    if shapes.crs and (needs_pixels or grid.control_points):
         raise ValueError(
-            f"The shapes of {name} are georeferenced, but the scene is not. Open it with "
-            "open_scene; a radar product needs terrain correction first."
+            f"The shapes of {name} are georeferenced, but the scene is not, or only by control "
+            "points. Open it with open_scene, after terrain correction or gdalwarp if it has those."
         )
     shapes = shapes.to_crs(grid.crs) if shapes.crs and grid.crs else shapes
     # A missing or empty shape has no finite bounds, nor has one that the projection cannot show.
@@ -63,9 +90,11 @@ def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Mark
             stacklevel=2,
         )
     shapes = shapes[is_usable]
-    labels = np.array([v.strip() if isinstance(v, str) else v for v in shapes[field].tolist()])
+    labels = np.array(list(map(_tidy, shapes[field].tolist())))
     marks = read_marks(LabelRaster(labels[None], name=f"the field {field} of {name}"), None)
-    shapely, geometries, places = require("shapely"), shapes.geometry.to_numpy(), marks.places[0]
+    shapely = require("shapely")
+    parts, rows = shapely.get_parts(shapes.geometry.to_numpy(), return_index=True)
+    geometries, places = _across_antimeridian(parts, grid, scene.shape), marks.places[0][rows]
     # A shape too small to hold a pixel's centre still marks the pixel that it lies in.
     spots = shapely.point_on_surface(geometries)
     # What is burned later wins, so the order is by size, and not that of the file's rows.
@@ -77,6 +106,22 @@ def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Mark
         dtype=places.dtype,
     )
     return marks._replace(places=raster, gaps="the ground outside the shapes")
+
+
+def _tidy(label: Any) -> Any:
+    """Return a name without spaces around it, and with its accents in one Unicode form."""
+    return unicodedata.normalize("NFC", label.strip()) if isinstance(label, str) else label
+
+
+def _across_antimeridian(parts: np.ndarray, grid: Grid, shape: tuple[int, int]) -> np.ndarray:
+    """Give shapes the longitudes that the scene has for their ground, such as 181° for -179°."""
+    shapely = require("shapely")
+    moved = shapely.transform(
+        parts, lambda p: np.c_[longitudes_near(grid, shape, p[:, 0]), p[:, 1]]
+    )
+    before, after = (np.ptp(shapely.bounds(one)[:, ::2], axis=1) for one in (parts, moved))
+    # That would tear a shape on the far side of the Earth, and fold one that spans much of it.
+    return np.where((after < 90) & (before < 360), moved, parts)
 
 
 def _choose_field(shapes: Any, field: str | None, name: str) -> str:

@@ -35,7 +35,9 @@ def stack(frames: list[Any], paths: list[str]) -> Any:
     dtype = np.result_type(*(frame.dtype for frame in frames))
     reader = WindowReader(functools.partial(_read_stack, sources, order), shape, dtype)
     dims = (*dims[:2], "time", *dims[2:]) if order.ndim == 2 else dims
-    return type(target.frame)(reader.lazy(), coords, dims, attrs=target.frame.attrs)
+    joined = type(target.frame)(reader.lazy(), coords, dims, attrs=target.frame.attrs)
+    joined.encoding = target.frame.encoding
+    return joined
 
 
 def _arrange(images: list[Any]) -> tuple[np.ndarray, list[str] | None]:

@@ -1,0 +1,140 @@
+"""The one reader of what GDAL opens, be it a scene, a radar band or labels.
+
+A pixel is a gap where GDAL's mask or the no-data value says so, or where it is transparent.
+"""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._rasters.grids import Region
+from ..._rasters.polarimetry import band_polarization
+from ._bands import Band
+from ._gdal import check_whole, open_raster
+
+#: Transparency is partial only along edges, whereas data hardly ever sits at its largest value.
+#: These are the shares of partial values up to which a band is alpha, and from which it is data.
+_ALPHA_UP_TO, _DATA_FROM = 0.2, 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class RasterBand(Band):
+    """The band `index` of a file, whose band `alpha` is transparency. Both count from 1."""
+
+    index: int
+    alpha: int | None = None
+    #: For one colour of a palette, the level of each entry; NaN for a transparent one.
+    levels: np.ndarray | None = None
+
+    def read(self, window: Region) -> np.ndarray:
+        return read_pixels([self], np.result_type(self.dtype, "f4"), window)[..., 0]
+
+    def scale(self, stored: np.ndarray) -> np.ndarray:
+        if self.levels is None:
+            return super().scale(stored)
+        return self.levels.take(stored, mode="clip")
+
+
+def raster_bands(path: Any, alpha: bool | str = "auto") -> list[RasterBand]:
+    """Describe the bands of a file that hold data. `alpha` is as for `open_scene`."""
+    with open_raster(path) as file:
+        check_whole(file)
+        flagged, transparency = alpha_band(file), None
+        # Evenly spaced rows will do, and spare reading most of a large file.
+        shape = min(file.height, 64), min(file.width, 4096)
+        if flagged and is_transparency(file.read(flagged, out_shape=shape), alpha, path):
+            transparency = flagged
+        # A PNG's transparent colour is a mask, and no no-data value of each band.
+        is_colour = {"nodata", "per_dataset"} <= _mask_flags(file)
+        facts = file.dtypes, file.scales, file.offsets, file.nodatavals, file.descriptions
+        return [
+            RasterBand(
+                path=path,
+                shape=file.shape,
+                dtype=np.dtype(dtype.replace("complex_int16", "complex64")),
+                gain=gain,
+                offset=offset,
+                no_data=None if is_colour else no_data,
+                name=name or "",
+                index=index,
+                alpha=transparency,
+            )
+            for index, dtype, gain, offset, no_data, name in zip(file.indexes, *facts, strict=True)
+            if index != transparency
+        ]
+
+
+def alpha_band(file: Any) -> int | None:
+    """Return the band that a file calls alpha. GDAL so calls any fourth band of bytes."""
+    return next((k for k, kind in enumerate(file.colorinterp[1:], 2) if kind.name == "alpha"), None)
+
+
+def is_transparency(values: np.ndarray, alpha: bool | str, path: Path) -> bool:
+    """Tell whether a band that is called alpha is that, or else data."""
+    if alpha != "auto":
+        return bool(alpha)
+    visible = values[values > 0]
+    if not visible.size or visible.min() == visible.max():
+        return True
+    partial = np.mean(visible < (255 if values.dtype == np.uint8 else visible.max()))
+    if _ALPHA_UP_TO < partial < _DATA_FROM:
+        raise ValueError(
+            f"{path} has an alpha band that may be transparency, or data such as infrared. Pass "
+            "alpha=True (--alpha) if it is transparency, and alpha=False (--no-alpha) if not."
+        )
+    return bool(partial <= _ALPHA_UP_TO)
+
+
+def read_palette(file: Any) -> np.ndarray | None:
+    """Return the red, green, blue and alpha (entries, 4) of a file that has a palette."""
+    if file.colorinterp[0].name != "palette":
+        return None
+    return np.array(list(file.colormap(1).values()), np.uint8)
+
+
+def as_colours(band: RasterBand, palette: np.ndarray) -> list[RasterBand]:
+    """Describe the red, green and blue that the indices into a palette stand for."""
+    levels = np.where(palette[:, 3:], palette[:, :3], np.float32("nan"))
+    return [replace(band, levels=colour, name="") for colour in levels.T]
+
+
+def _mask_flags(file: Any) -> set[str]:
+    return {flag.name for flag in file.mask_flag_enums[0]}
+
+
+def read_planes(file: Any, bands: list[Any], window: Region) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the stored numbers of each band of an open file, and the gaps (bands, rows, cols)."""
+    first, flags, planes = bands[0], _mask_flags(file), []
+    # Bands are often interleaved, so all those of one type are read at once.
+    for _, alike in itertools.groupby(bands, lambda band: band.dtype):
+        planes += list(file.read([band.index for band in alike], window=window))
+    gaps = np.stack(list(map(Band.is_gap, bands, planes)))
+    if flags == {"nodata"} and first.no_data and first.dtype.kind == "f":
+        # GDAL allows for a no-data value that was rounded.
+        gaps |= file.read_masks([band.index for band in bands], window=window) == 0
+    # GDAL's mask follows a false alpha band too, and a true one only in files of 2 or 4 bands.
+    if "per_dataset" in flags and "alpha" not in flags:
+        gaps |= file.read_masks(1, window=window) == 0
+    if first.alpha:
+        gaps |= file.read(first.alpha, window=window) == 0
+    if first.dtype == np.uint8 or (first.no_data == 0 and not band_polarization(first.name)):
+        gaps[:] = gaps.all(axis=0)  # One band alone may well be black or saturated.
+    return planes, gaps
+
+
+def read_pixels(bands: list[Any], dtype: np.dtype, window: Region) -> np.ndarray:
+    """Return the pixels (rows, cols, bands), with NaN where there are none."""
+    if not isinstance(bands[0], RasterBand):
+        return np.stack([band.read(window) for band in bands], -1, dtype=dtype, casting="unsafe")
+    with open_raster(bands[0].path) as file:
+        planes, gaps = read_planes(file, bands, window)
+    scaled = [band.scale(plane) for band, plane in zip(bands, planes, strict=True)]
+    with np.errstate(over="ignore"):  # The lowest double marks gaps.
+        values = np.stack(scaled, dtype=dtype, casting="unsafe")
+    values[gaps] = np.nan
+    return np.ascontiguousarray(np.moveaxis(values, 0, -1))
