@@ -23,7 +23,7 @@ from ..datasets import held_out_report, open_labels, open_scene
 from ..datasets._files import check_outputs, write_output
 from ..datasets.rasters._blocks import count_classes
 from ..datasets.rasters._gdal import TIFF_SUFFIXES
-from ..datasets.rasters._maps import map_files, number_map, write_codes, write_probabilities
+from ..datasets.rasters._maps import map_files, write_and_number, write_probabilities
 from ..datasets.rasters._sources import source_files
 from ..scenes import SceneClassifier
 from ..scenes.area import class_areas
@@ -173,7 +173,7 @@ def _check_results(
             "their own."
         )
     inputs = source_files(filter(None, [*options.scenes, *(options.labels or [options.model])]))
-    check_outputs(folders, inputs, overwrite=False)
+    check_outputs(folders, [], overwrite=False)
     check_outputs([file for file in files if file.parent not in folders], inputs, options.overwrite)
 
 
@@ -225,9 +225,9 @@ def _predict(method: Any, scene: Any, path: Path) -> Any:
 
 
 def _write_map(model: Any, found: Any, path: Path, overwrite: bool) -> None:
+    classes, colours = model.classes_, getattr(model, "colours_", {})
     with progress_bar():
-        codes, classes = number_map(found, model.classes_)
-    legend = write_codes(codes, classes, found, path, getattr(model, "colours_", {}), overwrite)
+        legend, codes = write_and_number(found, path, classes, colours, overwrite)
     renamed = [f"{k} is {label or 'no data'}" for k, label in legend.items() if k != label]
     print(printable(f"Wrote {path}, with {len(classes)} classes. In it, {', '.join(renamed)}."))
 

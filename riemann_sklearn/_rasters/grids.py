@@ -17,7 +17,7 @@ import numpy as np
 Region = tuple[slice, slice]
 
 #: The transform of a raster that lies nowhere: x and y count its pixels.
-IDENTITY = (1, 0, 0, 0, 1, 0)
+IDENTITY: tuple[float, ...] = (1, 0, 0, 0, 1, 0)
 
 #: The most pixels of the source that are read at once.
 _MOST_PIXELS = 2**22
@@ -74,6 +74,17 @@ def _follow_crop(stated: Grid, frame: Any) -> Grid | None:
         return None
     crop = Grid(None, (columns[0], 0, columns[1], 0, *rows))
     return Grid(stated.crs, tuple((stated.matrix @ crop.matrix)[:2].ravel().tolist()))
+
+
+def with_true_transform(coords: dict[str, Any], grid: Grid | None) -> dict[str, Any]:
+    """Return coordinates that state a rotated crop's grid, which rioxarray does not work out."""
+    if grid is None or "xc" not in coords:
+        return coords
+    a, b, c, d, e, f = grid.transform
+    stated = {"GeoTransform": " ".join(map(str, [c, a, b, f, d, e]))}
+    return {
+        k: v.assign_attrs(stated) if "GeoTransform" in v.attrs else v for k, v in coords.items()
+    }
 
 
 def longitudes_near(grid: Grid, shape: tuple[int, ...], x: np.ndarray) -> np.ndarray:

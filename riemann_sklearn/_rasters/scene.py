@@ -17,7 +17,7 @@ from .._checks.arrays import as_numbers
 from .._checks.limits import MAX_CHANNELS
 from .._linalg.streams import is_dask
 from .frames import band_names, is_data_array, no_data_value, rows_first, time_axis
-from .grids import Grid, Overlay, Region, find_overlay, grid_of
+from .grids import Grid, Overlay, Region, find_overlay, grid_of, with_true_transform
 from .polarimetry import DUAL, band_polarization
 
 #: The most bands times dates of an image that a model takes.
@@ -245,11 +245,10 @@ class Scene:
             return mask(values)
         grid = self.frame.dims[:2]
         coords = {key: c for key, c in self.frame.coords.items() if set(c.dims) <= set(grid)}
+        coords = with_true_transform(coords, self.grid)
         dims = grid if classes is None else (*grid, "class")
         coords |= {} if classes is None else {"class": classes}
         result = type(self.frame)(values, coords, dims, name, {"_FillValue": gap})
-        if "xc" in coords and (located := self.grid):  # rioxarray does not follow a rotated crop.
-            result = result.rio.write_transform(type(result.rio.transform())(*located.transform))
         for place in (self.frame.attrs, self.frame.encoding):
             if "grid_mapping" in place:
                 result.encoding["grid_mapping"] = place["grid_mapping"]

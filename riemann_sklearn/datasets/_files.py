@@ -15,8 +15,10 @@ def check_output(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     check_outputs([path], inputs, overwrite)
 
 
-def check_outputs(paths: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+def check_outputs(paths: Sequence[Path], inputs: Iterable[Path], overwrite: bool) -> None:
     """Do as `check_output` for several files. An input is known under any name or link."""
+    # Listing the inputs may take long, and a new file harms none.
+    inputs = inputs if any(path.exists() for path in paths) else []
     protected = {_identity(path) for path in inputs if path.exists()}
     for path in paths:
         if path.is_dir():

@@ -1,13 +1,16 @@
 import pickle
 import re
+import zipfile
 from pathlib import Path
 
 import geopandas
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import shapely
 from PIL import Image
+from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.simulated import draw_labels, farmland
 from riemann_sklearn._cli.main import main
@@ -109,7 +112,7 @@ def test_chips(truth, capsys):
     for name, rows in ("a", np.s_[:70]), ("b", np.s_[70:]):
         Image.fromarray(photo[rows]).save(f"{name}.png")
         Image.fromarray(truth[rows]).save(f"{name}-labels.png")
-    chips = ["map", "a.png", "b.png", "--labels", "a-labels.png", "b-labels.png"]
+    chips = ["map", "a.png", "b.png", "--labels", "b-labels.png", "a-labels.png"]
     with pytest.raises(SystemExit, match="name a folder"):
         main([*chips, "-o", "map.tif"])
     main([*chips, "-o", "maps"])
@@ -222,3 +225,75 @@ def test_a_stored_model_on_a_single_chip(truth):
         main([*arguments, "--decibels"])
     main(arguments)
     assert Path("maps/photo.tif").read_bytes() == Path("map.tif").read_bytes()
+
+
+def test_probabilities_and_areas(truth, capsys):
+    run("--probabilities", "p.tif", "--block-size", "0")
+    with rasterio.open("p.tif") as file, rasterio.open("map.tif") as found:
+        assert (file.crs, file.transform, file.descriptions) == (*GRID.values(), ("1", "2", "3"))
+        shares, classes = file.read(masked=True), found.read(1, masked=True)
+    assert np.array_equal(shares.mask[0], classes.mask)
+    assert np.ma.allclose(shares.sum(axis=0), 1)
+    assert (shares.argmax(axis=0) + 1 == classes).all()
+    rows = re.findall(r"(?m)^ +\d +([\d,]+) +[\d.]+% +([\d.]+)$", capsys.readouterr().out)
+    counts = np.bincount(classes.compressed())[1:]
+    assert [int(count.replace(",", "")) for count, _ in rows] == counts.tolist()
+    assert [float(area) for _, area in rows] == pytest.approx(counts * 1e-4, rel=0.002)
+
+
+def test_clusters_need_no_labels(truth):
+    main(["map", "T3", "--clusters", "3", "-o", "map.tif", "--save", "model"])
+    assert adjusted_rand_score(truth.ravel(), np.ravel(Image.open("map.tif"))) > 0.8
+    main(["map", "T3", "--model", "model", "-o", "maps", "--probabilities", "shares"])
+    assert Path("maps/T3.tif").read_bytes() == Path("map.tif").read_bytes()
+    assert open_scene("shares/T3.tif").shape == (128, 128, 3)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--clusters 1", "--clusters must"),
+        ("--clusters 3 --class-weight shares", "for training on --labels"),
+        ("--clusters 3 --probabilities p.png", r"must end in \.tif"),
+        ("--clusters 3 --probabilities map.tif", "one name"),
+        ("--clusters 3 --save map.tif.aux.xml", "one name"),
+    ],
+)
+def test_options_that_do_not_go_together(truth, words, message):
+    with pytest.raises(SystemExit, match=message):
+        main(["map", "T3", "-o", "map.tif", *words.split()])
+
+
+def test_a_png_and_a_tiff_give_one_map(truth):
+    Image.open("photo.png").save("photo.tif")
+    run("--block-size", "0", "--save", "model", scene="photo.png")
+    run("--block-size", "0", scene="photo.tif", output="own.tif")
+    main(["map", "photo.tif", "--model", "model", "-o", "stored.tif"])
+    assert len({Path(f"{name}.tif").read_bytes() for name in ("map", "own", "stored")}) == 1
+
+
+@pytest.mark.parametrize(
+    ("scene", "labels", "option", "part"),
+    [
+        ("outer.vrt", "labels.png", "-o", "a.tif"),
+        ("outer.vrt", "labels.png", "--save", "inner.vrt"),
+        ("T3/T11.tif", "labels.png", "--save", "T3/config.txt"),
+        ("photo.png", "labels.png", "--save", "photo.PGW"),
+        ("a.img", "labels.png", "--save", "a.hdr"),
+        ("/vsizip/a.zip/a.tif", "labels.png", "--save", "a.zip"),
+        ("a.tif", "fields.shp", "--save", "fields.dbf"),
+        ("a.tif", "outer.vrt", "--probabilities", "a.tif"),
+    ],
+)
+def test_what_an_input_depends_on_is_never_replaced(truth, scene, labels, option, part):
+    write_tiff("a.tif", [truth])
+    rasterio.shutil.copy("a.tif", "a.img", driver="ENVI")
+    rasterio.shutil.copy("a.tif", "inner.vrt", driver="VRT")
+    Path("outer.vrt").write_text(Path("inner.vrt").read_text().replace("a.tif", "inner.vrt"))
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.write("a.tif")
+    Path("photo.PGW").write_text(WORLD)
+    Path("T3/config.txt").touch()
+    geopandas.GeoDataFrame(geometry=[shapely.Point(5e5, 4e6)], crs=32631).to_file("fields.shp")
+    with pytest.raises(SystemExit, match="is an input, or a part of one"):
+        main(["map", scene, "--labels", labels, option, part, "--overwrite"])

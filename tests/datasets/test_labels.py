@@ -14,7 +14,7 @@ import xarray as xr
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageDraw
 
-from riemann_sklearn._rasters.labels import encode_labels
+from riemann_sklearn._rasters.labels import encode_labels, label_colours
 from riemann_sklearn.datasets import open_labels, open_scene, write_map
 from riemann_sklearn.datasets.rasters import _labels
 from tests.datasets.test_scenes import GRID, write_tiff
@@ -282,3 +282,93 @@ def test_a_map_s_no_data_value_is_no_class(scene, classes, gap, are_given):
     legend = write_map(found, "a.png", classes=classes if are_given else None)
     assert legend == {0: None, 1: classes[0], 2: classes[1]}
     assert_array_equal(Image.open("a.png"), [[0, 1, 2]])
+
+
+def save_with_palette(name, order, colours=COLOURS):
+    """Save the colours of TRUTH, with the palette's entries in this order."""
+    picture = Image.fromarray(np.argsort(order)[TRUTH].astype("u1"))
+    picture.putpalette(colours[order, :3].tobytes())
+    picture.save(name)
+    return name
+
+
+@pytest.mark.parametrize("order", [[0, 3, 1, 2], [2, 1, 3, 0], None])
+@pytest.mark.parametrize("are_opened_together", [False, True])
+def test_painted_files_are_matched_by_colour(scene, order, are_opened_together):
+    Image.fromarray(COLOURS[TRUTH]).save("b.png")
+    files = [
+        save_with_palette("a.png", [0, 1, 2, 3]),
+        save_with_palette("b.png", order) if order else "b.png",
+    ]
+    labels = (
+        open_labels(files, [scene, scene])
+        if are_opened_together
+        else [open_labels(file, scene) for file in files]
+    )
+    codes, classes, _ = encode_labels(labels)
+    assert classes.tolist() == ["#005a00", "#0909fa", "#c80000"]
+    assert_array_equal(codes, [np.array([0, 3, 1, 2])[TRUTH]] * 2)
+
+
+@pytest.mark.parametrize("trained", [[0, 1, 2, 3], [3, 2, 1, 0]])
+@pytest.mark.parametrize("tested", [[0, 1, 2, 3], [0, 3, 1, 2], [2, 1, 3, 0]])
+def test_a_model_s_classes_are_matched_by_colour(scene, trained, tested):
+    first = open_labels(save_with_palette("a.png", trained), scene)
+    second = open_labels(save_with_palette("b.png", tested), scene)
+    (expected,), known, _ = encode_labels(first)
+    (codes,), classes, _ = encode_labels(second, None, "auto", known, label_colours(first))
+    assert_array_equal(classes, known)
+    assert_array_equal(codes, expected)
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 1, 3, 0]])
+def test_an_entry_of_a_palette_is_named_by_colour_or_number(scene, order):
+    save_with_palette("a.png", order)
+    for unlabelled in ["#C80000", "#123456"], 1:
+        (codes,), *_ = encode_labels(open_labels("a.png", scene, unlabelled=unlabelled))
+        assert_array_equal(codes == 0, TRUTH == 1)
+
+
+def test_a_land_cover_map_keeps_its_numbers_whatever_its_palette(scene):
+    write_map(scene[..., 0].copy(data=11 * TRUTH), "a.tif", colours={11: "#ffffff"})
+    assert_array_equal(open_labels("a.tif", scene), 11 * TRUTH)
+    assert encode_labels(open_labels("a.tif", scene, unlabelled=None)).classes[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("header", "separator", "crs"),
+    [
+        ("longitude latitude kind", ",", 4326),
+        ("\ufeffLon Lat kind", ";", 4326),
+        ("X Y kind", "\t", 32631),
+        ("Easting Northing kind", ",", 32631),
+    ],
+)
+def test_points_in_a_table(scene, header, separator, crs):
+    points = fields().centroid.translate(5, -5).to_crs(crs)
+    rows = [header.split(), *zip(points.x, points.y, ["NA", "forêt", "oats"], strict=True)]
+    text = "\r\n".join(separator.join(map(str, row)) for row in rows)
+    Path("a.CSV").write_bytes((text.replace(".", ",") if separator == ";" else text).encode())
+    labels = open_labels("a.CSV", scene).values
+    assert np.argwhere(labels).tolist() == [[5, 5], [5, 25], [15, 15]]
+    assert labels[labels != ""].tolist() == ["NA", "forêt", "oats"]
+
+
+def test_a_table_of_pixels_and_one_without_places(scene):
+    Path("a.csv").write_text("x,y,k\n0,0,1\n1,0,2\n0,1,2\n1,1,1\n")  # GDAL also sees a raster here.
+    assert open_labels("a.csv", np.ones((2, 3))).values.tolist() == [[1, 2, 0], [2, 1, 0]]
+    Path("a.csv").write_text("across,down,k\n0,0,1\n")
+    with pytest.raises(ValueError, match=r"longitude and latitude.*across, down, k"):
+        open_labels("a.csv", scene)
+
+
+def test_a_geojson_whose_numbers_are_no_degrees_has_the_scene_s_units(scene):
+    fields(k=[1, 2, 3]).set_crs(4326, allow_override=True).to_file("a.geojson")
+    assert_array_equal(open_labels("a.geojson", scene), TRUTH)
+
+
+def test_two_spellings_of_a_class(scene):
+    labels = open_labels(fields(k=["bl\xe9", "ble\u0301 ", "oats"]), scene)
+    assert encode_labels(labels).classes.tolist() == ["blé", "oats"]
+    with pytest.raises(ValueError, match="letter case"):
+        open_labels(fields(k=["rye", "Rye", "oats"]), scene)

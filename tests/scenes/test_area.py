@@ -38,3 +38,20 @@ def test_the_area_is_that_of_the_geodesic_polygon(code, corner, step):
 def test_what_is_no_array_is_refused(mask):
     with pytest.raises(ValueError, match="changed == 1"):
         rs.ground_area(mask)
+
+
+@pytest.mark.parametrize(("code", "half"), [(3413, 4e6), (3031, 3e6)])
+def test_a_polar_grid_covers_the_cap_within_its_outline(code, half):
+    centres = np.linspace(-half, half, 601)[:-1] + half / 600
+    mask = xr.DataArray(np.ones((600, 600), bool), {"y": centres[::-1], "x": centres})
+    edge, ends = np.linspace(-half, half, 500), np.full(500, half)
+    x, y = np.r_[edge, ends, -edge, -ends], np.r_[-ends, edge, ends, -edge]
+    degrees = pyproj.Transformer.from_crs(code, 4326, always_xy=True).transform(x, y)
+    expected = abs(pyproj.Geod(ellps="WGS84").polygon_area_perimeter(*degrees)[0])
+    assert rs.ground_area(mask.rio.write_crs(code)) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_whole_earth():
+    degrees = {"y": np.arange(89.75, -90, -0.5), "x": np.arange(0.25, 360, 0.5)}
+    mask = xr.DataArray(np.ones((360, 720), bool), degrees).rio.write_crs(4326)
+    assert rs.ground_area(mask) == pytest.approx(510_065_622e6, rel=1e-4)

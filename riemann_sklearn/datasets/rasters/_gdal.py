@@ -19,6 +19,13 @@ from ..._rasters.grids import IDENTITY, Grid
 TIFF_SUFFIXES = (".tif", ".tiff")
 #: GDAL's drivers of photographs and drawings. Most can only be decoded from the top.
 PICTURES = ("BIGGIF", "BMP", "GIF", "JPEG", "PNG", "PNM", "TGA", "WEBP")
+#: GDAL's quicker ways through a PNG or a raw file read one that is cut short without a word. And
+#: some coordinate systems and all of a PNG's stand only in GDAL's sidecar, which it calls PAM.
+_SETTINGS = {
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+    "GDAL_ONE_BIG_READ": False,
+    "GDAL_PAM_ENABLED": True,
+}
 #: Threads must take turns to change the warning filters.
 _WARNINGS_LOCK = threading.Lock()
 
@@ -51,8 +58,7 @@ def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
     """Open a raster, which need not be georeferenced. Failures to open or read it name it."""
     rasterio = require("rasterio")
     unlocated = rasterio.errors.NotGeoreferencedWarning
-    # GDAL's quicker ways through a PNG or a raw file read one that is cut short without a word.
-    with rasterio.Env(GDAL_PNG_WHOLE_IMAGE_OPTIM="NO", GDAL_ONE_BIG_READ="NO"):
+    with rasterio.Env(**_SETTINGS):
         try:
             with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore", category=unlocated):
                 file = rasterio.open(path, *args, **options)
@@ -65,11 +71,13 @@ def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
                 f"{path} is no raster that GDAL reads, or it or its header is damaged "
                 f"({str(error).rstrip('.')}). Copy it again, or export it as a GeoTIFF."
             ) from error
-        with file:
-            try:
+        try:
+            with file:
                 yield file
-            except rasterio.errors.RasterioIOError as error:
-                raise OSError(f"{path} is cut short or damaged. Copy it again.") from error
+        except rasterio.errors.RasterioIOError as error:
+            raise OSError(f"{path} is cut short or damaged. Copy it again.") from error
+        except rasterio._err.CPLE_BaseError as error:  # As when a PNG is closed on a full disk.
+            raise OSError(f"{Path(path).name} could not be written or read ({error}).") from error
 
 
 def check_whole(file: Any) -> None:
@@ -92,7 +100,8 @@ def read_grid(name: Path | str) -> Grid | None:
     """Return a raster's georeferencing, from itself or the files beside it, if it has any."""
     path, crs, transform, used = Path(name), None, IDENTITY, []
     with contextlib.suppress(NoRasterError), open_raster(name) as file:  # GDAL lacks some pictures.
-        crs, transform, used = file.crs, file.transform[:6], file.files
+        if file.driver != "PNM":  # That driver leaves random numbers in a transform that it lacks.
+            crs, transform, used = file.crs, file.transform[:6], file.files
     for world in beside(path, world_suffixes(path))[:1]:
         if transform == IDENTITY or str(world) in used:
             transform = _read_world_file(world, path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import colorsys
+import contextlib
 import copy
 import functools
 import os
@@ -76,39 +77,23 @@ def write_map(
     ...     write_map(np.array([["water", "", "town"]]), f"{folder}/map.tif")
     {0: None, 1: 'town', 2: 'water'}
     """
-    path = Path(path).expanduser()
+    return write_and_number(labels, Path(path).expanduser(), classes, colours or {}, overwrite)[0]
+
+
+def write_and_number(
+    labels: Any, path: Path, classes: Any, colours: Mapping[Any, str], overwrite: bool
+) -> tuple[dict[int, Any], np.ndarray]:
+    """Do as `write_map`, and also return the codes: k + 1 for class k, and 0 in gaps."""
     check_map_path(path, [], overwrite)
-    codes, classes = number_map(labels, classes)
-    frame = rows_first(labels) if is_data_array(labels) else None
-    return write_codes(codes, classes, frame, path, colours or {}, overwrite)
-
-
-def number_map(labels: Any, classes: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Compute a map. Return uint8 codes, k + 1 for class k and 0 in gaps, and the classes."""
     if np.ndim(labels) != 2 or 0 in np.shape(labels):
         raise ValueError(f"labels must be a map of shape (rows, cols); got {np.shape(labels)}.")
-    data, gap = labels, None
-    if is_data_array(labels):
-        data, gap = rows_first(labels).data, no_data_value(labels)
+    frame = rows_first(labels) if is_data_array(labels) else None
+    data, gap = (labels, None) if frame is None else (frame.data, no_data_value(frame))
     if classes is None:
         (codes,), classes, _ = _number(data.compute() if is_dask(data) else data, gap)
-        return codes, classes
-    classes = np.unique(classes)
-    encode = functools.partial(_encode, classes, gap)
-    if is_dask(data):  # Codes take far less memory than names.
-        return data.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute(), classes
-    return encode(data), classes
-
-
-def write_codes(
-    codes: np.ndarray,
-    classes: np.ndarray,
-    frame: Any,
-    path: Path,
-    colours: Mapping[Any, str],
-    overwrite: bool,
-) -> dict[int, Any]:
-    """Do as `write_map` with what `number_map` returned, at the place of a DataArray `frame`."""
+    else:
+        classes = np.unique(classes)
+        codes = _encode(classes, gap, data)
     names = _printable(classes) if classes.dtype.kind == "U" else []
     table = label_table(np.arange(1, len(names) + 1) if names else classes)
     is_png, gap = path.suffix.lower() == ".png", table[0].item()
@@ -131,7 +116,7 @@ def write_codes(
             _world_file(draft).write_text(require("affine").dumpsw(place["transform"]))
         if names:
             _add_category_names(draft.with_name(f"{path.name}.aux.xml"), names)
-    return legend
+    return legend, codes
 
 
 def write_probabilities(probabilities: Any, path: Path, overwrite: bool) -> None:
@@ -176,8 +161,11 @@ def _number(block: Any, gap: Any) -> Labels:
     return number_classes([read_marks(LabelRaster(np.asanyarray(block), no_data=gap), None)], None)
 
 
-def _encode(classes: np.ndarray, gap: Any, block: np.ndarray) -> np.ndarray:
+def _encode(classes: np.ndarray, gap: Any, block: Any) -> np.ndarray:
     """Return k + 1 for ``classes[k]``, and 0 in gaps."""
+    if is_dask(block):  # Codes take far less memory than names.
+        encode = functools.partial(_encode, classes, gap)
+        return block.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute()
     (codes,), found, _ = _number(block, gap)
     if strangers := found[~np.isin(found, classes)].tolist():
         raise ValueError(f"The map holds {strangers[0]!r}, which classes lacks. Leave classes out.")
@@ -208,24 +196,20 @@ def _write_raster(path: Path, pixels: Any, describe: Any, options: dict[str, Any
     height, width, count = pixels.shape
     windows = [np.s_[top : min(top + SIDE, height), 0:width] for top in range(0, height, SIDE)]
     size = {"height": height, "width": width, "count": count, "dtype": pixels.dtype}
-    failure = OSError(f"{path.name} could not be written. Check that its disk has room.")
     checksums = []
-    with require("rasterio").Env(GDAL_PAM_ENABLED="YES"):
-        try:
-            with open_raster(path, "w", **size, **options) as file:
-                describe(file)
-                for window in windows:
-                    bands = np.ascontiguousarray(np.moveaxis(np.asarray(pixels[window]), 2, 0))
-                    file.write(bands, window=window)
-                    checksums.append(zlib.crc32(bands.data))
-            # rasterio does not report a disk that fills up while it closes a file.
-            with open_raster(path) as file:
-                is_placed = file.crs or file.gcps[0] or not options.get("crs")
-                is_whole = checksums == [zlib.crc32(file.read(window=w)) for w in windows]
-        except (OSError, require("rasterio._err").CPLE_BaseError) as error:
-            raise OSError(f"{failure} ({error})") from error
-    if not (is_placed and is_whole):
-        raise failure
+    with open_raster(path, "w", **size, **options) as file:
+        describe(file)
+        for window in windows:
+            bands = np.ascontiguousarray(np.moveaxis(np.asarray(pixels[window]), 2, 0))
+            checksums.append(zlib.crc32(bands.data))
+            with contextlib.suppress(OSError):
+                file.write(bands, window=window)
+    # rasterio does not report a disk that fills up while it closes a file, so read it back.
+    with contextlib.suppress(OSError), open_raster(path) as file:
+        is_placed = file.crs or file.gcps[0] or not options.get("crs")
+        if is_placed and checksums == [zlib.crc32(file.read(window=w)) for w in windows]:
+            return
+    raise OSError(f"{path.name} could not be written. Check that its disk has room.")
 
 
 def _add_category_names(path: Path, names: list[str]) -> None:

@@ -6,7 +6,7 @@ A pixel is a gap where GDAL's mask or the no-data value says so, or where it is 
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -95,12 +95,6 @@ def read_palette(file: Any) -> np.ndarray | None:
     if file.colorinterp[0].name != "palette":
         return None
     return np.array(list(file.colormap(1).values()), np.uint8)
-
-
-def as_colours(band: RasterBand, palette: np.ndarray) -> list[RasterBand]:
-    """Describe the red, green and blue that the indices into a palette stand for."""
-    levels = np.where(palette[:, 3:], palette[:, :3], np.float32("nan"))
-    return [replace(band, levels=colour, name="") for colour in levels.T]
 
 
 def _mask_flags(file: Any) -> set[str]:

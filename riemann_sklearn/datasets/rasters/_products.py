@@ -176,7 +176,7 @@ def named_product(source: Path, bands: list[Band], pair: str) -> Product:
 
 def common_shape(source: Path, bands: list[Band]) -> tuple[int, int]:
     """Return the size that all the bands have."""
-    return agreed_shape(source, {band.shape: band.name or band.path.name for band in bands})
+    return agreed_shape(source, {band.shape: band.name or Path(band.path).name for band in bands})
 
 
 def agreed_shape(source: Path, claims: dict[tuple[int, int], str]) -> tuple[int, int]:

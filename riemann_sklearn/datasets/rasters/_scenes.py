@@ -6,24 +6,22 @@ import functools
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..._checks.limits import MAX_PIXELS
 from ..._checks.parameters import check_choice
 from ..._rasters.frames import rows_first
-from ..._rasters.grids import IDENTITY, Grid, Region
+from ..._rasters.grids import IDENTITY, Grid
 from ..._rasters.polarimetry import DUAL, POLARIZATIONS, QUAD, band_polarization
 from ..._rasters.scene import WindowReader
-from ..._rasters.tiles import squares
-from .._images import SUFFIXES, full_scale, read_orientation, read_stored, upright
+from .._images import SUFFIXES
 from ._bands import Band
 from ._dimap import DIMAP_TAG, Dimap, snap_document
-from ._gdal import PICTURES, NoRasterError, locate, open_raster, read_grid, require
-from ._pixels import as_colours, is_transparency, raster_bands, read_palette, read_pixels
+from ._gdal import NoRasterError, locate, open_raster, read_grid, require
+from ._pictures import as_shown, is_misread, read_other_picture
+from ._pixels import raster_bands, read_pixels
 from ._polsarpro import Folder, is_in_product
 from ._products import Product, common_shape, is_radar_band, named_product
 from ._stacks import stack
@@ -121,94 +119,44 @@ def _open(name: Any, alpha: bool | str) -> Any:
         with open_raster(name) as file:
             if file.driver == "netCDF" or not file.count:
                 return _from_variables(name)
-            if not _is_misread(file):
+            if not is_misread(file):
                 return _with_control_points(_from_raster(file, name, alpha), file)
     except NoRasterError:
         if path.is_dir():
             return _from_folder(path)
-        if path.suffix.lower() not in SUFFIXES:
+        if not (path.suffix.lower() in SUFFIXES and path.exists()):
             raise
-    return _from_other_picture(path, alpha)
-
-
-def _is_misread(file: Any) -> bool:
-    """Tell whether GDAL would lose a picture's pages or frames, or the depth of its greys."""
-    if file.driver == "GTiff" and file.subdatasets[1:]:
-        with open_raster(file.subdatasets[1]) as page:
-            return page.width >= file.width  # A smaller one is a thumbnail.
-    is_inverted = "MINISWHITE" in file.tags(ns="IMAGE_STRUCTURE") and file.dtypes[0] == "uint16"
-    return is_inverted or (file.driver == "GIF" and file.count > 1)
+    grid = read_grid(path)
+    return _from_picture(path, *read_other_picture(path, alpha, is_located=bool(grid)), grid)
 
 
 def _from_raster(file: Any, name: Any, alpha: bool | str) -> Any:
-    path, grid, palette = Path(name), read_grid(name), read_palette(file)
+    path, grid = Path(name), read_grid(name)
     tags = _tiff_tags(path) if file.driver == "GTiff" else {}
     bands: list[Any] = raster_bands(name, alpha)
     if "Dimap_Document" in str(tags.get(DIMAP_TAG)):
         dimap = Dimap(path, tags[DIMAP_TAG])
         return _from_bands(path, dimap.tiff_bands(bands), grid, dimap.polarization())
-    is_picture, white = file.driver in PICTURES, full_scale(bands[0].dtype)
-    bits = int(file.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))
-    if palette is not None:
-        bands, white = as_colours(bands[0], palette), 255
-    elif is_picture and bits < 8:
-        bands = [replace(bands[0], gain=255 / (2**bits - 1))]
-    is_small = file.width * file.height <= MAX_PIXELS
-    orientation = tags.get(_ORIENTATION_TAG, 1)
-    if is_picture and path.is_file() and is_small:
-        orientation = read_orientation(path)
-    read = functools.partial(read_pixels, bands, np.dtype("f4"))
-    if is_small and (is_picture or (orientation != 1 and not grid)):
-        return _from_picture(path, read(np.s_[0 : file.height, 0 : file.width]), orientation, white)
-    is_colour = file.colorinterp[0].name in ("red", "palette") and not any(file.descriptions)
-    if is_small and is_colour and len(bands) == 3 and _is_grey(read, file.shape):
-        bands = bands[:1]
+    orientation = None if grid else tags.get(_ORIENTATION_TAG, 1)
+    return _from_picture(path, *as_shown(file, bands, orientation), grid)
+
+
+def _from_picture(path: Path, bands: list[Band], white: int | None, grid: Grid | None) -> Any:
     scene = _from_bands(path, bands, grid, DUAL)
-    if is_picture or (palette is not None and file.driver == "GTiff"):
+    if white:
         scene.encoding["full_scale"] = white
     return scene
-
-
-def _from_other_picture(path: Path, alpha: bool | str) -> Any:
-    """Open with OpenImageIO what GDAL lacks, such as OpenEXR, or channels on a TIFF's pages."""
-    stored, channel, orientation = read_stored(path)
-    pixels = stored.astype("f4")
-    if channel is not None and is_transparency(stored[..., channel], alpha, path):
-        pixels = np.delete(pixels, channel, axis=2)
-        pixels[stored[..., channel] == 0] = np.nan
-    return _from_picture(path, pixels, orientation, full_scale(stored.dtype))
-
-
-def _from_picture(path: Path, pixels: np.ndarray, orientation: int, white: int) -> Any:
-    grid = read_grid(path)
-    pixels = pixels if grid else upright(pixels, orientation)  # A GIS knows no orientation tags.
-    if pixels.shape[2] == 3 and _is_grey(pixels.__getitem__, pixels.shape):
-        pixels = pixels[..., :1].copy()
-    reader = WindowReader(functools.partial(_copy, pixels), pixels.shape, pixels.dtype)
-    scene = _data_array(path, reader, grid)
-    scene.encoding["full_scale"] = white
-    return scene
-
-
-def _copy(pixels: np.ndarray, window: Region) -> np.ndarray:
-    return pixels[window].copy()
-
-
-def _is_grey(read: Any, shape: tuple[int, ...]) -> bool:
-    """Tell whether three channels are one grey picture. A blank chip may belong to colour ones."""
-    levels = set()
-    for window in squares(shape, 512):
-        pixels = read(window)
-        if (np.ptp(pixels, axis=2) > 0).any():
-            return False
-        levels |= {np.fmin.reduce(pixels, None), np.fmax.reduce(pixels, None)}
-    return np.isfinite(list(levels)).sum() > 1
 
 
 def _with_control_points(scene: Any, file: Any) -> Any:
     """Keep the control points of a scene that has no grid, for its maps."""
     points, crs = file.gcps
-    return scene.rio.write_gcps(points, crs) if points and not scene.rio.crs else scene
+    if file.rpcs and not points:  # A camera's model places any point, so take some at mean height.
+        rasterio = require("rasterio")
+        rows, columns = np.mgrid[0 : file.height : 5j, 0 : file.width : 5j].reshape(2, -1)
+        x, y = rasterio.transform.xy(file.rpcs, rows, columns, file.rpcs.height_off, offset="ul")
+        points, crs = list(map(rasterio.control.GroundControlPoint, rows, columns, x, y)), 4326
+    return scene.rio.write_gcps(points, crs) if points and file.transform.is_identity else scene
 
 
 def _tiff_tags(path: Path) -> dict[int, Any]:

@@ -47,7 +47,10 @@ def read_shapes(path: Any, field: str | None) -> Any:
         if path.stat().st_size < 2 * int(n_words):
             raise OSError(f"{path} is cut short or damaged. Copy or export it again.")
     # GeoJSON stands for longitude and latitude unless it says otherwise, even if it counts pixels.
-    shapes.attrs["may_count_pixels"] = suffix in (".geojson", ".json")
+    if suffix in (".geojson", ".json") and shapes.crs and shapes.crs.is_geographic:
+        shapes.attrs["may_count_pixels"] = True
+        if (shapes.bounds[["miny", "maxy"]].abs() > 90).any(axis=None):
+            return shapes.set_crs(None, allow_override=True)
     return shapes
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +17,18 @@ from ._polsarpro import band_of, is_in_product
 _COMPANIONS = [".shx", ".dbf", ".prj", ".cpg", ".csvt", ".gpkg-wal"]
 
 
-def source_files(inputs: Iterable[Any]) -> list[Path]:
-    """Return the inputs and all that they depend on, such as the sources of a VRT's sources."""
+def source_files(inputs: Iterable[Any]) -> Iterator[Path]:
+    """Yield the inputs and all that they depend on, such as the sources of a VRT's sources."""
     found: set[str] = set()
     pending = {os.fspath(name) for name in inputs}
     while pending:
+        yield from map(Path, pending)
         found |= pending
-        pending = {os.path.realpath(part) for name in pending for part in _parts(name)} - found
-    return list(map(Path, found))
+        parts = [part for name in pending for part in _parts(name)]
+        pending = {str(part.parent.resolve() / part.name) for part in parts} - found
 
 
-def _parts(name: str) -> list[Any]:
+def _parts(name: str) -> list[Path]:
     """Return the files that one file or folder needs directly."""
     path = Path(name)
     parts: list[Any] = beside(path, [*_COMPANIONS, *world_suffixes(path)])
@@ -45,9 +46,7 @@ def _parts(name: str) -> list[Any]:
 
 def _on_disk(name: str) -> list[Path]:
     """Return the file of a name such as /vsizip/a.zip/b.tif or NETCDF:"a.nc":red, if it is here."""
+    if os.path.exists(name):
+        return [Path(name)]
     inner = Path(re.sub(r'^(/vsi\w+/\{?)+|^\w\w+:"|":[^"]*$|\}', "", name))
-    return (
-        [Path(name)]
-        if os.path.exists(name)
-        else [p for p in (inner, *inner.parents) if p.is_file()]
-    )
+    return [path for path in (inner, *inner.parents) if os.path.isfile(path)]

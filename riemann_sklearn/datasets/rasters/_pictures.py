@@ -1,0 +1,95 @@
+"""A picture's bands as a viewer shows them, in whatever format it was saved.
+
+A palette gives its colours, an orientation tag is obeyed, and three equal channels are one grey.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._checks.limits import MAX_PIXELS
+from ..._rasters.grids import Region
+from ..._rasters.tiles import squares
+from .._images import full_scale, read_orientation, read_stored, upright
+from ._bands import Band
+from ._gdal import PICTURES, open_raster
+from ._pixels import is_transparency, read_palette, read_pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class _DecodedBand(Band):
+    values: np.ndarray
+
+    def stored(self, window: Region) -> np.ndarray:
+        return self.values[window]
+
+
+def is_misread(file: Any) -> bool:
+    """Tell whether GDAL would lose a picture's pages or frames, or the depth of its greys."""
+    if file.driver == "GTiff" and file.subdatasets[1:]:
+        with open_raster(file.subdatasets[1]) as page:
+            return page.width >= file.width  # A smaller one is a thumbnail.
+    is_inverted = "MINISWHITE" in file.tags(ns="IMAGE_STRUCTURE") and file.dtypes[0] == "uint16"
+    return is_inverted or (file.driver == "GIF" and file.count > 1)
+
+
+def as_shown(file: Any, bands: list[Any], orientation: int | None) -> tuple[list[Any], int | None]:
+    """Return what the bands of an open file show and, for a picture, the value of white.
+
+    `orientation` is a TIFF's tag, or None if the file is georeferenced, since a GIS ignores tags.
+    """
+    path, palette, is_picture = Path(file.name), read_palette(file), file.driver in PICTURES
+    white = full_scale(bands[0].dtype) if is_picture or orientation not in (1, None) else None
+    bits = int(file.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))
+    if palette is not None:
+        levels = np.where(palette[:, 3:], palette[:, :3], np.float32("nan"))
+        bands, white = [replace(bands[0], levels=colour, name="") for colour in levels.T], 255
+    elif is_picture and bits < 8:
+        bands = [replace(bands[0], gain=255 / (2**bits - 1))]
+    if file.width * file.height > MAX_PIXELS:
+        return bands, white
+    if is_picture or orientation not in (1, None):
+        if is_picture and orientation and path.is_file():
+            orientation = read_orientation(path)
+        pixels = read_pixels(bands, np.dtype("f4"), np.s_[0 : file.height, 0 : file.width])
+        bands = _decoded(path, upright(pixels, orientation or 1), [band.name for band in bands])
+    return _without_copies(bands) if file.colorinterp[0].name in (
+        "red",
+        "palette",
+    ) else bands, white
+
+
+def read_other_picture(path: Path, alpha: bool | str, is_located: bool) -> tuple[list[Any], int]:
+    """Do the same with OpenImageIO for what GDAL lacks, such as OpenEXR, or misreads."""
+    stored, channel, orientation = read_stored(path)
+    pixels = stored.astype("f4")
+    if channel is not None and is_transparency(stored[..., channel], alpha, path):
+        pixels = np.delete(pixels, channel, axis=2)
+        pixels[stored[..., channel] == 0] = np.nan
+    bands = _decoded(
+        path, pixels if is_located else upright(pixels, orientation), [""] * pixels.shape[2]
+    )
+    return _without_copies(bands), full_scale(stored.dtype)
+
+
+def _decoded(path: Path, pixels: np.ndarray, names: list[str]) -> list[Band]:
+    band = functools.partial(_DecodedBand, path=path, shape=pixels.shape[:2], dtype=pixels.dtype)
+    return [band(name=name, values=pixels[..., k]) for k, name in enumerate(names)]
+
+
+def _without_copies(bands: list[Band]) -> list[Band]:
+    """Return one band for three equal ones. A blank chip keeps them, as its neighbours may."""
+    if len(bands) != 3 or any(band.name for band in bands):
+        return bands
+    is_blank = True
+    for window in squares(bands[0].shape, 512):
+        pixels = read_pixels(bands, np.dtype("f4"), window)
+        if (abs(pixels - pixels[..., :1]) > 0).any():
+            return bands
+        is_blank &= not np.fmin.reduce(pixels, None) < np.fmax.reduce(pixels, None)
+    return bands if is_blank else bands[:1]
