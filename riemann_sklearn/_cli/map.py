@@ -51,10 +51,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--unlabelled",
         type=_value,
-        default="auto",
+        action="append",
         metavar="VALUE",
-        help="a number, a name, a colour such as '#ffffff', or none (default: what the file "
-        "declares, else negative numbers, else 0 or black unless that leaves one class)",
+        help="a number, a name, a colour such as '#ffffff', or none; may be repeated (default: what "
+        "is declared, else negative numbers, else 0 or black unless that leaves one class)",
     )
     add(
         "--class-weight",
@@ -107,6 +107,7 @@ def run(options: argparse.Namespace) -> None:
         elif options.clusters:
             model.set_params(n_clusters=options.clusters).fit(scenes)
         if options.save:
+            options.save.parent.mkdir(exist_ok=True)  # It may be the new folder of the maps.
             write_output(options.save, pickle.dumps(model, protocol=5), options.overwrite)
             print(f"Wrote {printable(options.save)}.")
         for scene, path in zip(scenes, maps, strict=False):
@@ -130,7 +131,7 @@ def _check_options(options: argparse.Namespace) -> None:
     check_number("--block-size", options.block_size, 0, integer=True, also=[None])
     if not (options.labels or options.model):
         check_number("--clusters", options.clusters, 2, MAX_CLASSES, integer=True, also=["auto"])
-    is_default = (options.field, options.unlabelled, options.class_weight) == (None, "auto", "auto")
+    is_default = (options.field, options.unlabelled, options.class_weight) == (None, None, "auto")
     if (not options.labels and not is_default) or (options.model and options.save):
         raise ValueError(
             "--field, --unlabelled and --class-weight are for training on --labels, and --save is "
@@ -201,7 +202,10 @@ def _load(path: Path) -> Any:
 
 def _learn(model: Any, scenes: list[Any], options: argparse.Namespace) -> None:
     sources = options.labels if options.labels[1:] else options.labels[0]
-    labels = open_labels(sources, scenes, options.field, options.unlabelled)
+    unlabelled, *others = options.unlabelled or ["auto"]
+    labels = open_labels(
+        sources, scenes, options.field, options.unlabelled if others else unlabelled
+    )
     print("Learning and testing.", file=sys.stderr)
     if options.class_weight != "auto":
         model.set_params(class_weight=options.class_weight)

@@ -82,6 +82,8 @@ def test_a_white_background_needs_the_option(truth, capsys):
         run()
     run("--unlabelled", "white", "--block-size", "0")
     assert re.search(r"(?s)Unlabelled: #ffffff\..*3 classes", capsys.readouterr().out)
+    run("--unlabelled", "white", "--unlabelled", "#C80000", "--block-size", "0", "--overwrite")
+    assert "2 classes" in capsys.readouterr().out
 
 
 def test_polygons_with_names_and_a_stored_model(truth, rng, capsys):

@@ -89,8 +89,9 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
     encode_groups(classes, len(classes))  # Refuses two spellings of one name.
     if not any(own.any() for own in codes):
         raise ValueError(
-            f"No label of {_name(sources[0])} lies on the scene. Check that "
-            "they show the same place, and that each states its true coordinate system."
+            f"No label of {_name(sources[0])} lies on the scene. Check that they show the same "
+            "place, and that each states its true coordinate system. In a CSV file, degrees must "
+            "be called longitude and latitude."
         )
     table, results = label_table(classes), []
     for one, own, (marks, attributes) in zip(scenes, codes, found, strict=True):

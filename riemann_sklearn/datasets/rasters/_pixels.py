@@ -108,12 +108,12 @@ def read_planes(file: Any, bands: list[Any], window: Region) -> tuple[list[np.nd
     for _, alike in itertools.groupby(bands, lambda band: band.dtype):
         planes += list(file.read([band.index for band in alike], window=window))
     gaps = np.stack(list(map(Band.is_gap, bands, planes)))
-    if flags == {"nodata"} and first.no_data and first.dtype.kind == "f":
-        # GDAL allows for a no-data value that was rounded.
-        gaps |= file.read_masks([band.index for band in bands], window=window) == 0
-    # GDAL's mask follows a false alpha band too, and a true one only in files of 2 or 4 bands.
-    if "per_dataset" in flags and "alpha" not in flags:
-        gaps |= file.read_masks(1, window=window) == 0
+    # GDAL's mask allows for a no-data value that was rounded. But it follows a false alpha band
+    # too, and a true one only in files of 2 or 4 bands.
+    may_be_rounded = first.no_data and first.dtype.kind == "f"
+    if flags.isdisjoint(["all_valid", "alpha"]) and (flags != {"nodata"} or may_be_rounded):
+        indices = 1 if "per_dataset" in flags else [band.index for band in bands]
+        gaps |= file.read_masks(indices, window=window) == 0
     if first.alpha:
         gaps |= file.read(first.alpha, window=window) == 0
     if first.dtype == np.uint8 or (first.no_data == 0 and not band_polarization(first.name)):

@@ -36,7 +36,9 @@ def read_shapes(path: Any, field: str | None) -> Any:
                 "Export one, or pass geopandas.read_file(path, layer=...)."
             )
         shapes = geopandas.read_file(path, layer=layers[0])
-    except (RuntimeError, UnicodeError, require("shapely").errors.ShapelyError) as error:
+    except UnicodeError as error:
+        raise ValueError(f"The text of {path} is not UTF-8. Save it in that encoding.") from error
+    except (RuntimeError, require("shapely").errors.ShapelyError) as error:
         raise OSError(
             f"{path} is neither a raster nor a file of shapes, or it is cut short or damaged "
             f"({str(error).split(';')[0].rstrip('.')}). Copy or export it again."
