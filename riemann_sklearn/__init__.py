@@ -18,6 +18,7 @@ from .outliers import OutlierDetector
 from .preprocessing import ChannelImputer, PairwiseDistances, Recenter, Regularizer, TangentSpace
 from .scenes import (
     SceneClassifier,
+    SceneFeatures,
     change_dates,
     change_map,
     detect_change,
@@ -72,6 +73,7 @@ __all__ = [
     "SSVEPClassifier",
     "SSVEPCovariances",
     "SceneClassifier",
+    "SceneFeatures",
     "SignalCovariances",
     "SpatialFilter",
     "SubbandCovariances",

@@ -95,7 +95,7 @@ def run(options: argparse.Namespace) -> None:
     model = _load(options.model) if options.model else SceneClassifier(random_state=0)
     model.set_params(n_jobs=options.jobs, allow_unfamiliar=options.allow_unfamiliar)
     if options.decibels != "auto":
-        if options.model and not model.radar_channels_.any():
+        if options.model and not model.features_.radar_channels_.any():
             raise ValueError(
                 f"{options.model} did not learn from radar intensities, so it cannot convert "
                 "decibels. Leave out --decibels and --no-decibels, or train with one of them."

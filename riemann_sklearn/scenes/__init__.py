@@ -3,13 +3,13 @@
 from .area import ground_area
 from .change import change_dates, change_map, detect_change
 from .classifier import SceneClassifier
-from .landmarks import LandmarkClassifier
+from .features import SceneFeatures
 from .multilooking import multilook
 from .prediction import predict_map
 
 __all__ = [
-    "LandmarkClassifier",
     "SceneClassifier",
+    "SceneFeatures",
     "change_dates",
     "change_map",
     "detect_change",

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,10 @@ from .._checks.matrices import check_hermitian
 from .._kernels.pixels import add_to_cells, fill_gaps
 from .._linalg.factors import factors_and_margins
 from .._linalg.matrices import diagonals, double_dtype, hermitian_part, raise_spectrum
-from ..preprocessing import TangentSpace
 from ._filtering import texture_matrices
+
+if TYPE_CHECKING:
+    from .features import SceneFeatures
 
 #: The side of a cell in pixels, in a scene of matrices.
 MATRIX_CELL = 2
@@ -23,7 +24,7 @@ MARGIN = 2
 
 #: The weight of a neighbouring cell's pixels. It gives full rank even to single looks.
 _NEIGHBOUR_SHARE = 0.1
-#: What is added to each power: a share of itself, and of the channel's typical power.
+#: Added to each power against rounding: a share of itself, and of the channel's typical power.
 _OWN_RIDGE, _FLOOR = 1e-4, 1e-6
 #: The share of each filter's variance over the training set that is added in every cell.
 _IMAGE_RIDGE = 0.02
@@ -101,8 +102,7 @@ class Strip(NamedTuple):
     means: np.ndarray
 
 
-@dataclass(frozen=True)
-class Cells:
+class Cells(NamedTuple):
     """Vectors (d, h, w), which cells have data (h, w), both float32, and which pixels have.
 
     A scene of matrices also has the real numbers (n, h, w) of each cell's mean.
@@ -114,97 +114,93 @@ class Cells:
     means: np.ndarray | None = None
 
 
-@dataclass(frozen=True)
-class CellEncoder:
-    """What turns pixels into one vector a cell.
+def _standardize(model: SceneFeatures, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return an image in the model's units, and which pixels have data.
 
-    Only images have `offsets` and `ridges`. There is one tangent space for each size of matrix.
-    A cell of one pixel has no matrices, and its vector is the pixel.
+    A gap is filled from the dates before and after it or, if there is only one date, from the
+    bands beside it. That is done in these units, so what is filled in is how unusual it is.
     """
+    channels, valid = np.empty(pixels.shape, np.float32), np.empty(pixels.shape[:2], bool)
+    # Whole rows are far quicker than a short last axis.
+    rows, width = pixels.reshape(len(pixels), -1), pixels.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        centred = rows - np.tile(model.offsets_, width)
+        np.multiply(centred, np.tile(1 / model.scales_, width), out=channels.reshape(rows.shape))
+    length = model.n_dates_ if model.n_dates_ > 1 else pixels.shape[2]
+    fill_gaps(channels.reshape(valid.size, length, -1), valid.reshape(-1))
+    return channels.clip(-model.bound_, model.bound_, out=channels), valid
 
-    side: int
-    scales: np.ndarray
-    offsets: np.ndarray | None = None
-    ridges: list[np.ndarray] | None = None
-    spaces: list[TangentSpace] | None = None
-    projection: np.ndarray | None = None
-    n_dates: int = 1
 
-    def _channels(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return an image in units of `scales`, and which pixels have data.
+def strips(
+    model: SceneFeatures, pixels: np.ndarray, corner: tuple[int, int] | None = None
+) -> Iterator[Strip]:
+    """Yield the cells of the pixels, a few rows at a time."""
+    side, is_image = model.cell_size_, pixels.ndim == 3
+    margin = MARGIN * side * (side > 1)
+    length = max(_STRIP_PIXELS // (pixels.shape[1] * side), 8 * MARGIN) * side
+    for top in range(0, len(pixels), length):
+        above = min(top, margin)
+        strip = pixels[top - above : top + length + margin]
+        if is_image:
+            channels, valid_pixels = _standardize(model, strip)
+            groups = [channels] if side == 1 else texture_matrices(channels, valid_pixels)
+        else:
+            means, valid_pixels = _mean_matrices(strip, model.scales_)
+            groups = [means]
+        valid_pixels = valid_pixels[above : above + length]
+        valid = cell_sums(valid_pixels, side)
+        groups = [group[above // side :][: len(valid)] for group in groups]
+        groups = [g.reshape(-1, *g.shape[2:]) if valid.all() else g[valid] for g in groups]
+        means = groups[0]
+        if side > 1:
+            groups = [np.array(group, double_dtype(group)) for group in groups]
+        if not is_image and valid.any():
+            places = corner and np.argwhere(valid) * side + corner + (top, 0)
+            _make_definite(groups[0], places)
+        for group, ridge in zip(groups, model.ridges_ or [], strict=False):
+            diagonals(group)[...] = diagonals(group) * (1 + 1e-9) + ridge
+        yield Strip(groups, valid, valid_pixels, means)
 
-        A gap is filled from the dates before and after it or, if there is only one date, from the
-        bands beside it. That is done in these units, so what is filled in is how unusual it is.
-        """
-        assert self.offsets is not None
-        channels, valid = np.empty(pixels.shape, np.float32), np.empty(pixels.shape[:2], bool)
-        # Whole rows are far quicker than a short last axis.
-        rows, width = pixels.reshape(len(pixels), -1), pixels.shape[1]
-        with np.errstate(over="ignore", invalid="ignore"):
-            centred = rows - np.tile(self.offsets, width)
-            np.multiply(centred, np.tile(1 / self.scales, width), out=channels.reshape(rows.shape))
-        length = self.n_dates if self.n_dates > 1 else pixels.shape[2]
-        fill_gaps(channels.reshape(valid.size, length, -1), valid.reshape(-1))
-        return channels, valid
 
-    def strips(self, pixels: np.ndarray, corner: tuple[int, int] | None = None) -> Iterator[Strip]:
-        """Yield the cells of the pixels, a few rows at a time."""
-        side, margin = self.side, MARGIN * self.side * (self.side > 1)
-        length = max(_STRIP_PIXELS // (pixels.shape[1] * side), 8 * MARGIN) * side
-        for top in range(0, len(pixels), length):
-            above = min(top, margin)
-            strip = pixels[top - above : top + length + margin]
-            if self.offsets is None:
-                means, valid_pixels = _mean_matrices(strip, self.scales)
-                groups = [means]
-            else:
-                channels, valid_pixels = self._channels(strip)
-                groups = [channels] if side == 1 else texture_matrices(channels, valid_pixels)
-            valid_pixels = valid_pixels[above : above + length]
-            valid = cell_sums(valid_pixels, side)
-            groups = [group[above // side :][: len(valid)] for group in groups]
-            groups = [g.reshape(-1, *g.shape[2:]) if valid.all() else g[valid] for g in groups]
-            means = groups[0]
-            if side > 1:
-                groups = [np.array(group, double_dtype(group)) for group in groups]
-            if self.offsets is None and valid.any():
-                places = corner and np.argwhere(valid) * side + corner + (top, 0)
-                _make_definite(groups[0], places)
-            for group, ridge in zip(groups, self.ridges or [], strict=False):
-                diagonals(group)[...] = diagonals(group) * (1 + 1e-9) + ridge
-            yield Strip(groups, valid, valid_pixels, means)
+def _vectors(model: SceneFeatures, groups: list[np.ndarray]) -> np.ndarray:
+    """Return the vectors (d, n) of a strip's cells. That of a single pixel is its channels."""
+    if model.tangent_spaces_ is not None:
+        groups = [s.transform(g) for s, g in zip(model.tangent_spaces_, groups, strict=True)]
+    vectors = (groups[0] if len(groups) == 1 else np.hstack(groups)).T
+    if model.projection_ is None:
+        return vectors
+    return model.projection_.astype(vectors.dtype) @ vectors
 
-    def _vectors(self, groups: list[np.ndarray]) -> np.ndarray:
-        """Return the vectors (d, n) of a strip's cells."""
-        if self.spaces is not None:
-            groups = [space.transform(g) for space, g in zip(self.spaces, groups, strict=True)]
-        vectors = (groups[0] if len(groups) == 1 else np.hstack(groups)).T
-        if self.projection is None:
-            return vectors
-        return self.projection.astype(vectors.dtype) @ vectors
 
-    def encode(self, pixels: np.ndarray, corner: tuple[int, int] | None = None) -> Cells:
-        """Return the cells of the pixels, which begin at `corner` if they are a tile."""
-        size = len(self.scales)
-        if self.projection is not None:
-            size = len(self.projection)
-        elif self.spaces is not None:
-            size = sum(len(space.get_feature_names_out()) for space in self.spaces)
-        shape = [-(-length // self.side) for length in pixels.shape[:2]]
-        vectors, means, masks, top = np.zeros((size, *shape), np.float32), None, [], 0
-        if self.offsets is None:
-            n_numbers = pixels[0, 0].size * (2 if pixels.dtype.kind == "c" else 1)
-            means = np.zeros((n_numbers, *shape), np.float32)
-        for strip in self.strips(pixels, corner):
-            rows = slice(top, top := top + len(strip.valid))
-            masks.append((strip.valid, strip.valid_pixels))
-            if strip.valid.any():
-                scatter(self._vectors(strip.groups), strip.valid, vectors[:, rows])
-                if means is not None:
-                    numbers = strip.means.view(np.float32).reshape(-1, len(means))
-                    scatter(numbers.T, strip.valid, means[:, rows])
-        valid, valid_pixels = map(np.vstack, zip(*masks, strict=True))
-        return Cells(vectors, valid.astype(np.float32), valid_pixels, means)
+def encode(
+    model: SceneFeatures, pixels: np.ndarray, corner: tuple[int, int] | None = None
+) -> Cells:
+    """Return the cells of the pixels, which begin at `corner` if they are a tile."""
+    size = len(model.scales_)
+    if model.projection_ is not None:
+        size = len(model.projection_)
+    elif model.tangent_spaces_ is not None:
+        size = sum(len(space.get_feature_names_out()) for space in model.tangent_spaces_)
+    shape = [-(-length // model.cell_size_) for length in pixels.shape[:2]]
+    vectors, means, masks, rows = np.zeros((size, *shape), np.float32), None, [], slice(0)
+    if pixels.ndim > 3:
+        n_numbers = pixels[0, 0].size * (2 if pixels.dtype.kind == "c" else 1)
+        means = np.zeros((n_numbers, *shape), np.float32)
+    for strip in strips(model, pixels, corner):
+        rows = slice(rows.stop, rows.stop + len(strip.valid))
+        masks.append((strip.valid, strip.valid_pixels))
+        if strip.valid.any():
+            scatter(_vectors(model, strip.groups), strip.valid, vectors[:, rows])
+            if means is not None:
+                numbers = strip.means.view(np.float32).reshape(-1, len(means))
+                scatter(numbers.T, strip.valid, means[:, rows])
+    valid, valid_pixels = map(np.vstack, zip(*masks, strict=True))
+    return Cells(vectors, valid.astype(np.float32), valid_pixels, means)
+
+
+def to_pixels(values: np.ndarray, side: int) -> np.ndarray:
+    """Give each pixel the value of its cell, from an array (h, w, ...)."""
+    return values.repeat(side, axis=1).repeat(side, axis=0)
 
 
 def scatter(values: np.ndarray, valid: np.ndarray, out: np.ndarray) -> None:

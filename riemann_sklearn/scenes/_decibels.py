@@ -32,16 +32,33 @@ def _sample_then_tiles(scene: Scene) -> Iterator[np.ndarray]:
         yield from scene.read([window])
 
 
-def in_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str) -> Scene:
-    """Return the image with these channels in decibels, without reading it whole."""
-    if not channels.any() or holds_decibels(scene, channels, decibels):
+def learn_decibels(scenes: list[Scene], channels: np.ndarray, decibels: bool | str) -> bool:
+    """Tell whether these channels of the training scenes, which share a unit, are in decibels."""
+    found = [channels.any() and holds_decibels(scene, channels, decibels) for scene in scenes]
+    if len(set(found)) > 1:
+        raise ValueError(
+            f"Most radar values are negative in scene {found.index(True)}, but not in scene "
+            f"{found.index(False)}. If all scenes are in decibels, set decibels=True (--decibels). "
+            "Otherwise give them one unit."
+        )
+    return bool(found[0])
+
+
+def in_decibels(scene: Scene, channels: np.ndarray, decibels: bool | str, learnt: bool) -> Scene:
+    """Return the image with these channels in decibels, without reading it whole.
+
+    "auto" takes the unit that was `learnt`, except that powers cannot be mostly negative.
+    """
+    if not channels.any() or (learnt if decibels == "auto" else decibels):
         return scene
-    if decibels != "auto" and holds_decibels(scene, channels):
+    if not holds_decibels(scene, channels):
+        return scene.converted(functools.partial(_to_decibels, channels))
+    if decibels != "auto":
         raise ValueError(
             "The radar bands are declared as powers, but most of their values are negative. If "
             "this scene is in decibels, set decibels=True (--decibels)."
         )
-    return scene.converted(functools.partial(_to_decibels, channels))
+    return scene
 
 
 def _to_decibels(channels: np.ndarray, block: np.ndarray) -> np.ndarray:

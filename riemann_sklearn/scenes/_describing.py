@@ -1,98 +1,91 @@
-"""From cells to the features that a classifier gets."""
+"""From a scene to the features of its cells, as a fitted `SceneFeatures` makes them."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
 from .._parallel import map_in_threads
 from .._rasters.grids import Region
 from .._rasters.scene import Scene
 from .._rasters.tiles import Tile, tile_side
-from . import _shapes
-from ._cells import MARGIN, CellEncoder, Cells
+from . import _shapes, _windows
+from ._cells import MARGIN, Cells, encode, to_pixels
 from ._points import Points
-from ._windows import reach, window_features
+
+if TYPE_CHECKING:
+    from .features import SceneFeatures
+
+#: The descriptions that have the features of `_shapes`.
+WITH_SHAPES = ("shapes", "contrasts")
 
 
-def takes_matrices(classifier: Any) -> bool:
-    """Tell by the tags of a classifier, or of its first step, whether it takes matrices."""
-    if isinstance(classifier, Pipeline):
-        return takes_matrices(classifier[0])
-    if hasattr(classifier, "estimator"):
-        return takes_matrices(classifier.estimator)
-    has_tags = hasattr(classifier, "__sklearn_tags__")
-    return has_tags and not get_tags(classifier).input_tags.two_d_array
+def conform(model: SceneFeatures, scene: Scene, other: str = "the training scene") -> Scene:
+    """Return the scene with the model's bands, or refuse what it states otherwise."""
+    scene = scene.with_bands(model.bands_, other)
+    scene.check_kind(model.pixel_shape_, model.polarization_, other)
+    if scene.n_dates != model.n_dates_ and min(scene.n_dates, model.n_dates_) > 1:
+        raise ValueError(
+            f"The scene has {scene.n_dates} dates, but {other} has {model.n_dates_}. Use scenes "
+            "with the same bands and dates."
+        )
+    is_complex = scene.data.dtype.kind == "c"
+    if is_complex != (model.dtype_.kind == "c") and (is_complex or model.pixel_shape_[-1] > 1):
+        raise ValueError(
+            f"The scene is {'complex' if is_complex else 'real'}, but {other} is not. Pass "
+            "each scene with its phases, or make all of them real in the same way."
+        )
+    return scene
 
 
-@dataclass(frozen=True)
-class Describer:
-    """What makes the features of cells. `spread` is the mean of the classes' spreads."""
+def reach(model: SceneFeatures) -> int:
+    """Return how many pixels away a pixel can still touch a cell's features."""
+    cells = MARGIN + _windows.reach(_windows.level_of(max(model.windows_), model.cell_size_) + 1)
+    return max(cells * model.cell_size_, _shapes.REACH * (model.description_ in WITH_SHAPES))
 
-    description: str
-    encoder: CellEncoder
-    levels: tuple[int, ...]
-    noise: float
-    spread: float
 
-    @property
-    def has_shapes(self) -> bool:
-        """Tell whether the features include those of `_shapes`."""
-        return self.description in ("shapes", "contrasts")
+def describe_cells(
+    model: SceneFeatures, cells: Cells, region: Region
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the blocks of features, and the local features, of a region of the cells."""
+    levels = _windows.levels_of(model.windows_, model.cell_size_)
+    blocks, local = _windows.window_features(cells, region, levels, model.noise_, model.spread_)
+    if model.description_ in WITH_SHAPES:
+        blocks += [p[None, *region] for p in _shapes.shape_features(cells.vectors, cells.valid)]
+    if model.description_ == "contrasts":
+        del blocks[: len(levels)]
+    return blocks, local
 
-    @property
-    def reach(self) -> int:
-        """Return how many cells away a pixel can still touch a cell's features."""
-        return max(MARGIN + reach(max(self.levels) + 1), _shapes.REACH * self.has_shapes)
 
-    def features(self, cells: Cells, region: Region) -> tuple[list[np.ndarray], np.ndarray]:
-        """Return the blocks of features and the looks of a region of the cells."""
-        blocks, looks = window_features(cells, region, self.levels, self.noise, self.spread)
-        if self.has_shapes:
-            blocks += [p[None, *region] for p in _shapes.shape_features(cells.vectors, cells.valid)]
-        return blocks[len(self.levels) * (self.description == "contrasts") :], looks
+def describe_tile(model: SceneFeatures, tile: Tile, pixels: np.ndarray) -> np.ndarray:
+    """Return the features (rows, cols, D) of the tile's core, with NaN where it has no data."""
+    cells = encode(model, pixels, tile.corner)
+    planes = np.concatenate(describe_cells(model, cells, np.s_[:, :])[0])
+    found = to_pixels(np.moveaxis(planes, 0, -1), model.cell_size_)[tile.inner]
+    found[~cells.valid_pixels[tile.inner]] = np.nan
+    return found
 
-    def at_points(
-        self, scenes: list[Scene], points: Points, n_jobs: int | None
-    ) -> tuple[Points, np.ndarray, np.ndarray]:
-        """Return the points that have data, their features (n, D) and their looks (n, d + 1)."""
-        side, tiles = self.encoder.side, points.squares(tile_side(scenes[0]))
 
-        def describe(number: int) -> tuple[np.ndarray, ...]:
-            """Read only as much of a tile and its margin as touches its points."""
-            own = np.flatnonzero(tiles == number)
-            scene, places = scenes[points.scenes[own[0]]], np.stack(points.take(own)[1:3])
-            rows, columns = (slice(p.min() // side * side, p.max() + 1) for p in places)
-            tile = Tile.around((rows, columns), (self.reach + 1) * side, scene.shape)
-            cells = self.encoder.encode(scene.read([tile.window])[0], tile.corner)
-            places -= np.array(tile.corner)[:, None]
-            kept = cells.valid_pixels[*places]
-            blocks, looks = self.features(cells, tuple(places[:, kept] // side))
-            return own[kept], np.concatenate(blocks).T, looks.T
+def describe_points(
+    model: SceneFeatures, scenes: list[Scene], points: Points
+) -> tuple[Points, np.ndarray, np.ndarray]:
+    """Return the points that have data, their features (n, D) and local features (n, d + 1)."""
+    side, tiles = model.cell_size_, points.squares(tile_side(scenes[0]))
 
-        parts = map_in_threads(describe, range(tiles.max() + 1), n_jobs)
-        kept, features, looks = map(np.concatenate, zip(*parts, strict=True))
-        order = kept.argsort()  # So that the classifier does not see how the scene was cut.
-        return points.take(kept[order]), features[order], looks[order]
+    def describe(number: int) -> tuple[np.ndarray, ...]:
+        """Read only as much of a tile and its margin as touches its points."""
+        own = np.flatnonzero(tiles == number)
+        scene, places = scenes[points.scenes[own[0]]], np.stack(points.take(own)[1:3])
+        rows, columns = (slice(p.min() // side * side, p.max() + 1) for p in places)
+        tile = Tile.around((rows, columns), reach(model) + side, scene.shape)
+        cells = encode(model, scene.read([tile.window])[0], tile.corner)
+        places -= np.array(tile.corner)[:, None]
+        kept = cells.valid_pixels[*places]
+        blocks, local = describe_cells(model, cells, tuple(places[:, kept] // side))
+        return own[kept], np.concatenate(blocks).T, local.T
 
-    def probabilities(self, classifier: Any, features: np.ndarray) -> np.ndarray:
-        """Return the probabilities (K, n) that a fitted classifier gives to features (n, D)."""
-        X = self.classifier_input(classifier, features)
-        if hasattr(classifier, "predict_proba"):
-            return classifier.predict_proba(X).T
-        return classifier.predict(X) == classifier.classes_[:, None]
-
-    def classifier_input(self, classifier: Any, features: np.ndarray) -> np.ndarray:
-        """Return the features (n, D), or the windows' matrices if the classifier takes those."""
-        if not takes_matrices(classifier):
-            return features
-        assert self.encoder.spaces is not None
-        (space,) = self.encoder.spaces
-        size, scales = len(space.get_feature_names_out()), self.encoder.scales
-        matrices = space.inverse_transform(features[:, : len(self.levels) * size].reshape(-1, size))
-        matrices = matrices * (scales[..., :, None] * scales[..., None, :])
-        return matrices.reshape(len(features), -1, *matrices.shape[-2:])
+    parts = map_in_threads(describe, range(tiles.max() + 1), model.n_jobs)
+    kept, features, local = map(np.concatenate, zip(*parts, strict=True))
+    order = kept.argsort()  # So that the classifier does not see how the scene was cut.
+    return points.take(kept[order]), features[order], local[order]

@@ -3,32 +3,33 @@
 from __future__ import annotations
 
 import warnings
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.spatial import KDTree
 
+from .._base.matrices import spread_rows
 from .._linalg.whitening import matrix_power
 from .._rasters.scene import Scene
-from ..classification._limit import familiarity, fit_limit, nearest_squares
 from ..classification.familiarity import UnfamiliarWarning
-from ._describing import Describer
-from ._points import draw_anywhere
-from ._survey import looks_at
-from ._training import Described
+from ..classification.gallery import NearestGallery
+from ._cells import encode
+from ._points import Points, draw_anywhere
+from ._survey import middle_features, read_patches
+from .features import SceneFeatures, TrainingPixels
+
+if TYPE_CHECKING:
+    from .classifier import SceneClassifier
 
 #: The places by which a whole scene is judged.
 _PLACES = 64
-#: The most training pixels in the gallery.
+#: The most labelled pixels in the gallery. Each costs as much time as a landmark.
 _GALLERY = 384
-#: Cells within squares of this side are held out together.
-_GROUP_SIDE = 16
 #: A scene is refused if most of it lies beyond this many times the limit's squared distance.
 _REFUSAL = 3.0
 #: The share of the gallery's mean variance that is added to every direction before whitening.
 _RIDGE = 0.3
-#: Roughness is the logarithm of a variance, and counts as that of a deviation.
-_ROUGHNESS_WEIGHT = 0.5
 #: Contrasts are blind to the level, so only a gross change of it counts.
 _CONTRASTS_LEVEL_WEIGHT = 0.1
 
@@ -39,66 +40,63 @@ _IMAGE_CAUSES = (
 )
 
 
-class Gallery(NamedTuple):
-    """Looks (n, d + 1) of training cells, and the squared distance that is unfamiliar."""
-
-    describer: Describer
-    looks: np.ndarray
-    limit: float
-
-    def familiarity(self, looks: np.ndarray) -> np.ndarray:
-        """Return the familiarity of each of the looks (d + 1, ...)."""
-        squares = _squares(self.describer, looks.reshape(len(looks), -1).T, self.looks)
-        return familiarity(squares, self.limit).reshape(looks.shape[1:])
-
-    def check(self, scene: Scene) -> None:
-        """Refuse a scene that is mostly far from the training scenes, and warn if less far."""
-        if not len(looks := _sample([scene], self.describer)):
-            return
-        typical = np.median(self.familiarity(looks.T))
-        causes = _MATRIX_CAUSES if self.describer.encoder.offsets is None else _IMAGE_CAUSES
-        advice = (
-            f"Most of this scene is unlike the training scenes. Likely causes: {causes}. Prepare "
-            "it as those were, or label a part of it and train on that too."
-        )
-        if typical < -np.log(_REFUSAL):
-            raise ValueError(f"{advice} Or set allow_unfamiliar=True (--allow-unfamiliar).")
-        if typical < 0:
-            warnings.warn(f"{advice} It is mapped anyway.", UnfamiliarWarning, stacklevel=4)
+def fit_gallery(
+    features: SceneFeatures, pixels: TrainingPixels
+) -> tuple[NearestGallery, np.ndarray]:
+    """Return a gallery of training pixels and of places all over the scenes, and its whitening."""
+    kept = spread_rows(len(pixels.y), _GALLERY)
+    places, anywhere = _sample(features, pixels.scenes)
+    neighbours = KDTree(pixels.points.take(kept).coordinates()).query(places.coordinates())[1]
+    groups = pixels.groups[np.append(kept, kept[neighbours])]
+    local = np.vstack([pixels.local[kept], anywhere])
+    matrix = whitening(local, features.description_)
+    return NearestGallery(false_alarm_rate=0.01).fit(local @ matrix, groups=groups), matrix
 
 
-def fit_gallery(scenes: list[Scene], described: Described) -> tuple[np.ndarray, float]:
-    """Return some of the points' looks, with those of places all over the scenes, and the limit."""
-    describer, points, _, looks = described
-    kept = np.unique(np.linspace(0, len(looks) - 1, _GALLERY).astype(int))
-    side, anywhere = _GROUP_SIDE * describer.encoder.side, _sample(scenes, describer)
-    groups = np.append(points.take(kept).squares(side), -1 - np.arange(len(anywhere)))
-    gallery = np.vstack([looks[kept], anywhere])
-    return gallery, fit_limit(_squares(describer, gallery, gallery, (groups, groups)))
+def whitening(local: np.ndarray, description: str) -> np.ndarray:
+    """Return the matrix (d + 1, d + 1) that partly whitens local features (n, d + 1).
 
-
-def _squares(
-    describer: Describer,
-    looks: np.ndarray,
-    gallery: np.ndarray,
-    groups: tuple[np.ndarray, np.ndarray] | None = None,
-) -> np.ndarray:
-    """Return the squared distances from looks (n, d + 1) to the nearest of a gallery.
-
-    Guides are partly whitened, since a change of basis or of band order shows in directions in
-    which they vary little. The spread of a class is added: to be nearer than that is luck.
+    A change of basis or of band order shows in the directions in which the guides vary little.
     """
-    size = gallery.shape[1] - 1
-    covariance = np.cov(gallery[:, :-1].T, bias=True).reshape(size, size) + 1e-9 * np.eye(size)
+    size = local.shape[1] - 1
+    covariance = np.cov(local[:, :-1].T, bias=True).reshape(size, size) + 1e-9 * np.eye(size)
     variance = covariance.trace()
     root = matrix_power(covariance + _RIDGE * variance / size * np.eye(size), -0.5)
     root *= np.sqrt(variance / (root @ covariance @ root).trace())  # The spread's unit stays.
-    root *= _CONTRASTS_LEVEL_WEIGHT if describer.description == "contrasts" else 1
-    metric = block_diag(root, _ROUGHNESS_WEIGHT).astype(np.float32)
-    return nearest_squares(looks @ metric, gallery @ metric, groups) + np.float32(describer.spread)
+    root *= _CONTRASTS_LEVEL_WEIGHT if description == "contrasts" else 1
+    # Roughness is the logarithm of a variance, and counts as that of a deviation.
+    return block_diag(root, 0.5).astype(np.float32)
 
 
-def _sample(scenes: list[Scene], describer: Describer) -> np.ndarray:
-    """Return the looks at random places, which depend on the scenes' shapes alone."""
+def familiarity(model: SceneClassifier, local: np.ndarray) -> np.ndarray:
+    """Return the familiarity of cells, given their local features (d + 1, ...)."""
+    vectors = local.reshape(len(local), -1).T @ model.whitening_
+    return model.gallery_.score_samples(vectors).astype(np.float32).reshape(local.shape[1:])
+
+
+def typical(model: SceneClassifier, scene: Scene) -> float:
+    """Return the median familiarity at some places of the scene, or NaN if none has data."""
+    local = _sample(model.features_, [scene])[1]
+    return float(np.median(familiarity(model, local.T))) if len(local) else np.nan
+
+
+def check_familiar(model: SceneClassifier, scene: Scene) -> None:
+    """Refuse a scene that is mostly far from the training scenes, and warn if less far."""
+    median = typical(model, scene)
+    advice = (
+        "Most of this scene is unlike the training scenes. Likely causes: "
+        f"{_IMAGE_CAUSES if scene.is_image else _MATRIX_CAUSES}. Prepare it as those were, or "
+        "label a part of it and train on that too."
+    )
+    if median < -np.log(_REFUSAL):
+        raise ValueError(f"{advice} Or set allow_unfamiliar=True (--allow-unfamiliar).")
+    if median < 0:
+        warnings.warn(f"{advice} It is mapped anyway.", UnfamiliarWarning, stacklevel=4)
+
+
+def _sample(features: SceneFeatures, scenes: list[Scene]) -> tuple[Points, np.ndarray]:
+    """Return places that depend on the scenes' shapes and gaps alone, and their local features."""
     places = draw_anywhere(scenes, _PLACES, np.random.default_rng(0))
-    return looks_at(scenes, places, describer.encoder, describer.noise)
+    cells = encode(features, read_patches(scenes, places, features.cell_size_))
+    local, kept = middle_features(cells, features.noise_)
+    return places.take(kept), local

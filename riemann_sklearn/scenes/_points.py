@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from .._linalg.chunks import chunks
 from .._rasters.scene import Scene
+from ..classification._landmarks import fair_shares
 
 #: The side of the squares in which unlabelled pixels count as near to labelled ones.
 _NEIGHBOURHOOD = 512
@@ -32,12 +33,23 @@ class Points(NamedTuple):
         keys = np.ravel_multi_index(tuple(places), places.max(axis=1) + 1)
         return np.unique(keys, return_inverse=True)[1]
 
+    def coordinates(self) -> np.ndarray:
+        """Return places (n, 3) whose distances are in pixels, and vast between scenes."""
+        return np.column_stack([1e9 * self.scenes, self.rows, self.columns])
 
-def fair_shares(counts: np.ndarray, total: int) -> np.ndarray:
-    """Share out `total` evenly, but give no class more than it has."""
-    ordered = np.sort(counts)
-    levels = (total - np.cumsum(ordered) + ordered) // np.arange(len(counts), 0, -1)
-    return np.minimum(counts, levels.max())
+    def values_in(self, rasters: list[np.ndarray]) -> np.ndarray:
+        """Return each point's value, given a raster (rows, cols) for each scene."""
+        found = np.empty(len(self.rows), np.result_type(*{raster.dtype for raster in rasters}))
+        for index in np.unique(self.scenes):
+            own = self.scenes == index
+            found[own] = rasters[index][self.rows[own], self.columns[own]]
+        return found
+
+
+def count_classes(codes: np.ndarray) -> np.ndarray:
+    """Return the pixels (256,) of each code, with none for the unlabelled."""
+    rows = (codes[part] for part in chunks(len(codes), codes.shape[1], multiple=1))
+    return np.sum([np.bincount(part[part > 0], minlength=256) for part in rows], axis=0)
 
 
 def share_out(classes: np.ndarray, total: int, rng: np.random.Generator) -> np.ndarray:
@@ -90,20 +102,9 @@ def draw_nearby(
     return Points(picked.scenes, rows, columns, np.full(total, -1))
 
 
-def split_by_place(points: Points, n_parts: int) -> np.ndarray:
-    """Cut each class into parts, by scene and from the top down, and return each point's part.
-
-    Neighbouring pixels would vouch for each other, so only such parts are fit to be held out.
-    """
-    order = np.lexsort((points.columns, points.rows, points.scenes, points.classes))
-    counts, classes = np.bincount(points.classes), points.classes
-    ranks = order.argsort() - (counts.cumsum() - counts)[classes]
-    return n_parts * ranks // counts[classes]
-
-
 def distance_between_classes(points: Points) -> float:
     """Return how far it typically is from a point to the nearest of another class in its scene."""
-    places = np.column_stack([1e9 * points.scenes, points.rows, points.columns])
+    places = points.coordinates()
     masks = [points.classes == k for k in np.unique(points.classes)]
     found = [KDTree(places[~own]).query(places[own])[0] for own in masks]
     return float(np.median(np.concatenate(found)))

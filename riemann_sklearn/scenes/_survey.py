@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import linalg
@@ -10,9 +10,12 @@ from scipy import linalg
 from .._linalg.matrices import diagonals, positive_median
 from .._rasters.scene import Scene, has_data
 from ..preprocessing import TangentSpace
-from ._cells import CellEncoder, Cells, image_ridges
+from ._cells import Cells, image_ridges, strips
 from ._points import Points, share_out
-from ._windows import GUIDE_REACH, average, looks_of, squared_norms
+from ._windows import GUIDE_REACH, average, local_features, squared_norms
+
+if TYPE_CHECKING:
+    from .features import SceneFeatures
 
 #: The side of a patch in cells: its middle cell's guide, and a rim that filters may spoil.
 _PATCH = 2 * GUIDE_REACH + 3
@@ -32,40 +35,20 @@ _CLASS_SCATTER = 0.2
 _LEAST_NOISE = 1e-4
 
 
-def survey(
-    scenes: list[Scene], points: Points, side: int, may_project: bool, rng: np.random.Generator
-) -> tuple[CellEncoder, float, np.ndarray, np.ndarray]:
-    """Learn to encode cells of `side` pixels, from patches around some points of each class.
-
-    Return the encoder and its noise, and the guides (n, d) and classes of the patches' middles.
-    """
-    n_classes, n_channels = points.classes.max() + 1, scenes[0].pixel_shape[0]
+def survey_points(points: Points, n_channels: int, rng: np.random.Generator) -> Points:
+    """Return the middles of the patches: equally many of each class."""
+    n_classes = points.classes.max() + 1
     total = max(_PATCHES, _PATCHES_A_CLASS * n_classes, _PATCHES_A_CHANNEL * n_channels)
-    middles = points.take(share_out(points.classes, total, rng))
-    pixels = _read_patches(scenes, middles, side)
-    encoder = _learn_encoder(pixels, side, scenes[0].n_dates)
-    cells = encoder.encode(pixels)
-    size = max(_DIMENSIONS, min(2 * n_classes, _MOST_DIMENSIONS))
-    if may_project and len(cells.vectors) > (_MOST_BANDS if side == 1 else size):
-        projection = _learn_projection(cells, middles.classes, size)
-        vectors = np.tensordot(projection, cells.vectors, 1).astype(np.float32)
-        encoder, cells = replace(encoder, projection=projection), replace(cells, vectors=vectors)
-    noise = _measure_noise(cells)
-    looks, kept = _middle_looks(cells, noise)
-    return encoder, noise, looks[:, :-1], middles.classes[kept]
+    return points.take(share_out(points.classes, total, rng))
 
 
-def looks_at(scenes: list[Scene], points: Points, encoder: CellEncoder, noise: float) -> np.ndarray:
-    """Return the looks (n, d + 1) of those points that have data. Only small patches are read."""
-    return _middle_looks(encoder.encode(_read_patches(scenes, points, encoder.side)), noise)[0]
-
-
-def _middle_looks(cells: Cells, noise: float) -> tuple[np.ndarray, np.ndarray]:
+def middle_features(cells: Cells, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the local features (n, d + 1) of the patches' middles that have data, and which do."""
     kept = cells.valid[_MIDDLES] > 0
-    return looks_of(cells, _MIDDLES, noise).T[kept], kept
+    return local_features(cells, _MIDDLES, noise).T[kept], kept
 
 
-def _read_patches(scenes: list[Scene], points: Points, side: int) -> np.ndarray:
+def read_patches(scenes: list[Scene], points: Points, side: int) -> np.ndarray:
     """Return the patches around the points, one below another, with NaN outside the scene."""
     span, dtype = _PATCH * side, np.result_type(np.float32, *(s.data.dtype for s in scenes))
     patches = np.full((len(points.rows), span, span, *scenes[0].pixel_shape), np.nan, dtype)
@@ -79,39 +62,46 @@ def _read_patches(scenes: list[Scene], points: Points, side: int) -> np.ndarray:
     return patches.reshape(-1, *patches.shape[2:])
 
 
-def _learn_encoder(pixels: np.ndarray, side: int, n_dates: int) -> CellEncoder:
-    """Find the channels' units and the points of tangency, from patches laid one below another."""
-    is_image = pixels.ndim == 3
-    valid = np.isfinite(pixels).any(axis=2) if is_image else has_data(pixels)
-    places = np.flatnonzero(valid)
-    values = pixels.reshape(valid.size, *pixels.shape[2:])[places[:: len(places) // 2000 + 1]]
-    if not len(values):
+def learn_units(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the channels' typical amplitudes and, for an image, their medians."""
+    places = np.flatnonzero(_has_any_data(patches))
+    if not len(places):
         raise ValueError(
             "The scene has no data where it is to be learned from: its pixels are NaN, masked or "
             "without power. Radar matrices must be in linear units, not in decibels."
         )
-    if is_image:
+    values = patches.reshape(-1, *patches.shape[2:])[places[:: len(places) // 2000 + 1]]
+    if patches.ndim == 3:
         # A channel that is seen too rarely to know its unit gets NaN, and so is always filled in.
-        least, low, offsets, high, most = _finite_quantiles(values, [0, 0.02, 0.5, 0.98, 1])
+        least, offsets, most = _finite_quantiles(values, [0, 0.5, 1])
+        # An undeclared fill value is the least or the greatest, however often it occurs.
+        inner = np.where((values > least) & (values < most), values, np.nan)
+        low, median, high = _finite_quantiles(inner, [0.02, 0.5, 0.98])
         widths = np.nan_to_num(np.where(high > low, high - low, most - least))
-        encoder = CellEncoder(side, _without_zeros(widths / 4), offsets, n_dates=n_dates)
-    else:
-        powers = positive_median(diagonals(values).astype(float).clip(0))
-        # What rounding leaves of an empty channel, such as T44 of symmetrised data, is not signal.
-        powers *= powers > 1e-12 * powers.max(axis=-1, keepdims=True) * (values.dtype.kind == "c")
-        encoder = CellEncoder(side, np.sqrt(_without_zeros(powers)))
-    if side == 1:
-        return encoder
-    patches = pixels.reshape(-1, _PATCH * side, *pixels.shape[1:])
-    patches = patches[valid.reshape(len(patches), -1).any(axis=1)][::5]
-    strips = [strip.groups for strip in encoder.strips(np.concatenate(patches))]
-    groups = [np.concatenate(parts) for parts in zip(*strips, strict=True)]
+        return _without_zeros(widths / 4), np.where(high > low, median, offsets)
+    powers = positive_median(diagonals(values).astype(float).clip(0))
+    # What rounding leaves of an empty channel, such as T44 of symmetrised data, is not signal.
+    powers *= powers > 1e-12 * powers.max(axis=-1, keepdims=True) * (values.dtype.kind == "c")
+    return np.sqrt(_without_zeros(powers)), np.zeros(0)
+
+
+def learn_tangent_spaces(
+    model: SceneFeatures, patches: np.ndarray
+) -> tuple[list[TangentSpace], list[np.ndarray] | None]:
+    """Return a tangent space for each size of the cells' matrices and, for an image, ridges."""
+    each = patches.reshape(-1, _PATCH * model.cell_size_, *patches.shape[1:])
+    some = each[_has_any_data(patches).reshape(len(each), -1).any(axis=1)][::5]
+    found = [strip.groups for strip in strips(model, np.concatenate(some))]
+    groups = [np.concatenate(parts) for parts in zip(*found, strict=True)]
     groups = [group[:: len(group) // 1000 + 1] for group in groups]
-    if encoder.offsets is not None:
-        encoder = replace(encoder, ridges=image_ridges(groups))
-        for group, ridge in zip(groups, encoder.ridges or [], strict=True):
-            diagonals(group)[...] += ridge
-    return replace(encoder, spaces=[TangentSpace().fit(group) for group in groups])
+    ridges = image_ridges(groups) if patches.ndim == 3 else None
+    for group, ridge in zip(groups, ridges or [], strict=False):
+        diagonals(group)[...] += ridge
+    return [TangentSpace().fit(group) for group in groups], ridges
+
+
+def _has_any_data(pixels: np.ndarray) -> np.ndarray:
+    return np.isfinite(pixels).any(axis=2) if pixels.ndim == 3 else has_data(pixels)
 
 
 def _finite_quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
@@ -128,14 +118,17 @@ def _without_zeros(scales: np.ndarray) -> np.ndarray:
     return np.where(scales > 0, scales, np.where(largest > 0, largest, 1))
 
 
-def _learn_projection(cells: Cells, classes: np.ndarray, size: int) -> np.ndarray:
-    """Return the directions (size, d) that tell the patches' classes, and then the patches, apart.
+def learn_projection(cells: Cells, classes: np.ndarray, side: int) -> np.ndarray | None:
+    """For long vectors, return directions that tell the patches' classes, then the patches, apart.
 
     It joins linear discriminants with the minimum noise fraction of Green and others (1988), in
     which the differences of neighbouring cells are the noise. The latter needs no labels, so it
     steadies the former where they are few.
     """
     vectors, valid = cells.vectors, cells.valid > 0
+    size = max(_DIMENSIONS, min(2 * (classes.max() + 1), _MOST_DIMENSIONS))
+    if len(vectors) <= (_MOST_BANDS if side == 1 else size):
+        return None
     some = np.flatnonzero(valid.any(axis=1))[::3]  # The rows between add little but time.
     rows, present = vectors[:, some], valid[some]
     steps = np.diff(rows)[:, present[:, 1:] & present[:, :-1]]
@@ -155,7 +148,7 @@ def _learn_projection(cells: Cells, classes: np.ndarray, size: int) -> np.ndarra
     return directions / np.sqrt(np.sum(directions @ total * directions) / size + 1e-12)
 
 
-def _measure_noise(cells: Cells) -> float:
+def measure_noise(cells: Cells) -> float:
     """Return the median squared distance between lightly smoothed cells that lie two apart."""
     smooth = average(cells.vectors, cells.valid, 0).reshape(len(cells.vectors), -1, _PATCH, _PATCH)
     smooth = smooth[..., 2:-2, 2:-2]

@@ -71,11 +71,11 @@ def squared_norms(planes: np.ndarray) -> np.ndarray:
 def window_features(
     cells: Cells, region: Region, levels: tuple[int, ...], noise: float, spread: float
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return the blocks of features (..., h, w) and the looks (d + 1, h, w) of some cells.
+    """Return the blocks of features (..., h, w) and the local features (d + 1, h, w) of cells.
 
     The features are the mean vector of the window at each of the `levels` and then, for each wide
     window, the logarithms of its roughness at two scales. Those tell a town from a forest of the
-    same mean. A cell's look is its guide, and then the logarithm of its own fine roughness.
+    same mean. A cell's local features are its guide, and the logarithm of its fine roughness.
     """
     vectors, valid, size = cells.vectors, cells.valid, len(cells.vectors)
     fine = average(vectors, valid, 0)
@@ -97,12 +97,12 @@ def window_features(
             means.append(planes[:size, *region])
             if level >= GUIDE_LEVELS:
                 logarithms.append(np.log(planes[size:, *region] + floor))
-    looks = np.concatenate([guide[:, *region], np.log(roughness[:, *region] + floor)])
-    return means + logarithms, looks
+    local = np.concatenate([guide[:, *region], np.log(roughness[:, *region] + floor)])
+    return means + logarithms, local
 
 
-def looks_of(cells: Cells, region: Region, noise: float) -> np.ndarray:
-    """Return only the looks of `window_features`, which need no wide window."""
+def local_features(cells: Cells, region: Region, noise: float) -> np.ndarray:
+    """Return only the local features of `window_features`, which need no wide window."""
     return window_features(cells, region, (0,), noise, noise)[1]
 
 

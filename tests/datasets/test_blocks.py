@@ -49,10 +49,11 @@ def test_the_sides_keep_their_coordinates(rng):
 class Memoriser(BaseEstimator):
     """Knows only the exact values that it has seen, and calls all others class 1."""
 
-    def __init__(self, unlabelled="auto", allow_unfamiliar=False):
+    def __init__(self, unlabelled="auto", allow_unfamiliar=False, class_weight="auto"):
+        self.class_weight = class_weight
         self.unlabelled, self.allow_unfamiliar = unlabelled, allow_unfamiliar
 
-    def fit(self, scenes, labels):
+    def fit(self, scenes, labels, groups=None):
         self.seen_ = np.ones(100, int)
         for scene, own in zip(scenes, labels, strict=True):
             self.seen_[scene[own > 0]] = own[own > 0]

@@ -14,7 +14,7 @@ def stored(name):
 
 
 def test_another_scale_is_refused():
-    images = [entry for entry in stored("format-2-scenes") if entry[0].offsets_ is not None]
+    images = [entry for entry in stored("format-2-scenes") if entry[0].description_ != "matrices"]
     assert {model.description_ for model, _ in images} == {"bands", "textures"}
     for model, image in images:
         for gain in [255] if model.description_ == "textures" else [255, 1 / 255]:
@@ -34,7 +34,7 @@ def test_probabilities_fade_only_after_a_new_fit():
     model.set_params(allow_unfamiliar=True)
     assert (model.score_samples(1e6 * scene) < 0).all()
     before = model.predict_proba(1e6 * scene)
-    model.distance_limit_ = np.inf
+    model.gallery_.distance_limit_ = np.inf
     assert (before == model.predict_proba(1e6 * scene)).all()
     model.fit(scene, np.tile(np.repeat([1, 2], 6), (12, 1)))
     assert abs(model.predict_proba(1e6 * scene) - 0.5).max() < 0.01

@@ -94,7 +94,7 @@ def test_small_objects_in_an_image_are_not_smoothed_away(rng):
     truth = rivers(200)[1]
     image, other = np.array([0, 1, 1.5, 0, 2.5])[truth] + 0.3 * rng.normal(size=(2, 200, 200))
     model = make().fit(image, draw_labels(truth, 100))
-    assert model.cell_size_ == 1
+    assert model.features_.cell_size_ == 1
     assert balanced_accuracy_score(truth.T.ravel(), model.predict(other.T).ravel()) > 0.97
 
 
@@ -102,7 +102,7 @@ def test_small_patches_of_texture_get_little_smoothing(mosaic):
     truth = farmland(200, (24, 48), n_classes=3)[1]
     image, other = (np.choose(truth - 1, textures(truth.shape, seed)) for seed in (0, 1))
     model = make().fit(image, draw_labels(truth, 200))
-    assert (model.cell_size_, mosaic[0].smoothing_) == (4, 128)
+    assert (model.features_.cell_size_, mosaic[0].smoothing_) == (4, 128)
     assert model.smoothing_ <= 32
     assert model.score(other, truth) > 0.92
 

@@ -10,7 +10,6 @@ from scipy import ndimage
 import riemann_sklearn as rs
 from benchmarks.simulated import draw_labels
 from riemann_sklearn._rasters import tiles
-from riemann_sklearn.scenes import _training
 
 TRUTH = np.kron([[1, 2, 3], [3, 1, 2], [2, 3, 1]], np.ones((24, 24), int))
 LABELS = draw_labels(TRUTH, 40)
@@ -146,7 +145,7 @@ def test_a_faint_signature_among_256_bands(rng):
     glare = 2 * rng.normal(size=(72, 72, 30)) @ rng.normal(size=(30, 256))
     scene = signatures[TRUTH - 1] + glare + 0.3 * rng.normal(size=glare.shape)
     model = make().fit(scene.astype(np.float32), LABELS)
-    assert model.projection_.shape == (24, 256)
+    assert model.features_.projection_.shape == (24, 256)
     assert model.score(scene, TRUTH) > 0.9
 
 
@@ -184,10 +183,8 @@ def test_thin_lines_are_found_in_any_direction():
 
 
 def test_contrasts_ignore_the_level_and_leave_no_seam(monkeypatch):
-    monkeypatch.setattr(_training, "_LEAST_GAIN", -1)  # So the last description that is tried wins.
     image, truth = cells(0)
-    model = make(texture=False).fit(image, draw_labels(truth, 100))
-    assert model.description_ == "contrasts"
+    model = make(description="contrasts").fit(image, draw_labels(truth, 100))
     tall = np.vstack([image[:, :50]] * 3)
     tall[200:230, 10:30] = np.nan
     assert (model.predict(tall + 2) == model.predict(tall)).mean() > 0.999

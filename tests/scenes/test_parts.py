@@ -5,13 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.utils.estimator_checks import check_estimator
 
 from riemann_sklearn._kernels.pixels import fill_gaps
 from riemann_sklearn.scenes._points import draw_labelled, fair_shares
 from riemann_sklearn.scenes._shapes import shape_features
 from riemann_sklearn.scenes._windows import average
-from riemann_sklearn.scenes.landmarks import LandmarkClassifier
 
 
 @pytest.mark.parametrize("level", [0, 2, 4])
@@ -52,11 +50,6 @@ def test_drawn_pixels_are_distinct_and_carry_their_label(rng):
     assert_array_equal(found, points.classes + 1)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_the_default_classifier_is_a_scikit_learn_estimator():
-    check_estimator(LandmarkClassifier(random_state=0))
-
-
 @given(st.integers(0, 2**32 - 1), st.floats(0, 1))
 def test_gaps_are_filled_as_numpy_interpolates(seed, share):
     rng, dates = np.random.default_rng(seed), np.arange(7)
@@ -80,19 +73,3 @@ def test_shapes_of_a_quadric_are_its_derivatives():
         slope, *curvatures = (feature[80, 80] for feature in features[5 * level :][:3])
         assert slope == pytest.approx(0.5 * 2**level, rel=1e-3)
         assert_allclose(curvatures, 4**level * np.linalg.eigvalsh(hessian)[::-1], rtol=1e-3)
-
-
-def test_the_default_classifier_is_as_sure_as_it_is_right(rng):
-    y = np.arange(6000) % 3
-    X = rng.normal(size=(6000, 5)) + np.eye(3, 5)[y]
-    found = LandmarkClassifier(100, random_state=0).fit(X[:900], y[:900]).predict_proba(X[900:])
-    accuracy = (found.argmax(axis=1) == y[900:]).mean()
-    assert accuracy > 0.61  # Bayes' rule gets 0.634.
-    assert found.max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
-
-
-def test_copies_within_a_group_do_not_vouch_for_each_other(rng):
-    groups = np.arange(600) // 10
-    X, y = rng.normal(size=(60, 8))[groups], rng.integers(2, size=60)[groups]
-    found = LandmarkClassifier(random_state=0).fit(X, y, groups).predict_proba(X + 0.5)
-    assert found.max(axis=1).mean() < 0.75

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._checks.parameters import check_number
-from ..._linalg.chunks import chunks
 from ..._rasters.frames import is_data_array, rows_first
 from ..._rasters.labels import encode_labels, label_table
 from ..._rasters.scene import Scene
+from ...scenes._points import count_classes
 
 
 def block_splits(
@@ -61,7 +61,7 @@ def block_splits(
     [0 0 0 0 0 7 7 0 0 0 0 0]
     """
     (codes,), classes, _ = encode_labels(labels, unlabelled=unlabelled)
-    colours = chessboard(codes.shape, block_size, margin)
+    colours = _chessboard(codes.shape, block_size, margin)
     sides = [codes * (colours == colour) for colour in (1, -1)]
     counts = list(map(count_classes, sides))
     is_shared = np.all(counts, axis=0)
@@ -93,7 +93,7 @@ def block_splits(
     return [(trains[0], tests[1]), (trains[1], tests[0])]
 
 
-def chessboard(shape: tuple[int, ...], block_size: int, margin: int | None = None) -> np.ndarray:
+def _chessboard(shape: tuple[int, ...], block_size: int, margin: int | None = None) -> np.ndarray:
     """Return 1 and -1 on alternate squares, and 0 in their margins."""
     check_number("block_size", block_size, 1, 2**31, integer=True)
     margin = block_size // 8 if margin is None else margin
@@ -103,9 +103,3 @@ def chessboard(shape: tuple[int, ...], block_size: int, margin: int | None = Non
         for squares, inside in (np.divmod(np.arange(n), block_size) for n in shape)
     )
     return np.outer(down.astype("i1"), across.astype("i1"))
-
-
-def count_classes(codes: np.ndarray) -> np.ndarray:
-    """Return the pixels (256,) of each code, with none for the unlabelled."""
-    rows = (codes[part] for part in chunks(len(codes), codes.shape[1], multiple=1))
-    return np.sum([np.bincount(part[part > 0], minlength=256) for part in rows], axis=0)

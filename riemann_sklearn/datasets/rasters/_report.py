@@ -10,14 +10,22 @@ import numpy as np
 from scipy import ndimage
 from sklearn.base import clone
 
+from ..._base.folds import make_folds
+from ..._checks.groups import encode_groups
 from ..._rasters.grids import Region
 from ..._rasters.labels import encode_labels
 from ..._rasters.scene import as_list, as_scene
 from ..._rasters.tiles import SIDE, squares
-from ._blocks import chessboard, count_classes
+from ...scenes._ground import Groups, find_groups
+from ...scenes._points import count_classes, draw_labelled
 
+#: Each fold is a whole fit and a map. Five gave no truer reports on the benchmark's scenes.
+_FOLDS = 3
+#: The labelled pixels that show which groups hold which classes.
+_SAMPLE = 10**5
 #: A fold maps this many pixels: at least, and at most while it has met few labelled ones.
-_LEAST_AREA, _MOST_AREA, _FEW_LABELS = 4 * SIDE**2, 20 * SIDE**2, 2000
+_LEAST_AREA, _MOST_AREA, _FEW_LABELS = 3 * SIDE**2, 14 * SIDE**2, 1500
+_TOO_FEW = "too few classes lie in more than one of them. Label each class in more places."
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,7 @@ class HeldOutReport:
     def __str__(self) -> str:
         head = f"{self.n_labelled:,} pixels are labelled. Unlabelled: {self.unlabelled}."
         if not (total := self.confusion.sum()):
-            return f"{head}\nNo held-out accuracy on {self.held_out}: {self.problem}"
+            return f"{head}\nNo held-out accuracy on {self.held_out}: {self.problem or _TOO_FEW}"
         actual, claimed = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
         right = self.confusion.diagonal()
         # A name must not move the cursor, or start a line.
@@ -57,22 +65,28 @@ class HeldOutReport:
             scores = f"{100 * n_right / max(n_actual, 1):>9.1f}{precision:>11}"
             untested = "   not tested: label it in more places"
             lines.append(f"{name:>{width}}{n_actual:>12,}{scores if n_actual else untested}")
+        column = max(len(f"{self.confusion.max():,}"), *map(len, names)) + 2
+        lines += ["", "Confusion, with a row for each true class:"]
+        lines.append(" " * width + "".join(f"{name:>{column}}" for name in names))
+        for name, row in zip(names, self.confusion, strict=True):
+            lines.append(f"{name:>{width}}" + "".join(f"{count:>{column},}" for count in row))
         recalls = right[actual > 0] / actual[actual > 0]
         chance = (actual / total) @ (claimed / total)
         kappa = f", kappa {(self.accuracy - chance) / (1 - chance):.1%}" if len(recalls) > 1 else ""
         lines += ["", f"Accuracy {self.accuracy:.1%}, class average {recalls.mean():.1%}{kappa}."]
-        return "\n".join(lines + [f"One half was not tested: {self.problem}"] * bool(self.problem))
+        return "\n".join(lines + [f"One fold was not tested: {self.problem}"] * bool(self.problem))
 
 
 def held_out_report(
-    model: Any, scene: Any, labels: Any, block_size: int | None = None
+    model: Any, scene: Any, labels: Any, block_size: int | None = None, groups: Any = None
 ) -> HeldOutReport:
-    """Train on each half of the labels, and test on the other.
+    """Test each third of the labels with a model that learned from the rest.
 
-    Neighbouring pixels are nearly the same sample, so the halves are made of whole chips if there
-    are several scenes; otherwise of whole polygons, if :func:`open_labels` read shapes; otherwise
-    of the squares of a chessboard. A large lazy scene is tested on a sample of its tiles that
-    holds every class.
+    Neighbouring pixels are nearly the same sample, so labels are held out in groups: whole chips
+    if several scenes have labels; otherwise whole polygons, if :func:`open_labels` read them;
+    otherwise blocks of ground. Labels within a quarter of a block from a tested one are not
+    learned from either. A class that lies in one group cannot be tested, and the report says so.
+    A large lazy scene is tested on a sample of its tiles that holds every class.
 
     Parameters
     ----------
@@ -83,8 +97,9 @@ def held_out_report(
     labels : array or DataArray of shape (rows, cols), or a list of them
         As for its `fit`.
     block_size : int, optional
-        Hold out squares of this side in any case. By default they have 64 pixels, or a quarter of
-        a small scene.
+        Hold out blocks of this side in any case. By default, four span the labelled area.
+    groups : array of shape (rows, cols), or a list with such an array or a name for each scene
+        Hold out these groups, as for its `fit`.
 
     Returns
     -------
@@ -94,7 +109,7 @@ def held_out_report(
 
     See Also
     --------
-    block_splits : Gives the chessboard's folds themselves.
+    block_splits : Gives two folds of a chessboard, to train and score on.
 
     Examples
     --------
@@ -110,57 +125,53 @@ def held_out_report(
     scenes = as_list(scene)
     checked = list(map(as_scene, scenes))
     codes, classes, unlabelled = encode_labels(labels, checked, model.unlabelled)
-    are_shapes = getattr(as_list(labels)[0], "attrs", {}).get("drawn_as") == "shapes"
-    if block_size is None and sum(own.any() for own in codes) > 1:
-        held_out, sides = "whole chips", _alternate_chips(codes)
-    elif block_size is None and are_shapes:
-        held_out, sides = "whole polygons or points", list(map(_alternate_shapes, codes))
-    else:
-        size = max(min(64, max(codes[0].shape) // 4), 1) if block_size is None else block_size
-        held_out, sides = f"blocks of {size} x {size}", [chessboard(c.shape, size) for c in codes]
-    halves = [[own * (s == side) for own, s in zip(codes, sides, strict=True)] for side in (1, -1)]
-    confusion, problem = np.zeros((256, 256), int), ""
+    ground = find_groups(checked, labels, codes, groups, block_size)
     # It learns from the codes, and is scored on whatever ground is held out, however unfamiliar.
     tester = clone(model).set_params(unlabelled=0, allow_unfamiliar=True)
-    for train, test in halves, halves[::-1]:
+    if isinstance(model.class_weight, dict):
+        weights = [model.class_weight.get(label, 1) for label in classes.tolist()]
+        tester.set_params(class_weight=dict(enumerate(weights, 1)))
+    confusion, problem = np.zeros((256, 256), int), ""
+    for train, test in _splits(codes, len(classes), ground):
         try:
-            confusion += _test_fold(tester, scenes, train, test)
+            confusion += _test_fold(tester, scenes, train, test, ground)
         except ValueError as error:
             problem = str(error)
     n_labelled, known = sum(map(np.count_nonzero, codes)), np.s_[1 : len(classes) + 1]
     confusion = confusion[known, known]
-    return HeldOutReport(classes, confusion, held_out, unlabelled, n_labelled, problem)
+    return HeldOutReport(classes, confusion, ground.words, unlabelled, n_labelled, problem)
 
 
-def _alternate_chips(codes: list[np.ndarray]) -> list[Any]:
-    """Give the chips to each side in turn. Those with the same classes follow each other."""
-    kinds = [np.flatnonzero(count_classes(own)).tolist() for own in codes]
-    ranks = np.argsort(sorted(range(len(codes)), key=kinds.__getitem__))
-    return list(1 - 2 * (ranks % 2))
-
-
-def _alternate_shapes(codes: np.ndarray) -> np.ndarray:
-    """Give each class's shapes to each side in turn, by size. Those that touch stay together."""
-    sides = np.zeros(codes.shape, np.int8)
-    for code, box in enumerate(ndimage.find_objects(codes), 1):
-        if box is not None:
-            inside = codes[box] == code
-            shapes = ndimage.label(inside, np.ones((3, 3)))[0][inside] - 1
-            ranks = np.argsort(np.argsort(-np.bincount(shapes), kind="stable"))
-            sides[box][inside] = (1 - 2 * (ranks % 2))[shapes]
-    return sides
+def _splits(
+    codes: list[np.ndarray], n_classes: int, ground: Groups
+) -> Iterator[tuple[list[np.ndarray], list[np.ndarray]]]:
+    """Yield the codes to train on and to test, for each fold of the groups."""
+    points = draw_labelled(codes, n_classes, _SAMPLE, np.random.default_rng(0))
+    names, groups = encode_groups(points.values_in(ground.rasters), len(points.rows))
+    groups, classes = np.divmod(np.unique(groups * n_classes + points.classes), n_classes)
+    folds = make_folds(classes, groups, _FOLDS)
+    for fold in range(folds.max() + 1):
+        held = np.take(names, groups[folds == fold])
+        masks = [np.isin(raster, held, kind="sort") for raster in ground.rasters]
+        test = [own * mask for own, mask in zip(codes, masks, strict=True)]
+        train = [own - tested for own, tested in zip(codes, test, strict=True)]
+        if ground.block_size:  # A field may lie on both sides of a block's border.
+            near = (ndimage.maximum_filter(own, ground.block_size // 4 * 2 + 1) for own in test)
+            train = [own * (other == 0) for own, other in zip(train, near, strict=True)]
+        yield train, test
 
 
 def _test_fold(
-    model: Any, scenes: list[Any], train: list[np.ndarray], test: list[np.ndarray]
+    model: Any, scenes: list[Any], train: list[np.ndarray], test: list[np.ndarray], ground: Groups
 ) -> np.ndarray:
     """Return the confusion (256, 256) of the codes. Classes that `train` lacks are not tested."""
     is_trained = np.sum(list(map(count_classes, train)), axis=0) > 0
     test = [own * is_trained[own] for own in test]
     if is_trained.sum() < 2 or not any(own.any() for own in test):
-        raise ValueError("too few classes lie in both halves. Label each class in more places.")
+        raise ValueError(_TOO_FEW)
     used = [i for i, own in enumerate(train) if own.any()]
-    model.fit([scenes[i] for i in used], [train[i] for i in used])
+    groups = None if ground.block_size else [ground.rasters[i] for i in used]
+    model.fit([scenes[i] for i in used], [train[i] for i in used], groups)
     confusion, maps = np.zeros(256**2, int), {}
     for index, window in _test_windows(test):
         if index not in maps:
