@@ -53,8 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_value,
         action="append",
         metavar="VALUE",
-        help="a number, a name, a colour such as '#ffffff', or none; may be repeated (default: what "
-        "is declared, else negative numbers, else 0 or black unless that leaves one class)",
+        help="a number, a name, a colour such as '#ffffff', or none; may be repeated (default: "
+        "what is declared, else negative numbers, else 0 or black unless that leaves one class)",
     )
     add(
         "--class-weight",

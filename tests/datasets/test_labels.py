@@ -372,3 +372,19 @@ def test_two_spellings_of_a_class(scene):
     assert encode_labels(labels).classes.tolist() == ["blé", "oats"]
     with pytest.raises(ValueError, match="letter case"):
         open_labels(fields(k=["rye", "Rye", "oats"]), scene)
+
+
+@pytest.mark.parametrize("levels", [[0, 255, 255, 0], [0, 60, 120, 180]])
+def test_grey_masks_are_matched_however_they_are_stored(scene, levels):
+    picture, greys = Image.fromarray(np.uint8(levels)[TRUTH]), np.unique(levels)
+    picture.save("0.png")
+    picture.convert("RGB").save("1.png")
+    picture.convert("1" if len(greys) == 2 else "L").save("2.png")
+    for name, order in ("3.png", greys), ("4.png", greys[::-1]):
+        indexed = Image.fromarray((np.asarray(picture)[..., None] == order).argmax(2).astype("u1"))
+        indexed.putpalette(np.repeat(order, 3).tolist())
+        indexed.save(name)
+    labels = [open_labels(f"{k}.png", scene, unlabelled=None) for k in range(5)]
+    codes, classes, _ = encode_labels(labels)
+    assert len(classes) == len(greys)
+    assert_array_equal(codes, [1 + greys.searchsorted(picture)] * 5)

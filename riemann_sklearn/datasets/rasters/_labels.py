@@ -30,7 +30,7 @@ from ..._rasters.scene import Scene, WindowReader, as_list, as_scene, is_list
 from .._pairing import pair_by_name
 from ._gdal import NoRasterError, locate, open_raster, read_grid, require
 from ._pixels import raster_bands, read_palette, read_planes
-from ._shapes import TABLE_SUFFIXES, burn_shapes, read_shapes
+from ._shapes import OUTSIDE_SHAPES, TABLE_SUFFIXES, burn_shapes, read_shapes
 
 
 def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any = "auto") -> Any:
@@ -85,7 +85,8 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
     origins = [getattr(one.frame, "encoding", {}).get("source") for one in scenes]
     sources = pair_by_name(origins, sources)
     found = [_read(*pair, field, unlabelled) for pair in zip(sources, scenes, strict=True)]
-    codes, classes, words = number_classes(_greys_as_numbers([m for m, _ in found]), unlabelled)
+    found = _greys_as_numbers(found)
+    codes, classes, words = number_classes(found, unlabelled)
     encode_groups(classes, len(classes))  # Refuses two spellings of one name.
     if not any(own.any() for own in codes):
         raise ValueError(
@@ -94,14 +95,16 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
             "be called longitude and latitude."
         )
     table, results = label_table(classes), []
-    for one, own, (marks, attributes) in zip(scenes, codes, found, strict=True):
+    for one, own, marks in zip(scenes, codes, found, strict=True):
         # Names take many bytes a pixel, so they are spelled out only where they are read.
         reader = WindowReader(functools.partial(_look_up, table, own), own.shape, table.dtype)
         result = _with_frame(one).wrap(reader.lazy(), "label", gap=table[0])
         result = result if table.dtype.kind == "U" else result.copy(data=table[own])
         if marks.colours and table.dtype.kind != "U":
             result.attrs["colours"] = marks.colours
-        results.append(result.assign_attrs(unlabelled=words, **attributes))
+        if marks.gaps == OUTSIDE_SHAPES:
+            result.attrs["drawn_as"] = "shapes"
+        results.append(result.assign_attrs(unlabelled=words))
     return results if is_list(scene) else results[0]
 
 
@@ -119,24 +122,20 @@ def _name(source: Any) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else "the GeoDataFrame"
 
 
-def _read(
-    source: Any, scene: Scene, field: str | None, unlabelled: Any
-) -> tuple[Marks, dict[str, Any]]:
-    """Return what is marked on the scene, and the attributes that say how it was drawn."""
+def _read(source: Any, scene: Scene, field: str | None, unlabelled: Any) -> Marks:
+    """Return what is marked on the scene."""
     if hasattr(source, "geometry"):
-        return burn_shapes(source, scene, field, _name(source)), {"drawn_as": "shapes"}
+        return burn_shapes(source, scene, field, _name(source))
     if not isinstance(source, str | os.PathLike):
         raise ValueError("open_labels takes a file or a GeoDataFrame. Pass an array to fit.")
     path = locate(source)
-    # GDAL would take a table of points on a lattice for a raster.
-    with contextlib.suppress(NoRasterError):
-        if Path(path).suffix.lower() not in TABLE_SUFFIXES:
-            with open_raster(path) as file:
-                if file.count and field is not None:
-                    raise ValueError(f"{path} is a raster, so it has no field. Leave that out.")
-                if file.count:
-                    return _read_raster(file, path, scene, unlabelled), {}
-    return burn_shapes(read_shapes(path, field), scene, field, str(path)), {"drawn_as": "shapes"}
+    if Path(path).suffix.lower() not in TABLE_SUFFIXES:  # GDAL takes some tables for rasters.
+        with contextlib.suppress(NoRasterError), open_raster(path) as file:
+            if file.count and field is not None:
+                raise ValueError(f"{path} is a raster, so it has no field. Leave that out.")
+            if file.count:
+                return _read_raster(file, path, scene, unlabelled)
+    return burn_shapes(read_shapes(path, field), scene, field, str(path))
 
 
 def _read_raster(file: Any, path: Any, scene: Scene, unlabelled: Any) -> Marks:
@@ -159,18 +158,25 @@ def _read_raster(file: Any, path: Any, scene: Scene, unlabelled: Any) -> Marks:
     _refuse_blended(marks, path)
     if is_painted:
         return marks._replace(colours={k: f"#{k:06x}" for k in marks.values.tolist()}).by_colour()
-    if palette is None:
-        return marks
+    if palette is None:  # A binary mask is black and white, as others may be through a palette.
+        is_binary = set(marks.values.tolist()) <= {0, 255}
+        return marks._replace(colours={0: BLACK, 255: WHITE} if is_binary and not grid else None)
+    # Numbers are meant in a GIS's file, or if the user names one.
+    names_number = any(isinstance(name, int) for name in np.ravel(unlabelled).tolist())
+    return _with_palette(marks, palette, bool(grid) or file.nodata is not None or names_number)
+
+
+def _with_palette(marks: Marks, palette: np.ndarray, are_numbers: bool) -> Marks:
+    """Give indices their colours, or replace them by those if they mean nothing themselves."""
     entries = ["#" + bytes(entry[:3]).hex() for entry in palette]
     colours = {k: entries[k] if k < len(entries) else BLACK for k in marks.values.tolist()}
     if len(set(colours.values())) < len(colours):
         return marks  # Only the numbers tell these classes apart.
-    # An editor numbers its palette as it likes. Numbers are meant in a GIS's file, if 0 is the
-    # background, or if the user names one.
-    names_number = any(isinstance(name, int) for name in np.ravel(unlabelled).tolist())
-    are_numbers = grid or file.nodata is not None or entries[0] == BLACK or names_number
+    # Tools for labelling keep a black 0 for the background. An editor numbers colours as it likes,
+    # and a palette of several greys is a grey picture in less room.
+    is_grey = len(set(entries)) > 2 and set(entries) <= GREY_LEVELS.keys()
     marks = marks._replace(colours=colours)
-    return marks if are_numbers else marks.by_colour()
+    return marks if are_numbers or (entries[0] == BLACK and not is_grey) else marks.by_colour()
 
 
 def _read_block(file: Any, bands: list[Any], clear: list[int], window: Region) -> np.ndarray:
@@ -189,7 +195,8 @@ def _greys_as_numbers(marks: list[Marks]) -> list[Marks]:
 
 
 def _by_level(marks: Marks) -> Marks:
-    return marks._replace(values=np.array([GREY_LEVELS[c] for c in marks.values], "u1"), white=255)
+    colours = {GREY_LEVELS[colour]: colour for colour in marks.values.tolist()}
+    return marks._replace(values=np.array(list(colours), "u1"), white=255, colours=colours)
 
 
 def _refuse_blended(marks: Marks, path: Path) -> None:

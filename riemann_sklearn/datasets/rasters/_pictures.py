@@ -42,26 +42,25 @@ def as_shown(file: Any, bands: list[Any], orientation: int | None) -> tuple[list
     """Return what the bands of an open file show and, for a picture, the value of white.
 
     `orientation` is a TIFF's tag, or None if the file is georeferenced, since a GIS ignores tags.
+    A file too large for memory is neither turned nor searched for colour.
     """
     path, palette, is_picture = Path(file.name), read_palette(file), file.driver in PICTURES
-    white = full_scale(bands[0].dtype) if is_picture or orientation not in (1, None) else None
-    bits = int(file.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))
+    is_turned = orientation not in (1, None)
+    white = full_scale(bands[0].dtype) if is_picture or is_turned else None
     if palette is not None:
-        levels = np.where(palette[:, 3:], palette[:, :3], np.float32("nan"))
+        n_channels = 3 if np.ptp(palette[:, :3], axis=1).any() else 1
+        levels = np.where(palette[:, 3:], palette[:, :n_channels], np.float32("nan"))
         bands, white = [replace(bands[0], levels=colour, name="") for colour in levels.T], 255
-    elif is_picture and bits < 8:
-        bands = [replace(bands[0], gain=255 / (2**bits - 1))]
     if file.width * file.height > MAX_PIXELS:
         return bands, white
-    if is_picture or orientation not in (1, None):
+    if is_picture or is_turned:
+        pixels = read_pixels(bands, np.dtype("f4"), np.s_[0 : file.height, 0 : file.width])
         if is_picture and orientation and path.is_file():
             orientation = read_orientation(path)
-        pixels = read_pixels(bands, np.dtype("f4"), np.s_[0 : file.height, 0 : file.width])
         bands = _decoded(path, upright(pixels, orientation or 1), [band.name for band in bands])
-    return _without_copies(bands) if file.colorinterp[0].name in (
-        "red",
-        "palette",
-    ) else bands, white
+    if file.colorinterp[0].name in ("red", "palette"):
+        bands = _without_copies(bands)
+    return bands, white
 
 
 def read_other_picture(path: Path, alpha: bool | str, is_located: bool) -> tuple[list[Any], int]:

@@ -92,9 +92,12 @@ def is_transparency(values: np.ndarray, alpha: bool | str, path: Path) -> bool:
 
 def read_palette(file: Any) -> np.ndarray | None:
     """Return the red, green, blue and alpha (entries, 4) of a file that has a palette."""
-    if file.colorinterp[0].name != "palette":
-        return None
-    return np.array(list(file.colormap(1).values()), np.uint8)
+    if file.colorinterp[0].name == "palette":
+        return np.array(list(file.colormap(1).values()), np.uint8)
+    bits = int(file.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))
+    if file.driver == "PNG" and bits < 8:  # GDAL gives a palette to a TIFF of few greys only.
+        return np.linspace([0, 0, 0, 255], [255] * 4, 2**bits).round().astype(np.uint8)
+    return None
 
 
 def _mask_flags(file: Any) -> set[str]:

@@ -14,6 +14,7 @@ from ..._rasters.labels import LabelRaster, Marks, read_marks
 from ..._rasters.scene import Scene
 from ._gdal import require
 
+OUTSIDE_SHAPES = "the ground outside the shapes"
 TABLE_SUFFIXES = (".csv", ".tsv")
 #: The columns of a table of points, in any letter case: degrees, or else the scene's own x and y.
 _DEGREES = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
@@ -110,7 +111,7 @@ def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Mark
         transform=require("rasterio").Affine(*grid.transform),
         dtype=places.dtype,
     )
-    return marks._replace(places=raster, gaps="the ground outside the shapes")
+    return marks._replace(places=raster, gaps=OUTSIDE_SHAPES)
 
 
 def _tidy(label: Any) -> Any:
