@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
+from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.validation import validate_data
 
 from .._base.estimator import StackEstimator, VectorInputMixin
@@ -14,14 +15,32 @@ from .._base.folds import held_out_groups
 from .._base.matrices import spread_rows
 from .._checks.groups import encode_groups
 from .._checks.parameters import check_number
-from ._limit import familiarity, fit_limit, nearest_squares
+from .._linalg.chunks import map_rows
+from ._limit import familiarity, fit_limit, nearest
+
+#: The share of the mean spread that is added to each. A blank background has no spread of its own.
+_LEAST_SPREAD = 0.05
 
 
-def _distinct(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows, in order, where each vector first occurs, and how often it does."""
-    items = np.ascontiguousarray(vectors).view(f"V{vectors[0].nbytes}")
+def _distinct(samples: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return those of the rows where a sample first occurs, and how often it does among them."""
+    items = np.ascontiguousarray(samples[rows]).view(f"V{samples[0].nbytes}")
     _, first, counts = np.unique(items, return_index=True, return_counts=True)
-    return np.sort(first), counts[first.argsort()]
+    return rows[np.sort(first)], counts[first.argsort()]
+
+
+def _spreads(vectors: np.ndarray, groups: np.ndarray, n_neighbors: int) -> np.ndarray:
+    """Return each vector's mean squared distance from its nearest neighbours in other groups."""
+    centred = vectors - vectors.mean(axis=0, dtype=float)
+    count = min(n_neighbors, len(groups) - np.bincount(groups).max())
+
+    def compute(rows: slice) -> np.ndarray:
+        squares = euclidean_distances(centred[rows], centred, squared=True)
+        squares[groups[rows, None] == groups] = np.inf
+        return np.partition(squares, count - 1, axis=1)[:, :count].mean(axis=1)
+
+    spreads = map_rows(compute, len(vectors), len(vectors) // 8, None)
+    return spreads + _LEAST_SPREAD * spreads.mean()
 
 
 class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
@@ -34,6 +53,10 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
     ----------
     false_alarm_rate : float, default=0.05
         The share of sound samples that lie beyond the limit.
+    n_neighbors : int, optional
+        If given, each squared distance is divided by the local spread of the gallery: the mean
+        squared distance from the match to so many of its neighbours, as in [2]_. Then a kind of
+        sample that varies much does not set the limit for one that varies little.
     max_samples : int, default=3000
         The most training vectors that are kept.
 
@@ -41,6 +64,10 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
     ----------
     gallery_ : ndarray of shape (k, p)
         The kept vectors.
+    spreads_ : ndarray of shape (k,)
+        Their local spreads, which are 1 without `n_neighbors`.
+    held_out_familiarity_ : ndarray of shape (n,)
+        Each training sample's score while its group was left out of the gallery.
     distance_limit_ : float
         The squared distance beyond which a sample is unfamiliar. It is infinite if there are
         too few samples to show how the distances vary.
@@ -57,6 +84,7 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
     ----------
     .. [1] S. Ramaswamy, R. Rastogi and K. Shim, "Efficient algorithms for mining outliers from
        large data sets", SIGMOD, 2000.
+    .. [2] L. Zelnik-Manor and P. Perona, "Self-tuning spectral clustering", NIPS, 2004.
 
     Examples
     --------
@@ -69,8 +97,15 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
 
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def __init__(self, false_alarm_rate: float = 0.05, *, max_samples: int = 3000) -> None:
+    def __init__(
+        self,
+        false_alarm_rate: float = 0.05,
+        *,
+        n_neighbors: int | None = None,
+        max_samples: int = 3000,
+    ) -> None:
         self.false_alarm_rate = false_alarm_rate
+        self.n_neighbors = n_neighbors
         self.max_samples = max_samples
 
     def fit(self, X: ArrayLike, y: None = None, groups: ArrayLike | None = None) -> Self:
@@ -92,27 +127,46 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         """
         check_number("false_alarm_rate", self.false_alarm_rate, 0, 0.5, above=True)
         check_number("max_samples", self.max_samples, 2, integer=True)
-        vectors = validate_data(self, X, dtype=[np.float64, np.float32])
-        rows = spread_rows(len(vectors), self.max_samples)
-        distinct, n_copies = _distinct(vectors[rows])
-        rows = rows[distinct]
-        units = held_out_groups(np.zeros_like(rows), encode_groups(groups, len(vectors))[1][rows])
-        vectors = vectors[rows]
+        if self.n_neighbors is not None:
+            check_number("n_neighbors", self.n_neighbors, 1, integer=True)
+        samples = validate_data(self, X, dtype=[np.float64, np.float32])
+        units = encode_groups(groups, len(samples))[1]
+        rows, n_copies = _distinct(samples, spread_rows(len(samples), self.max_samples))
+        if not np.ptp(units[rows]):  # Runs of the kept rows stand in, and take the rows between.
+            runs = held_out_groups(np.zeros_like(rows))
+            units = runs[rows[:-1].searchsorted(np.arange(len(samples)))]
+        vectors, own = samples[rows], units[rows]
         if not 1e-10 < np.ptp(vectors, axis=0).max() < 1e10:
             vectors = vectors.astype(float)  # Single precision could not hold the squares.
+        spreads = np.ones(len(rows))
+        if self.n_neighbors and np.ptp(own):
+            spreads = _spreads(vectors, own, self.n_neighbors)
+        self.gallery_, self.spreads_, self.offset_ = vectors, spreads, 0.0
+        matches, held_out = self._nearest(samples, (units, own))
+        limit = fit_limit(held_out[rows], self.false_alarm_rate)
 
-        held_out = nearest_squares(vectors, vectors, (units, units))
-        limit = fit_limit(held_out, self.false_alarm_rate)
-        far = np.flatnonzero((held_out > limit) & (n_copies == 1))
+        # Drop the vectors that even their own group does not bring within the limit.
+        far = np.flatnonzero((held_out[rows] > limit) & (n_copies == 1))
         is_kept = np.ones(len(rows), bool)
-        is_kept[far] = nearest_squares(vectors[far], vectors, (far, np.arange(len(rows)))) <= limit
-        self.gallery_, self.offset_ = vectors[is_kept], 0.0
-        if not is_kept.all():  # Without the outliers, some samples lie farther out.
-            held_out = nearest_squares(vectors, self.gallery_, (units, units[is_kept]))
-            limit = fit_limit(held_out, self.false_alarm_rate)
-        is_constant = len(rows) == 1 and n_copies[0] * self.false_alarm_rate >= 1
-        self.distance_limit_ = float(np.finfo(np.float32).tiny) if is_constant else limit
+        is_kept[far] = self._nearest(vectors[far], (far, np.arange(len(rows))))[1] <= limit
+        self.gallery_, self.spreads_ = vectors[is_kept], spreads[is_kept]
+        moved = ~is_kept[matches]
+        held_out[moved] = self._nearest(samples[moved], (units[moved], own[is_kept]))[1]
+
+        self.distance_limit_ = fit_limit(held_out[rows], self.false_alarm_rate)
+        if len(rows) == 1 and n_copies[0] * self.false_alarm_rate >= 1:  # They never vary.
+            self.distance_limit_ = float(np.finfo(np.float32).tiny)
+        self.held_out_familiarity_ = familiarity(held_out, self.distance_limit_)
         return self
+
+    def _nearest(
+        self, vectors: np.ndarray, groups: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each vector's match, and its squared distance over the spread there."""
+        matches, squares = nearest(vectors, self.gallery_, groups)
+        return matches, squares / self.spreads_[matches] if self.n_neighbors else squares.astype(
+            float
+        )
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Tell how familiar each sample is.
@@ -129,8 +183,7 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         """
         self._check_fitted()
         vectors = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        squares = nearest_squares(vectors, self.gallery_)
-        return familiarity(squares.astype(float), self.distance_limit_)
+        return familiarity(self._nearest(vectors)[1], self.distance_limit_)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Compute how far samples lie within the limit.

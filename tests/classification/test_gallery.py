@@ -14,7 +14,7 @@ def flagged(model, X):
     return np.mean(model.predict(X) < 0)
 
 
-@parametrize_with_checks([rs.NearestGallery()])
+@parametrize_with_checks([rs.NearestGallery(), rs.NearestGallery(n_neighbors=5)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -46,7 +46,7 @@ def test_repeated_measurements_are_held_out_together(rng):
 
 def test_copies_do_not_shrink_the_limit(rng):
     X, new = rng.normal(size=(2, 300, 4))
-    assert 0.01 < flagged(rs.NearestGallery().fit(np.vstack([X, X])), new) < 0.1
+    assert 0.01 < flagged(rs.NearestGallery().fit(np.tile(X, (10, 1))), new) < 0.1
 
 
 def test_lone_outliers_are_found_but_a_small_group_is_kept(rng):
@@ -74,3 +74,21 @@ def test_few_samples_and_constant_ones(rng):
         assert_array_equal(model.predict(X[:n]), 1)
     assert model.predict(np.full((1, 2), 1e37, "f4")) == [-1]
     assert rs.NearestGallery().fit(np.ones((50, 2))).predict([[1, 1], [1, 2]]).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize("n_neighbors", [None, 5])
+def test_every_training_sample_is_scored_without_its_group(rng, n_neighbors):
+    X, groups = rng.standard_t(3, (400, 3)), np.arange(400) % 7
+    model = rs.NearestGallery(n_neighbors=n_neighbors, max_samples=150).fit(X, groups=groups)
+    squares = cdist(X, model.gallery_, "sqeuclidean")
+    squares[groups[:, None] == groups[squares.argmin(axis=0)]] = np.inf
+    ratios = squares.min(axis=1) / model.spreads_[squares.argmin(axis=1)]
+    assert_allclose(model.held_out_familiarity_, np.log(model.distance_limit_ / ratios))
+
+
+def test_local_spreads_judge_a_tight_kind_by_its_own_measure(rng):
+    X, new = rng.normal(size=(2, 500, 2, 10)) * [[1], [0.2]] + [[0], [20]]
+    X, odd = X.reshape(-1, 10), 20 + 0.5 * rng.normal(size=(200, 10))
+    plain, local = (rs.NearestGallery(n_neighbors=count).fit(X) for count in (None, 20))
+    assert flagged(plain, odd) < 0.1 < 0.7 < flagged(local, odd)
+    assert 0.025 < flagged(local, new.reshape(-1, 10)) < 0.1
