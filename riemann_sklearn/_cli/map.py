@@ -18,14 +18,13 @@ import numpy as np
 from .._checks.limits import MAX_CLASSES
 from .._checks.parameters import check_number
 from .._rasters.grids import grid_of
-from .._rasters.labels import label_colours
 from ..datasets import held_out_report, open_labels, open_scene
 from ..datasets._files import check_outputs, write_output
-from ..datasets.rasters._blocks import count_classes
 from ..datasets.rasters._gdal import TIFF_SUFFIXES
 from ..datasets.rasters._maps import map_files, write_and_number, write_probabilities
 from ..datasets.rasters._sources import source_files
 from ..scenes import SceneClassifier
+from ..scenes._points import count_classes
 from ..scenes.area import class_areas
 from .arguments import scene_path, user_path
 from .output import printable
@@ -207,10 +206,7 @@ def _learn(model: Any, scenes: list[Any], options: argparse.Namespace) -> None:
         sources, scenes, options.field, options.unlabelled if others else unlabelled
     )
     print("Learning and testing.", file=sys.stderr)
-    if options.class_weight != "auto":
-        model.set_params(class_weight=options.class_weight)
-    model.fit(scenes, labels)
-    model.colours_ = label_colours(labels)
+    model.set_params(class_weight=options.class_weight).fit(scenes, labels)
     if options.block_size == 0:
         print(f"Unlabelled: {printable(labels[0].unlabelled)}.")
     else:
@@ -229,13 +225,12 @@ def _predict(method: Any, scene: Any, path: Path) -> Any:
 
 
 def _write_map(model: Any, found: Any, path: Path, overwrite: bool) -> None:
-    classes, colours = model.classes_, getattr(model, "colours_", {})
     with progress_bar():
-        legend, codes = write_and_number(found, path, classes, colours, overwrite)
+        legend, codes = write_and_number(found, path, model.classes_, model.colours_, overwrite)
+    names = list(map(printable, model.classes_))
     renamed = [f"{k} is {label or 'no data'}" for k, label in legend.items() if k != label]
-    print(printable(f"Wrote {path}, with {len(classes)} classes. In it, {', '.join(renamed)}."))
+    print(printable(f"Wrote {path}, with {len(names)} classes. In it, {', '.join(renamed)}."))
 
-    names = list(map(printable, classes))
     counts = count_classes(codes)[1 : len(names) + 1]
     areas = class_areas(codes, grid_of(found), len(names) + 1)[1:]
     has_areas, width = np.isfinite(areas).all(), max(11, *map(len, names))

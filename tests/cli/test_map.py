@@ -243,6 +243,11 @@ def test_probabilities_and_areas(truth, capsys):
     assert [float(area) for _, area in rows] == pytest.approx(counts * 1e-4, rel=0.002)
 
 
+def test_the_class_weight_reaches_the_model(truth):
+    run("--class-weight", "balanced", "--block-size", "0", "--save", "model")
+    assert pickle.loads(Path("model").read_bytes()).class_weight == "balanced"
+
+
 def test_clusters_need_no_labels(truth):
     main(["map", "T3", "--clusters", "3", "-o", "map.tif", "--save", "model"])
     assert adjusted_rand_score(truth.ravel(), np.ravel(Image.open("map.tif"))) > 0.8

@@ -8,7 +8,7 @@ import pytest
 import rasterio
 import rasterio.shutil
 import tifffile
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 from rasterio.enums import ColorInterp
 
@@ -101,6 +101,12 @@ def test_a_picture_is_turned_upright(colours, name, orientation):
     Image.fromarray(colours[..., :3]).save("a.png", exif=tags)
     tifffile.imwrite("a.tif", colours[..., :3], extratags=[(274, "H", 1, orientation, True)])
     assert_array_equal(open_scene(name), ImageOps.exif_transpose(Image.open("a.png")))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_jpeg_is_decoded_as_other_programs_do(colours, mode):
+    Image.fromarray(colours).convert(mode).save("a.jpg")
+    assert_allclose(open_scene("a.jpg"), np.atleast_3d(Image.open("a.jpg")), atol=2)
 
 
 def test_a_blank_chip_keeps_its_three_channels(colours):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks.limits import MAX_PIXELS
+from ..._checks.limits import MAX_PIXELS, MAX_SIDE
 from ..._rasters.grids import Region
 from ..._rasters.tiles import squares
 from .._images import full_scale, read_orientation, read_stored, upright
@@ -57,6 +57,9 @@ def as_shown(file: Any, bands: list[Any], orientation: int | None) -> tuple[list
         pixels = read_pixels(bands, np.dtype("f4"), np.s_[0 : file.height, 0 : file.width])
         if is_picture and orientation and path.is_file():
             orientation = read_orientation(path)
+        if file.driver == "JPEG" and path.is_file() and max(file.shape) <= MAX_SIDE:
+            # GDAL's decoder differs by up to 25 levels from that of viewers and of `read_image`.
+            pixels = np.where(np.isnan(pixels), pixels, read_stored(path)[0])
         bands = _decoded(path, upright(pixels, orientation or 1), [band.name for band in bands])
     if file.colorinterp[0].name in ("red", "palette"):
         bands = _without_copies(bands)
