@@ -1,6 +1,7 @@
 """Map what changed between two dates of one scene, without labels.
 
-Writes 1 where the ground changed and 0 where it did not, on the grid of BEFORE, and prints the
+Give the dates as BEFORE AFTER, or with --before and --after if each band has its own file. Writes 1
+where the ground changed and 0 where it did not, on the grid of the first date, and prints the
 changed area. Over half of the scene must be unchanged. Needs the radar extra.
 """
 
@@ -8,11 +9,13 @@ from __future__ import annotations
 
 import argparse
 import math
+from typing import Any
 
 from ..datasets import open_scene, write_map
 from ..datasets.rasters._maps import check_map_path
 from ..scenes import detect_change, ground_area
-from .arguments import user_path
+from ..scenes._dates import SENSORS
+from .arguments import scene_path, user_path
 from .output import printable
 from .scene_options import add_shared_arguments, progress_bar, threads
 
@@ -20,18 +23,32 @@ from .scene_options import add_shared_arguments, progress_bar, threads
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command's arguments."""
     add = parser.add_argument
-    add("before", type=user_path, metavar="BEFORE", help="a raster, a radar product or a picture")
-    add("after", type=user_path, metavar="AFTER", help="the same ground on another date")
+    files: dict[str, Any] = {"type": scene_path, "action": "extend", "default": []}
+    add("dates", nargs="*", metavar="BEFORE AFTER", help="rasters, products or pictures", **files)
+    add("--before", nargs="+", metavar="FILE", help="the bands of the first date", **files)
+    add("--after", nargs="+", metavar="FILE", help="those of the second date", **files)
+    add(
+        "--sensor",
+        choices=SENSORS,
+        default="auto",
+        help="default: radar for matrices, polarisations, decibels, and one or two unnamed bands",
+    )
     add("-o", "--output", type=user_path, required=True, metavar="MAP", help="a .tif or .png file")
     add_shared_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     """Write the map, and print how much changed."""
-    inputs, output = [options.before, options.after], options.output
-    check_map_path(output, inputs, options.overwrite)
+    dates = [files for files in (options.before, options.after) if files]
+    if (len(dates), len(options.dates)) not in ((2, 0), (0, 2)):
+        raise ValueError("Give two dates: BEFORE AFTER, or --before FILE... --after FILE...")
+    before, after = dates or [[path] for path in options.dates]
+    output = options.output
+    check_map_path(output, before + after, options.overwrite)
     with threads(options.jobs):
-        found = detect_change(*map(open_scene, inputs), decibels=options.decibels)
+        scenes = [open_scene(files, alpha=options.alpha) for files in (before, after)]
+        found = detect_change(*scenes, sensor=options.sensor, decibels=options.decibels)
+        print(f"Sensor: {found.sensor}.{' --sensor sets it.' * (options.sensor == 'auto')}")
         with progress_bar():
             found = found.compute()
     colours = {0: "#000000", 1: "#ffffff"}

@@ -1,224 +1,164 @@
 """Finding the regions that changed between two dates, without labels.
 
-Each pixel gets a step: the tangent vector that leads from its first matrix to its second, which
-for one power is the log-ratio. Speckle gives it the same law on bright and on dark ground. The
-mean step in a window leads from one local Riemannian mean to the other: exactly for powers, and to
-first order for matrices.
+The sensor's model gives each pixel a difference, and the steps that follow are shared. The mean
+difference in a window tells where change is beyond doubt. A narrow window then draws the outline
+where the change has half of its height, since that is where a blurred edge was before the blur.
 
-A wide window tells where change is beyond doubt. A narrow one then draws the outline, where the
-step has half of its usual height, since that is where a blurred edge was before the blur.
+That height is the one of the scene's main change, which keeps out the small, faint differences that
+real ground has everywhere. Stronger regions, and weaker ones that are broad, have their own.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
-from scipy.special import chdtr, chdtri, softmax
+from scipy.special import chdtri
 
-from .._linalg.chunks import chunks
-from .._linalg.matrices import diagonals, positive_median
-from .._linalg.operations import LOG_OF_QUOTIENT, spectral_vectors
-from .._linalg.whitening import whitener
-from ._dates import is_measured, pixel_factors, rounding_step
+from ._alteration import Alteration
+from ._log_ratio import LogRatio, look_radius
+from ._noise import CHANCE, Noise, blur, window_area, window_means
 
-#: The standard deviations of the two windows, in pixels.
+#: The standard deviations of the windows for outlines and for the local noise, in pixels.
 _NARROW, _WIDE = 1.0, 2.5
 #: How many pixels a region may reach beyond its certain part.
 _GROWTH = 16
-
-#: Change is certain if speckle gives so long a step in fewer than this share of wide windows.
-_CHANCE = 1e-5
-#: It must also be this many times the usual step. With many dimensions chance alone would set the
-#: limit so near that some kinds of ground, which are a little noisier than others, passed it.
-_LEAST_EXCESS = 2
-#: The share of unchanged windows, those with the shortest steps, from which noise is estimated.
-_CALM = 0.975
-#: Below this share of a channel's median, a power is the sensor's own noise.
-_NOISE_FLOOR = 0.01
-#: Below this many steps of its rounding, a power varies more by rounding than by speckle.
-_BLACK_STEPS = 2.5
-#: The share added to each power, which gives full rank to matrices larger than their looks.
-_RIDGE = 1e-4
-#: The least variance of a step, so that rounding is no change between dates without speckle.
-_LEAST_VARIANCE = 1e-8
+#: A weak change is broad if it is certain throughout a square of this radius.
+_BROAD = 5
+#: Weak changes become the main one if they cover this share of the scene. Bern's cover 2%.
+_WIDESPREAD = 0.05
+#: The most of a scene that may be unlike noise: half of it, and the windows' rim around that.
+_MOST_CHANGED = 0.6
 
 
-def _blur(planes: np.ndarray, sigma: float) -> np.ndarray:
-    """Filter planes (..., rows, cols) as ``ndimage.gaussian_filter`` does, but twice as fast."""
-    radius, out = round(3 * sigma), np.empty_like(planes)
-    weights = softmax(-0.5 * (np.arange(-radius, radius + 1, dtype="f4") / sigma) ** 2)
-    for index in np.ndindex(planes.shape[:-2]):
-        plane = np.pad(planes[index], radius)
-        for _ in "rows", "columns":
-            plane = (sliding_window_view(plane, len(weights), axis=0) @ weights).T.copy()
-        out[index] = plane
-    return out
+@dataclass(frozen=True)
+class RegionFinder:
+    """What a sample tells about two dates. Heights are in standard deviations of the `noise`."""
 
+    model: LogRatio | Alteration
+    #: That of the windows' mean differences.
+    noise: Noise
+    #: The mean square of one unchanged pixel's difference, and the height of the main change.
+    baseline: float
+    height: float = 0
 
-def _look_radius(m: int) -> int:
-    """Return how far to add up pixels, so that single looks become about 2m."""
-    return -(-m // 4)
+    @classmethod
+    def fit(cls, sensor: str, before: np.ndarray, after: np.ndarray) -> RegionFinder:
+        """Learn from samples of both dates, and refuse them if most of the ground changed."""
+        model: LogRatio | Alteration
+        if sensor == "radar":
+            model, is_used = LogRatio.fit(before, after), np.ones(before.shape[:2], bool)
+        else:
+            model, is_used = Alteration.fit(before, after)
+        planes = model.differences(before, after, None)
+        is_known = ~np.isnan(planes[0])
+        noise = Noise.fit(*window_means(np.where(is_used, planes, np.nan), model.window))
+        means = blur(np.where(is_used, planes, np.nan), model.window, stride=4)
+        is_unchanged = noise.squares(means.T) <= noise.limit**2
+        squares = noise.squares(planes[:, ::4, ::4].T[is_unchanged])
+        finder = cls(model, noise, float(squares.sum() / max(len(squares), 1)))
+        heights, is_certain, _ = finder._measure(planes)
+        is_mostly_changed = np.count_nonzero(heights) > _MOST_CHANGED * is_known.sum()
+        uncorrected = model.uncorrected(before, after, planes)
+        if is_mostly_changed or _may_be_inverted(uncorrected, is_certain, model.window):
+            raise ValueError(
+                "Most of the scene seems to have changed, so its unchanged ground cannot be told "
+                "for sure. Include more of that ground, and mask any clouds. If instead the dates "
+                "are calibrated differently, bring them to one scale first."
+            )
+        height = _main_height(heights, is_certain, noise.limit, is_known.sum())
+        return replace(finder, height=height)
+
+    def find(self, planes: np.ndarray) -> np.ndarray:
+        """Tell which pixels changed, given the model's differences."""
+        heights, is_certain, lengths = self._measure(planes)
+        peaks, limit = _dilate(heights, 1), self.noise.limit
+        height = min(self.height, self.model.highest * limit)
+        # At an edge, the peak among a pixel's neighbours has about 0.8 of the full height.
+        cuts = np.clip(peaks / 0.8, height, self.height) / 2
+        cores = ~_dilate(~is_certain | (peaks > height), _BROAD)
+        if cores.any():
+            sides = 0, 4 * _BROAD + 1, 4 * _BROAD + 1
+            counts, sums = ndimage.uniform_filter([cores, cores * lengths], sides)
+            np.divide(sums, 2 * counts, cuts, where=_dilate(cores, 2 * _BROAD))
+        # A stronger region ends at half of its own peaks, less an allowance for their noise.
+        is_high = heights > np.maximum(cuts, peaks / 2 - limit / 4)
+        seeds = (
+            is_certain & is_high & (heights > lengths / 2)
+        )  # Not those that only lie beside one.
+        return ndimage.binary_dilation(seeds, np.ones((3, 3)), _GROWTH, is_high)
+
+    def _measure(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the heights, where change is certain, and the lengths of the windows' means."""
+        noise, window, is_known = self.noise, self.model.window, ~np.isnan(planes[0])
+        white = np.tensordot(noise.whitening.astype("f4"), planes, 1)
+        white -= (noise.whitening @ noise.centre).astype("f4")[:, None, None]
+        white[:, ~is_known] = 0
+        means = blur(white, window)
+        lengths = np.sqrt(_dot(means, means))
+        narrow_share, share = (blur(is_known.astype("f4"), s).clip(1e-3) for s in (_NARROW, window))
+        if isinstance(self.model, LogRatio):
+            # Speckle swamps a narrow window, so only its part along the wide one's mean counts.
+            heights = blur(_dot(white, means) / lengths.clip(1e-9), _NARROW) / narrow_share
+        else:
+            # Roofs and roads change in all directions at once. Lengths gain 1.5 points on Taizhou.
+            heights = blur(np.sqrt(_dot(white, white)), _NARROW) / narrow_share
+            heights = np.sqrt(np.maximum(heights**2 - self.baseline, 0))
+        lengths /= np.sqrt(share)  # The noise of a sum grows with the root of its pixels.
+        # Some ground is noisier than the rest. The scatter of its pixels tells by how much a mean
+        # varies more there. For certainty, all of that excess may lie in one direction.
+        white -= means
+        variances = blur(_dot(white, white), _WIDE) / (window_area(window) - 3)
+        excess = np.maximum(variances - noise.rank, 0)
+        is_calm = lengths**2 <= noise.calm**2 * (1 + excess / noise.rank)
+        is_certain = lengths**2 > noise.limit**2 + float(chdtri(1, CHANCE)) * excess
+        return heights * (is_known & ~is_calm), is_certain & is_known, lengths
 
 
 def reach(m: int) -> int:
     """Return how far away a pixel with m x m matrices can still touch the result."""
-    return _look_radius(m) + round(3 * _WIDE) + _GROWTH
+    return look_radius(m) + 2 * round(3 * _WIDE) + 1 + 3 * _BROAD + _GROWTH
 
 
-def _add_looks(matrices: np.ndarray, radius: int) -> np.ndarray:
-    """Add up 3 x 3 pixels, `radius` times, since a single look has no logarithm."""
-    for _ in ("rows", "columns") * radius:
-        sums = matrices.copy(order="K")
-        sums[1:] += matrices[:-1]
-        sums[:-1] += matrices[1:]
-        matrices = sums.swapaxes(0, 1)
-    return matrices
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("dyx,dyx->yx", first, second)
 
 
-@dataclass(frozen=True)
-class Stepper:
-    """What gives pixels their steps."""
-
-    #: The second date's gains (F, 1), and what is added to the powers (F, m).
-    gains: np.ndarray
-    floors: np.ndarray
-    #: The highest powers (F, m) that count as black.
-    blacks: np.ndarray
-
-    @classmethod
-    def fit(cls, before: np.ndarray, after: np.ndarray) -> Stepper:
-        """Learn from samples (rows, cols, F, m, m) of both dates."""
-        valid = is_measured(before) & is_measured(after)
-        if not valid.any():
-            raise ValueError(
-                "No pixel was found that has data in every band of both dates. Crop the dates to "
-                "the ground that both cover, and leave out empty bands."
-            )
-        some = np.unravel_index(np.flatnonzero(valid)[:: valid.sum() // 10_000 + 1], valid.shape)
-        first, second = (diagonals(date[some]).astype(float).clip(0) for date in (before, after))
-        old, new = (powers.sum(axis=2, keepdims=True) for powers in (first, second))
-        gains = positive_median(np.divide(new, old, np.zeros_like(old), where=old > 0))
-        gains[gains == 0] = 1
-        rounding = np.maximum(rounding_step(first), rounding_step(second) / gains)
-        medians = positive_median(first)
-        floors = np.maximum(_NOISE_FLOOR * medians, rounding)
-        blacks = np.minimum(_BLACK_STEPS * rounding, medians / 2)
-        return cls(gains, np.where(floors > 0, floors, 1), blacks)
-
-    def steps(
-        self, before: np.ndarray, after: np.ndarray, corner: tuple[int, int] | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the steps (d, rows, cols), and which pixels have data.
-
-        A step is NaN where it says nothing: in a gap, or where both dates are black.
-        """
-        valid = is_measured(before) & is_measured(after)
-        if before.shape[-1] == 1:
-            first, second = (np.moveaxis(date[..., 0, 0].real, -1, 0) for date in (before, after))
-            floors, gains = (values[..., None].astype("f4") for values in (self.floors, self.gains))
-            with np.errstate(all="ignore"):
-                steps = np.log((second / gains + floors) / (first + floors), dtype="f4", order="C")
-            is_black = np.maximum(first, second / gains) <= self.blacks[..., None]
-            is_silent = ~valid | is_black.all(axis=0)
-        else:
-            steps, is_silent = self._matrix_steps(before, after, valid, corner), ~valid
-        steps[:, is_silent | ~np.isfinite(steps.sum(axis=0))] = np.nan
-        return steps, valid
-
-    def _matrix_steps(
-        self,
-        before: np.ndarray,
-        after: np.ndarray,
-        valid: np.ndarray,
-        corner: tuple[int, int] | None,
-    ) -> np.ndarray:
-        dtype = np.result_type(before, after, np.float32)
-        roots = np.sqrt([self.floors, self.floors * self.gains])
-        units = (roots[..., None] * roots[..., None, :]).astype(np.finfo(dtype).dtype)
-        parts, radius = [], _look_radius(before.shape[-1])
-        for rows in chunks(len(valid), before[0].size, multiple=16):
-            top = max(rows.start - radius, 0)
-            strip = slice(top, rows.stop + radius)
-            pair = np.array([before[strip], after[strip]], dtype)
-            pair[:, ~valid[strip]] = 0
-            pair *= 1 / units[:, None, None]
-            diagonals(pair)[...] = diagonals(pair) * (1 + _RIDGE) + 1  # The floor is the unit.
-            # All pixels get one weight, or a bright one would be the only look of its neighbours.
-            pair *= 1 / np.einsum("tyxfii->yxf", pair.real)[..., None, None]
-            means = [_add_looks(date, radius)[rows.start - top : rows.stop - top] for date in pair]
-            # Seen from their sum, the two matrices commute. So the difference of their logarithms
-            # is as long as the geodesic between them, and favours neither date.
-            origin = corner and (corner[0] + rows.start, corner[1])
-            *ends, middle = (pixel_factors(each, origin) for each in (*means, means[0] + means[1]))
-            first, second = (spectral_vectors(end, middle, LOG_OF_QUOTIENT) for end in ends)
-            vectors = second - first
-            parts.append(vectors.reshape(len(vectors), -1).T.astype("f4", order="C"))
-        return np.hstack(parts).reshape(-1, *valid.shape)
+def _dilate(plane: np.ndarray, radius: int) -> np.ndarray:
+    """Return the maxima over squares, as ``ndimage.maximum_filter`` does, but faster."""
+    for _ in "rows", "columns":
+        padded = np.pad(plane, radius, "edge")[:, radius:-radius]
+        shifted = (padded[k : k + len(plane)] for k in range(2 * radius + 1))
+        plane = functools.reduce(np.maximum, shifted).T
+    return plane
 
 
-@dataclass(frozen=True)
-class Noise:
-    """The steps of unchanged ground: their `centre` (d,), and a `whitening` (rank, d).
-
-    A wide window whose whitened step is longer than `limit` has certainly changed, and one below
-    `calm` is like most of the unchanged ones.
-    """
-
-    centre: np.ndarray
-    whitening: np.ndarray
-    calm: float
-    limit: float
-
-    @classmethod
-    def fit(cls, steps: np.ndarray) -> Noise:
-        """Begin with the half of the wide windows that differ least, and clip repeatedly."""
-        is_known = ~np.isnan(steps[0])
-        if not is_known.any():
-            return cls(np.zeros(len(steps)), np.eye(len(steps)), np.inf, np.inf)
-        sums, shares = _blur(np.nan_to_num(steps), _WIDE), _blur(is_known.astype("f4"), _WIDE)
-        places = np.flatnonzero(is_known)[:: is_known.sum() // 20_000 + 1]
-        means = (sums.reshape(len(sums), -1)[:, places] / shares.ravel()[places]).T.astype(float)
-        squares = np.square(means - np.median(means, axis=0)).sum(axis=1)
-        is_calm, rank = squares <= np.median(squares), float(len(steps))
-        for _ in range(15):
-            centre = means[is_calm].mean(axis=0)
-            calm = means[is_calm] - centre
-            # Clipping shrinks a Gaussian's covariance by this known factor.
-            shrinkage = chdtr(rank + 2, chdtri(rank, 1 - _CALM)) / _CALM
-            covariance = calm.T @ calm / (len(calm) * shrinkage)
-            whitening = whitener(covariance + _LEAST_VARIANCE * np.eye(len(steps)), null=0)
-            rank = max(np.trace(whitening @ covariance @ whitening.T), 1)
-            squares = np.square((means - centre) @ whitening.T).sum(axis=1)
-            is_calm = squares <= max(chdtri(rank, 1 - _CALM), np.median(squares))
-        limit = max(chdtri(rank, _CHANCE), _LEAST_EXCESS**2 * rank)
-        return cls(centre, whitening, *np.sqrt([chdtri(rank, 1 - _CALM), limit]))
-
-    def heights(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the narrow windows' steps along the wide ones, and where change is certain."""
-        is_known = ~np.isnan(steps[0])
-        centred = np.where(is_known, steps - self.centre[:, None, None].astype("f4"), 0)
-        white = np.tensordot(self.whitening.astype("f4"), centred, 1)
-        narrow, wide, shares = _blur(white, _NARROW), _blur(white, _WIDE), is_known.astype("f4")
-        narrow_share, wide_share = (_blur(shares, sigma).clip(1e-3) for sigma in (_NARROW, _WIDE))
-        lengths = np.sqrt(np.einsum("dyx,dyx->yx", wide, wide))
-        heights = np.einsum("dyx,dyx->yx", narrow, wide) / (narrow_share * lengths.clip(1e-9))
-        lengths /= np.sqrt(wide_share)  # The noise of a sum grows with the root of its pixels.
-        return heights * (is_known & (lengths > self.calm)), lengths > self.limit
-
-
-def usual_height(heights: np.ndarray, is_certain: np.ndarray, limit: float) -> float:
+def _main_height(heights: np.ndarray, is_certain: np.ndarray, limit: float, n_known: int) -> float:
     """Return the height h such that 0 or h fits the pixels near certain ones best."""
-    near = ndimage.maximum_filter(is_certain, 2 * _GROWTH + 1)
-    sums = np.cumsum(np.sort(heights[near])[::-1], dtype=float)
+    if not is_certain.any():
+        return limit
+    sums = np.cumsum(np.sort(heights[_dilate(is_certain, _GROWTH)])[::-1], dtype=float)
     means = sums / np.arange(1, len(sums) + 1)
     # Giving h to the highest k pixels lowers the sum of squares by their sum times their mean.
-    return max(means[np.argmax(sums * means)], limit) if len(sums) else limit
+    height = max(float(means[np.argmax(sums * means)]), limit)
+    is_far = ~_dilate(heights > height / 2, _BROAD)
+    if height > limit and np.sum(is_certain & is_far) > _WIDESPREAD * n_known:
+        return _main_height(heights * is_far, is_certain & is_far, limit, n_known)
+    return height
 
 
-def grow_regions(heights: np.ndarray, is_certain: np.ndarray, height: float) -> np.ndarray:
-    """Return the pixels above half of the `height` that are joined to a certain one."""
-    is_high = heights > height / 2
-    return ndimage.binary_dilation(is_certain & is_high, np.ones((3, 3)), _GROWTH, is_high)
+def _may_be_inverted(uncorrected: np.ndarray, is_certain: np.ndarray, window: float) -> bool:
+    """Tell whether the "changed" ground may be the only one that did not change.
+
+    It may if the dates, as they came, agree there as calibrated ones do, and better than elsewhere.
+    The smaller that ground is, the better they must agree to rule out chance.
+    """
+    is_changed = is_certain[::3, ::3]
+    is_rest = ~is_changed & ~np.isnan(uncorrected[0, ::3, ::3])
+    if not (is_changed.any() and is_rest.any()):
+        return False
+    lengths = np.linalg.norm(blur(np.nan_to_num(uncorrected), window, stride=3), axis=0)
+    odds = min(3 * is_changed.sum() / is_rest.sum(), 1)
+    return bool(np.median(lengths[is_changed]) < min(1, odds * np.median(lengths[is_rest])))

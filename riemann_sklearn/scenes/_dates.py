@@ -1,60 +1,225 @@
-"""Dates of one scene, made comparable: on one grid, and as matrices of powers."""
+"""Dates of one scene, made comparable: on one grid, in one unit, with a sample of their noise."""
 
 from __future__ import annotations
 
 import functools
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from .._checks.matrices import check_hermitian
 from .._checks.parameters import check_choice
 from .._linalg.factors import factors_and_margins, rank_tolerance
-from .._rasters.scene import Scene, as_dates, as_pixels, has_data
+from .._linalg.matrices import diagonals
+from .._rasters.frames import is_data_array, time_axis
+from .._rasters.scene import CHANNELS_LAST, MAX_BANDS, Scene, as_list, as_scene, has_data
+from .._rasters.tiles import Tile, map_tiles, squares, tile_side
 from ._cells import pixel_namer
 from ._decibels import holds_decibels
 
+SENSORS = ("auto", "radar", "optical")
 
-def read_dates(dates: Any, decibels: bool | str) -> list[Scene]:
-    """Return each date of a list or a time axis as a scene of matrices, on one grid.
+#: The fewest pixels from which noise is estimated.
+FEWEST_PIXELS = 50
 
-    The first has the coordinates that the results get, if any date has some.
+
+@dataclass(frozen=True)
+class Dates:
+    """Scenes on one grid, of which each holds one date or several.
+
+    Radar dates are matrices (rows, cols, F, m, m), with powers as matrices of 1 x 1. Optical dates
+    are images (rows, cols, bands).
     """
-    check_choice("decibels", decibels, ("auto", False, True))
-    first, *_ = scenes = as_dates(dates)
-    if len(scenes) < 2:
+
+    #: The first has the coordinates that the results get, if any has some.
+    scenes: list[Scene]
+    sensor: str
+    #: Which bands (dates, bands) of radar images are in decibels, or None for other scenes.
+    in_decibels: np.ndarray | None
+    #: Some patches of all dates, with NaN for the pixels that have no noise.
+    sample: np.ndarray
+
+    @classmethod
+    def read(cls, given: Any, sensor: str, decibels: bool | str, n_patches: int) -> Dates:
+        """Check a list or a time axis, and sample up to `n_patches` by `n_patches` patches."""
+        check_choice("sensor", sensor, SENSORS)
+        check_choice("decibels", decibels, ("auto", False, True))
+        scenes = _aligned_scenes(given)
+        for sample in _samples(scenes, n_patches):
+            if np.any(sum(map(is_measured, sample)) > 1):
+                break
+        else:
+            raise ValueError(
+                "No pixel was found that has data in every band of two dates. Crop the dates to "
+                "the ground that they share, and leave out empty bands."
+            )
+        first, sample, in_decibels = scenes[0], _without_noise_free_pixels(sample), None
+        if not first.is_image:
+            if sensor == "optical":
+                raise ValueError('These dates hold matrices, so sensor must be "radar".')
+            return cls(scenes, "radar", None, sample)
+        is_named = first.radar_channels[: sample.shape[-1]]
+        if sensor == "auto":
+            is_radar = decibels is True or is_named.any()
+            is_radar = is_radar or (first.bands is None and _could_be_radar(sample))
+            sensor = "radar" if is_radar else "optical"
+        if sensor == "radar":
+            in_decibels = _find_decibels(sample, is_named, decibels)
+            sample = np.array(list(map(_as_powers, sample, in_decibels)))
+        return cls(scenes, sensor, in_decibels, sample)
+
+    def map(self, compute: Callable[..., np.ndarray], dtype: Any, **options: Any) -> Any:
+        """Join ``compute(tile, *dates)`` over all tiles, with the `options` of `map_tiles`."""
+        task = functools.partial(_on_dates, compute, self.sample.shape[3], self.in_decibels)
+        return map_tiles(task, self.scenes, np.empty((), dtype), **options)
+
+    def wrap(self, values: Any, name: str, gap: int | None = None) -> Any:
+        """Return a result as `Scene.wrap` does. A DataArray also tells the sensor."""
+        result = self.scenes[0].wrap(values, name, gap=gap)
+        return result.assign_attrs(sensor=self.sensor) if is_data_array(result) else result
+
+
+def _aligned_scenes(given: Any) -> list[Scene]:
+    """Return the scenes on the first one's grid and bands. A time axis is read as one scene."""
+    first, *later = map(_as_scene, as_list(given))
+    if first.n_dates == 1 and not later:
         raise ValueError(
             "Change needs two dates or more: pass a list of scenes, or a DataArray with a time "
             "axis. If an array holds the dates on its first axis, pass list(array)."
         )
+    n_bands, *matrix_shape = first.pixel_shape
+    scenes = [first]
+    for number, scene in enumerate(later, first.n_dates + 1):
+        scene = scene.with_bands(first.bands, "the first date")
+        pixel_shape = (n_bands // first.n_dates * scene.n_dates, *matrix_shape)
+        scene.check_kind(pixel_shape, first.polarization, "the first date")
+        scenes.append(scene.aligned(first, f"Dates 1 and {number}"))
     located = next((scene for scene in scenes if scene.frame is not None), first)
-    scenes[0] = replace(first, frame=located.frame)
-    if not first.is_image:
-        return scenes
-    flags, is_radar = np.zeros((len(scenes), *first.pixel_shape), bool), first.radar_channels
-    for bands in filter(np.any, (is_radar, ~is_radar)):
-        flags[:, bands] = [[holds_decibels(scene, bands, decibels)] for scene in scenes]
-    # Radar dates may differ in their units. An index may merely have changed its sign.
-    flags |= flags.any(axis=0) & ~is_radar
-    return [
-        scene.converted(functools.partial(_as_matrices, in_decibels))
-        for scene, in_decibels in zip(scenes, flags, strict=True)
-    ]
+    return [replace(first, frame=located.frame), *scenes[1:]]
 
 
-def _as_matrices(in_decibels: np.ndarray, block: np.ndarray) -> np.ndarray:
+def _as_scene(given: Any) -> Scene:
+    if is_data_array(given) and (time := time_axis(given)):
+        # Without their coordinates, the dates keep the caller's order.
+        given = given.drop_vars(time, errors="ignore").rename({time: "time"})
+    scene = as_scene(given)
+    (rows, columns), n_bands = scene.shape, scene.pixel_shape[0] // scene.n_dates
+    if n_bands > MAX_BANDS:
+        raise ValueError(
+            f"A date has {n_bands} bands; the limit is {MAX_BANDS}. Select some.{CHANNELS_LAST}"
+        )
+    if scene.frame is None and 2 * rows < min(columns, n_bands):
+        raise ValueError(
+            f"A date has {n_bands} bands, but only {rows} rows.{CHANNELS_LAST} If they are not, "
+            'name the axes: xarray.DataArray(scene, dims=["y", "x", "band"]).'
+        )
+    return scene
+
+
+def _split(blocks: Any, n_bands: int) -> list[np.ndarray]:
+    """Return each date of the scenes' pixels, as floats."""
+    floats = (block.astype(np.result_type(block, np.float32), copy=False) for block in blocks)
+    return [date for block in floats for date in np.split(block, block.shape[2] // n_bands, 2)]
+
+
+def _samples(scenes: list[Scene], n_patches: int) -> Iterator[np.ndarray]:
+    """Yield patches of all dates, and then tiles: a swath's edge can slip between the patches."""
+    side, n_bands = tile_side(*scenes), scenes[0].pixel_shape[0] // scenes[0].n_dates
+    patches = (scene.sample(side=32, count=min(n_patches, side // 64)) for scene in scenes)
+    yield np.array(_split(patches, n_bands))
+    for window in squares(scenes[0].shape, side):
+        yield np.array(_split((scene.read([window])[0] for scene in scenes), n_bands))
+
+
+def _on_dates(
+    compute: Callable[..., np.ndarray], n_bands: int, in_decibels: Any, tile: Tile, *blocks: Any
+) -> np.ndarray:
+    dates = _split(blocks, n_bands)
+    return compute(tile, *(dates if in_decibels is None else map(_as_powers, dates, in_decibels)))
+
+
+def _could_be_radar(dates: np.ndarray) -> bool:
+    """Tell whether unnamed bands are one or two, of decibels or powers. Copies do not count."""
+    if len({band.tobytes() for band in dates[:, ::7].T if np.nan_to_num(band).any()}) > 2:
+        return False
+    if holds_decibels(Scene(np.concatenate(dates)), np.ones(dates.shape[-1], bool)):
+        return not (dates < -100).mean() > 0.1  # No radar measures -100 dB.
+    # Removing noise leaves single powers below zero, but only an index has negative ground.
+    return not ndimage.binary_erosion(dates < 0, np.ones((1, 5, 5, 1))).any()
+
+
+def _find_decibels(dates: np.ndarray, is_named: np.ndarray, decibels: bool | str) -> np.ndarray:
+    """Tell which bands (dates, bands) are in decibels. Only polarisations may differ by date."""
+    flags = np.zeros((len(dates), len(is_named)), bool)
+    for bands in filter(np.any, (is_named, ~is_named)):
+        flags[:, bands] = [[holds_decibels(Scene(date), bands, decibels)] for date in dates]
+    is_blank = np.isnan(dates).all(axis=(1, 2))
+    return flags | (flags.any(axis=0) & (is_blank | ~is_named))
+
+
+def _as_powers(image: np.ndarray, in_decibels: np.ndarray) -> np.ndarray:
     """Make each band of an image a matrix of 1 x 1: a power, at least 0."""
-    pixels = as_pixels(block)
-    powers = pixels.astype(np.result_type(pixels, np.float32))
+    powers = image.copy()
     with np.errstate(over="ignore"):
         powers[..., in_decibels] = 10 ** (powers[..., in_decibels] / 10)
     return powers.clip(0)[..., None, None]
 
 
-def is_measured(matrices: np.ndarray) -> np.ndarray:
+def _without_noise_free_pixels(dates: np.ndarray) -> np.ndarray:
+    """Put NaN where a date is clipped or filled in, and where all dates are copies of one.
+
+    Such pixels say nothing about noise. They stay only if the scene has hardly any others.
+    """
+    images = dates if dates.ndim == 4 else diagonals(dates).reshape(*dates.shape[:3], -1)
+    is_dropped = np.array([_is_clipped_or_filled(image) for image in images])
+    is_left = np.count_nonzero(~is_dropped & ~np.isnan(images[..., 0]), axis=0) > 1
+    if is_left.sum() < FEWEST_PIXELS:
+        return dates
+    # Rounded values are equal by chance, but less often than they differ by one step.
+    spreads = spread_over_dates(images)[is_left]
+    n_by_one_step = np.sum(spreads == spreads.min(where=spreads > 0, initial=np.inf))
+    if n_by_one_step < np.sum(spreads == 0) < len(spreads) / 2:
+        is_dropped[:, is_left] |= spreads == 0
+    dates[is_dropped] = np.nan
+    return dates
+
+
+def _is_clipped_or_filled(image: np.ndarray) -> np.ndarray:
+    """Find the spikes at either end of each band's histogram, and any in that of their sum."""
+    sums = np.einsum("yxc->yx", image)
+    found = np.isin(sums, _spikes(sums, ends_only=False))
+    for band in np.moveaxis(image, -1, 0):
+        for level in _spikes(band, ends_only=True):
+            found |= band == level
+    return found
+
+
+def _spikes(plane: np.ndarray, ends_only: bool) -> np.ndarray:
+    """Return the values that are over twice as frequent as their two neighbours together.
+
+    Noise of half a step of rounding, or more, leaves none. Nor does a band of two levels count.
+    """
+    values = plane.flat[:: plane.size // 20_000 * 2 + 1]
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    neighbours = np.append(counts[1:], 0) + np.append(0, counts[:-1])
+    is_spike = (counts > 2 * neighbours + 20) & (len(levels) > 2)  # Chance does not add 20.
+    is_spike[1:-1] &= not ends_only
+    return levels[is_spike]
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def spread_over_dates(images: Any) -> np.ndarray:
+    """Return each pixel's range over the dates that have it, summed over the bands."""
+    ranges = functools.reduce(np.fmax, images) - functools.reduce(np.fmin, images)
+    return np.einsum("yxc->yx", ranges)
+
+
+def is_measured(pixels: np.ndarray) -> np.ndarray:
     """Tell which pixels have data. A power of zero is a measurement; a matrix of zeros is not."""
-    return has_data(matrices[..., 0, 0] if matrices.shape[-1] == 1 else matrices)
+    return has_data(pixels[..., 0, 0] if pixels.shape[3:] == (1, 1) else pixels)
 
 
 def rounding_step(powers: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,12 +10,15 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from .._checks.parameters import check_number
-from .._linalg.chunks import chunks
 from .._linalg.matrices import diagonals, double_dtype
-from .._rasters.scene import Scene
-from .._rasters.tiles import Tile
-from ._dates import is_measured, pixel_factors, rounding_step
+from ._dates import FEWEST_PIXELS, is_measured, pixel_factors, rounding_step
+from ._pixel_tests import PixelTest, Series
 from ._wishart_law import MAX_LOOKS, NullLaw
+
+#: Pixels this far apart share no speckle, even after a filter of 7 x 7.
+_LAG = 8
+#: Two estimates of the looks differ by less than this factor through chance alone.
+_CLEARLY = 1.25
 
 
 def _find_law(samples: np.ndarray) -> NullLaw:
@@ -38,39 +41,7 @@ def _log_determinants(pixels: np.ndarray, corner: tuple[int, int] | None = None)
 
 
 @dataclass(frozen=True)
-class Series:
-    """Some pixels on all dates. A date without a positive definite matrix has no looks."""
-
-    #: The looks (dates, rows, cols).
-    looks: np.ndarray
-    #: The matrices (dates, rows, cols, F, m, m), times their looks.
-    sums: np.ndarray
-    #: The sum over the dates of the looks times the log-determinant (rows, cols).
-    own_cost: np.ndarray
-
-    @staticmethod
-    def cost(sums: np.ndarray, looks: np.ndarray) -> np.ndarray:
-        """Return the looks times the log-determinant of the mean, or NaN if there are no looks."""
-        means = sums / np.where(looks > 0, looks, 1)[..., None, None, None]
-        return looks * _log_determinants(means)
-
-    def statistics(self) -> np.ndarray:
-        """Return -log Q per look, or NaN where fewer than two dates have looks."""
-        total = self.looks.sum(axis=0)
-        counted = np.where(np.count_nonzero(self.looks, axis=0) > 1, total, np.nan)
-        return (self.cost(self.sums.sum(axis=0), total) - self.own_cost) / counted
-
-    def likeliest_cuts(self) -> np.ndarray:
-        """Return the date that begins the second of the two runs which fit the pixels best."""
-        runs = self.sums, self.looks
-        earlier = zip(*(np.cumsum(each[:-1], axis=0) for each in runs), strict=True)
-        later = zip(*(np.cumsum(each[:0:-1], axis=0)[::-1] for each in runs), strict=True)
-        costs = [self.cost(*a) + self.cost(*b) for a, b in zip(earlier, later, strict=True)]
-        return 1 + np.where(np.isnan(costs) | (self.looks[1:] == 0), np.inf, costs).argmin(axis=0)
-
-
-@dataclass(frozen=True)
-class WishartTest:
+class WishartTest(PixelTest):
     """The test for the tiles of some dates."""
 
     law: NullLaw
@@ -79,25 +50,20 @@ class WishartTest:
     zeros: np.ndarray
 
     @classmethod
-    def fit(cls, dates: list[Scene], looks: float | Sequence[float] | None) -> WishartTest:
-        """Find the blocks from a sample, and the looks unless they are given."""
-        n_dates, samples = len(dates), np.array([date.sample(side=16, count=12) for date in dates])
-        measured = np.array([is_measured(sample) for sample in samples])
-        known = samples[measured]
+    def fit(cls, samples: np.ndarray, looks: float | Sequence[float] | None) -> WishartTest:
+        """Find the blocks from samples of all dates, and the looks unless they are given."""
+        n_dates = len(samples)
+        known = samples[np.array([is_measured(sample) for sample in samples])]
         zeros = rounding_step(diagonals(known)[..., :1].astype(float))[..., None] / 2
         test = cls(_find_law(known), (1.0,) * n_dates, zeros)
-        series = test._series(list(samples), None)
-        if np.count_nonzero(series.looks) < len(known) / 2:
+        series = test.series(list(samples), None)
+        if np.count_nonzero(series.weights) < len(known) / 2:
             raise ValueError(
                 "Most pixels are singular, as those of a single look are. Average each date first, "
                 "with multilook(scene, window), and leave out any channel that is empty."
             )
         if looks is None:
-            # Black pixels have no speckle, so they say nothing of the looks.
-            is_usable = series.looks.all(axis=0) & samples.any(axis=(0, 3, 4, 5))
-            if is_usable.sum() < 50:
-                raise ValueError("Too few pixels have all dates to estimate looks. Pass it.")
-            looks = test.law.estimate_looks(series.statistics()[is_usable], n_dates)
+            looks = test._estimate_looks(series, samples)
         counts = np.ravel(looks).tolist() * (1 if np.ndim(looks) else n_dates)
         if len(counts) != n_dates:
             raise ValueError(f"looks must be one number, or one for each date; got {looks!r}.")
@@ -105,25 +71,25 @@ class WishartTest:
             check_number("looks", count, max(test.law.sizes) - 1, 2 * MAX_LOOKS, above=True)
         return replace(test, looks=tuple(map(float, counts)))
 
-    def p_values(self, tile: Tile, *pixels: np.ndarray) -> np.ndarray:
-        """Return the p-values of a tile."""
-        return np.vstack([self._p_values(series) for series in self._strips(tile, pixels)])
+    def _estimate_looks(self, series: Series, samples: np.ndarray) -> float:
+        """Compare the dates of a `series` with one look each, and distant pixels of one date."""
+        counts = np.count_nonzero(series.weights, axis=0)
+        n_dates = int(np.bincount(counts.ravel(), counts.ravel() > 1).argmax())  # The usual number.
+        if np.sum(counts == n_dates) < FEWEST_PIXELS:
+            raise ValueError("Too few pixels have two dates or more to estimate looks. Pass it.")
+        statistics = self.statistics(series)[counts == n_dates] / n_dates
+        over_time = self.law.estimate_looks(statistics, n_dates)
+        # Change lowers that estimate, and texture lowers this one, so the higher is the better.
+        rows = np.concatenate(samples)[:: 2 * len(samples)]
+        pair = replace(self, looks=(1.0, 1.0))
+        statistics = pair.statistics(pair.series([rows[:, _LAG:], rows[:, :-_LAG]], None)) / 2
+        statistics = statistics[statistics > 0]
+        if len(statistics) < 20 * FEWEST_PIXELS:
+            return over_time
+        over_space = self.law.estimate_looks(statistics, 2)
+        return over_space if over_space > _CLEARLY * over_time else over_time
 
-    def first_dates(self, rate: float, tile: Tile, *pixels: np.ndarray) -> np.ndarray:
-        """Return a tile's first dates after a change: 0 without one, and -1 in gaps."""
-        parts = []
-        for series in self._strips(tile, pixels):
-            p_values = self._p_values(series)
-            cuts = np.where(p_values < rate, series.likeliest_cuts(), 0)
-            parts.append(np.where(np.isnan(p_values), -1, cuts))
-        return np.vstack(parts).astype(np.int16)
-
-    def _strips(self, tile: Tile, pixels: Sequence[np.ndarray]) -> Iterator[Series]:
-        top, left = tile.corner
-        for rows in chunks(len(pixels[0]), len(pixels) * pixels[0][0].size, multiple=1):
-            yield self._series([date[rows] for date in pixels], (top + rows.start, left))
-
-    def _series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int] | None) -> Series:
+    def series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int] | None) -> Series:
         matrices: np.ndarray = np.array(pixels, double_dtype(*pixels))
         if matrices.shape[-1] == 1:
             matrices = np.where(matrices == 0, self.zeros, matrices)
@@ -134,12 +100,16 @@ class WishartTest:
         matrices *= looks[..., None, None, None]
         return Series(looks, matrices, np.einsum("tyx,tyx->yx", looks, logs))
 
-    def _p_values(self, series: Series) -> np.ndarray:
-        statistics = series.statistics()
+    def cost(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        means = sums / np.where(weights > 0, weights, 1)[..., None, None, None]
+        return weights * _log_determinants(means)
+
+    def test(self, series: Series) -> np.ndarray:
+        statistics = self.statistics(series) / series.weights.sum(axis=0)
         p_values = self.law.p_values(statistics, self.looks)
         # A pixel that misses some dates is tested on the others, whose looks give another law.
-        partial = np.flatnonzero(~series.looks.all(axis=0) & ~np.isnan(statistics))
-        looks = np.sort(series.looks.reshape(len(self.looks), -1)[:, partial], axis=0)
+        partial = np.flatnonzero(~series.weights.all(axis=0) & ~np.isnan(statistics))
+        looks = np.sort(series.weights.reshape(len(self.looks), -1)[:, partial], axis=0)
         kinds, kind_of = np.unique(looks, axis=1, return_inverse=True)
         for k, kind in enumerate(kinds.T):
             places, own_looks = partial[kind_of.ravel() == k], tuple(kind[kind > 0])

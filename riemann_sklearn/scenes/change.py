@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._checks.parameters import check_n_jobs, check_number
-from .._rasters.tiles import Tile, map_tiles, tile_side
-from ._changed_regions import Noise, Stepper, grow_regions, reach, usual_height
-from ._dates import read_dates
+from .._rasters.frames import is_data_array, time_axis
+from .._rasters.tiles import Tile
+from ._changed_regions import RegionFinder, reach
+from ._dates import Dates, is_measured
+from ._pixel_tests import GaussianTest, PixelTest
 from ._wishart_test import WishartTest
 
 #: What marks a pixel without data in a DataArray of `detect_change`.
@@ -23,6 +25,7 @@ def detect_change(
     before: Any,
     after: Any,
     *,
+    sensor: str = "auto",
     decibels: bool | str = "auto",
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -74,30 +77,28 @@ def detect_change(
     1.0 0.1
     """
     check_n_jobs(n_jobs)
-    dates = read_dates([before, after], decibels)
-    if len(dates) != 2:
+    dates = Dates.read([before, after], sensor, decibels, n_patches=16)
+    if len(dates.sample) != 2:
         raise ValueError(
-            f"before and after hold {len(dates)} dates. Pick two, as with "
+            f"before and after hold {len(dates.sample)} dates. Pick two, as with "
             "scene.isel(time=0), or test them all with change_map."
         )
-    samples = [date.sample(side=32, count=tile_side(dates[0]) // 64) for date in dates]
-    stepper = Stepper.fit(*samples)
-    steps = stepper.steps(samples[0], samples[1], None)[0]
-    noise = Noise.fit(steps)
-    height = usual_height(*noise.heights(steps), noise.limit)
-    detect = functools.partial(_detect_in_tile, stepper, noise, height)
-    example, halo = np.empty((), np.uint8), reach(samples[0].shape[-1])
-    codes = map_tiles(detect, dates, example, halo=halo, n_jobs=n_jobs, verbose=verbose)
-    result = dates[0].wrap(codes, "changed", gap=_GAP)
-    return result if hasattr(result, "dims") else result.astype(bool)
+    finder = RegionFinder.fit(dates.sensor, *dates.sample)
+    detect = functools.partial(_detect_in_tile, finder)
+    halo = reach(dates.sample.shape[-1] if dates.sensor == "radar" else 0)
+    codes = dates.map(detect, np.uint8, halo=halo, n_jobs=n_jobs, verbose=verbose)
+    result = dates.wrap(codes, "changed", gap=_GAP)
+    return result if is_data_array(result) else result.astype(bool)
 
 
 def _detect_in_tile(
-    stepper: Stepper, noise: Noise, height: float, tile: Tile, before: np.ndarray, after: np.ndarray
+    finder: RegionFinder, tile: Tile, before: np.ndarray, after: np.ndarray
 ) -> np.ndarray:
-    steps, valid = stepper.steps(before, after, tile.corner)
-    changed = grow_regions(*noise.heights(steps), height)
-    return np.where(valid, changed, np.uint8(_GAP))[tile.inner]
+    planes = finder.model.differences(before, after, tile.corner)
+    is_gap = np.isnan(planes[0])
+    if is_gap.any():  # Black ground has no difference either, but it has data.
+        is_gap &= ~(is_measured(before) & is_measured(after))
+    return np.where(is_gap, np.uint8(_GAP), finder.find(planes))[tile.inner]
 
 
 def change_map(
@@ -105,6 +106,7 @@ def change_map(
     after: Any = None,
     looks: float | Sequence[float] | None = None,
     *,
+    sensor: str = "auto",
     decibels: bool | str = "auto",
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -174,12 +176,22 @@ def change_map(
         before = [before, after]
     elif after is not None:
         looks = after
-    dates = read_dates(before, decibels)
-    test = WishartTest.fit(dates, looks)
-    values = map_tiles(test.p_values, dates, np.empty(()), n_jobs=n_jobs, verbose=verbose)
-    result = dates[0].wrap(values, "p_value")
-    stated = test.looks[0] if looks is None else looks
-    return result.assign_attrs(looks=stated) if hasattr(result, "dims") else result
+    dates, test = _fit_test(before, looks, sensor, decibels)
+    values = dates.map(test.p_values, float, n_jobs=n_jobs, verbose=verbose)
+    result = dates.wrap(values, "p_value")
+    if isinstance(test, WishartTest) and is_data_array(result):
+        result.attrs["looks"] = test.looks[0] if looks is None else looks
+    return result
+
+
+def _fit_test(given: Any, looks: Any, sensor: str, decibels: bool | str) -> tuple[Dates, PixelTest]:
+    if looks is not None and sensor == "optical":
+        raise ValueError('Only radar has looks. Leave them out, or set sensor="radar".')
+    is_radar = looks is not None and sensor == "auto"
+    dates = Dates.read(given, "radar" if is_radar else sensor, decibels, n_patches=6)
+    if dates.sensor == "optical":
+        return dates, GaussianTest.fit(dates.sample)
+    return dates, WishartTest.fit(dates.sample, looks)
 
 
 def change_dates(
@@ -187,6 +199,7 @@ def change_dates(
     looks: float | Sequence[float] | None = None,
     *,
     significance: float = 0.01,
+    sensor: str = "auto",
     decibels: bool | str = "auto",
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -239,7 +252,10 @@ def change_dates(
     """
     check_n_jobs(n_jobs)
     check_number("significance", significance, 0, 1, above=True)
-    dates = read_dates(dates, decibels)
-    find = functools.partial(WishartTest.fit(dates, looks).first_dates, significance)
-    values = map_tiles(find, dates, np.empty((), np.int16), n_jobs=n_jobs, verbose=verbose)
-    return dates[0].wrap(values, "change_date", gap=-1)
+    read, test = _fit_test(dates, looks, sensor, decibels)
+    time = time_axis(dates) if is_data_array(dates) else None
+    is_dated = time and dates[time].dtype.kind == "M"
+    order = np.argsort(dates[time].values if is_dated else range(len(read.sample)), kind="stable")
+    find = functools.partial(test.dates, significance, order)
+    values = read.map(find, np.int16, n_jobs=n_jobs, verbose=verbose)
+    return read.wrap(values, "change_date", gap=-1)

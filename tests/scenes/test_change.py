@@ -81,7 +81,7 @@ def test_mismatches_are_named(rng):
     scene = wishart(rng, 9, 2, shape=(20, 30))
     located = xr.DataArray(
         scene,
-        {"y": np.arange(20.0), "x": np.arange(30.0), "crs": ((), 0, {"crs_wkt": "A"})},
+        {"y": np.arange(20.0), "x": np.arange(30.0), "crs": ((), 0, {"crs_wkt": "EPSG:32632"})},
         list("yxij"),
     )
     for arguments, message in [

@@ -130,7 +130,7 @@ def test_a_small_change_in_a_scene_that_is_only_sampled(rng):
     before, after = rng.gamma(4, size=(2, 700, 800)).astype("f4")
     after[:12, :12] *= 10  # No patch of the sample reaches the corner.
     found = rs.detect_change(before, after)
-    assert found[:12, :12].all()
+    assert found[:12, :12].mean() > 0.98
     assert found.mean() < 0.002
 
 

@@ -1,0 +1,128 @@
+"""The difference between two optical dates: multivariate alteration detection (MAD).
+
+Light and haze act on the bands as an affine map. Canonical correlation analysis of the dates' joint
+covariance finds the pairs of variates (U, V) that such a map cannot tell apart, and V - U is noise
+where nothing changed. As in Nielsen's IR-MAD (2007), it is refitted without the changed ground. No
+gain, offset or order of either date's bands alters the result.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from .._linalg.matrices import diagonals, unit_diagonal
+from .._linalg.whitening import matrix_power
+from ._dates import FEWEST_PIXELS, is_measured, spread_over_dates
+from ._noise import Noise, blur, window_means
+
+#: The most principal components of a date. A small scene cannot fit a map of hundreds of bands.
+_MOST_COMPONENTS = 16
+#: Ground with under this share of the scene's texture is left out of the fit. A calm sea would set
+#: a noise that all land exceeds: beside a third of sea, Taizhou's κ rises from 77 to 95.
+_LEAST_TEXTURE = 0.25
+#: In standard deviations. Beyond it, a value is a marker whose square would overflow.
+_LARGEST = 1e6
+
+
+@dataclass(frozen=True)
+class Alteration:
+    """For each of two dates: the maps from its bands to its canonical variates."""
+
+    #: Without speckle a small window does, and keeps roads: on Taizhou 2.5 costs 2 points of κ.
+    window: ClassVar[float] = 1.0
+    #: The most that the main change counts for, in limits of the noise: twice Taizhou's 1.4.
+    highest: ClassVar[float] = 3.0
+
+    #: The principal axes (2, k, bands), and the means (2, k) of the components.
+    axes: np.ndarray
+    means: np.ndarray
+    #: The maps (2, k, k) from the components to the variates, and the variates' weights (2, k).
+    variates: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def fit(cls, before: np.ndarray, after: np.ndarray) -> tuple[Alteration, np.ndarray]:
+        """Learn from samples (rows, cols, bands). Also return which of their pixels it used."""
+        if np.sum(is_measured(before) & is_measured(after)) < FEWEST_PIXELS:
+            raise ValueError(
+                f"Fewer than {FEWEST_PIXELS} pixels were found that have data on both dates, too "
+                "few to compare their bands. Crop the dates to a larger piece of shared ground."
+            )
+        axes = np.array([_principal_axes(before), _principal_axes(after)])
+        planes = np.array([project(axes[0], before), project(axes[1], after)])
+        is_used = _is_textured(planes)
+        planes[..., ~is_used] = np.nan
+        # Noise would bias the map, and the means of windows have little of it.
+        points, n_independent = window_means(np.concatenate(planes), cls.window)
+        # The first fit is to the directions of the gradients, which no region can pull far.
+        kept = np.diff(points, axis=0)
+        kept /= np.linalg.norm(kept, axis=1, keepdims=True).clip(1e-9)
+        for least_share in 0.5, 0.5, 0.2:
+            variates, _ = _canonical_variates(kept)
+            residuals = points @ np.hstack([-variates[0], variates[1]]).T
+            noise = Noise.fit(residuals, n_independent, least_share)
+            kept = points[noise.squares(residuals) <= noise.calm**2]
+        variates, correlations = _canonical_variates(kept)
+        # If only V is noisy, V - U keeps some of the ground, and the regression V - ρU does not.
+        # So each variate is weighted by ρ to the power of the other's share of their noise.
+        gradients = variates @ np.diff(planes[:, :, ::8]).reshape(*variates.shape[:2], -1)
+        noises = np.median(gradients[..., ~np.isnan(gradients[0, 0])] ** 2, axis=2) + 1e-12
+        weights = correlations.clip(1e-3) ** (noises[::-1] / noises.sum(axis=0))
+        means = kept.mean(axis=0).reshape(2, -1)
+        return cls(axes, means, variates, weights / weights.max(axis=0)), is_used
+
+    def differences(self, before: np.ndarray, after: np.ndarray, corner: object) -> np.ndarray:
+        """Return planes (k, rows, cols), with NaN in gaps, and 0 where the dates are equal."""
+        first, second = self.weights[..., None] * self.variates
+        planes = project(second @ self.axes[1], after) - project(first @ self.axes[0], before)
+        planes -= (second @ self.means[1] - first @ self.means[0]).astype("f4")[:, None, None]
+        planes[:, spread_over_dates([before, after]) == 0] *= 0
+        return planes
+
+    def second_to_first(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the map (k, bands) and offset (k,) that give the second date the first's units."""
+        between = np.linalg.solve(*self.variates)
+        return between @ self.axes[1], self.means[0] - between @ self.means[1]
+
+    def uncorrected(self, before: np.ndarray, after: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        """Return the plain differences, so that a length of 1 is the first date's spread."""
+        return project(self.axes[0] / before.shape[-1] ** 0.5, after - before)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def project(axes: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """Return an image's planes (k, rows, cols) along axes (k, bands), with NaN in gaps."""
+    planes = np.tensordot(axes.astype(image.dtype), image, (1, 2))
+    planes[:, ~np.isfinite(planes.sum(axis=0))] = np.nan
+    return planes.clip(-_LARGEST, _LARGEST).astype("f4", copy=False)
+
+
+def _principal_axes(image: np.ndarray) -> np.ndarray:
+    """Return the leading axes (k, bands) of the standardised bands, without their extremes."""
+    places = np.flatnonzero(is_measured(image))
+    pixels = image.reshape(-1, image.shape[-1])[places[:: len(places) // 5000 + 1]].astype(float)
+    pixels = pixels.clip(*np.quantile(pixels, [0.01, 0.99], axis=0))
+    correlations, divisors = unit_diagonal(np.atleast_2d(np.cov((pixels - pixels[0]).T)))
+    return np.linalg.eigh(correlations)[1].T[-_MOST_COMPONENTS:] / np.sqrt(diagonals(divisors))
+
+
+def _is_textured(planes: np.ndarray) -> np.ndarray:
+    """Tell which pixels have data, and texture on both dates of the planes (2, k, rows, cols)."""
+    is_known = ~np.isnan(planes[:, 0]).any(axis=0)
+    gradients = planes - np.roll(planes, 3, axis=-1)
+    energies = blur(np.nan_to_num(np.einsum("tkyx,tkyx->tyx", gradients, gradients)), 2.5)
+    usual = np.quantile(energies[:, is_known][:, ::7], 0.9, axis=1)
+    is_textured = is_known & (energies >= _LEAST_TEXTURE**2 * usual[:, None, None]).all(axis=0)
+    return is_textured if is_textured.sum() > is_known.sum() / 10 else is_known
+
+
+def _canonical_variates(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the maps (2, k, k) to the variates, and their correlations, of points (n, 2k)."""
+    k = points.shape[1] // 2
+    joint = np.cov(points.T, bias=True) + 1e-6 * np.eye(2 * k)  # A band may be constant.
+    first, second = matrix_power(np.array([joint[:k, :k], joint[k:, k:]]), -0.5)
+    left, correlations, right = np.linalg.svd(first @ joint[:k, k:] @ second)
+    return np.array([left.T @ first, right @ second]), correlations

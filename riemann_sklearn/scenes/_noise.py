@@ -1,0 +1,107 @@
+"""The noise of the differences between two dates, estimated from the ground that did not change."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.spatial.distance import cdist
+from scipy.special import chdtr, chdtri, softmax
+
+from .._linalg.whitening import whitener
+
+#: The share of a Gaussian that is kept when outliers are clipped, as in the reweighted minimum
+#: covariance determinant (Rousseeuw and Van Driessen, 1999).
+_KEPT = 0.975
+#: Change is certain if noise gives so long a difference in fewer than this share of windows.
+CHANCE = 1e-5
+#: It must also be this many times the usual length. With many dimensions chance alone would set the
+#: limit so near that some kinds of ground, which are a little noisier than others, passed it.
+_LEAST_EXCESS = 2
+#: The least variance of a difference, so that rounding is no change between dates without noise.
+_LEAST_VARIANCE = 1e-8
+
+
+def blur(planes: np.ndarray, sigma: float, stride: int = 1) -> np.ndarray:
+    """Filter planes (..., rows, cols) as ``ndimage.gaussian_filter`` does, but twice as fast."""
+    radius, out = round(3 * sigma), np.empty_like(planes[..., ::stride, ::stride])
+    weights = softmax(-0.5 * (np.arange(-radius, radius + 1, dtype="f4") / sigma) ** 2)
+    for index in np.ndindex(planes.shape[:-2]):
+        plane = np.pad(planes[index], radius)
+        for _ in "rows", "columns":
+            plane = (sliding_window_view(plane, len(weights), axis=0)[::stride] @ weights).T.copy()
+        out[index] = plane
+    return out
+
+
+def window_means(planes: np.ndarray, sigma: float) -> tuple[np.ndarray, float]:
+    """Return the means (n, d) of some Gaussian windows, and how many independent ones would fit."""
+    is_known = ~np.isnan(planes).any(axis=0)
+    stride = int(np.sqrt(is_known.sum() / 8000)) + 1
+    sums = blur(np.where(is_known, planes, 0), sigma, stride)
+    shares = blur(is_known.astype("f4"), sigma, stride)
+    is_used = shares >= shares.max() / 2
+    means = sums[:, is_used] / shares[is_used].clip(1e-9)
+    return means.T.astype(float), 1 + is_known.sum() / window_area(sigma)
+
+
+def window_area(sigma: float) -> float:
+    """Return by how many times a Gaussian window lowers the variance of white noise."""
+    return 4 * np.pi * sigma**2
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A Gaussian: its `centre` (d,), a `whitening` (d, d), and its degrees of freedom."""
+
+    centre: np.ndarray
+    whitening: np.ndarray
+    rank: float
+
+    @classmethod
+    def fit(cls, points: np.ndarray, n_independent: float, least_share: float = 0.2) -> Noise:
+        """Begin with the densest `least_share` of the points (n, d), and clip repeatedly.
+
+        With few independent points for each dimension, chance would pick that share and its
+        correlations. Then up to half of the points are kept, and the correlations are shrunk.
+        """
+        shrinkage = min(points.shape[1] / n_independent, 1)
+        share = np.clip(20 * shrinkage, least_share, 0.5)
+        starts, others = (points[:: len(points) // n + 1] for n in (50, 500))
+        start = starts[np.quantile(cdist(starts, others), share, axis=1).argmin()]
+        squares, cut, n_kept = cdist([start], points)[0], 0.0, 0
+        for _ in range(30):
+            kept = points[squares <= max(cut, np.sort(squares)[int(share * len(points))])]
+            noise = cls._of_clipped(kept, shrinkage)
+            if abs(len(kept) - n_kept) <= len(points) / 500:
+                break
+            squares, cut, n_kept = noise.squares(points), noise.calm**2, len(kept)
+        return noise
+
+    @classmethod
+    def _of_clipped(cls, points: np.ndarray, shrinkage: float) -> Noise:
+        n, d = points.shape
+        centre, identity = np.ones(n) @ points / n, np.eye(d)
+        centred = points - centre
+        # Clipping shrinks a Gaussian's covariance by this known factor.
+        covariance = centred.T @ centred / n * _KEPT / chdtr(d + 2, chdtri(d, 1 - _KEPT))
+        covariance *= 1 - shrinkage * (1 - identity)
+        whitening = whitener(covariance + _LEAST_VARIANCE * identity, null=0)
+        rank = max(np.trace(whitening @ covariance @ whitening.T), 1)
+        return cls(centre, whitening, float(rank))
+
+    def squares(self, points: np.ndarray) -> np.ndarray:
+        """Return the squared Mahalanobis distances of points (..., d)."""
+        white = (points - self.centre) @ self.whitening.T
+        return np.einsum("...d,...d->...", white, white)
+
+    @property
+    def calm(self) -> float:
+        """Return the distance that most of the noise stays below."""
+        return float(np.sqrt(chdtri(self.rank, 1 - _KEPT)))
+
+    @property
+    def limit(self) -> float:
+        """Return the distance beyond which change is certain."""
+        return float(np.sqrt(max(chdtri(self.rank, CHANCE), _LEAST_EXCESS**2 * self.rank)))

@@ -1,0 +1,135 @@
+"""Testing whether a pixel has one mean on all dates: the shared steps, and the optical law."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, chdtri
+
+from .._linalg.chunks import chunks
+from .._rasters.tiles import Tile
+from ._alteration import Alteration, project
+from ._changed_regions import RegionFinder
+from ._dates import FEWEST_PIXELS, is_measured, spread_over_dates
+from ._noise import Noise
+
+
+@dataclass(frozen=True)
+class Series:
+    """Some pixels on all dates. A pixel has no weight on a date that it misses."""
+
+    #: The weights (dates, rows, cols): looks for radar, and inverse variances for optical dates.
+    weights: np.ndarray
+    #: The pixels (dates, rows, cols, ...), times their weights.
+    sums: np.ndarray
+    #: The cost (rows, cols) if each date has a mean of its own.
+    own_cost: np.ndarray
+
+
+class PixelTest:
+    """A likelihood-ratio test. A subclass has the sensor's law."""
+
+    def series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int]) -> Series:
+        """Weigh the pixels of all dates. `corner` is where they begin in the scene."""
+        raise NotImplementedError
+
+    def cost(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the negative log-likelihood of dates with one mean, or NaN if there are none."""
+        raise NotImplementedError
+
+    def test(self, series: Series) -> np.ndarray:
+        """Return the p-values."""
+        raise NotImplementedError
+
+    def statistics(self, series: Series) -> np.ndarray:
+        """Return -log Q, or NaN where fewer than two dates have weight."""
+        cost = self.cost(series.sums.sum(axis=0), series.weights.sum(axis=0))
+        return np.where(np.count_nonzero(series.weights, 0) > 1, cost - series.own_cost, np.nan)
+
+    def p_values(self, tile: Tile, *pixels: np.ndarray) -> np.ndarray:
+        """Return the p-values of a tile."""
+        return np.vstack([self.test(series) for series in self._strips(tile, pixels)])
+
+    def dates(self, rate: float, order: np.ndarray, tile: Tile, *pixels: np.ndarray) -> np.ndarray:
+        """Return the result of `change_dates` for a tile. `order` sorts its dates by time."""
+        parts = []
+        for series in self._strips(tile, pixels):
+            p_values = self.test(series)
+            found = np.where(p_values < rate, self._likeliest_dates(series, order), 0)
+            parts.append(np.where(np.isnan(p_values), -1, found))
+        return np.vstack(parts).astype(np.int16)
+
+    def _likeliest_dates(self, series: Series, order: np.ndarray) -> np.ndarray:
+        """Cut the dates into the two runs that fit best, and return the one beyond the cut."""
+        runs = series.sums[order], series.weights[order]
+        earlier = zip(*(np.cumsum(each[:-1], axis=0) for each in runs), strict=True)
+        later = zip(*(np.cumsum(each[:0:-1], axis=0)[::-1] for each in runs), strict=True)
+        costs = [self.cost(*a) + self.cost(*b) for a, b in zip(earlier, later, strict=True)]
+        beyond = order[order > 0]  # Of each cut's two dates, the one further from the index 0.
+        is_barred = np.isnan(costs) | (series.weights[beyond] == 0)
+        return beyond[np.where(is_barred, np.inf, costs).argmin(axis=0)]
+
+    def _strips(self, tile: Tile, pixels: Sequence[np.ndarray]) -> Iterator[Series]:
+        top, left = tile.corner
+        for rows in chunks(len(pixels[0]), len(pixels) * pixels[0][0].size, multiple=1):
+            yield self.series([date[rows] for date in pixels], (top + rows.start, left))
+
+
+@dataclass(frozen=True)
+class GaussianTest(PixelTest):
+    """The chi-squared test of optical dates, all mapped to one. For two dates, it is IR-MAD's."""
+
+    #: Each date's map (k, bands) and offset (k,), after which the noise is white, and its weight.
+    maps: np.ndarray
+    offsets: np.ndarray
+    weights: np.ndarray
+    #: The degrees of freedom of one date's noise.
+    rank: float
+
+    @classmethod
+    def fit(cls, sample: np.ndarray) -> GaussianTest:
+        """Map all dates (dates, rows, cols, bands) to the one that has the most data."""
+        is_known = np.array([is_measured(date) for date in sample])
+        reference = int(is_known.sum(axis=(1, 2)).argmax())
+        overlaps = np.sum(is_known & is_known[reference], axis=(1, 2))
+        overlaps[reference] = -1
+        others = np.flatnonzero(overlaps >= min(FEWEST_PIXELS, overlaps.max()))
+        if len(sample) == 2:  # Refuse a pair whose unchanged ground cannot be told.
+            RegionFinder.fit("optical", *sample)
+        fits = [Alteration.fit(sample[reference], sample[date]) for date in others]
+        axes = fits[0][0].axes[0]
+        maps, offsets = np.array([axes] * len(sample)), np.zeros((len(sample), len(axes)))
+        residuals = []
+        for date, (model, is_used) in zip(others, fits, strict=True):
+            maps[date], offsets[date] = model.second_to_first()
+            first, second = (
+                sample[k][is_used][:: is_used.sum() // 8000 + 1] for k in (reference, date)
+            )
+            residuals.append(second @ maps[date].T + offsets[date] - first @ axes.T)
+        pooled = np.concatenate(residuals)[:: len(others)]
+        noise = Noise.fit(pooled, len(pooled), least_share=0.5)
+        # A pair's variance is that of its two dates, which are taken as alike in the calmest pair.
+        medians = np.array([np.median(noise.squares(points)) for points in residuals])
+        variances = np.maximum(medians / chdtri(noise.rank, 0.5), 1e-3)
+        weights = np.zeros(len(sample))
+        weights[others] = 1 / (variances - variances.min() / 2)
+        weights[reference] = 2 / variances.min()
+        return cls(noise.whitening @ maps, offsets @ noise.whitening.T, weights, noise.rank)
+
+    def series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int]) -> Series:
+        white = np.moveaxis(list(map(project, self.maps, pixels)), 1, -1)
+        white = white + self.offsets[:, None, None]
+        weights = self.weights[:, None, None] * ~np.isnan(white[..., 0])
+        # Pixels that are equal on all dates did not change, whatever the maps make of them.
+        white[(weights == 0) | (spread_over_dates(pixels) == 0)] = 0
+        sums = white * weights[..., None]
+        return Series(weights, sums, -np.einsum("tyxk,tyxk->yx", sums, white) / 2)
+
+    def cost(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return -np.einsum("yxk,yxk->yx", sums, sums) / np.where(weights > 0, 2 * weights, np.nan)
+
+    def test(self, series: Series) -> np.ndarray:
+        degrees = self.rank * (np.count_nonzero(series.weights, axis=0) - 1)
+        return chdtrc(degrees, 2 * self.statistics(series).clip(0))
