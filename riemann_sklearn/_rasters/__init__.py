@@ -1,1 +1,1 @@
-"""Scenes and their labels in memory: the gate that they pass, and the one tiler."""
+"""Scenes and their labels in memory: checking, aligning and tiling them."""

@@ -38,7 +38,8 @@ def rows_first(array: Any) -> Any:
     """Return a DataArray with rows and columns first, and then any dates, in their order."""
     if hasattr(array, "data_vars"):
         array = _join_variables(array)
-    if (time := time_axis(array)) is None:
+    time = time_axis(array)
+    if time is None:
         return array.transpose(*_ground_axes(array), ...)
     if array[time].dtype.kind == "M" and not array.indexes[time].is_monotonic_increasing:
         array = array.sortby(time)
@@ -66,7 +67,8 @@ def _join_variables(dataset: Any) -> Any:
         name, band = bands.popitem()
         return (band if other_axes else band.expand_dims(band=[name])).assign_coords(systems)
     for name, band in bands.items():  # Each has a no-data value of its own.
-        if (gap := no_data_value(band)) is not None:
+        gap = no_data_value(band)
+        if gap is not None:
             bands[name] = band.where(band != gap)
     return type(dataset)(bands).to_dataarray("band").assign_coords(systems)
 

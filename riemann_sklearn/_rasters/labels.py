@@ -1,4 +1,4 @@
-"""The gate that labels pass: onto their scene's grid, and numbered by class."""
+"""Checking labels, putting them on their scene's grid, and numbering their classes."""
 
 from __future__ import annotations
 
@@ -190,8 +190,10 @@ def read_marks(raster: LabelRaster, scene: Scene | None) -> Marks:
         else:
             block, inside = overlay.read(source, (rows, slice(0, width)))
         values, gaps = _values_and_gaps(block, raster)
-        distinct, indices = factorize(values[labelled := inside & ~gaps])
-        found.append(distinct := _whole(distinct, raster.name))
+        labelled = inside & ~gaps
+        distinct, indices = factorize(values[labelled])
+        distinct = _whole(distinct, raster.name)
+        found.append(distinct)
         own = [place_of.setdefault(value, len(place_of) + 1) for value in distinct.tolist()]
         _check_count(len(place_of) - 1)  # One of them may yet be unlabelled.
         places = places.astype(np.min_scalar_type(len(place_of)), copy=False)
@@ -276,7 +278,8 @@ def _find_background(values: np.ndarray, whites: set[Any]) -> np.ndarray:
     if values.dtype.kind != "U" and (values < 0).any():
         return values < 0
     is_zero = _is_zero_or_less(values)
-    if len(values) > 2 and not is_zero.any() and (white := values[-1].item()) in whites:
+    if len(values) > 2 and not is_zero.any() and values[-1].item() in whites:
+        white = values[-1].item()
         raise ValueError(
             f"In the labels, {white} may be a class or the background. Pass unlabelled={white!r} "
             f"(--unlabelled {white!r}) if it is the background, and unlabelled=None (--unlabelled "

@@ -324,7 +324,8 @@ def _from_frame(frame: Any) -> Scene:
         bands = (str(frame.name),)  # One variable of a Dataset.
     n_dates = frame.sizes[time] if time else 1
     scene = Scene(frame.data, frame, frame.attrs.get("polarization"), bands, n_dates)
-    if (gap := no_data_value(frame)) is not None and not np.isnan(gap):
+    gap = no_data_value(frame)
+    if gap is not None and not np.isnan(gap):
         band_axes = tuple(range(3 if time else 2, frame.ndim))
         scene = scene._computed(functools.partial(_blank_gaps, gap, band_axes))
     return scene._computed(_join_dates) if time else scene

@@ -45,7 +45,9 @@ _EXPORT = "Export it as PNG, or as a grey or RGB TIFF."
 MIN_SIDE = 8
 
 
-def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
+def read_image(
+    path: str | os.PathLike[str], color: bool = False, *, masked: bool = False
+) -> np.ndarray:
     """Read one image exactly as :func:`load_textures` does, to classify it with a fitted model.
 
     The image is turned as its orientation tag says, and alpha is left out. Forms that would come
@@ -59,6 +61,9 @@ def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
     color : bool, default=False
         Whether to keep the channels; a grey file then gives three equal ones. Otherwise three
         channels give their luma, and any other number their mean.
+    masked : bool, default=False
+        Whether to give a masked array if some pixels are more than half transparent.
+        `DefectDetector` does not judge those.
 
     Returns
     -------
@@ -76,27 +81,35 @@ def read_image(path: str | os.PathLike[str], color: bool = False) -> np.ndarray:
     >>> read_image(files("skimage.data") / "brick.png").shape
     (512, 512)
     """
-    values = read_channels(Path(path).expanduser())
+    values = read_channels(Path(path).expanduser(), masked)
     if color:
         return np.repeat(values, 3, axis=2) if values.shape[2] == 1 else values
     return to_grey(values)
 
 
-def read_texture(path: Path, color: bool, min_side: int = MIN_SIDE) -> np.ndarray:
+def read_texture(
+    path: Path, color: bool, min_side: int = MIN_SIDE, masked: bool = False
+) -> np.ndarray:
     """Return an image (h, w, channels) that the recipes can take, or say why it cannot."""
-    image = read_channels(path)
-    if min(size := image.shape[:2]) < min_side:
+    image = read_channels(path, masked)
+    size = image.shape[:2]
+    if min(size) < min_side:
         raise ValueError(f"{path} has {size[0]} x {size[1]} pixels, but a side needs {min_side}.")
     if not np.isfinite(image).all():
         raise ValueError(f"{path} holds NaN or infinite values. Crop them out, or fill them in.")
     return image if color else to_grey(image)[..., None]
 
 
-def read_channels(path: Path) -> np.ndarray:
+def read_channels(path: Path, masked: bool = False) -> np.ndarray:
     """Return the upright image (h, w, channels) in float32, from 0 to 1 and without alpha."""
     pixels, alpha, orientation = read_stored(path)
-    pixels = pixels if alpha is None else np.delete(pixels, alpha, axis=2)
-    return upright(np.divide(pixels, full_scale(pixels.dtype), dtype=np.float32), orientation)
+    values = upright(np.divide(pixels, full_scale(pixels.dtype), dtype=np.float32), orientation)
+    if alpha is None:
+        return values
+    colours, is_hidden = np.delete(values, alpha, axis=2), values[..., [alpha]] < 0.5
+    if masked and is_hidden.any():
+        return np.ma.array(colours, mask=is_hidden.repeat(colours.shape[2], axis=2))
+    return colours
 
 
 def full_scale(dtype: np.dtype) -> int:
@@ -106,7 +119,8 @@ def full_scale(dtype: np.dtype) -> int:
 
 def read_stored(path: Path) -> tuple[np.ndarray, int | None, int]:
     """Return the stored numbers (h, w, channels), which channel is alpha, and the orientation."""
-    if (shown := str(path).encode(errors="replace").decode()) != str(path):
+    shown = str(path).encode(errors="replace").decode()
+    if shown != str(path):
         raise ValueError(f"The name of {shown} is not UTF-8, as in some old archives. Rename it.")
     if form := FOREIGN_FORMS.get(path.suffix.lower()):
         raise ValueError(f"{path} is {form}, which cannot be read. {_EXPORT}")
@@ -146,7 +160,8 @@ def _opened(path: Path) -> closing[Any]:
 
     hints = oiio.ImageSpec()
     hints["oiio:UnassociatedAlpha"] = 1  # Or colours would be multiplied by alpha.
-    if (file := oiio.ImageInput.open(str(path), hints)) is None:
+    file = oiio.ImageInput.open(str(path), hints)
+    if file is None:
         raise _unreadable(path, oiio.geterror())
     return closing(file)
 
@@ -197,7 +212,8 @@ def _read_page(file: Any, page: int, path: Path) -> np.ndarray:
         raise ValueError(f"{path} is a volume of {spec.depth} slices. Save each as its own file.")
     pixels = file.read_image(page, 0, 0, spec.nchannels, oiio.UNKNOWN)
     # A truncated JPEG comes back padded with grey, and only the message tells.
-    if (problem := file.geterror()) or pixels is None:
+    problem = file.geterror()
+    if problem or pixels is None:
         raise _unreadable(path, problem)
     if meaning == _PALETTE and not pixels.any():
         raise ValueError(f"{path} has a palette that reads as all black. {_EXPORT}")

@@ -79,6 +79,13 @@ def test_a_fourth_band_of_data_is_kept_with_its_zeros(colours, name):
     assert_array_equal(open_scene(name, alpha=True), with_gaps(colours[..., :3]))
 
 
+def test_neither_a_white_margin_nor_decibels_make_a_band_alpha(colours):
+    colours[2:] = 255
+    for pixels in colours, -np.float32(colours):
+        tifffile.imwrite("a.tif", pixels, photometric="rgb", extrasamples=["unassalpha"])
+        assert_array_equal(open_scene("a.tif"), pixels)
+
+
 def test_a_fourth_band_that_may_be_either_is_left_to_the_user(colours):
     colours[7:, :, 3] = 255
     Image.fromarray(colours).save("a.tif")

@@ -57,7 +57,8 @@ class Band:
 
     def read(self, window: Region) -> np.ndarray:
         """Return the values, with NaN where there are none."""
-        values = self.scale(stored := self.stored(window))
+        stored = self.stored(window)
+        values = self.scale(stored)
         return values if self.no_data is None else np.where(self.is_gap(stored), np.nan, values)
 
     def scale(self, stored: np.ndarray) -> np.ndarray:
@@ -107,7 +108,8 @@ def read_envi_header(path: Path) -> dict[str, float]:
     """Return the fields that say how to read a single band."""
     fields = {}
     for key, listed, plain in _ENVI_FIELD.findall(path.read_text("latin-1").lower()):
-        if (key := key.strip()) in _ENVI_NUMBERS:
+        key = key.strip()
+        if key in _ENVI_NUMBERS:
             fields[key] = number(listed or plain, key, path, _ENVI_NUMBERS[key])
     if not fields:
         raise ValueError(
@@ -119,7 +121,8 @@ def read_envi_header(path: Path) -> dict[str, float]:
 
 def envi_band(path: Path, shape: tuple[int, int], header: dict[str, float]) -> RawBand:
     """Describe the file by its header's fields."""
-    if (code := int(header.get("data type", 4))) not in _ENVI_TYPES:
+    code = int(header.get("data type", 4))
+    if code not in _ENVI_TYPES:
         raise ValueError(f"{path} has ENVI data type {code}. Export it as float32, type 4.")
     return RawBand(
         path=path,

@@ -42,7 +42,8 @@ def require(module: str) -> Any:
 
 def locate(name: str | os.PathLike[str]) -> Path | str:
     """Return an absolute path, or else GDAL's own name for a part of a file or an archive."""
-    if (path := Path(name).expanduser().absolute()).exists():
+    path = Path(name).expanduser().absolute()
+    if path.exists():
         return path
     if re.match(r"/vsi|\w\w+:", os.fspath(name)):
         return os.fspath(name)

@@ -167,8 +167,8 @@ def _encode(classes: np.ndarray, gap: Any, block: Any) -> np.ndarray:
         encode = functools.partial(_encode, classes, gap)
         return block.map_blocks(encode, meta=np.empty((0, 0), "u1")).compute()
     (codes,), found, _ = _number(block, gap)
-    if strangers := found[~np.isin(found, classes)].tolist():
-        raise ValueError(f"The map holds {strangers[0]!r}, which classes lacks. Leave classes out.")
+    if unknown := found[~np.isin(found, classes)].tolist():
+        raise ValueError(f"The map holds {unknown[0]!r}, which classes lacks. Leave classes out.")
     return np.append(0, 1 + classes.searchsorted(found)).astype(np.uint8)[codes]
 
 

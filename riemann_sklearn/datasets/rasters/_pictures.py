@@ -70,7 +70,9 @@ def read_other_picture(path: Path, alpha: bool | str, is_located: bool) -> tuple
     """Do the same with OpenImageIO for what GDAL lacks, such as OpenEXR, or misreads."""
     stored, channel, orientation = read_stored(path)
     pixels = stored.astype("f4")
-    if channel is not None and is_transparency(stored[..., channel], alpha, path):
+    if channel is not None and alpha == "auto":
+        alpha = is_transparency(stored[..., channel], stored[..., 0], path)
+    if channel is not None and alpha:
         pixels = np.delete(pixels, channel, axis=2)
         pixels[stored[..., channel] == 0] = np.nan
     bands = _decoded(

@@ -44,11 +44,7 @@ def raster_bands(path: Any, alpha: bool | str = "auto") -> list[RasterBand]:
     """Describe the bands of a file that hold data. `alpha` is as for `open_scene`."""
     with open_raster(path) as file:
         check_whole(file)
-        flagged, transparency = alpha_band(file), None
-        # Evenly spaced rows will do, and spare reading most of a large file.
-        shape = min(file.height, 64), min(file.width, 4096)
-        if flagged and is_transparency(file.read(flagged, out_shape=shape), alpha, path):
-            transparency = flagged
+        transparency = _find_transparency(file, alpha, path)
         # A PNG's transparent colour is a mask, and no no-data value of each band.
         is_colour = {"nodata", "per_dataset"} <= _mask_flags(file)
         facts = file.dtypes, file.scales, file.offsets, file.nodatavals, file.descriptions
@@ -69,16 +65,21 @@ def raster_bands(path: Any, alpha: bool | str = "auto") -> list[RasterBand]:
         ]
 
 
-def alpha_band(file: Any) -> int | None:
-    """Return the band that a file calls alpha. GDAL so calls any fourth band of bytes."""
-    return next((k for k, kind in enumerate(file.colorinterp[1:], 2) if kind.name == "alpha"), None)
+def _find_transparency(file: Any, alpha: bool | str, path: Path) -> int | None:
+    kinds = [kind.name for kind in file.colorinterp]
+    if "alpha" not in kinds[1:]:
+        return None
+    index = kinds.index("alpha", 1) + 1
+    if alpha == "auto":  # Evenly spaced rows will do, and spare reading most of a large file.
+        shape = min(file.height, 64), min(file.width, 4096)
+        alpha = is_transparency(*(file.read(k, out_shape=shape) for k in (index, 1)), path)
+    return index if alpha else None
 
 
-def is_transparency(values: np.ndarray, alpha: bool | str, path: Path) -> bool:
-    """Tell whether a band that is called alpha is that, or else data."""
-    if alpha != "auto":
-        return bool(alpha)
-    visible = values[values > 0]
+def is_transparency(values: np.ndarray, first_band: np.ndarray, path: Path) -> bool:
+    """Tell whether a band that is called alpha is that. GDAL so calls any fourth band of bytes."""
+    # A margin has one value in all bands, and would pass for opaque.
+    visible = values[(values != 0) & (values != first_band) & np.isfinite(values)]
     if not visible.size or visible.min() == visible.max():
         return True
     partial = np.mean(visible < (255 if values.dtype == np.uint8 else visible.max()))

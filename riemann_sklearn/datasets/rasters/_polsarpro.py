@@ -236,7 +236,8 @@ class Folder:
         by_config = _POLARIZATIONS.get(self.config.get("polartype", ""), DUAL)
         pair = _POLARIZATIONS.get(self.path.name.lower(), by_config)
         if self.names <= set(_CHANNELS):
-            channels = names if (names := tuple(sorted(self.names))) in _PAIRS else _CHANNELS
+            names = tuple(sorted(self.names))
+            channels = names if names in _PAIRS else _CHANNELS
             polarization = _PAIRS.get(channels, QUAD) or pair
             is_bistatic = self.config.get("polarcase") == "bistatic"
             bands = list(map(self.band, channels))

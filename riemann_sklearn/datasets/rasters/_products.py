@@ -73,8 +73,9 @@ def matrix_product(
 
     `pair` is the polarisation if there are two channels.
     """
-    matches = [match for name in names if (match := ELEMENT.fullmatch(name))]
-    if len(letters := {match[1].upper() for match in matches}) > 1:
+    matches = list(filter(None, map(ELEMENT.fullmatch, names)))
+    letters = {match[1].upper() for match in matches}
+    if len(letters) > 1:
         raise ValueError(f"{source} holds both T and C elements. Give each matrix its own folder.")
     letter, m = letters.pop(), max(2, *(int(match[3]) for match in matches))
     bands: list[Band] = []

@@ -98,8 +98,8 @@ def open_scene(
     for one, scene in zip(paths, scenes if polarization else [], strict=False):
         if "polarization" not in scene.attrs:
             raise ValueError(f"{one} is an image, so it has no polarization.")
-        if (polarization == QUAD) != ((m := scene.shape[-1]) > 2):
-            raise ValueError(f"{one} has {m} channels, so it cannot be {polarization}.")
+        if (polarization == QUAD) != (scene.shape[-1] > 2):
+            raise ValueError(f"{one} has {scene.shape[-1]} channels, so it is not {polarization}.")
         scene.attrs["polarization"] = polarization
     if scenes[1:]:
         return stack(scenes, list(map(str, paths)))

@@ -89,7 +89,8 @@ def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Mark
     is_usable = has_place & shapes[field].notna() & (shapes[field] != "")
     if not is_usable.any():
         raise ValueError(f"No shape of {name} has both a place and a {field}. Fill that field in.")
-    if len(lost := np.flatnonzero(~is_usable)):
+    lost = np.flatnonzero(~is_usable)
+    if len(lost):
         warnings.warn(
             f"Left out {len(lost):,} of the shapes of {name}, which have no place or no {field}; "
             f"the first is in row {lost[0]}.",
