@@ -87,10 +87,8 @@ def run(options: argparse.Namespace) -> None:
     paths = options.scenes
     maps, probabilities = (_result_paths(p, paths) for p in (options.output, options.probabilities))
     _check_results(options, maps, probabilities)
-    are_chips = _has_chips(options)
-    scenes = [
-        _open(files, options.alpha) for files in ([[p] for p in paths] if are_chips else [paths])
-    ]
+    files_of_scenes = [[path] for path in paths] if _has_chips(options) else [paths]
+    scenes = [_open(files, options.alpha) for files in files_of_scenes]
     model = _load(options.model) if options.model else SceneClassifier(random_state=0)
     model.set_params(n_jobs=options.jobs, allow_unfamiliar=options.allow_unfamiliar)
     if options.decibels != "auto":
@@ -163,9 +161,8 @@ def _check_results(
         raise ValueError("The name of the file for --probabilities must end in .tif.")
     files = [file for path in [*maps, *probabilities] for file in map_files(path)]
     files += [options.save] if options.save else []
-    folders = [
-        p for p in (options.output, options.probabilities) if _is_folder(p) and not p.is_dir()
-    ]
+    targets = options.output, options.probabilities
+    folders = [path for path in targets if _is_folder(path) and not path.is_dir()]  # The new ones.
     # Windows and macOS ignore letter case.
     if len({str(path.resolve()).casefold() for path in files + folders}) < len(files + folders):
         raise ValueError(

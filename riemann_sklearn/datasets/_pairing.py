@@ -17,6 +17,11 @@ def pair_by_name(chips: Sequence[Any], labels: Sequence[Any]) -> list[Any]:
     if not all(isinstance(name, str | os.PathLike) for name in [*chips, *labels]):
         return list(labels)
     chip_keys, label_keys = _distinguishing_words(chips), _distinguishing_words(labels)
+    # Names may end in more words than it takes to tell them apart, such as a chip's date.
+    length = min(map(len, chip_keys + label_keys))
+    short = [[key[:length] for key in keys] for keys in (chip_keys, label_keys)]
+    if all(len(set(keys)) == len(keys) for keys in short):
+        chip_keys, label_keys = short
     labels_of = dict(zip(label_keys, labels, strict=True))
     if len(labels_of) < len(labels) or len(set(chip_keys)) < len(chips):
         return list(labels)

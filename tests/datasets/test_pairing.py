@@ -14,6 +14,7 @@ from riemann_sklearn.datasets._pairing import pair_by_name
         ("Tile {row}/images/part_{k}.jpg", "Tile {row}/masks/part_{k}.png"),
         ("r{row}_c{k}.tif", "label_r{row}_c{k}_v2.tif"),
         ("{name}/image.tif", "{name}/labels.gpkg"),
+        ("img{k}_20{k}0501.tif", "img{k}.png"),
         ("{name}.tif", "{name}-labels.shp"),
     ],
 )

@@ -154,3 +154,18 @@ def test_a_dim_file_that_is_not_snap_s_goes_to_gdal(colours):
         </Data_File></Data_Access></Dimap_Document>"""
     )
     assert_array_equal(open_scene("METADATA.DIM"), colours[..., :1])
+
+
+def test_a_mask_of_one_band(colours):
+    write_tiff("a.tif", [colours[..., 0]], ["a"])
+    write_tiff("mask.tif", [np.uint8(255 * ~IS_GAP)])
+    source = '<SimpleSource><SourceFilename relativeToVRT="1">{}</SourceFilename></SimpleSource>'
+    band = '<VRTRasterBand dataType="{}">{}</VRTRasterBand>'
+    mask = f"<MaskBand>{band.format('Byte', source.format('mask.tif'))}</MaskBand>"
+    bands = [band.format("Int16", source.format("a.tif") + own) for own in ("", mask)]
+    Path("a.vrt").write_text(
+        f'<VRTDataset rasterXSize="30" rasterYSize="20">{"".join(bands)}</VRTDataset>'
+    )
+    assert_array_equal(
+        open_scene("a.vrt"), np.dstack([colours[..., 0], with_gaps(colours[..., 0])])
+    )

@@ -72,7 +72,8 @@ def _find_transparency(file: Any, alpha: bool | str, path: Path) -> int | None:
     index = kinds.index("alpha", 1) + 1
     if alpha == "auto":  # Evenly spaced rows will do, and spare reading most of a large file.
         shape = min(file.height, 64), min(file.width, 4096)
-        alpha = is_transparency(*(file.read(k, out_shape=shape) for k in (index, 1)), path)
+        values, first_band = (file.read(k, out_shape=shape) for k in (index, 1))
+        alpha = is_transparency(values, first_band, path)
     return index if alpha else None
 
 
@@ -102,7 +103,9 @@ def read_palette(file: Any) -> np.ndarray | None:
 
 
 def _mask_flags(file: Any) -> set[str]:
-    return {flag.name for flag in file.mask_flag_enums[0]}
+    """Return the kind of mask of the first band that has one, or else all_valid."""
+    kinds = ({flag.name for flag in flags} for flags in file.mask_flag_enums)
+    return next((kind for kind in kinds if kind != {"all_valid"}), {"all_valid"})
 
 
 def read_planes(file: Any, bands: list[Any], window: Region) -> tuple[list[np.ndarray], np.ndarray]:

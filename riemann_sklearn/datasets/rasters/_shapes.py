@@ -123,9 +123,9 @@ def _tidy(label: Any) -> Any:
 def _across_antimeridian(parts: np.ndarray, grid: Grid, shape: tuple[int, int]) -> np.ndarray:
     """Give shapes the longitudes that the scene has for their ground, such as 181° for -179°."""
     shapely = require("shapely")
-    moved = shapely.transform(
-        parts, lambda p: np.c_[longitudes_near(grid, shape, p[:, 0]), p[:, 1]]
-    )
+    points = shapely.get_coordinates(parts)
+    points[:, 0] = longitudes_near(grid, shape, points[:, 0])
+    moved = shapely.set_coordinates(parts.copy(), points)
     before, after = (np.ptp(shapely.bounds(one)[:, ::2], axis=1) for one in (parts, moved))
     # That would tear a shape on the far side of the Earth, and fold one that spans much of it.
     return np.where((after < 90) & (before < 360), moved, parts)
