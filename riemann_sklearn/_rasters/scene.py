@@ -184,14 +184,6 @@ class Scene:
                 + (CHANNELS_LAST if is_transposed else "")
             )
 
-    def split_dates(self) -> list[Scene]:
-        """Return a scene for each date."""
-        if self.n_dates == 1:
-            return [self]
-        size = self.data.shape[2] // self.n_dates
-        parts = [slice(k * size, (k + 1) * size) for k in range(self.n_dates)]
-        return [replace(self._channels(part), n_dates=1) for part in parts]
-
     def aligned(self, target: Scene, names: str) -> Scene:
         """Return this scene on the target's grid, with NaN where it does not reach.
 
@@ -353,15 +345,6 @@ def as_scene(scene: Any, name: str = "scene", max_channels: int = MAX_CHANNELS) 
             f"of matrices is {max_channels}. Rows and columns must be the first two axes."
         )
     return given
-
-
-def as_dates(dates: Any) -> list[Scene]:
-    """Return a scene for each date of a list or a time axis, on the first one's grid and bands."""
-    first, *later = (date for one in as_list(dates) for date in as_scene(one).split_dates())
-    later = [date.with_bands(first.bands, "the first date") for date in later]
-    for date in later:
-        date.check_kind(first.pixel_shape, first.polarization, "the first date")
-    return [first, *(date.aligned(first, f"Dates 1 and {k}") for k, date in enumerate(later, 2))]
 
 
 def as_pixels(block: Any) -> np.ndarray:

@@ -11,13 +11,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from riemann_sklearn._rasters import grids
 from riemann_sklearn._rasters.labels import encode_labels, label_table
-from riemann_sklearn._rasters.scene import WindowReader, as_dates, as_scene
+from riemann_sklearn._rasters.scene import WindowReader, as_scene
 
 DECLARED = "masked or empty pixels"
 
 
 def pixels(scene):
     return scene.read([np.s_[:, :]])[0]
+
+
+def aligned(first, second):
+    return as_scene(second).aligned(as_scene(first), "Dates 1 and 2")
 
 
 def placed(values, left=5e5, top=5e6, step=10.0, crs="EPSG:32632"):
@@ -52,11 +56,26 @@ def test_every_form_of_a_series_is_the_same_scene(cube, form):
     assert_array_equal(
         pixels(scene.with_bands(["vv", "RED"])), cube.values[..., ::-1].reshape(5, 7, 6)
     )
-    assert_array_equal(
-        [pixels(date) for date in as_dates(form(cube))], np.moveaxis(cube.values, 2, 0)
-    )
     with pytest.raises(ValueError, match="lacks the band nir"):
         scene.with_bands(["red", "nir"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("20200501_{}", "20210630T101031_20210630T101500_T32UPU_{}"),
+        ("LC08_044034_20140318_{}", "LC09_044034_20220101_{}"),
+        ("0_{}", "1_{}"),
+        ("{}_2020-05-01", "{}_02Jan2021"),
+        ("{}_2020", "{}"),
+    ],
+)
+def test_bands_are_matched_without_their_dates(cube, first, second):
+    scene = as_scene(cube.assign_coords(band=[first.format(name) for name in ("B4", "B8")]))
+    found = scene.with_bands([second.format(name) for name in ("B8", "B4")])
+    assert_array_equal(pixels(found), cube.values[..., ::-1].reshape(5, 7, 6))
+    with pytest.raises(ValueError, match="lacks the band"):
+        scene.with_bands([second.format(name) for name in ("B8A", "B4")])
 
 
 def test_rioxarray_s_names_follow_a_selection_of_bands():
@@ -91,7 +110,7 @@ def test_grids_are_aligned_as_gdal_does_it(rng, monkeypatch, is_lazy, left, step
     )
     expected = second[..., 0].rio.write_nodata(np.nan).rio.reproject_match(first)
     second = second.sortby("y")
-    found = as_dates([first, second.chunk(7) if is_lazy else second])[1]
+    found = aligned(first, second.chunk(7) if is_lazy else second)
     assert_array_equal(pixels(found)[..., 0], expected)
     assert isinstance(found.data, da.Array) == is_lazy
 
@@ -99,7 +118,7 @@ def test_grids_are_aligned_as_gdal_does_it(rng, monkeypatch, is_lazy, left, step
 def test_matrices_in_another_coordinate_system(rng):
     first = placed(rng.random((20, 30, 1, 1)))
     second = first[..., 0, 0].rio.reproject("EPSG:4326", shape=(100, 150), nodata=np.nan)
-    found = as_dates([first, second.expand_dims(["i", "j"], [2, 3])])[1]
+    found = aligned(first, second.expand_dims(["i", "j"], [2, 3]))
     assert_array_equal(pixels(found)[:, :, 0], first)
 
 
@@ -109,16 +128,16 @@ def test_rotated_grids_are_aligned_by_their_transforms(rng):
         xr.DataArray(part, dims=("y", "x")).rio.write_crs(32632).rio.write_transform(transform)
         for part, transform in [(values[2:, 3:], turn * turn.translation(3, 2)), (values, turn)]
     )
-    assert_array_equal(pixels(as_dates([first, second])[1])[..., 0], values[2:, 3:])
+    assert_array_equal(pixels(aligned(first, second))[..., 0], values[2:, 3:])
 
 
 def test_what_cannot_be_aligned_is_refused_and_the_advice_works():
     here, there = placed(np.ones((4, 4))), placed(np.ones((4, 4)), left=6e5)
     with pytest.raises(ValueError, match=r"Dates 1 and 2 do not cover.*array\.values"):
-        as_dates([here, there])
-    assert len(as_dates([here, there.values])) == 2
+        aligned(here, there)
+    assert aligned(here, there.values).shape == (4, 4)
     with pytest.raises(ValueError, match="4 x 4 and 3 x 4 pixels"):
-        as_dates([here, there.values[1:]])
+        aligned(here, there.values[1:])
 
 
 def test_indices_are_no_ground():
