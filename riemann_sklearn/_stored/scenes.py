@@ -58,7 +58,7 @@ def _split_off_features_and_gallery(model: Any) -> None:
     gallery.gallery_ = local @ model.whitening_
     gallery.gallery_[:, -1] = np.sqrt(features.spread_)
     gallery.distance_limit_, gallery.offset_ = limit, 0.0
-    gallery.n_features_in_ = model.whitening_.shape[1]
+    gallery.n_features_in_, model.refusal_limit_ = model.whitening_.shape[1], -np.log(3)
 
 
 def _whitening(features: Any, local: np.ndarray) -> np.ndarray:

@@ -42,18 +42,23 @@ _IMAGE_CAUSES = (
 
 def fit_gallery(
     features: SceneFeatures, pixels: TrainingPixels
-) -> tuple[NearestGallery, np.ndarray]:
-    """Return a gallery of training pixels and of places all over the scenes, and its whitening."""
+) -> tuple[NearestGallery, np.ndarray, float]:
+    """Return a gallery of training pixels and of places all over the scenes.
+
+    Its whitening follows, and the familiarity below which a scene is refused.
+    """
     kept = spread_rows(len(pixels.y), _GALLERY)
     places, anywhere = _sample(features, pixels.scenes)
     neighbours = KDTree(pixels.points.take(kept).coordinates()).query(places.coordinates())[1]
     groups = pixels.groups[np.append(kept, kept[neighbours])]
     local = np.vstack([pixels.local[kept], anywhere])
-    matrix = whitening(local, features.description_)
-    return NearestGallery(false_alarm_rate=0.01).fit(local @ matrix, groups=groups), matrix
+    matrix = _whitening(local, features.description_)
+    gallery = NearestGallery(false_alarm_rate=0.01).fit(local @ matrix, groups=groups)
+    # A scene may also drift by as much as its classes vary, however dense the gallery is.
+    return gallery, matrix, -np.log(_REFUSAL * (1 + features.spread_ / gallery.distance_limit_))
 
 
-def whitening(local: np.ndarray, description: str) -> np.ndarray:
+def _whitening(local: np.ndarray, description: str) -> np.ndarray:
     """Return the matrix (d + 1, d + 1) that partly whitens local features (n, d + 1).
 
     A change of basis or of band order shows in the directions in which the guides vary little.
@@ -88,7 +93,7 @@ def check_familiar(model: SceneClassifier, scene: Scene) -> None:
         f"{_IMAGE_CAUSES if scene.is_image else _MATRIX_CAUSES}. Prepare it as those were, or "
         "label a part of it and train on that too."
     )
-    if median < -np.log(_REFUSAL):
+    if median < model.refusal_limit_:
         raise ValueError(f"{advice} Or set allow_unfamiliar=True (--allow-unfamiliar).")
     if median < 0:
         warnings.warn(f"{advice} It is mapped anyway.", UnfamiliarWarning, stacklevel=4)

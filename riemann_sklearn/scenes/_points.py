@@ -46,12 +46,6 @@ class Points(NamedTuple):
         return found
 
 
-def count_classes(codes: np.ndarray) -> np.ndarray:
-    """Return the pixels (256,) of each code, with none for the unlabelled."""
-    rows = (codes[part] for part in chunks(len(codes), codes.shape[1], multiple=1))
-    return np.sum([np.bincount(part[part > 0], minlength=256) for part in rows], axis=0)
-
-
 def share_out(classes: np.ndarray, total: int, rng: np.random.Generator) -> np.ndarray:
     """Return up to `total` random indices, class by class, and equally many of each if possible."""
     shares = enumerate(fair_shares(np.bincount(classes), total))
@@ -61,8 +55,8 @@ def share_out(classes: np.ndarray, total: int, rng: np.random.Generator) -> np.n
 
 def draw_labelled(
     rasters: list[np.ndarray], n_classes: int, total: int, rng: np.random.Generator
-) -> Points:
-    """Draw up to `total` pixels of rasters whose classes count from 1. Small classes keep all."""
+) -> tuple[Points, np.ndarray]:
+    """Draw up to `total` pixels of rasters whose classes count from 1, and count all of each."""
     strips = [
         (index, rows.start, raster[rows])
         for index, raster in enumerate(rasters)
@@ -78,7 +72,7 @@ def draw_labelled(
             if len(own):
                 rows, columns = np.divmod(np.flatnonzero(strip == k + 1)[own - end], strip.shape[1])
                 points.append(np.broadcast_arrays(index, rows + top, columns, k))
-    return Points(*np.hstack(points))
+    return Points(*np.hstack(points)), counts.sum(axis=1)
 
 
 def draw_anywhere(scenes: list[Scene], total: int, rng: np.random.Generator) -> Points:

@@ -8,16 +8,13 @@ import numpy as np
 
 from ..classification._labels import weigh_classes
 from ._mapping import classify
-from ._points import count_classes
 from .features import TrainingPixels
 
 if TYPE_CHECKING:
     from .classifier import SceneClassifier
 
-#: Ground within this many pixels of a label counts as labelled.
-_RADIUS = 4
-#: The steps of EM. With twenty, the classifier's errors cost North Carolina 10 points of IoU.
-_STEPS = 3
+#: Added to an estimated share, so that a class that no drawn pixel shows can still be mapped.
+_LEAST_SHARE = 1e-4
 
 
 def class_weights(model: SceneClassifier, pixels: TrainingPixels) -> np.ndarray:
@@ -29,33 +26,13 @@ def class_weights(model: SceneClassifier, pixels: TrainingPixels) -> np.ndarray:
     asked, count = model.class_weight, len(model.classes_)
     if isinstance(asked, dict):
         return weigh_classes(asked, model.classes_, np.arange(count), np.ones(count))
-    if asked == "balanced" or not len(pixels.nearby_X):
+    if asked == "balanced" or not len(pixels.nearby):
         return np.ones(count)
-    counts = np.sum(list(map(count_classes, pixels.codes)), axis=0)[1 : count + 1]
-    shares = counts / counts.sum()
+    shares = pixels.label_counts / pixels.label_counts.sum()
     if asked == "auto":
-        covered = np.mean(
-            [
-                _is_near_labels(pixels.codes[i], y, x)
-                for i, y, x, _ in zip(*pixels.nearby, strict=True)
-            ]
-        )
-        shares = covered * shares + (1 - covered) * _estimate_shares(
-            classify(model, pixels.nearby_X)
-        )
+        # One step of EM (Saerens and others, 2002), from halfway between the labels' shares and
+        # equal ones. Further steps follow the classifier's errors, and lose rare classes.
+        posteriors = np.sqrt(shares)[:, None] * classify(model, pixels.nearby)
+        estimate = (posteriors / posteriors.sum(axis=0)).mean(axis=1) + _LEAST_SHARE
+        shares = pixels.coverage * shares + (1 - pixels.coverage) * estimate
     return np.sqrt(shares)
-
-
-def _is_near_labels(codes: np.ndarray, row: int, column: int) -> bool:
-    top, left = max(row - _RADIUS, 0), max(column - _RADIUS, 0)
-    return bool(codes[top : row + _RADIUS, left : column + _RADIUS].any())
-
-
-def _estimate_shares(probabilities: np.ndarray) -> np.ndarray:
-    """Return the shares among samples with these probabilities (K, n) under equal priors, by EM."""
-    shares = np.ones(len(probabilities))
-    for _ in range(_STEPS):
-        posteriors = shares[:, None] * probabilities
-        pseudo_count = 0.1 / posteriors.shape[1]
-        shares = (posteriors / posteriors.sum(axis=0)).mean(axis=1) + pseudo_count
-    return shares

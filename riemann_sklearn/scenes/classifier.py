@@ -141,6 +141,8 @@ class SceneClassifier(StackEstimator):
         It holds the local means and roughness of some training cells, and gives the familiarity.
     whitening_ : ndarray of shape (d + 1, p)
         What those are multiplied by for the gallery.
+    refusal_limit_ : float
+        The median familiarity below which a scene is refused.
     least_trust_ : float
         The least weight of the model in an unfamiliar pixel's probabilities.
 
@@ -276,7 +278,7 @@ class SceneClassifier(StackEstimator):
         self.tolerances_ = defaults.tolerance * spreads
         self.smoothing_ = self._smoothing_width(defaults.smoothing, pixels)
         self.temperature_ = _SMOOTHED_TEMPERATURE if self.smoothing_ else 1.0
-        self.gallery_, self.whitening_ = _familiarity.fit_gallery(features, pixels)
+        self.gallery_, self.whitening_, self.refusal_limit_ = _familiarity.fit_gallery(features, pixels)
         self.least_trust_ = _LEAST_TRUST
 
         X, y, groups = pixels.X, pixels.y, pixels.groups

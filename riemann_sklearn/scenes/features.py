@@ -62,12 +62,13 @@ class TrainingPixels(NamedTuple):
     #: Their `scenes`, `rows` and `columns`, and their local features (n, d + 1).
     points: Points
     local: np.ndarray
-    #: Random pixels from around the labels, and their features (k, D).
-    nearby: Points
-    nearby_X: np.ndarray
-    #: The scenes with the model's bands and units, and their labels: 0, or a class's index plus 1.
+    #: The features (k, D) of random pixels from around the labels.
+    nearby: np.ndarray
+    #: The share of those pixels that is labelled, and the number (K,) of all labels of each class.
+    coverage: float
+    label_counts: np.ndarray
+    #: The scenes, with the model's bands and with radar bands in decibels.
     scenes: list[Scene]
-    codes: list[np.ndarray]
 
 
 class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None):
@@ -292,7 +293,8 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
         if labels is None:
             codes = [np.broadcast_to(np.uint8(1), scene.shape) for scene in scenes]
             self.classes_, self.unlabelled_ = np.zeros(0, int), "everything"
-            points, candidates = draw_anywhere(scenes, self.max_samples, rng), candidates[-1:]
+            points, counts = draw_anywhere(scenes, self.max_samples, rng), np.zeros(0, int)
+            candidates = candidates[-1:]
         else:
             codes, self.classes_, self.unlabelled_ = encode_labels(labels, scenes, self.unlabelled)
             if len(self.classes_) < 2:
@@ -301,7 +303,7 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
                     f"unlabelled is {self.unlabelled_}. Label more classes, or set `unlabelled`. "
                     "To find clusters, pass no labels."
                 )
-            points = draw_labelled(codes, len(self.classes_), self.max_samples, rng)
+            points, counts = draw_labelled(codes, len(self.classes_), self.max_samples, rng)
             points = Points(*np.hstack([points, draw_nearby(scenes, points, _NEARBY, rng)]))
         ground = find_groups(scenes, labels, codes, groups).rasters
 
@@ -309,16 +311,18 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
             model = copy.copy(self)
             model._learn_cells(name, scenes, points.take(points.classes >= 0), seed)
             found, X, local = describe_points(model, scenes, points)
-            is_labelled = found.classes >= 0
-            found, nearby = found.take(is_labelled), found.take(~is_labelled)
-            if len(lost := np.delete(self.classes_, found.classes[: len(self.classes_) and None])):
+            is_nearby = found.classes < 0
+            coverage = np.count_nonzero(found.values_in(codes)[is_nearby]) / max(is_nearby.sum(), 1)
+            found = found.take(~is_nearby)
+            lost = self.classes_[~np.isin(range(len(counts)), found.classes)]
+            if len(lost):
                 raise ValueError(
                     f"The scene has no data at the pixels of class {lost[0]}. Label others, or "
                     "check that the labels belong to this scene."
                 )
             units = encode_groups(found.values_in(ground), len(found.rows))[1]
-            rest = found, local[is_labelled], nearby, X[~is_labelled], scenes, codes
-            return model, TrainingPixels(X[is_labelled], found.classes, units, *rest)
+            rest = found, local[~is_nearby], X[is_nearby], coverage, counts, scenes
+            return model, TrainingPixels(X[~is_nearby], found.classes, units, *rest)
 
         best, pixels = describe(candidates[0])
         least = _held_out_errors(pixels, seed) if candidates[1:] else None

@@ -43,7 +43,8 @@ def test_shares_are_even_and_use_the_total(counts, total):
 
 def test_drawn_pixels_are_distinct_and_carry_their_label(rng):
     rasters = [rng.choice([0, 1, 2], (900, 700)), np.pad([[3, 3, 1]], 3)]
-    points = draw_labelled(rasters, 3, 302, rng)
+    points, counts = draw_labelled(rasters, 3, 302, rng)
+    assert counts.tolist() == [sum((raster == k).sum() for raster in rasters) for k in (1, 2, 3)]
     assert np.bincount(points.classes).tolist() == [150, 150, 2]
     assert len(set(zip(*points, strict=True))) == 302
     found = [rasters[s][y, x] for s, y, x, _ in zip(*points, strict=True)]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._checks.parameters import check_number
+from ..._linalg.chunks import chunks
 from ..._rasters.frames import is_data_array, rows_first
 from ..._rasters.labels import encode_labels, label_table
 from ..._rasters.scene import Scene
-from ...scenes._points import count_classes
 
 
 def block_splits(
@@ -91,6 +91,12 @@ def block_splits(
     trains = list(map(decode, sides))
     tests = [decode(side * is_shared[side]) for side in sides] if len(untested) else trains
     return [(trains[0], tests[1]), (trains[1], tests[0])]
+
+
+def count_classes(codes: np.ndarray) -> np.ndarray:
+    """Return the pixels (256,) of each code, with none for the unlabelled."""
+    rows = (codes[part] for part in chunks(len(codes), codes.shape[1], multiple=1))
+    return np.sum([np.bincount(part[part > 0], minlength=256) for part in rows], axis=0)
 
 
 def _chessboard(shape: tuple[int, ...], block_size: int, margin: int | None = None) -> np.ndarray:

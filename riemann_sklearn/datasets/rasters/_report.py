@@ -17,7 +17,8 @@ from ..._rasters.labels import encode_labels
 from ..._rasters.scene import as_list, as_scene
 from ..._rasters.tiles import SIDE, squares
 from ...scenes._ground import Groups, find_groups
-from ...scenes._points import count_classes, draw_labelled
+from ...scenes._points import draw_labelled
+from ._blocks import count_classes
 
 #: Each fold is a whole fit and a map. Five gave no truer reports on the benchmark's scenes.
 _FOLDS = 3
@@ -146,7 +147,7 @@ def _splits(
     codes: list[np.ndarray], n_classes: int, ground: Groups
 ) -> Iterator[tuple[list[np.ndarray], list[np.ndarray]]]:
     """Yield the codes to train on and to test, for each fold of the groups."""
-    points = draw_labelled(codes, n_classes, _SAMPLE, np.random.default_rng(0))
+    points = draw_labelled(codes, n_classes, _SAMPLE, np.random.default_rng(0))[0]
     names, groups = encode_groups(points.values_in(ground.rasters), len(points.rows))
     groups, classes = np.divmod(np.unique(groups * n_classes + points.classes), n_classes)
     folds = make_folds(classes, groups, _FOLDS)
