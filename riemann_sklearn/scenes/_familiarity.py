@@ -36,7 +36,7 @@ _CONTRASTS_LEVEL_WEIGHT = 0.1
 _MATRIX_CAUSES = "another calibration, or another basis (C3 for T3); open_scene gives one basis"
 _IMAGE_CAUSES = (
     "another scale (0 to 255 for 0 to 1), an offset, other light, decibels or amplitudes for "
-    "powers, or another band order"
+    "powers, another band order, or a no-data value that is not declared"
 )
 
 

@@ -11,6 +11,8 @@ from .._checks.groups import encode_groups
 from .._checks.parameters import check_number
 from .._rasters.scene import Scene, as_list, as_scene
 
+#: Shapes of fewer pixels are points, several of which may lie in one field. A 3 x 3 plot is one.
+_LEAST_POLYGON = 10
 #: The blocks along the longer side of the labelled area.
 _BLOCKS = 4
 
@@ -45,7 +47,10 @@ def find_groups(
         if sum(own.any() for own in codes) > 1:
             return Groups(list(map(_as_raster, range(len(scenes)), scenes)), "whole chips")
         if getattr(as_list(labels)[0], "attrs", {}).get("drawn_as") == "shapes":
-            return Groups(list(map(_number_shapes, codes)), "whole polygons")
+            shapes = list(map(_number_shapes, codes))
+            sizes = np.concatenate([np.bincount(own[own > 0])[1:] for own in shapes])
+            if np.median(sizes) >= _LEAST_POLYGON:
+                return Groups(shapes, "whole polygons")
         spans = [np.flatnonzero(own.any(axis=axis)) for own in codes for axis in (0, 1)]
         block_size = max((int(np.ptp(s)) for s in spans if len(s)), default=0) // _BLOCKS + 1
     check_number("block_size", block_size, 1, 2**31, integer=True)
@@ -54,9 +59,8 @@ def find_groups(
         rows, columns = (np.arange(length) // block_size for length in own.shape)
         rows = start + rows * (columns[-1] + 1)
         start = rows[-1] + columns[-1] + 1
-        rasters.append(
-            np.add.outer(rows, columns, dtype=np.min_scalar_type(start), casting="unsafe")
-        )
+        dtype = np.min_scalar_type(start)
+        rasters.append(np.add.outer(rows.astype(dtype), columns.astype(dtype)))
     return Groups(rasters, f"blocks of {block_size} x {block_size}", block_size)
 
 

@@ -35,7 +35,7 @@ def with_other_lights(
 
     trial = np.sort(share_out(y[::2], TRIAL_SAMPLES, np.random.default_rng(seed)))
     plain, both = 2 * trial, np.add.outer(2 * trial, [0, 1]).ravel()
-    without, within = (held_out_errors(X[r], y[r], groups[r], seed) for r in (plain, both))
+    without, within = (held_out_errors(X[r], y[r], groups[r]) for r in (plain, both))
     if within[::2].mean() - without.mean() > _BEARABLE_LOSS:
         return pixels.X, pixels.y, pixels.groups
     return X, y, groups

@@ -22,7 +22,7 @@ from . import _familiarity, _mapping
 from ._cells import MATRIX_CELL
 from ._clusters import find_clusters
 from ._decibels import holds_decibels, in_decibels
-from ._describing import conform
+from ._describing import conform, is_picture
 from ._filtering import TEXTURE_CELL
 from ._last_step import fit_landmarks
 from ._lighting import with_other_lights
@@ -44,15 +44,15 @@ class _Defaults(NamedTuple):
 
 
 _DEFAULTS = {
-    1: _Defaults(smoothing=8, tolerance=2.0, alpha=0.1),
+    1: _Defaults(smoothing=8, tolerance=2.0, alpha=0.2),
     MATRIX_CELL: _Defaults(smoothing=64, tolerance=2.0, alpha=0.01),
     TEXTURE_CELL: _Defaults(smoothing=128, tolerance=4.0, alpha=0.01),
 }
 #: Smoothing corrects errors, but blurs the probabilities. This brings their mean back to the
 #: accuracy on the benchmark's scenes, from up to 20 points below it.
 _SMOOTHED_TEMPERATURE = 0.6
-#: The default classifier's landmarks: for each class, at least, and at most.
-_LANDMARKS, _LEAST_LANDMARKS, _MOST_LANDMARKS = 40, 300, 1200
+#: The default classifier's landmarks: for each class, and the least and most in all.
+_LANDMARKS, _LANDMARK_RANGE = 40, (300, 1200)
 #: With less, single precision would lose the order of the classes.
 _LEAST_TRUST = 1e-3
 
@@ -278,16 +278,25 @@ class SceneClassifier(StackEstimator):
         self.tolerances_ = defaults.tolerance * spreads
         self.smoothing_ = self._smoothing_width(defaults.smoothing, pixels)
         self.temperature_ = _SMOOTHED_TEMPERATURE if self.smoothing_ else 1.0
-        self.gallery_, self.whitening_, self.refusal_limit_ = _familiarity.fit_gallery(features, pixels)
+        self.gallery_, self.whitening_, self.refusal_limit_ = _familiarity.fit_gallery(
+            features, pixels
+        )
         self.least_trust_ = _LEAST_TRUST
 
         X, y, groups = pixels.X, pixels.y, pixels.groups
         if labels is not None and features.description_ == "textures":
             X, y, groups = with_other_lights(features, pixels, seed)
         if self.classifier is None:
-            count = int(np.clip(_LANDMARKS * len(self.classes_), _LEAST_LANDMARKS, _MOST_LANDMARKS))
             self.classifier_, self.factors_ = fit_landmarks(
-                X, y, groups, count, defaults.alpha, seed
+                X,
+                y,
+                groups,
+                n_landmarks=int(np.clip(_LANDMARKS * len(self.classes_), *_LANDMARK_RANGE)),
+                alpha=defaults.alpha,
+                # A picture's features all follow its brightness. Whitening gains them a point or
+                # two of IoU, and costs scenes of many bands as much.
+                whitening=float(is_picture(features)),
+                random_state=seed,
             )
         else:
             X, self.factors_ = (

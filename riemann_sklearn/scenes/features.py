@@ -28,11 +28,12 @@ from . import _survey
 from ._cells import MATRIX_CELL, encode
 from ._clusters import find_clusters
 from ._decibels import in_decibels, learn_decibels
-from ._describing import conform, describe_points, describe_tile, reach
+from ._describing import conform, describe_points, describe_tile, is_picture, reach
 from ._filtering import TEXTURE_CELL
 from ._ground import find_groups
-from ._last_step import TRIAL_SAMPLES, held_out_errors
-from ._points import Points, draw_anywhere, draw_labelled, draw_nearby, share_out
+from ._last_step import choose_description
+from ._points import Points, draw_anywhere, draw_labelled, draw_nearby
+from ._shapes import N_FEATURES
 from ._windows import levels_of, width_of
 
 #: Each description's side of a cell and default windows, in pixels, from the plainest on.
@@ -47,9 +48,6 @@ _DESCRIPTIONS = {
 _BOUND = 12.0
 #: The pixels from around the labels that tell the classes' shares, each to about two points.
 _NEARBY = 1000
-#: By how much a later description must lower the held-out Brier score, with two standard
-#: errors to spare. The earlier ones rely less on a pixel's surroundings, which may change.
-_LEAST_GAIN = 0.005
 
 
 class TrainingPixels(NamedTuple):
@@ -307,7 +305,10 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
             points = Points(*np.hstack([points, draw_nearby(scenes, points, _NEARBY, rng)]))
         ground = find_groups(scenes, labels, codes, groups).rasters
 
+        @functools.cache
         def describe(name: str) -> tuple[Self, TrainingPixels]:
+            if name in ("bands", "contrasts") and "shapes" in candidates:
+                return _part_of_shapes(name, *describe("shapes"))
             model = copy.copy(self)
             model._learn_cells(name, scenes, points.take(points.classes >= 0), seed)
             found, X, local = describe_points(model, scenes, points)
@@ -324,14 +325,10 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
             rest = found, local[~is_nearby], X[is_nearby], coverage, counts, scenes
             return model, TrainingPixels(X[~is_nearby], found.classes, units, *rest)
 
-        best, pixels = describe(candidates[0])
-        least = _held_out_errors(pixels, seed) if candidates[1:] else None
-        for name in candidates[1:]:
-            rival, rival_pixels = describe(name)
-            errors = _held_out_errors(rival_pixels, seed)
-            gains = least - errors
-            if gains.mean() - 2 * gains.std() / np.sqrt(len(gains)) > _LEAST_GAIN:
-                best, pixels, least = rival, rival_pixels, errors
+        name = candidates[0]
+        if candidates[1:]:
+            name = choose_description({name: describe(name)[1] for name in candidates}, seed)
+        best, pixels = describe(name)
         vars(self).update(vars(best))
         return pixels
 
@@ -373,8 +370,7 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
             check_choice("For this scene, description", name, ("auto", *possible))
         if "auto" not in asked:
             return [name for name in possible if name in asked]
-        is_picture = self.pixel_shape_ in ((1,), (3,)) and self.n_dates_ == 1
-        return possible if is_picture and not self.radar_channels_.any() else possible[:1]
+        return possible if is_picture(self) else possible[:1]
 
     def _learn_cells(self, name: str, scenes: list[Scene], points: Points, seed: int) -> None:
         """Learn to make the features of a description, from small patches around some points."""
@@ -404,7 +400,8 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
             self.spread_ = float(_survey.class_spreads(guides, classes, self.noise_).mean())
 
 
-def _held_out_errors(pixels: TrainingPixels, seed: int) -> np.ndarray:
-    """Return the Brier scores of some of the pixels, by a small classifier."""
-    some = np.sort(share_out(pixels.y, TRIAL_SAMPLES, np.random.default_rng(seed)))
-    return held_out_errors(pixels.X[some], pixels.y[some], pixels.groups[some], seed)
+def _part_of_shapes(name: str, shapes: Any, pixels: TrainingPixels) -> tuple[Any, TrainingPixels]:
+    """Return the model and the pixels of a description whose features are among the shapes'."""
+    model, n_means = copy.copy(shapes), len(shapes.windows_) * (pixels.local.shape[1] - 1)
+    model.description_, kept = name, np.s_[:-N_FEATURES] if name == "bands" else np.s_[n_means:]
+    return model, pixels._replace(X=pixels.X[:, kept], nearby=pixels.nearby[:, kept])
