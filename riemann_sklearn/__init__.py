@@ -13,7 +13,12 @@ from .classification import (
 )
 from .cluster import RiemannianKMeans
 from .defects import DefectDetector, overlay_heat_map
-from .mixture import FisherVectors, RiemannianGaussianMixture, WishartMixture
+from .mixture import (
+    FisherVectors,
+    RiemannianGaussianMixture,
+    WishartMixture,
+    WrappedGaussianMixture,
+)
 from .outliers import OutlierDetector
 from .preprocessing import ChannelImputer, PairwiseDistances, Recenter, Regularizer, TangentSpace
 from .scenes import (
@@ -82,6 +87,7 @@ __all__ = [
     "TransferClassifier",
     "UnfamiliarWarning",
     "WishartMixture",
+    "WrappedGaussianMixture",
     "change_dates",
     "change_map",
     "classify_image",

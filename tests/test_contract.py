@@ -25,11 +25,13 @@ CLASSIFIERS = [
     rs.HuberCentroidClassifier(),
     rs.MixtureClassifier(random_state=0),
     rs.MixtureClassifier(rs.WishartMixture(2), random_state=0),
+    rs.MixtureClassifier(rs.WrappedGaussianMixture("bic"), random_state=0),
 ]
 ON_MATRICES = [
     *CLASSIFIERS,
     rs.RiemannianGaussianMixture("bic", 3, random_state=0),
     rs.WishartMixture("bic", 3, random_state=0),
+    rs.WrappedGaussianMixture("bic", 3, random_state=0),
     rs.RiemannianKMeans(3, random_state=0),
     rs.OutlierDetector(),
     rs.PairwiseDistances(kernel="rbf"),

@@ -62,6 +62,7 @@ def test_no_step_holds_all_samples(problem, tmp_path, monkeypatch):
         "__init__",
         lambda self, *args: (sizes.append(len(args[0])), create(self, *args))[1],
     )
+    monkeypatch.setattr(samples.Samples, "at_once", lambda self, count: min(count, 300))
     np.save(tmp_path / "X.npy", X)
     for stored in (np.load(tmp_path / "X.npy", mmap_mode="r"), da.from_array(X)):
         for estimator in ESTIMATORS[:-1]:

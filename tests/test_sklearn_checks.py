@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import riemann_sklearn as rs
+from riemann_sklearn.mixture._base import BaseMixture
 
 METHODS = ["fit", "fit_transform", "fit_predict", "partial_fit", "transform", "score"]
 METHODS += ["predict", "predict_proba", "predict_log_proba", "score_samples", "decision_function"]
@@ -76,6 +77,8 @@ ESTIMATORS = [
         (rs.HuberCentroidClassifier, {"metric": "wasserstein"}),
         (rs.RiemannianGaussianMixture, {"n_components": 2}),
         (rs.WishartMixture, {"n_components": 2}),
+        (rs.WrappedGaussianMixture, {"n_components": 2}),
+        (rs.MixtureClassifier, {"mixture": rs.WrappedGaussianMixture("bic")}),
         (rs.OutlierDetector, {"contamination": 0.1}),
         (rs.PairwiseDistances, {"kernel": "rbf"}),
         (rs.Recenter, {}),
@@ -99,13 +102,15 @@ ESTIMATORS = [
 
 def expected_failures(estimator):
     failures = {}
-    if isinstance(
-        estimator, rs.RiemannianKMeans | rs.RiemannianGaussianMixture | rs.WishartMixture
-    ):
+    if isinstance(estimator, rs.RiemannianKMeans | BaseMixture):
         reason = (
             "The check shuffles the samples, which moves a random start, as it does for KMeans."
         )
         failures["check_sample_weight_equivalence_on_dense_data"] = reason
+    if isinstance(estimator, rs.HuberCentroidClassifier | rs.MixtureClassifier):
+        failures["check_sample_weight_equivalence_on_dense_data"] = (
+            "The check shuffles the samples, which moves the runs that set the temperature."
+        )
     if isinstance(estimator, rs.SubbandCovariances | rs.FisherVectors):
         checks = [
             "check_n_features_in",

@@ -31,18 +31,18 @@ def encode_groups(groups: ArrayLike | None, count: int) -> tuple[list[Any], np.n
     ):
         raise SampleError(sample_at(missing[0], "groups"), "is missing. Give it a group.")
     names, labels = np.unique(given, return_inverse=True)
-    _check_spellings(names.tolist())
+    check_spellings(names.tolist())
     return names.tolist(), labels
 
 
-def _check_spellings(names: list[Any]) -> None:
-    """Refuse names that differ only in letter case or Unicode form, which may be one group."""
+def check_spellings(names: list[Any], noun: str = "groups") -> None:
+    """Refuse names that differ only in letter case or Unicode form, which may mean the same."""
     seen: dict[str, str] = {}
     for name in names:
         if isinstance(name, str):
             first = seen.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
             if first != name:
                 raise ValueError(
-                    f"The groups {first!a} and {name!a} differ only in letter case or Unicode "
-                    "form. Spell them alike if they are one group, or else rename one."
+                    f"The {noun} {first!a} and {name!a} differ only in letter case or Unicode "
+                    "form. Spell them alike if they are the same, or else rename one."
                 )

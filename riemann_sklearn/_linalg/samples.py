@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -11,6 +12,9 @@ from typing import Any
 import numpy as np
 
 from .factors import trusted_factors
+
+#: The most numbers that are read into memory as one selection of samples.
+_MOST_TAKEN = 2**25
 
 #: Gives a task's further arguments for the part that holds these rows.
 Arguments = Callable[[slice], tuple[Any, ...]]
@@ -23,6 +27,11 @@ class Samples(ABC):
 
     def __len__(self) -> int:
         return len(self.matrices)
+
+    def at_once(self, count: int) -> int:
+        """Return `count`, or fewer if so many samples from a file would fill the memory."""
+        size = math.prod(self.matrices.shape[1:])
+        return count if isinstance(self, Batch) else min(count, max(_MOST_TAKEN // size, 256))
 
     @abstractmethod
     def take(self, rows: np.ndarray) -> Batch:

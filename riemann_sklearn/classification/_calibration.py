@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq, nnls
 
-from .._base.matrices import spread_rows
 from .._checks.parameters import check_number
 from ._base import BaseClassifier
 from ._labels import memberships
@@ -21,9 +20,13 @@ _MADE_UP = 20
 ENOUGH = 256
 
 
-def calibration_rows(count: int) -> np.ndarray:
-    """Return enough training rows to know the accuracy to a point or two, at a small cost."""
-    return spread_rows(count, min(max(count // 8, ENOUGH), 4 * ENOUGH))
+def label_weights(scores: np.ndarray, labels: np.ndarray, threshold: float) -> np.ndarray:
+    """Return Huber's weights, min(1, T / d), for held-out log-odds d against the samples' labels.
+
+    `scores` are log-probabilities (n, classes), up to a constant for each sample.
+    """
+    against = scores.max(axis=1) - scores[np.arange(len(labels)), labels]
+    return 1 / np.maximum(against / threshold, 1)
 
 
 def leave_one_out(shares: np.ndarray) -> np.ndarray:
@@ -111,18 +114,30 @@ def calibrate_discriminants(
 ) -> tuple[float, np.ndarray]:
     """Do as `calibrate`, for the scores (n, classes) of one model that has set its own thresholds.
 
-    Those are too high by a multiple of 1 / share - 1, because the noise in a class's mean adds to
-    its distance from the others (Deev, 1970). The held-out scores give the multiple. The samples of
-    fold -1 were not held out, so they are no evidence, and their classes keep their thresholds.
+    Those are too high, because the noise in a class's mean adds to its distance from the centre.
+    The class sizes give that bias up to a factor, and the held-out scores the factor. The samples
+    of fold -1 were not held out, so they are no evidence, and their classes keep their thresholds.
     """
     evidence = np.where(folds < 0, 1e-12, 1.0)
     own, centres = scores[np.arange(len(labels)), labels], counts @ scores / counts.sum()
-    pattern = counts.sum() / np.bincount(labels, counts) - 1
+    totals = np.bincount(labels, counts)
+    shares, noises = totals / totals.sum(), np.bincount(labels, counts**2) / totals**2
+    pattern = (1 - 2 * shares) * noises + shares**2 @ noises  # The variance of mean less centre.
     pattern[labels[folds < 0]] = 0
     halfway, weights = (own + centres[labels]) / 2, counts * pattern[labels]
     thresholds = pattern * (weights @ halfway) / (weights @ pattern[labels] or 1)
     (slope,), intercepts = _weigh((scores - thresholds)[None], labels, counts, costs, evidence)
     return slope, intercepts - slope * thresholds
+
+
+def calibrate_regression(
+    scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, costs: np.ndarray, folds: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Do as `calibrate_discriminants`, for scores that need no thresholds."""
+    (slope,), intercepts = _weigh(
+        scores[None], labels, counts, costs, np.where(folds < 0, 1e-12, 1)
+    )
+    return slope, intercepts
 
 
 def _weigh(

@@ -10,6 +10,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from .._base.matrices import spread_rows
 from .._checks.errors import SampleError, sample_at
 
 
@@ -82,3 +83,19 @@ def index_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
             "model takes its classes from fit, or from the first call to partial_fit.",
         )
     return indices
+
+
+def fair_shares(sizes: np.ndarray, total: int) -> np.ndarray:
+    """Share out `total` evenly, giving no class more than its size, and each at least 1."""
+    ascending = np.sort(sizes)
+    left = total - (ascending.cumsum() - ascending)
+    return sizes.clip(max=max((left // np.arange(len(sizes), 0, -1)).max(), 1))
+
+
+def thinned(labels: np.ndarray, most: int) -> np.ndarray | slice:
+    """Return about `most` rows, spread evenly over each class, or all if there are no more."""
+    if len(labels) <= most:
+        return slice(None)
+    members = (np.flatnonzero(labels == k) for k in range(labels.max() + 1))
+    pairs = zip(members, fair_shares(np.bincount(labels), most), strict=True)
+    return np.sort(np.concatenate([rows[spread_rows(len(rows), count)] for rows, count in pairs]))

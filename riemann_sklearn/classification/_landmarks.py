@@ -14,13 +14,6 @@ _METRIC_SAMPLES = 1000
 _STEPS, _SAMPLES_A_CENTRE = 2, 25
 
 
-def fair_shares(sizes: np.ndarray, total: int) -> np.ndarray:
-    """Share out `total` evenly, giving no class more than its size, and each at least 1."""
-    ascending = np.sort(sizes)
-    left = total - (ascending.cumsum() - ascending)
-    return sizes.clip(max=max((left // np.arange(len(sizes), 0, -1)).max(), 1))
-
-
 def fit_directions(vectors: np.ndarray, labels: np.ndarray, strength: float) -> np.ndarray:
     """Return the rows D (r, p) for which x - D'Dx whitens the variation within classes.
 

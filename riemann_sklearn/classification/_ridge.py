@@ -55,7 +55,9 @@ class RidgeProblem:
             gram.flat[:: len(gram) + 1] += np.finfo(features.dtype).eps ** 0.75 * len(gram)
             self._design = np.linalg.cholesky(gram).astype(features.dtype)
 
-    def regression(self, counts: np.ndarray, prior: np.ndarray | None = None) -> Discriminants:
+    def regression(
+        self, counts: np.ndarray, penalties: np.ndarray, prior: np.ndarray | None = None
+    ) -> Discriminants:
         """Regress each class's indicator, over its share, on the features.
 
         The penalty draws the weights towards zero or, as far as that predicts better, towards the
@@ -65,14 +67,14 @@ class RidgeProblem:
         start = self._unit * prior.T
         start = self._from_features(start) if self._is_wide else start
         parts = _PRIOR_SHARES if prior.any() else (0.0,)
-        fits = self._fit_folds(counts, PENALTIES, [part * start for part in parts])
-        weights = self._posterior(fits, counts, np.tile(PENALTIES, len(parts)), rescale=False)
+        fits = self._fit_folds(counts, penalties, [part * start for part in parts])
+        weights = self._posterior(fits, counts, np.tile(penalties, len(parts)), rescale=False)
         model = self._discriminants([_averaged(fit, weights) for fit in fits])
         if not self._is_wide:
             return model
         # What the prior has outside the samples' span is left as it is.
         outside = prior - self._to_features(start).T
-        outside *= weights @ np.repeat(parts, len(PENALTIES))
+        outside *= weights @ np.repeat(parts, len(penalties))
         centre = self._origin + self._unit * counts @ self._centred / counts.sum()
         return model._replace(
             coef=model.coef + outside, intercept=model.intercept - outside @ centre
@@ -189,7 +191,7 @@ def fit_ridge(
 ) -> Discriminants:
     """Return `RidgeProblem.regression`. A sample that is never held out keeps its fitted scores."""
     problem = RidgeProblem(features, labels, make_folds(labels) if folds is None else folds)
-    return problem.regression(np.ones(len(labels)) if counts is None else counts, prior)
+    return problem.regression(np.ones(len(labels)) if counts is None else counts, PENALTIES, prior)
 
 
 def calibrated(

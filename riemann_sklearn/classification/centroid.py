@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,12 +10,18 @@ from numpy.typing import ArrayLike
 from .._base.matrices import CentroidEstimator, as_counts
 from .._base.online import RunningCentroids, by_group, check_forgetting, check_new_samples
 from .._checks.parameters import check_loss
-from .._linalg.groups import Partition
+from .._kernels.losses import STIFFNESS
+from .._linalg.groups import Groups, Partition
 from .._linalg.samples import Batch, Samples
+from .._linalg.sums import Trial
 from ..geometry.metrics import find_metric
 from ._base import Reducer
-from ._calibration import ENOUGH, TemperatureMixin, calibration_rows, fit_temperature, leave_one_out
+from ._calibration import ENOUGH, TemperatureMixin, fit_temperature
+from ._held_out import Labelled
 from ._labels import check_labels, encode_labels, index_labels
+
+#: With more samples of a class than this, the held-out centroids would hardly get better.
+_SAMPLES_A_CLASS = 200
 
 
 class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
@@ -40,7 +46,7 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
         The geometry; see :func:`riemann_sklearn.geometry.distance`.
     temperature : float or "auto", default="auto"
         What the scores are divided by before they become probabilities. It changes no label.
-        "auto" makes the mean confidence equal the training set's leave-one-out accuracy.
+        "auto" makes the mean confidence equal the accuracy on held-out samples.
     forgetting : float, default=0
         For `partial_fit`: the share of their weight that earlier samples lose with each new
         one. The model follows a drift, with a memory of about ``1 / forgetting`` samples.
@@ -88,6 +94,8 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
     #: The held-out squared distances, labels and weights for the temperature, while still few.
     _evidence: tuple[np.ndarray, np.ndarray, np.ndarray] | None
 
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         threshold: float | str = "auto",
@@ -107,7 +115,13 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
         self.temperature = temperature
         self.forgetting = forgetting
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Find each class's centroids.
 
         Parameters
@@ -118,6 +132,9 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
             Labels.
         sample_weight : array-like of shape (n,), optional
             Non-negative weights.
+        groups : array-like of shape (n,), optional
+            Samples of one group are held out together, to set the temperature. By default, runs of
+            neighbouring rows are.
 
         Returns
         -------
@@ -138,7 +155,7 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
         state = RunningCentroids.of(found, partition.totals)
         state.store(self, "centroids_", shape)
         self.classes_ = classes
-        self._calibrate(samples, labels, weights)
+        self._calibrate(samples, labels, weights, groups)
         return self
 
     def partial_fit(
@@ -209,17 +226,45 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
             self._learn_temperature(squares, labels, counts)
         return self
 
-    def _calibrate(self, samples: Samples, labels: np.ndarray, weights: np.ndarray) -> None:
+    def _calibrate(
+        self,
+        samples: Samples,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        groups: ArrayLike | None = None,
+    ) -> None:
         if self.temperature != "auto":
             self._check_temperature()
             self.temperature_, self._evidence = float(self.temperature), None
             return
-        rows, counts = calibration_rows(len(labels)), as_counts(weights)
-        (_, metric, centres), own = self._centroids(), labels[rows]
-        squares = metric.summed_squares(metric.kept_points(samples.take(rows)), centres)
-        one_sample = weights.sum() / counts.sum()
-        squares[own, np.arange(len(rows))] *= leave_one_out(one_sample / self.n_samples_seen_[own])
-        self._learn_temperature(squares, own, counts[rows], is_all=len(rows) == len(labels))
+        data = Labelled.of(samples, labels, weights, groups, _SAMPLES_A_CLASS * len(self.classes_))
+        rows, shares = data.tested, self.n_samples_seen_ / self.n_samples_seen_.sum()
+        squares, counts = self._held_out_squares(data), data.costs(shares)[rows]
+        self._learn_temperature(squares, data.labels[rows], counts, is_all=len(labels) < ENOUGH)
+
+    def _held_out_squares(self, data: Labelled) -> np.ndarray:
+        """Return the squared distances (classes, n) of the rows `data.tested`.
+
+        A fold is held out by one step of the solver without it.
+        """
+        _, metric, centres = self._centroids()
+        thresholds = np.reshape(self.thresholds_, centres.shape[:2])
+        units, everything = metric.units(centres), np.ones(thresholds.shape, bool)
+        trial = Trial(
+            centres, everything, self.loss, thresholds / units, units if metric.has_units else None
+        )
+        members = (np.arange(len(centres))[:, None] == data.labels) * data.counts
+
+        def add_up(rows: np.ndarray) -> np.ndarray:
+            groups = Groups.from_weights(members * np.isin(np.arange(len(data.labels)), rows))
+            return metric.log_sums(data.batch, groups, trial, self.n_jobs)
+
+        found = [np.empty((len(centres), 0))]
+        for _, test, sums in data.without_each_fold(add_up):
+            steps = sums[..., : metric.p] * (units / sums[..., STIFFNESS].clip(1e-300))[..., None]
+            points = metric.kept_points(data.batch.take(test))
+            found.append(metric.summed_squares(points, metric.exp(steps, centres)))
+        return np.hstack(found)
 
     def _learn_temperature(
         self, squares: np.ndarray, labels: np.ndarray, counts: np.ndarray, is_all: bool = True

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.utils.validation import validate_data
 
+from .._base.copies import find_copies, fingerprints
 from .._base.estimator import VectorInputMixin
-from .._base.folds import held_out_groups, make_folds, splits
-from .._base.matrices import as_counts, spread_rows
+from .._base.folds import make_folds, splits
 from .._checks.groups import encode_groups
 from .._checks.limits import MAX_LANDMARKS
 from .._checks.parameters import (
@@ -23,9 +23,15 @@ from .._checks.parameters import (
 )
 from .._linalg.chunks import chunks
 from ._base import DecisionMixin
-from ._calibration import Discriminants, calibrate_discriminants, class_shares
-from ._labels import check_labels, encode_classes, memberships, weigh_classes
-from ._landmarks import fair_shares, find_centres, fit_directions, kernel, nystrom_map
+from ._calibration import (
+    Discriminants,
+    calibrate_discriminants,
+    calibrate_regression,
+    class_shares,
+    label_weights,
+)
+from ._labels import check_labels, encode_classes, fair_shares, memberships, thinned, weigh_classes
+from ._landmarks import find_centres, fit_directions, kernel, nystrom_map
 from ._limit import fit_limit_around_means, nearest_squares
 from ._ridge import PENALTIES, RidgeProblem
 from .familiarity import FamiliarityMixin
@@ -67,6 +73,9 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         several, by their held-out errors.
     whitening : float, default=0.5
         From 0 to 1: how far the directions that vary most within classes are evened out.
+    discriminant : bool, default=True
+        Whether to turn the ridge into a discriminant analysis. Without it, a linear model masks a
+        class that lies between others. The plain ridge suits classes of very unequal spread.
     class_weight : dict or "balanced", optional
         How much each class counts in the probabilities. "balanced" takes all as equally likely.
     max_samples : int or None, default=50000
@@ -142,6 +151,7 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         gamma: float = 1.0,
         alpha: float | str = "auto",
         whitening: float = 0.5,
+        discriminant: bool = True,
         class_weight: dict[Any, float] | str | None = None,
         max_samples: int | None = 50_000,
         check_familiarity: bool = True,
@@ -153,6 +163,7 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         self.gamma = gamma
         self.alpha = alpha
         self.whitening = whitening
+        self.discriminant = discriminant
         self.class_weight = class_weight
         self.max_samples = max_samples
         self.check_familiarity = check_familiarity
@@ -166,6 +177,7 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         check_number("alpha", self.alpha, 0, 1e100, above=True, also=["auto"])
         check_number("whitening", self.whitening, 0, 1)
         check_number("max_samples", self.max_samples, 2, integer=True, also=[None])
+        check_choice("discriminant", self.discriminant, (False, True))
         check_choice("check_familiarity", self.check_familiarity, (False, True))
 
     def fit(
@@ -187,7 +199,7 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
             Samples of one group, such as a person or a field, are held out together. By default,
             runs of neighbouring rows are.
         sample_weight : array-like of shape (n,), optional
-            How many times each sample counts. To balance the classes, use `class_weight`.
+            The samples' relative weights. To balance the classes, use `class_weight`.
 
         Returns
         -------
@@ -197,24 +209,31 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         self._check_parameters()
         features = validate_data(self, X, dtype=list(self._dtypes))
         n_given = len(features)
-        counts = as_counts(check_weights(sample_weight, n_given))
+        counts = check_weights(sample_weight, n_given)
+        counts = counts / counts.max()
         rows = np.flatnonzero(counts)
         classes, labels = encode_classes(check_labels(y, n_given)[rows], len(rows))
-        counts = counts[rows]
-        units = held_out_groups(labels, encode_groups(groups, n_given)[1][rows])
-        totals = np.bincount(labels, weigh_classes(self.class_weight, classes, labels, counts))
+        units = encode_groups(groups, n_given)[1]
+        totals = np.bincount(
+            labels, weigh_classes(self.class_weight, classes, labels, counts[rows])
+        )
 
-        kept = _thinned(labels, self.max_samples or len(labels))
-        rows, labels, counts = rows[kept], labels[kept], counts[kept]
+        kept = thinned(labels, self.max_samples or len(labels))
+        rows, labels = rows[kept], labels[kept]
         features = features if len(rows) == n_given else features[rows]
-        folds = make_folds(labels, units[kept])
-        shares = counts / np.bincount(labels, counts)[labels]
-        costs = shares * totals[labels] * counts.sum() / totals.sum()
+        # A repeated sample must not vouch for itself in another fold.
+        firsts, sources = find_copies(fingerprints(features), labels)
+        features = features if len(firsts) == len(rows) else features[firsts]
+        labels, counts = labels[firsts], np.bincount(sources, counts[rows])
+        counts = counts / counts.mean()
+        folds = make_folds(labels, units[rows[firsts]])
+        costs = counts * (totals / np.bincount(labels, counts))[labels] * len(labels) / totals.sum()
 
         held_out = self._fit_scores(features, labels, counts, costs, folds)
         self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, costs))
         self.held_out_proba_ = np.full((n_given, len(classes)), np.nan, np.float32)
-        self.held_out_proba_[rows[folds >= 0]] = softmax(held_out[folds >= 0], axis=1)
+        held_out[folds < 0] = np.nan
+        self.held_out_proba_[rows] = softmax(held_out, axis=1)[sources]
         self._fit_familiarity(features, labels, counts, folds)
         return self
 
@@ -237,16 +256,20 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         problem = RidgeProblem(design, labels, folds)
 
         def solve(weights: np.ndarray) -> Discriminants:
-            coef, intercept, held_out = problem.discriminant_analysis(weights, penalties)
-            slope, offsets = calibrate_discriminants(held_out, labels, counts, costs, folds)
+            if self.discriminant:
+                coef, intercept, held_out = problem.discriminant_analysis(weights, penalties)
+                slope, offsets = calibrate_discriminants(held_out, labels, counts, costs, folds)
+            else:
+                coef, intercept, held_out = problem.regression(weights, penalties)
+                slope, offsets = calibrate_regression(held_out, labels, counts, costs, folds)
             return Discriminants(
                 slope * coef, slope * intercept + offsets, slope * held_out + offsets
             )
 
         model = solve(counts)
-        against = model.held_out.max(axis=1) - model.held_out[np.arange(len(labels)), labels]
-        if against.max() > self.threshold:
-            model = solve(counts * self.threshold / against.clip(self.threshold))
+        trusts = label_weights(model.held_out, labels, self.threshold)
+        if trusts.min() < 1:
+            model = solve(counts * trusts)
 
         weights = np.column_stack([model.coef, model.intercept])
         weights = np.diff(weights, axis=0) if len(weights) == 2 else weights - weights.mean(axis=0)
@@ -326,12 +349,3 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
             if len(self.landmarks_):
                 found += dual_coef @ kernel(self.landmarks_, self._points(centred))
         return scores, squares
-
-
-def _thinned(labels: np.ndarray, most: int) -> np.ndarray | slice:
-    """Return about `most` rows, spread evenly over each class, or all if there are no more."""
-    if len(labels) <= most:
-        return slice(None)
-    members = (np.flatnonzero(labels == k) for k in range(labels.max() + 1))
-    pairs = zip(members, fair_shares(np.bincount(labels), most), strict=True)
-    return np.sort(np.concatenate([rows[spread_rows(len(rows), count)] for rows, count in pairs]))

@@ -2,38 +2,47 @@
 
 from __future__ import annotations
 
-import itertools
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._base.matrices import MatrixEstimator, as_counts
+from .._base.matrices import MatrixEstimator
 from .._checks.arrays import as_numbers
 from .._checks.parameters import RandomStateLike, check_choice
-from .._linalg.chunks import map_rows
-from .._linalg.matrices import weighted_median
 from .._linalg.samples import Batch, Samples
 from .._parallel import map_on_backend
+from ..mixture import RiemannianGaussianMixture, WrappedGaussianMixture
 from ..mixture._base import BaseMixture
+from ..mixture._evidence import weigh_evidence
 from ..mixture._nested import DefaultMixtureMixin
-from ..mixture.gaussian import RiemannianGaussianMixture
-from ..stats._mixture import Mixture, log_posteriors, log_sum_exp
+from ..mixture.wrapped import MOST_SAMPLES
+from ..stats._mixture import log_weights
 from ._base import Reducer
-from ._calibration import TemperatureMixin, calibration_rows, fit_temperature, leave_one_out
+from ._calibration import TemperatureMixin, fit_temperature
+from ._class_mixtures import held_out_scores, is_clearly_better, review, widened, with_shared_spread
+from ._held_out import Labelled
 from ._labels import encode_labels
+from ._pruning import class_scores, pruned
+from ._wrapped_classes import fit_wrapped_classes
 
-#: A class of this many samples can show that it is tighter than the others.
-_CONVINCING = 11
+#: The components are judged on this many samples each, but on no fewer and no more in all.
+_SAMPLES_A_COMPONENT, _FEWEST_JUDGED, _MOST_JUDGED = 40, 2000, 20_000
 
 
-def _fit_class(mixture: BaseMixture, *training_set: Any) -> BaseMixture:
-    return mixture._fit_samples(*training_set)
+def _fit_class(mixture: BaseMixture, samples: Samples, weights: np.ndarray, shape: Any) -> Any:
+    """Return a class's fitted mixture, and its number of distinct samples."""
+    evidence = weigh_evidence(samples, weights)
+    return mixture._fit_samples(samples, weights, shape, evidence), evidence.weights.sum()
 
 
 class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
     """Fit a mixture to each class, and give a sample to the class that explains it best.
+
+    The default is Hajri's model [1]_. With a :class:`WrappedGaussianMixture`, all classes share its
+    base point and its covariance, which is usually more accurate.
 
     A class with fewer samples than `n_components` gets one component per sample. Identical samples,
     or a few that happen to be alike, say little about a class's dispersion, so such a class is
@@ -41,7 +50,7 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
 
     Parameters
     ----------
-    mixture : RiemannianGaussianMixture or WishartMixture, optional
+    mixture : RiemannianGaussianMixture, WrappedGaussianMixture or WishartMixture, optional
         Cloned for each class, so each fit starts cold. The default is
         ``RiemannianGaussianMixture("bic")``; nested
         parameters such as ``mixture__n_components`` can be set on it too.
@@ -57,7 +66,14 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         Whether to show a progress bar.
     temperature : float or "auto", default="auto"
         What the scores are divided by before they become probabilities. It changes no label.
-        "auto" makes the mean confidence equal the training set's leave-one-out accuracy.
+        "auto" makes the mean confidence equal the accuracy on held-out samples.
+    robust : bool, default=True
+        Whether to guard against wrong labels. A component that lies among the samples of other
+        classes then gets the weight 0.
+    share_spread : bool or "auto", default="auto"
+        Whether all components get their median σ or ν. Otherwise the widest one takes the samples
+        that have drifted. "auto" shares it unless their own are clearly more accurate on held-out
+        samples. Wrapped Gaussians always share their covariance.
 
     Attributes
     ----------
@@ -75,6 +91,7 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
     See Also
     --------
     RiemannianGaussianMixture : The default model of a class.
+    WrappedGaussianMixture : The most accurate one.
     WishartMixture : The radar baseline.
     HuberCentroidClassifier : One robust centroid for each class.
 
@@ -94,6 +111,8 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
     array(['inner', 'outer'], dtype='<U5')
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         mixture: BaseMixture | None = None,
@@ -104,6 +123,8 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         *,
         verbose: bool = False,
         temperature: float | str = "auto",
+        robust: bool = True,
+        share_spread: bool | str = "auto",
     ) -> None:
         self.mixture = mixture
         self.rule = rule
@@ -112,11 +133,19 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.temperature = temperature
+        self.robust = robust
+        self.share_spread = share_spread
 
     def _default_mixture(self) -> BaseMixture:
         return RiemannianGaussianMixture("bic")
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit each class's mixture.
 
         Parameters
@@ -126,7 +155,9 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         y : array-like of shape (n,)
             Labels.
         sample_weight : array-like of shape (n,), optional
-            How many times each sample counts.
+            The samples' weights. In choosing K, no sample counts more than once.
+        groups : array-like of shape (n,), optional
+            Samples of one group are held out together. By default, runs of neighbouring rows are.
 
         Returns
         -------
@@ -134,35 +165,81 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
             The fitted classifier.
         """
         check_choice("rule", self.rule, ("bayes", "closest"))
+        check_choice("robust", self.robust, (False, True))
+        check_choice("share_spread", self.share_spread, (False, True, "auto"))
         self._check_temperature()
         template = self._given_or_default_mixture()
         if not isinstance(template, BaseMixture):
             raise ValueError(
-                f"mixture must be a RiemannianGaussianMixture or WishartMixture; got {template!r}."
+                "mixture must be a RiemannianGaussianMixture, WrappedGaussianMixture or "
+                f"WishartMixture; got {template!r}."
             )
         template._check_parameters()
         samples, weights, shape = self._check_training_set(X, sample_weight)
-        weights = as_counts(weights)
         classes, labels = encode_labels(y, weights)
         priors = self._check_priors(np.bincount(labels, weights))
         # Every class gets the same seed, drawn here, so no result depends on the order of jobs.
         template = clone(template).set_params(random_state=self._draw_seed(template))
+        if isinstance(template, WrappedGaussianMixture):
+            data = Labelled.of(samples, labels, weights, groups, MOST_SAMPLES)
+            mixtures, scores = fit_wrapped_classes(
+                template, data, shape, self.rule, self.robust, self.n_jobs, self._progress_label()
+            )
+        else:
+            mixtures, data, scores = self._fit_each_class(
+                template, samples, labels, weights, groups, shape, priors
+            )
+        self.n_features_in_ = shape[0]
+        self.classes_, self.priors_, self.mixtures_ = classes, priors, mixtures
+        if self.temperature == "auto":
+            scores += log_weights(priors)[:, None]
+            costs = data.costs(priors)[data.tested]
+            self.temperature_ = fit_temperature(scores, data.labels[data.tested], costs)
+        else:
+            self.temperature_ = float(self.temperature)
+        return self
+
+    def _fit_each_class(
+        self,
+        template: Any,
+        samples: Samples,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        groups: ArrayLike | None,
+        shape: tuple[int, ...],
+        priors: np.ndarray,
+    ) -> tuple[list[Any], Labelled, np.ndarray]:
+        """Return the classes' mixtures, the samples that tested them, and the held-out scores."""
 
         def problem(label: int) -> tuple[BaseMixture, Samples, np.ndarray, tuple[int, ...]]:
             rows = np.flatnonzero((labels == label) & (weights > 0))
             return clone(template), samples.subset(rows), weights[rows], shape
 
-        mixtures = map_on_backend(
-            _fit_class, problem, len(classes), self.n_jobs, self._progress_label()
+        found = map_on_backend(
+            _fit_class, problem, len(priors), self.n_jobs, self._progress_label()
         )
-        _share_dispersions(mixtures)
-        self.n_features_in_ = shape[0]
-        self.classes_, self.priors_, self.mixtures_ = classes, priors, mixtures
-        is_automatic = self.temperature == "auto"
-        self.temperature_ = (
-            self._calibrated(samples, labels, weights) if is_automatic else float(self.temperature)
-        )
-        return self
+        mixtures, sizes = [mixture for mixture, _ in found], np.array([size for _, size in found])
+        fitted, owners = _joined(mixtures)
+        most = np.clip(_SAMPLES_A_COMPONENT * len(owners), _FEWEST_JUDGED, _MOST_JUDGED)
+        data = Labelled.of(samples, labels, weights, groups, most)
+
+        own = widened(fitted, owners, np.array([each.dispersions_ for each in mixtures]), sizes)
+        choices = {True: [True], False: [False], "auto": [True, False]}[self.share_spread]
+        models = [with_shared_spread(own) if is_shared else own for is_shared in choices]
+        shares, votes = review(fitted, models, owners, data, sizes)
+        if self.robust:
+            models = [
+                pruned(model, tally, owners) for model, tally in zip(models, votes, strict=True)
+            ]
+        scores = held_out_scores(models, owners, data, shares, self.rule)
+        truth, costs = data.labels[data.tested], data.costs(priors)[data.tested]
+        hits = (scores + log_weights(priors)[:, None]).argmax(axis=1) == truth
+        best = -1 if is_clearly_better(hits[-1], hits[0], costs) else 0
+        for label, mixture in enumerate(mixtures):
+            mixture._adjust(
+                models[best].weights[owners == label], models[best].spreads[owners == label]
+            )
+        return mixtures, data, scores[best]
 
     def _check_priors(self, class_weights: np.ndarray) -> np.ndarray:
         if self.priors is None:
@@ -179,61 +256,32 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
             )
         return priors
 
-    def _components(self) -> tuple[Mixture, list[slice]]:
-        """Return all classes' components as one mixture, so that a sample is loaded once."""
+    def _map_scores(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
         self._check_fitted()
         check_choice("rule", self.rule, ("bayes", "closest"))
-        parts = [mixture._mixture() for mixture in self.mixtures_]
-        spaces = {(part.family, part.centres.shape[1:]) for part in parts}
-        if len(spaces) != 1 or not len(parts) == len(self.classes_) == len(self.priors_):
-            raise ValueError("mixtures_ must hold mixtures of one kind, and one for each class.")
-        fields = zip(*((part.weights, part.centres, part.spreads) for part in parts), strict=True)
-        bounds = [0, *itertools.accumulate(len(part.weights) for part in parts)]
-        spans = [slice(*span) for span in itertools.pairwise(bounds)]
-        return Mixture(parts[0].family, *map(np.concatenate, fields)), spans
-
-    def _class_scores(self, scores: np.ndarray, spans: list[slice]) -> np.ndarray:
-        pool: Any = log_sum_exp if self.rule == "bayes" else lambda scores: scores.max(axis=0)
-        with np.errstate(divide="ignore"):
-            return np.log(self.priors_)[:, None] + [pool(scores[span]) for span in spans]
-
-    def _calibrated(self, samples: Samples, labels: np.ndarray, weights: np.ndarray) -> float:
-        (components, spans), rows = self._components(), calibration_rows(len(labels))
-
-        def held_out(part: slice) -> np.ndarray:
-            divergences = components.family.divergences(
-                samples.take(rows[part]), components.centres
-            )
-            scores = components.log_joint_from(divergences)
-            for label, (mixture, span) in enumerate(zip(self.mixtures_, spans, strict=True)):
-                own = np.flatnonzero(labels[rows[part]] == label)
-                supports = mixture.weights_[:, None] * mixture.n_samples_seen_
-                shares = np.exp(log_posteriors(scores[span, own])) / supports
-                divergences[span, :, own] *= leave_one_out(shares)[:, None]
-            return self._class_scores(components.log_joint_from(divergences), spans).T
-
-        scores = map_rows(held_out, len(rows), components.spreads.size // 8 + 1, self.n_jobs).T
-        # The samples stand for classes as frequent as the priors say.
-        gains = self.priors_ * weights.sum() / np.bincount(labels, weights)
-        return fit_temperature(scores, labels[rows], weights[rows] * gains[labels[rows]])
-
-    def _map_scores(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
-        components, spans = self._components()
+        if not len(self.mixtures_) == len(self.classes_) == len(self.priors_):
+            raise ValueError("mixtures_ must hold one mixture for each class.")
+        components, owners = _joined(self.mixtures_)
+        log_priors = log_weights(np.asarray(self.priors_, float))[:, None]
 
         def compute(batch: Batch) -> np.ndarray:
-            return reduce(self._class_scores(components.log_joint(batch), spans))
+            return reduce(log_priors + class_scores(components.log_joint(batch), owners, self.rule))
 
-        reference = np.asarray(self.mixtures_[0].means_[0])
-        return self._map_samples(X, reference, compute, len(components.weights))
+        return self._map_samples(X, self.mixtures_[0]._like(), compute, len(owners))
 
 
-def _share_dispersions(mixtures: list[BaseMixture]) -> None:
-    """Widen, band by band, the classes that have too little evidence of being tight."""
-    dispersions = np.array([mixture.dispersions_ for mixture in mixtures])
-    has_any = dispersions > mixtures[0]._mixture().family.least_divergence
-    evidence = has_any * np.array([[max(mixture.n_samples_seen_ - 1, 0)] for mixture in mixtures])
-    trust = np.minimum(evidence / (_CONVINCING - 1), 1)
-    floors = (1 - trust) * weighted_median(dispersions, trust)
-    for mixture, floor, own in zip(mixtures, floors, dispersions, strict=True):
-        if (floor > own).any():
-            mixture._widen(np.where(floor > own, floor, 0.0))
+def _joined(mixtures: list[Any]) -> tuple[Any, np.ndarray]:
+    """Return all components that have weight as one mixture, and the class of each.
+
+    So a sample is loaded once.
+    """
+    parts = [mixture._mixture() for mixture in mixtures]
+    if not all(type(part) is type(parts[0]) and part.can_join(parts[0]) for part in parts):
+        raise ValueError("mixtures_ must hold mixtures of one kind, as fit leaves them.")
+    has_weight = np.concatenate([part.weights for part in parts]) > 0
+    owners = np.arange(len(parts)).repeat([len(part.weights) for part in parts])
+    fields = {
+        name: np.concatenate([getattr(part, name) for part in parts])[has_weight]
+        for name in parts[0].component_fields
+    }
+    return replace(parts[0], **fields), owners[has_weight]

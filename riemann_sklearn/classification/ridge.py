@@ -65,7 +65,8 @@ class CalibratedRidgeClassifier(LandmarkClassifier):
     """
 
     _dtypes = (np.float64,)
-    alpha, threshold, max_samples, check_familiarity = "auto", np.inf, None, True
+    alpha, threshold, max_samples = "auto", np.inf, None
+    discriminant = check_familiarity = True
 
     def __init__(self, *, class_weight: dict[Any, float] | str | None = None) -> None:
         self.class_weight = class_weight
@@ -92,7 +93,7 @@ class CalibratedRidgeClassifier(LandmarkClassifier):
         y : array-like of shape (n,)
             Labels of two or more classes.
         sample_weight : array-like of shape (n,), optional
-            How many times each sample counts. To balance the classes, use `class_weight`.
+            The samples' relative weights. To balance the classes, use `class_weight`.
         groups : array-like of shape (n,), optional
             Samples of one group are held out together. By default, runs of neighbouring rows are.
 

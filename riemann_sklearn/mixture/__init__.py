@@ -3,5 +3,6 @@
 from .fisher import FisherVectors
 from .gaussian import RiemannianGaussianMixture
 from .wishart import WishartMixture
+from .wrapped import WrappedGaussianMixture
 
-__all__ = ["FisherVectors", "RiemannianGaussianMixture", "WishartMixture"]
+__all__ = ["FisherVectors", "RiemannianGaussianMixture", "WishartMixture", "WrappedGaussianMixture"]

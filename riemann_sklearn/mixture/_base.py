@@ -1,7 +1,8 @@
-"""What the Gaussian and Wishart mixtures share: fitting, scoring and sampling."""
+"""What all mixtures share: fitting, scoring and sampling."""
 
 from __future__ import annotations
 
+import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from .._base.matrices import MatrixEstimator, as_counts, without_weightless
+from .._base.matrices import MatrixEstimator, without_weightless
 from .._base.online import WARM_UP, Held, check_forgetting, check_new_samples, forget, hold
 from .._checks.parameters import (
     RandomStateLike,
@@ -21,60 +22,34 @@ from .._checks.parameters import (
     check_number,
     draw_seed,
 )
-from .._linalg.matrices import first_largest, from_factors
+from .._linalg.matrices import first_largest
 from .._linalg.samples import Batch, Samples
-from ..stats._em import EM, update_mixture
-from ..stats._families import Family
-from ..stats._mixture import Mixture, log_posteriors, log_sum_exp
-from ..stats._selection import Restarts, select
+from ..stats._families import check_draw_count
+from ..stats._mixture import Density, log_posteriors
+from ._evidence import Evidence, weigh_evidence
 
 #: `partial_fit` holds enough samples for this many components, when it is to choose their number.
 _COMPONENTS_HELD = 16
 
 
 class BaseMixture(DensityMixin, MatrixEstimator):
-    """A mixture fitted by EM. Subclasses name the family, and the attribute for its spreads."""
+    """A mixture fitted by EM."""
 
-    _spreads_name: str
+    n_components: int | str
+    max_components: int | None
+    tol: float
+    max_iter: int
+    n_init: int
+    random_state: RandomStateLike
+    min_support: float
+    warm_start: bool
+    forgetting: float
+
     means_: np.ndarray
     weights_: np.ndarray
     n_samples_seen_: float
     #: All samples so far, while `partial_fit` still fits them exactly.
     _first: Held | None
-
-    def __init__(
-        self,
-        n_components: int | str = 1,
-        max_components: int | None = None,
-        sigma_tol: float = 1e-10,
-        tol: float = 1e-3,
-        max_iter: int = 100,
-        n_init: int = 1,
-        random_state: RandomStateLike = None,
-        n_jobs: int | None = None,
-        *,
-        prior_strength: float = 0.5,
-        min_support: float = 4.0,
-        warm_start: bool = False,
-        verbose: bool = False,
-        forgetting: float = 0.0,
-    ) -> None:
-        self.n_components = n_components
-        self.max_components = max_components
-        self.sigma_tol = sigma_tol
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.prior_strength = prior_strength
-        self.min_support = min_support
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.forgetting = forgetting
-
-    @abstractmethod
-    def _family(self, m: int, hermitian: bool) -> Family: ...
 
     @property
     def n_components_(self) -> int:
@@ -82,26 +57,28 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         self._check_fitted()
         return len(self.weights_)
 
-    def _mixture(self) -> Mixture:
+    @abstractmethod
+    def _mixture(self) -> Density:
         """Validate the fitted attributes, which users may have changed, and gather them."""
-        means, centres = self._derived("means_", lambda batch: batch.factors)
-        family = self._family(means.shape[-1], means.dtype.kind == "c")
-        weights = np.asarray(self.weights_, float)
-        spreads = np.asarray(getattr(self, self._spreads_name), float)
-        if weights.shape != means.shape[:1] or spreads.shape != means.shape[:-2]:
-            raise ValueError(
-                f"means_ {means.shape}, weights_ {weights.shape} and {self._spreads_name} "
-                f"{spreads.shape} do not describe the same components. Change them together."
-            )
-        if not 0 <= weights.min() <= weights.max() < np.inf:
-            raise ValueError(f"weights_ must be finite and not negative; got {weights}.")
-        family.check_spreads(spreads)
-        return Mixture(family, weights, centres, spreads.reshape(centres.shape[:2]))
 
-    def _store(self, mixture: Mixture, shape: tuple[int, ...]) -> None:
-        self.n_features_in_, self.weights_ = shape[0], mixture.weights
-        self.means_ = from_factors(mixture.centres).reshape(-1, *shape)
-        setattr(self, self._spreads_name, mixture.spreads.reshape(-1, *shape[:-2]))
+    @abstractmethod
+    def _estimate(self, samples: Samples, evidence: Evidence, shape: tuple[int, ...]) -> None:
+        """Choose K and run EM, and set the attributes of the model and of the run."""
+
+    @abstractmethod
+    def _update(self, seen: float, batch: Batch, weights: np.ndarray) -> None:
+        """Take a step of online EM, where the model stands for earlier samples of weight `seen`."""
+
+    def _checked_weights(self) -> np.ndarray:
+        weights = np.asarray(self.weights_, float)
+        if weights.shape != np.shape(self.means_)[:1]:
+            raise ValueError(
+                f"means_ {np.shape(self.means_)} and weights_ {weights.shape} do not describe the "
+                "same components. Change them together."
+            )
+        if not (weights.min() >= 0 and 0 < weights.max() < np.inf):
+            raise ValueError(f"weights_ must be finite, not negative and not all 0; got {weights}.")
+        return weights
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Estimate the mixture by EM.
@@ -113,8 +90,8 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         y : None
             Ignored. To classify, use :class:`MixtureClassifier`.
         sample_weight : array-like of shape (n,), optional
-            How many times each sample counts, in the likelihood and in the BIC. Weights that
-            average less than 1 are first scaled to average 1.
+            The samples' weights in the likelihood. In choosing K, no sample counts more than once,
+            however heavy or often repeated it is.
 
         Returns
         -------
@@ -155,11 +132,11 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         """
         self._check_parameters()
         is_fitted = self.__sklearn_is_fitted__()
-        reference = np.asarray(self.means_[0]) if is_fitted else None
+        reference = self._like() if is_fitted else None
         batch, weights, shape = check_new_samples(self, X, sample_weight, reference)
         if is_fitted and self._first is None:
             seen, weights = forget(self.n_samples_seen_, weights, self.forgetting)
-            self._store(update_mixture(self._mixture(), seen, batch, weights, self.n_jobs), shape)
+            self._update(seen, batch, weights)
             self.n_samples_seen_ = seen + float(weights.sum())
             return self
         first = hold(self._first if is_fitted else None, batch, weights, self.forgetting)
@@ -176,51 +153,51 @@ class BaseMixture(DensityMixin, MatrixEstimator):
             check_number(name, getattr(self, name), 1, integer=True)
         for name in ("tol", "prior_strength", "min_support"):
             check_number(name, getattr(self, name), 0, 1e12)
-        check_number("sigma_tol", self.sigma_tol, 0, above=True)
         check_choice("warm_start", self.warm_start, (False, True))
         check_n_jobs(self.n_jobs)
 
-    def _fit_samples(self, samples: Samples, weights: np.ndarray, shape: tuple[int, ...]) -> Self:
+    def _fit_samples(
+        self,
+        samples: Samples,
+        weights: np.ndarray,
+        shape: tuple[int, ...],
+        evidence: Evidence | None = None,
+    ) -> Self:
         """Fit validated samples of positive weight. Fewer samples than K get one component each."""
-        family = self._family(shape[-1], samples.matrices.dtype.kind == "c")
-        support = self.min_support if self.n_components == "bic" else 0.0
-        limits = self.prior_strength, support, self.tol, self.max_iter
-        em = EM(family, samples, as_counts(weights), *limits, self.n_jobs)
-        previous = self._mixture() if self.warm_start and self.__sklearn_is_fitted__() else None
-        if previous and (shape, family.hermitian) != (
-            self.means_.shape[1:],
-            previous.family.hermitian,
-        ):
+        self._estimate(samples, evidence or weigh_evidence(samples, weights), shape)
+        self.n_samples_seen_, self._first = float(weights.sum()), None
+        return self
+
+    def _limits(self) -> tuple[float, float, int]:
+        """Return the least support of a component, the tolerance and the most iterations."""
+        return self.min_support if self.n_components == "bic" else 0.0, self.tol, self.max_iter
+
+    def _is_warm(self, samples: Samples, shape: tuple[int, ...]) -> bool:
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return False
+        is_complex = samples.matrices.dtype.kind == "c"
+        if (shape, is_complex) != (self._like().shape, np.iscomplexobj(self._like())):
             raise ValueError("warm_start needs samples of the shape and field of the last fit.")
-        restarts = Restarts(em, self.n_init, draw_seed(self.random_state), previous)
-        selection = select(restarts, self.n_components, self.max_components, self._progress_label())
-        best = selection.result
-        if not (converged := bool(best.gain < self.tol)):
+        return True
+
+    def _note_convergence(self, objectives: list[float], gain: float) -> None:
+        self.converged_, self.n_iter_ = bool(gain < self.tol), len(objectives)
+        self.lower_bound_, self.lower_bounds_ = objectives[-1], np.array(objectives)
+        if not self.converged_:
             warnings.warn(
                 f"EM did not converge in {self.max_iter} iterations. Raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=5,
             )
-        self._store(best.mixture, shape)
-        self.bic_path_, self.dispersions_ = selection.path, em.pooled_divergences
-        self.converged_, self.n_iter_ = converged, len(best.objectives)
-        self.lower_bound_, self.lower_bounds_ = best.objectives[-1], np.array(best.objectives)
-        self.n_samples_seen_ = float(weights.sum())
-        self._first = None
-        return self
 
-    def _widen(self, floors: np.ndarray) -> None:
-        """Give each component at least these mean divergences (F,)."""
-        mixture = self._mixture()
-        family, spreads = mixture.family, mixture.spreads
-        is_tight = family.mean_divergences(spreads) < floors
-        spreads = np.where(is_tight, family.fit_spreads(floors), spreads)
-        setattr(self, self._spreads_name, spreads.reshape(self.means_.shape[:-2]))
+    def _like(self) -> np.ndarray:
+        """Return a sample of the shape and field that the model takes."""
+        return np.asarray(self.means_[0])
 
     def _map_scores(self, X: ArrayLike, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        mixture, reference = self._mixture(), np.asarray(self.means_[0])
+        mixture = self._mixture()
         return self._map_samples(
-            X, reference, lambda batch: reduce(mixture.log_joint(batch)), len(mixture.weights)
+            X, self._like(), lambda batch: reduce(mixture.log_joint(batch)), len(mixture.weights)
         )
 
     def fit_predict(
@@ -287,7 +264,8 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         ndarray of shape (n,)
             The log-density at each sample.
         """
-        return self._map_scores(X, log_sum_exp)
+        mixture = self._mixture()
+        return self._map_samples(X, self._like(), mixture.log_density, len(mixture.weights))
 
     def score(self, X: ArrayLike, y: None = None) -> float:
         """Compute the mean log-density, which a grid search without labels maximises.
@@ -320,7 +298,7 @@ class BaseMixture(DensityMixin, MatrixEstimator):
             The criterion; lower is better.
         """
         scores = self.score_samples(X)
-        return self._mixture().bic(float(scores.sum()), len(scores))
+        return self._mixture().n_parameters() * math.log(len(scores)) - 2 * float(scores.sum())
 
     def aic(self, X: ArrayLike) -> float:
         """Compute Akaike's information criterion.
@@ -354,10 +332,9 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         """
         check_number("n_samples", n_samples, 1, integer=True)
         mixture, rng = self._mixture(), np.random.default_rng(draw_seed(self.random_state))
-        mixture.family.check_draw_count(n_samples, mixture.spreads.shape[1])
+        check_draw_count(n_samples, self._like().size)
         labels = rng.choice(self.n_components_, n_samples, p=self.weights_)
-        draws = np.empty((n_samples, *mixture.centres.shape[1:]), self.means_.dtype)
+        draws = np.empty((n_samples, *self._like().shape), self._like().dtype)
         for k, count in zip(*np.unique(labels, return_counts=True), strict=True):
-            law = (mixture.centres[k], mixture.spreads[k])
-            draws[labels == k] = mixture.family.draw(rng, int(count), *law)
-        return draws.reshape(n_samples, *self.means_.shape[1:]), labels
+            draws[labels == k] = mixture.draw(rng, int(count), k).reshape(-1, *draws.shape[1:])
+        return draws, labels

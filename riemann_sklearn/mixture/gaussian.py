@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ..stats._families import GaussianFamily
-from ._base import BaseMixture
+from ._family import FamilyMixture
 
 
-class RiemannianGaussianMixture(BaseMixture):
-    """A mixture of Riemannian Gaussians, fitted by EM from a k-means++ start.
+class RiemannianGaussianMixture(FamilyMixture):
+    """A mixture of Riemannian Gaussians, fitted by EM from a start by k-means.
 
     This is a density and a clustering, and ignores labels. To classify, put it in a
     :class:`MixtureClassifier`. A sample has one component for all its F matrices; a component

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from .._checks.parameters import RandomStateLike, check_number
 from ..stats._families import WishartFamily
-from ._base import BaseMixture
+from ._family import FamilyMixture
 
 
-class WishartMixture(BaseMixture):
-    """A mixture of real or complex Wishart laws, fitted by EM from a k-means++ start.
+class WishartMixture(FamilyMixture):
+    """A mixture of real or complex Wishart laws, fitted by EM from a start by k-means.
 
     This is a density and a clustering, and ignores labels. To classify, put it in a
     :class:`MixtureClassifier`. Scores and BIC compare directly with those of

@@ -93,6 +93,13 @@ def find_singular(
         return namer(*places[row])
 
     check_hermitian(picked[:, None], name)
+    if (is_hollow := ~diagonals(picked).any(axis=1) & picked.any(axis=(1, 2))).any():
+        raise BeyondRepairError(
+            name(int(is_hollow.argmax()), 0),
+            "has a diagonal of zeros, so it is no covariance. If it holds correlations, set the "
+            "diagonal to 1, and undo any Fisher transform with tanh.",
+            [name(row, 0).row for row in np.flatnonzero(is_hollow)],
+        )
     correlations = unit_diagonal(picked)[0]
     odd = np.flatnonzero(~spectrum_exceeds(correlations, -1e-5) | ~picked.any(axis=(1, 2)))
     if len(bad := odd[_is_beyond_repair(picked[odd], scales[places[odd, 1]])].tolist()):

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from .._linalg.chunks import chunks
 from .._rasters.scene import Scene
-from ..classification._landmarks import fair_shares
+from ..classification._labels import fair_shares
 
 #: The side of the squares in which unlabelled pixels count as near to labelled ones.
 _NEIGHBOURHOOD = 512

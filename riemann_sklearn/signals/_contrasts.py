@@ -2,14 +2,37 @@
 
 from __future__ import annotations
 
+from numbers import Real
+
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.multiclass import type_of_target
 
 from .._linalg.matrices import adjoint, diagonals, hermitian_part, polar_ascent
 from .._linalg.whitening import whitener
 from ._channels import leading_axes
 
 _MAX_ROTATIONS, _ROTATION_TOL = 1000, 1e-10
+#: Up to this many whole numbers are classes. Few tasks have more, and most measurements do.
+_FEW_CLASSES = 12
+
+
+def choose_method(y: ArrayLike) -> str:
+    """Return "spoc" for measurements and "csp" for classes, or refuse numbers that may be either.
+
+    Many whole numbers are classes if they count from 0 or 1 and are about equally frequent.
+    """
+    if type_of_target(y, "y").startswith("continuous"):
+        return "spoc"
+    values, counts = np.unique(np.asarray(y), return_counts=True)
+    if len(values) > _FEW_CLASSES and isinstance(values[0], Real):
+        is_numbered = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+        if not (is_numbered and counts.max() <= 2 * counts.min()):
+            raise ValueError(
+                f"y holds {len(values)} different whole numbers. Pass method='spoc' if they are a "
+                "measurement such as age, or method='csp' if they are classes."
+            )
+    return "csp"
 
 
 def check_measurements(y: ArrayLike | None, count: int) -> np.ndarray:

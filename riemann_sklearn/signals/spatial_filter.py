@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
-from sklearn.utils.multiclass import type_of_target
 
 from .. import geometry
 from .._base.estimator import MatrixOutputMixin, StackEstimator
@@ -22,7 +21,7 @@ from .._linalg.samples import Batch
 from .._linalg.whitening import whitener
 from ..classification._labels import check_labels, encode_classes, memberships
 from ._channels import orient
-from ._contrasts import check_measurements, contrast_filters, sides
+from ._contrasts import check_measurements, choose_method, contrast_filters, sides
 
 #: Centroids this close give filters far better than the samples determine them.
 _TOL = 1e-6
@@ -43,8 +42,9 @@ class SpatialFilter(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=Non
     method : {"auto", "csp", "spoc", "pca"}, default="auto"
         "csp" keeps the components whose power differs most between classes, and "spoc" those
         whose power follows a continuous target. "pca" keeps the strongest, with every channel
-        scaled to unit variance. "auto" takes "pca" if there is no y. It takes "spoc" if
-        scikit-learn's ``type_of_target`` finds y continuous, which whole numbers never are.
+        scaled to unit variance. "auto" takes "pca" if there is no y. It takes "spoc" if y has
+        fractions, and else "csp". More than 12 different whole numbers, such as ages, are refused
+        unless they number classes of about equal size.
     threshold : float or "auto", default="auto"
         As in :func:`riemann_sklearn.geometry.huber_centroid`; ``inf`` takes means.
     metric : {"riemann", "logeuclid", "logchol", "wasserstein", "euclid"}, default="riemann"
@@ -172,7 +172,7 @@ class SpatialFilter(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=Non
         used = weights > 0
         method = self.method
         if method == "auto":
-            method = "spoc" if type_of_target(y, "y").startswith("continuous") else "csp"
+            method = choose_method(y)
         if method == "spoc":
             shares = sides(check_measurements(y, len(weights))[used], weights[used])
         else:

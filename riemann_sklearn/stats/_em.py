@@ -53,6 +53,11 @@ class EMResult:
     #: What the last step gained, or infinity if a component is yet to be dropped.
     gain: float
 
+    @property
+    def n_components(self) -> int:
+        """K."""
+        return len(self.mixture.weights)
+
 
 def _expect(
     batch: Batch,
@@ -144,6 +149,10 @@ class EM:
         )
         # Identical samples have none, though rounding gives ill-conditioned ones some.
         return np.where(differs, totals / self.weights.sum(), 0.0)
+
+    def n_parameters(self, n_components: int) -> float:
+        """Count the free parameters of a mixture with this K."""
+        return self.family.count_parameters(n_components, self.samples.matrices.shape[1])
 
     def single(self) -> EMResult:
         """Fit one component, which needs no iteration."""

@@ -52,6 +52,10 @@ class Family(ABC):
         """The free parameters of one density."""
         return self.p + 1
 
+    def count_parameters(self, n_components: int, n_bands: int) -> int:
+        """Count the free parameters of a mixture."""
+        return n_components - 1 + n_components * n_bands * self.n_parameters
+
     @property
     @abstractmethod
     def least_divergence(self) -> float:
@@ -113,11 +117,6 @@ class Family(ABC):
         """Return the most likely spreads. They are finite even for identical samples."""
         return self._solve_spreads(np.maximum(mean_divergences, self.least_divergence))
 
-    def check_draw_count(self, n: int, n_bands: int) -> None:
-        """Refuse more draws than memory is likely to hold."""
-        if n > (limit := MAX_BYTES // (8 * n_bands * self.m**2)):
-            raise ValueError(f"{n:,} draws are too many; the limit at this size is {limit:,}.")
-
     def draw(
         self, rng: np.random.Generator, n: int, centre: np.ndarray, spreads: np.ndarray
     ) -> np.ndarray:
@@ -125,12 +124,23 @@ class Family(ABC):
         roots = np.stack([self._roots(rng, n, float(spread)) for spread in spreads], axis=1)
         with np.errstate(all="ignore"):
             draws = from_factors(centre @ roots)
-        if (factors_and_margins(draws)[1] <= rank_tolerance(draws.dtype, self.m)).any():
-            raise ValueError(
-                "Some draws are too ill-conditioned for float64. Use a smaller sigma, a larger "
-                "dof, or a better conditioned mean."
-            )
-        return draws
+        return check_draws(draws)
+
+
+def check_draw_count(n: int, sample_size: int) -> None:
+    """Refuse more draws than memory is likely to hold."""
+    if n > (limit := MAX_BYTES // (8 * sample_size)):
+        raise ValueError(f"{n:,} draws are too many; the limit at this size is {limit:,}.")
+
+
+def check_draws(draws: np.ndarray) -> np.ndarray:
+    """Return draws (n, F, m, m), or refuse them if any is numerically singular."""
+    if (factors_and_margins(draws)[1] <= rank_tolerance(draws.dtype, draws.shape[-1])).any():
+        raise ValueError(
+            "Some draws are too ill-conditioned for float64. Use a smaller sigma, a larger "
+            "dof, or a better conditioned mean."
+        )
+    return draws
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from .._linalg.groups import Partition
 from .._linalg.matrices import first_largest
 from .._linalg.samples import Batch, Samples
 from ..geometry.metrics import Centroids, Metric
+from ._starts import draw_rows
 
 _CANDIDATES_PER_SEED = 4
 #: Seeds are chosen among at most this many samples.
@@ -70,13 +71,8 @@ class KMeans:
     def seeds(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield one centre after another without end, by greedy k-means++."""
         if len(self.samples) > _MOST_CANDIDATES:
-            drawn = rng.choice(
-                len(self.samples), _MOST_CANDIDATES, p=self.weights / self.weights.sum()
-            )
-            rows, counts = np.unique(drawn, return_counts=True)
-            yield from replace(self, samples=self.samples.subset(rows), weights=1.0 * counts).seeds(
-                rng
-            )
+            rows, counts = draw_rows(self.weights, _MOST_CANDIDATES, rng)
+            yield from replace(self, samples=self.samples.subset(rows), weights=counts).seeds(rng)
         costs, odds, n_candidates = np.full(len(self.weights), np.inf), self.weights, 1
         while True:
             levels = odds.cumsum()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -34,8 +35,44 @@ def log_posteriors(scores: np.ndarray) -> np.ndarray:
     return shifted - log_sum_exp(shifted)
 
 
+def log_weights(weights: np.ndarray) -> np.ndarray:
+    """Return the logarithms, which are -inf for a weight of zero."""
+    return np.log(weights, out=np.full(len(weights), -np.inf), where=weights > 0)
+
+
+class Density(ABC):
+    """What the estimators need of a fitted mixture."""
+
+    weights: np.ndarray
+    #: The fields that have an entry for each component.
+    component_fields: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def can_join(self, other: Self) -> bool:
+        """Tell whether the other mixture differs in its `component_fields` alone."""
+
+    @abstractmethod
+    def log_joint(self, batch: Batch) -> np.ndarray:
+        """Return the log of each component's weight times its density, (K, n).
+
+        It may lack a term that is the same for all components.
+        """
+
+    def log_density(self, batch: Batch) -> np.ndarray:
+        """Return the log-density (n,) against the Riemannian volume."""
+        return log_sum_exp(self.log_joint(batch))
+
+    @abstractmethod
+    def n_parameters(self) -> float:
+        """Count the free parameters."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, n: int, component: int) -> np.ndarray:
+        """Draw n samples (n, F, m, m) of one component."""
+
+
 @dataclass(frozen=True)
-class Mixture:
+class Mixture(Density):
     """Weights (K,), centres as Cholesky factors (K, F, m, m), and spreads (K, F)."""
 
     family: Family
@@ -43,18 +80,22 @@ class Mixture:
     centres: np.ndarray
     spreads: np.ndarray
 
+    component_fields = "weights", "centres", "spreads"
+
+    def can_join(self, other: Self) -> bool:
+        return (self.family, self.centres.shape[1:]) == (other.family, other.centres.shape[1:])
+
     @cached_property
     def _terms(self) -> tuple[np.ndarray, np.ndarray]:
         return self.family.precisions(self.spreads), self.family.log_normalizers(self.spreads)
 
     def log_joint(self, batch: Batch) -> np.ndarray:
-        """Return the log of each component's weight times its density, (K, n)."""
         return self.log_joint_from(self.family.divergences(batch, self.centres))
 
     def log_joint_from(self, divergences: np.ndarray) -> np.ndarray:
         """Return `log_joint` from the divergences (K, F, n)."""
         precisions, log_normalizers = self._terms
-        offsets = np.log(np.maximum(self.weights, 1e-300)) - log_normalizers.sum(axis=1)
+        offsets = log_weights(self.weights) - log_normalizers.sum(axis=1)
         return offsets[:, None] - np.einsum("kf,kfn->kn", precisions, divergences)
 
     def log_density_at(self, divergences: np.ndarray) -> float:
@@ -71,11 +112,8 @@ class Mixture:
         centres = metric.exp(steps, self.centres)
         return Mixture(self.family, weights / weights.sum(), centres, self.spreads)
 
-    def n_parameters(self, n_components: int | None = None) -> int:
-        """Count the free parameters, of this mixture or of its like with other K."""
-        count = n_components or len(self.weights)
-        return count - 1 + count * self.spreads.shape[1] * self.family.n_parameters
+    def n_parameters(self) -> float:
+        return self.family.count_parameters(len(self.weights), self.spreads.shape[1])
 
-    def bic(self, log_likelihood: float, n: float, n_components: int | None = None) -> float:
-        """Return the Bayesian information criterion for n samples."""
-        return self.n_parameters(n_components) * math.log(n) - 2 * log_likelihood
+    def draw(self, rng: np.random.Generator, n: int, component: int) -> np.ndarray:
+        return self.family.draw(rng, n, self.centres[component], self.spreads[component])

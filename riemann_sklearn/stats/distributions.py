@@ -11,7 +11,7 @@ from .._checks.matrices import check_batch, check_training_samples, map_samples
 from .._checks.parameters import RandomStateLike, check_number, check_weights, draw_seed
 from .._linalg.matrices import from_factors, hermitian_part
 from ._em import EM
-from ._families import Family, GaussianFamily, WishartFamily
+from ._families import Family, GaussianFamily, WishartFamily, check_draw_count
 from ._mixture import Mixture
 
 
@@ -80,7 +80,7 @@ class _Distribution:
         """
         check_number("size", size, 1, integer=True)
         law, rng = self._law(), np.random.default_rng(draw_seed(random_state))
-        law.family.check_draw_count(size, law.spreads.size)
+        check_draw_count(size, law.centres[0].size)
         draws = law.family.draw(rng, size, law.centres[0], law.spreads[0])
         return draws.reshape(size, *self.mean.shape)
 

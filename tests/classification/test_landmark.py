@@ -9,7 +9,8 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import riemann_sklearn as rs
-from riemann_sklearn.classification._landmarks import fair_shares, kernel, nystrom_map
+from riemann_sklearn.classification._labels import fair_shares
+from riemann_sklearn.classification._landmarks import kernel, nystrom_map
 from tests.oracles import classes
 
 BOTH = pytest.mark.parametrize("Model", [rs.LandmarkClassifier, rs.CalibratedRidgeClassifier])
@@ -124,8 +125,9 @@ def test_unit_offset_and_precision_change_little(rng, p):
 
 
 def test_too_many_landmarks_are_refused():
+    X = np.arange(12_000)[:, None]
     with pytest.raises(ValueError, match="12,000 landmarks"):
-        rs.LandmarkClassifier(n_components=6000).fit(np.ones((12_000, 1)), np.arange(12_000) % 2)
+        rs.LandmarkClassifier(n_components=6000).fit(X, X[:, 0] % 2)
 
 
 @pytest.mark.parametrize("shape", [(4, 4), (3, 2, 2)])

@@ -54,7 +54,7 @@ def test_bic_recovers_a_known_mixture(Mixture, rng, hermitian):
 
 @pytest.mark.parametrize("prior_strength", [0, 3])
 def test_the_objective_never_falls(Mixture, rng, hermitian, prior_strength):
-    X = definite(rng, 200, 3, hermitian, looks=1)
+    X = definite(rng, 200, 3, hermitian, looks=2)
     with pytest.warns(ConvergenceWarning):
         model = Mixture(3, tol=0, max_iter=30, random_state=0, prior_strength=prior_strength).fit(X)
     assert np.diff(model.lower_bounds_).min() > -1e-10
@@ -82,7 +82,7 @@ def test_weights_count_as_repeats(Mixture, rng):
 
 def test_restarts_and_warm_starts(Mixture, rng):
     X = definite(rng, 150, 2, looks=2)
-    once, best = (Mixture(4, n_init=n, random_state=1).fit(X) for n in (1, 8))
+    once, best = (Mixture(7, n_init=n, random_state=1).fit(X) for n in (1, 8))
     assert best.lower_bound_ > once.lower_bound_
     reached = best.lower_bound_
     labels = best.set_params(warm_start=True, random_state=5).fit_predict(X)

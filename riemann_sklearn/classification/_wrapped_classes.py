@@ -1,0 +1,100 @@
+"""Wrapped Gaussian mixtures of all classes, with one base point and one covariance.
+
+That is mixture discriminant analysis (Hastie and Tibshirani, 1996) in the tangent space. Each
+class's components are found on vectors that are whitened within the classes. The covariance is then
+taken within the components, with Huber's weights on the samples that seem mislabelled.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._base.folds import splits
+from .._parallel import with_progress
+from ..mixture.wrapped import WrappedGaussianMixture, wrap
+from ..stats._mixture import log_weights
+from ..stats._tied_em import TiedEM
+from ..stats._wrapped import WrappedMixture, shrinkage_for
+from ._calibration import fit_temperature, label_weights, leave_one_out
+from ._held_out import Labelled
+from ._labels import memberships
+from ._pruning import by_class, class_scores, count_votes, pruned
+
+
+def fit_wrapped_classes(
+    template: WrappedGaussianMixture,
+    data: Labelled,
+    shape: tuple[int, ...],
+    rule: str,
+    robust: bool,
+    n_jobs: int | None,
+    progress_label: str | None,
+) -> tuple[list[WrappedGaussianMixture], np.ndarray]:
+    """Return each class's mixture, and the held-out scores (classes, n) of `data.tested`."""
+    capped = data.counts.clip(max=1)
+    base, vectors = wrap(data.batch, data.counts, n_jobs)
+    p, labels = vectors.shape[1], data.labels
+
+    def fit(shares: np.ndarray, rows: Any = slice(None)) -> WrappedMixture:
+        shrinkage = shrinkage_for(p, capped[rows].sum(), template.prior_strength)
+        return base.refitted(vectors[rows], shares[:, rows], shrinkage)
+
+    whitened = fit(memberships(labels).T * data.counts).covariance.power(vectors, -0.5)
+    mixtures, parts = [], []
+    for label in with_progress(range(labels.max() + 1), progress_label):
+        rows, mixture = np.flatnonzero(labels == label), clone(template)
+        shrinkage = shrinkage_for(p, capped[rows].sum(), template.prior_strength)
+        run = mixture._select(TiedEM(whitened[rows], capped[rows], shrinkage, mixture._limits()))
+        mixture._note_convergence(run.objectives, run.gain)
+        mixture.n_samples_seen_, mixture._first = float(data.counts[rows].sum()), None
+        mixtures.append(mixture)
+        parts.append(np.zeros((run.n_components, len(labels))))
+        parts[-1][:, rows] = run.shares / capped[rows]
+    owners = np.arange(len(parts)).repeat([len(part) for part in parts])
+    shares = np.vstack(parts)
+
+    def held_out(weights: np.ndarray) -> np.ndarray:
+        scores = np.zeros((len(parts), len(labels)))
+        for train, test in splits(data.folds):
+            model = by_class(fit(weights, train), owners)
+            is_left = weights[:, train].sum(axis=1) > 0.01 * weights.sum(axis=1)
+            joint = model.discriminants(vectors[test])
+            scores[:, test] = class_scores(joint, owners, rule, is_left)
+        return scores
+
+    weights = shares * data.counts
+    if robust:
+        model = by_class(fit(weights), owners)
+        model = pruned(model, _votes(model, vectors, shares, owners, data), owners)
+        weights *= model.weights[:, None] > 0
+        scores, is_tested = held_out(weights), data.folds >= 0
+        temperature = fit_temperature(
+            scores[:, is_tested], labels[is_tested], data.counts[is_tested]
+        )
+        weights *= label_weights(scores.T / temperature, labels, 1.0)
+    model = by_class(fit(weights), owners)
+    for label, mixture in enumerate(mixtures):
+        is_own = owners == label
+        mixture._store(
+            replace(model, weights=model.weights[is_own], means=model.means[is_own]), shape
+        )
+    return mixtures, held_out(weights)[:, data.tested]
+
+
+def _votes(
+    model: WrappedMixture,
+    vectors: np.ndarray,
+    shares: np.ndarray,
+    owners: np.ndarray,
+    data: Labelled,
+) -> np.ndarray:
+    logs = log_weights(model.weights)[:, None]
+    norms = np.einsum("np,np->n", vectors, model.covariance.power(vectors, -1))
+    half_squares = norms / 2 - (model.discriminants(vectors) - logs)
+    weights = shares * data.counts
+    half_squares *= leave_one_out(weights / weights.sum(axis=1, keepdims=True))
+    return count_votes(logs - half_squares, shares, owners, data.balanced_members())
