@@ -20,11 +20,11 @@ from .._checks.parameters import check_number
 from .._rasters.grids import grid_of
 from ..datasets import held_out_report, open_labels, open_scene
 from ..datasets._files import check_outputs, write_output
+from ..datasets.rasters._blocks import count_classes
 from ..datasets.rasters._gdal import TIFF_SUFFIXES
 from ..datasets.rasters._maps import map_files, write_and_number, write_probabilities
 from ..datasets.rasters._sources import source_files
 from ..scenes import SceneClassifier
-from ..scenes._points import count_classes
 from ..scenes.area import class_areas
 from .arguments import scene_path, user_path
 from .output import printable
