@@ -36,9 +36,8 @@ class Alteration:
     #: The most that the main change counts for, in limits of the noise: twice Taizhou's 1.4.
     highest: ClassVar[float] = 3.0
 
-    #: The principal axes (2, k, bands), and the means (2, k) of the components.
-    axes: np.ndarray
-    means: np.ndarray
+    #: The affine maps (2, k, bands + 1) to the principal components, whose means are 0.
+    components: np.ndarray
     #: The maps (2, k, k) from the components to the variates, and the variates' weights (2, k).
     variates: np.ndarray
     weights: np.ndarray
@@ -51,8 +50,8 @@ class Alteration:
                 f"Fewer than {FEWEST_PIXELS} pixels were found that have data on both dates, too "
                 "few to compare their bands. Crop the dates to a larger piece of shared ground."
             )
-        axes = np.array([_principal_axes(before), _principal_axes(after)])
-        planes = np.array([project(axes[0], before), project(axes[1], after)])
+        components = np.array([_principal_components(date) for date in (before, after)])
+        planes = np.array([project(components[0], before), project(components[1], after)])
         is_used = _is_textured(planes)
         planes[..., ~is_used] = np.nan
         # Noise would bias the map, and the means of windows have little of it.
@@ -68,45 +67,44 @@ class Alteration:
         variates, correlations = _canonical_variates(kept)
         # If only V is noisy, V - U keeps some of the ground, and the regression V - ρU does not.
         # So each variate is weighted by ρ to the power of the other's share of their noise.
-        gradients = variates @ np.diff(planes[:, :, ::8]).reshape(*variates.shape[:2], -1)
-        noises = np.median(gradients[..., ~np.isnan(gradients[0, 0])] ** 2, axis=2) + 1e-12
+        pixels, places = planes.reshape(*variates.shape[:2], -1), np.flatnonzero(is_used)
+        gradients = variates @ (pixels[..., places[1::8]] - pixels[..., places[:-1:8]])
+        noises = np.median(gradients**2, axis=2) + 1e-12
         weights = correlations.clip(1e-3) ** (noises[::-1] / noises.sum(axis=0))
-        means = kept.mean(axis=0).reshape(2, -1)
-        return cls(axes, means, variates, weights / weights.max(axis=0)), is_used
+        components[..., -1] -= kept.mean(axis=0).reshape(2, -1)
+        return cls(components, variates, weights / weights.max(axis=0)), is_used
 
     def differences(self, before: np.ndarray, after: np.ndarray, corner: object) -> np.ndarray:
         """Return planes (k, rows, cols), with NaN in gaps, and 0 where the dates are equal."""
-        first, second = self.weights[..., None] * self.variates
-        planes = project(second @ self.axes[1], after) - project(first @ self.axes[0], before)
-        planes -= (second @ self.means[1] - first @ self.means[0]).astype("f4")[:, None, None]
+        first, second = self.weights[..., None] * self.variates @ self.components
+        planes = project(second, after) - project(first, before)
         planes[:, spread_over_dates([before, after]) == 0] *= 0
         return planes
 
-    def second_to_first(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the map (k, bands) and offset (k,) that give the second date the first's units."""
-        between = np.linalg.solve(*self.variates)
-        return between @ self.axes[1], self.means[0] - between @ self.means[1]
-
     def uncorrected(self, before: np.ndarray, after: np.ndarray, planes: np.ndarray) -> np.ndarray:
         """Return the plain differences, so that a length of 1 is the first date's spread."""
-        return project(self.axes[0] / before.shape[-1] ** 0.5, after - before)
+        components = self.components[0] / before.shape[-1] ** 0.5
+        return project(components, after) - project(components, before)
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def project(axes: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """Return an image's planes (k, rows, cols) along axes (k, bands), with NaN in gaps."""
-    planes = np.tensordot(axes.astype(image.dtype), image, (1, 2))
+def project(affine: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """Return an image's planes (k, rows, cols) under a map (k, bands + 1), with NaN in gaps."""
+    planes = np.tensordot(affine[:, :-1].astype(image.dtype), image, (1, 2))
+    planes += affine[:, -1, None, None].astype(image.dtype)
     planes[:, ~np.isfinite(planes.sum(axis=0))] = np.nan
     return planes.clip(-_LARGEST, _LARGEST).astype("f4", copy=False)
 
 
-def _principal_axes(image: np.ndarray) -> np.ndarray:
-    """Return the leading axes (k, bands) of the standardised bands, without their extremes."""
+def _principal_components(image: np.ndarray) -> np.ndarray:
+    """Return the map (k, bands + 1) to those of the standardised bands, without their extremes."""
     places = np.flatnonzero(is_measured(image))
     pixels = image.reshape(-1, image.shape[-1])[places[:: len(places) // 5000 + 1]].astype(float)
-    pixels = pixels.clip(*np.quantile(pixels, [0.01, 0.99], axis=0))
-    correlations, divisors = unit_diagonal(np.atleast_2d(np.cov((pixels - pixels[0]).T)))
-    return np.linalg.eigh(correlations)[1].T[-_MOST_COMPONENTS:] / np.sqrt(diagonals(divisors))
+    lowest, middle, highest = np.quantile(pixels, [0.01, 0.5, 0.99], axis=0)
+    centred = pixels.clip(lowest, highest) - middle
+    correlations, divisors = unit_diagonal(np.atleast_2d(np.cov(centred.T)))
+    axes = np.linalg.eigh(correlations)[1].T[-_MOST_COMPONENTS:] / np.sqrt(diagonals(divisors))
+    return np.column_stack([axes, -axes @ middle])
 
 
 def _is_textured(planes: np.ndarray) -> np.ndarray:

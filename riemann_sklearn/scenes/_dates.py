@@ -178,10 +178,11 @@ def _without_noise_free_pixels(dates: np.ndarray) -> np.ndarray:
     is_left = np.count_nonzero(~is_dropped & ~np.isnan(images[..., 0]), axis=0) > 1
     if is_left.sum() < FEWEST_PIXELS:
         return dates
-    # Rounded values are equal by chance, but less often than they differ by one step.
+    # Rounded values are equal by chance, but less often than they differ by one step. If nearly
+    # all are equal, the dates have no noise, and the rest is change.
     spreads = spread_over_dates(images)[is_left]
     n_by_one_step = np.sum(spreads == spreads.min(where=spreads > 0, initial=np.inf))
-    if n_by_one_step < np.sum(spreads == 0) < len(spreads) / 2:
+    if n_by_one_step < np.sum(spreads == 0) < 0.8 * len(spreads):
         is_dropped[:, is_left] |= spreads == 0
     dates[is_dropped] = np.nan
     return dates
@@ -194,7 +195,8 @@ def _is_clipped_or_filled(image: np.ndarray) -> np.ndarray:
     for band in np.moveaxis(image, -1, 0):
         for level in _spikes(band, ends_only=True):
             found |= band == level
-    return found
+    # Where ground is clipped in part, the pixels in between have lost part of their noise too.
+    return ndimage.binary_dilation(found, np.ones((3, 3))) if found.any() else found
 
 
 def _spikes(plane: np.ndarray, ends_only: bool) -> np.ndarray:

@@ -73,20 +73,27 @@ class LogRatio:
         blacks = np.minimum(_BLACK_STEPS * rounding, medians / 2)
         return cls(gains, np.where(floors > 0, floors, 1), blacks)
 
+    @np.errstate(all="ignore")
     def differences(self, before: np.ndarray, after: np.ndarray, corner: Corner) -> np.ndarray:
         """Return planes (d, rows, cols), with NaN in gaps and where both dates are black."""
-        if before.shape[-1] > 1:
-            return self._matrix_differences(before, after, corner)
-        first, second = (np.moveaxis(date[..., 0, 0].real, -1, 0) for date in (before, after))
-        floors, gains = (values[..., None].astype("f4") for values in (self.floors, self.gains))
-        with np.errstate(all="ignore"):
-            planes = np.log((second / gains + floors) / (first + floors), dtype="f4", order="C")
-        is_black = np.maximum(first, second / gains) <= self.blacks[..., None]
-        planes[:, is_black.all(axis=0) | ~np.isfinite(planes.sum(axis=0))] = np.nan
-        planes[:, (first == second).all(axis=0)] *= 0
+        if before.shape[-1] == 1:
+            planes = self._power_differences(before, after)
+        else:
+            planes = self._matrix_differences(before, after, corner)
+        # Equal pixels, as those of a margin, did not change, whatever the gain.
+        is_equal = before[..., 0, 0, 0] == after[..., 0, 0, 0]
+        is_equal[is_equal] = (before[is_equal] == after[is_equal]).all(axis=(1, 2, 3))
+        planes[:, is_equal] *= 0
         return planes
 
-    @np.errstate(invalid="ignore", over="ignore", divide="ignore")
+    def _power_differences(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        first, second = (np.moveaxis(date[..., 0, 0].real, -1, 0) for date in (before, after))
+        floors, gains = (values[..., None].astype("f4") for values in (self.floors, self.gains))
+        planes = np.log((second / gains + floors) / (first + floors), dtype="f4", order="C")
+        is_black = np.maximum(first, second / gains) <= self.blacks[..., None]
+        planes[:, is_black.all(axis=0) | ~np.isfinite(planes.sum(axis=0))] = np.nan
+        return planes
+
     def _matrix_differences(
         self, before: np.ndarray, after: np.ndarray, corner: Corner
     ) -> np.ndarray:

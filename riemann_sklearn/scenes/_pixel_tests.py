@@ -81,9 +81,8 @@ class PixelTest:
 class GaussianTest(PixelTest):
     """The chi-squared test of optical dates, all mapped to one. For two dates, it is IR-MAD's."""
 
-    #: Each date's map (k, bands) and offset (k,), after which the noise is white, and its weight.
+    #: Each date's affine map (k, bands + 1), after which the noise is white, and its weight.
     maps: np.ndarray
-    offsets: np.ndarray
     weights: np.ndarray
     #: The degrees of freedom of one date's noise.
     rank: float
@@ -99,15 +98,13 @@ class GaussianTest(PixelTest):
         if len(sample) == 2:  # Refuse a pair whose unchanged ground cannot be told.
             RegionFinder.fit("optical", *sample)
         fits = [Alteration.fit(sample[reference], sample[date]) for date in others]
-        axes = fits[0][0].axes[0]
-        maps, offsets = np.array([axes] * len(sample)), np.zeros((len(sample), len(axes)))
-        residuals = []
+        common = fits[0][0].components[0]
+        maps, residuals = np.array([common] * len(sample)), []
         for date, (model, is_used) in zip(others, fits, strict=True):
-            maps[date], offsets[date] = model.second_to_first()
-            first, second = (
-                sample[k][is_used][:: is_used.sum() // 8000 + 1] for k in (reference, date)
-            )
-            residuals.append(second @ maps[date].T + offsets[date] - first @ axes.T)
+            first, second = model.components
+            maps[date] += np.linalg.solve(*model.variates) @ second - first
+            planes = project(maps[date], sample[date]) - project(common, sample[reference])
+            residuals.append(planes[:, is_used].T[:: is_used.sum() // 8000 + 1].astype(float))
         pooled = np.concatenate(residuals)[:: len(others)]
         noise = Noise.fit(pooled, len(pooled), least_share=0.5)
         # A pair's variance is that of its two dates, which are taken as alike in the calmest pair.
@@ -116,11 +113,10 @@ class GaussianTest(PixelTest):
         weights = np.zeros(len(sample))
         weights[others] = 1 / (variances - variances.min() / 2)
         weights[reference] = 2 / variances.min()
-        return cls(noise.whitening @ maps, offsets @ noise.whitening.T, weights, noise.rank)
+        return cls(noise.whitening @ maps, weights, noise.rank)
 
     def series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int]) -> Series:
-        white = np.moveaxis(list(map(project, self.maps, pixels)), 1, -1)
-        white = white + self.offsets[:, None, None]
+        white = np.moveaxis(np.array(list(map(project, self.maps, pixels)), float), 1, -1)
         weights = self.weights[:, None, None] * ~np.isnan(white[..., 0])
         # Pixels that are equal on all dates did not change, whatever the maps make of them.
         white[(weights == 0) | (spread_over_dates(pixels) == 0)] = 0

@@ -10,8 +10,9 @@ from scipy import optimize, special
 
 #: With more looks than this, the scenes count as free of speckle.
 MAX_LOOKS = 1e5
-#: The share of unchanged pixels, the most alike, from which the looks are estimated.
-_TRUSTED = 0.6
+#: The share of unchanged pixels, the most alike, from which the looks are estimated. For one
+#: band of 4 looks, 0.6 gives 3.4 and this 3.9; 0.9 breaks down once 45% of the scene has changed.
+_TRUSTED = 0.8
 
 
 @dataclass(frozen=True)
