@@ -15,8 +15,9 @@ import numpy as np
 
 from .._linalg.matrices import diagonals, unit_diagonal
 from .._linalg.whitening import matrix_power
-from ._dates import FEWEST_PIXELS, is_measured, spread_over_dates
+from ._dates import is_measured
 from ._noise import Noise, blur, window_means
+from ._noise_free import FEWEST_PIXELS, spread_over_dates
 
 #: The most principal components of a date. A small scene cannot fit a map of hundreds of bands.
 _MOST_COMPONENTS = 16

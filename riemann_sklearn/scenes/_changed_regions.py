@@ -18,6 +18,7 @@ from scipy import ndimage
 from scipy.special import chdtri
 
 from ._alteration import Alteration
+from ._dates import Dates
 from ._log_ratio import LogRatio, look_radius
 from ._noise import CHANCE, Noise, blur, window_area, window_means
 
@@ -45,30 +46,31 @@ class RegionFinder:
     height: float = 0
 
     @classmethod
-    def fit(cls, sensor: str, before: np.ndarray, after: np.ndarray) -> RegionFinder:
-        """Learn from samples of both dates, and refuse them if most of the ground changed."""
+    def fit(cls, dates: Dates) -> RegionFinder:
+        """Learn from the sample of two dates, and refuse them if most of the ground changed."""
+        is_noisy = is_used = dates.is_noisy.all(axis=0)
         model: LogRatio | Alteration
-        if sensor == "radar":
-            model, is_used = LogRatio.fit(before, after), np.ones(before.shape[:2], bool)
+        if dates.sensor == "radar":
+            model = LogRatio.fit(*dates.noisy())
         else:
-            model, is_used = Alteration.fit(before, after)
-        planes = model.differences(before, after, None)
-        is_known = ~np.isnan(planes[0])
-        noise = Noise.fit(*window_means(np.where(is_used, planes, np.nan), model.window))
-        means = blur(np.where(is_used, planes, np.nan), model.window, stride=4)
+            model, is_used = Alteration.fit(*dates.noisy())
+        planes = model.differences(*dates.sample, None)
+        used = np.where(is_used, planes, np.nan)
+        noise = Noise.fit(*window_means(used, model.window))
+        means = blur(used, model.window, stride=4)
         is_unchanged = noise.squares(means.T) <= noise.limit**2
         squares = noise.squares(planes[:, ::4, ::4].T[is_unchanged])
         finder = cls(model, noise, float(squares.sum() / max(len(squares), 1)))
         heights, is_certain, _ = finder._measure(planes)
-        is_mostly_changed = np.count_nonzero(heights) > _MOST_CHANGED * is_known.sum()
-        uncorrected = model.uncorrected(before, after, planes)
+        is_mostly_changed = np.mean(heights[is_noisy] > 0) > _MOST_CHANGED
+        uncorrected = np.where(is_noisy, model.uncorrected(*dates.sample, planes), np.nan)
         if is_mostly_changed or _may_be_inverted(uncorrected, is_certain, model.window):
             raise ValueError(
                 "Most of the scene seems to have changed, so its unchanged ground cannot be told "
                 "for sure. Include more of that ground, and mask any clouds. If instead the dates "
                 "are calibrated differently, bring them to one scale first."
             )
-        height = _main_height(heights, is_certain, noise.limit, is_known.sum())
+        height = _main_height(heights, is_certain, noise.limit, is_noisy.sum())
         return replace(finder, height=height)
 
     def find(self, planes: np.ndarray) -> np.ndarray:
@@ -85,9 +87,8 @@ class RegionFinder:
             np.divide(sums, 2 * counts, cuts, where=_dilate(cores, 2 * _BROAD))
         # A stronger region ends at half of its own peaks, less an allowance for their noise.
         is_high = heights > np.maximum(cuts, peaks / 2 - limit / 4)
-        seeds = (
-            is_certain & is_high & (heights > lengths / 2)
-        )  # Not those that only lie beside one.
+        # A window beside a strong change is certain too, but its own middle is low.
+        seeds = is_certain & is_high & (heights > lengths / 2)
         return ndimage.binary_dilation(seeds, np.ones((3, 3)), _GROWTH, is_high)
 
     def _measure(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -155,8 +156,8 @@ def _may_be_inverted(uncorrected: np.ndarray, is_certain: np.ndarray, window: fl
     It may if the dates, as they came, agree there as calibrated ones do, and better than elsewhere.
     The smaller that ground is, the better they must agree to rule out chance.
     """
-    is_changed = is_certain[::3, ::3]
-    is_rest = ~is_changed & ~np.isnan(uncorrected[0, ::3, ::3])
+    is_known = ~np.isnan(uncorrected[0, ::3, ::3])
+    is_changed, is_rest = is_known & is_certain[::3, ::3], is_known & ~is_certain[::3, ::3]
     if not (is_changed.any() and is_rest.any()):
         return False
     lengths = np.linalg.norm(blur(np.nan_to_num(uncorrected), window, stride=3), axis=0)

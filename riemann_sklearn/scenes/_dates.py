@@ -13,17 +13,14 @@ from scipy import ndimage
 from .._checks.matrices import check_hermitian
 from .._checks.parameters import check_choice
 from .._linalg.factors import factors_and_margins, rank_tolerance
-from .._linalg.matrices import diagonals
 from .._rasters.frames import is_data_array, time_axis
 from .._rasters.scene import CHANNELS_LAST, MAX_BANDS, Scene, as_list, as_scene, has_data
 from .._rasters.tiles import Tile, map_tiles, squares, tile_side
 from ._cells import pixel_namer
 from ._decibels import holds_decibels
+from ._noise_free import has_noise
 
 SENSORS = ("auto", "radar", "optical")
-
-#: The fewest pixels from which noise is estimated.
-FEWEST_PIXELS = 50
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,9 @@ class Dates:
     sensor: str
     #: Which bands (dates, bands) of radar images are in decibels, or None for other scenes.
     in_decibels: np.ndarray | None
-    #: Some patches of all dates, with NaN for the pixels that have no noise.
+    #: Some patches (dates, rows, cols, ...), and which of their pixels have noise.
     sample: np.ndarray
+    is_noisy: np.ndarray
 
     @classmethod
     def read(cls, given: Any, sensor: str, decibels: bool | str, n_patches: int) -> Dates:
@@ -49,27 +47,33 @@ class Dates:
         check_choice("decibels", decibels, ("auto", False, True))
         scenes = _aligned_scenes(given)
         for sample in _samples(scenes, n_patches):
-            if np.any(sum(map(is_measured, sample)) > 1):
+            is_known = np.array([is_measured(date) for date in sample])
+            if np.any(is_known.sum(axis=0) > 1):
                 break
         else:
             raise ValueError(
                 "No pixel was found that has data in every band of two dates. Crop the dates to "
                 "the ground that they share, and leave out empty bands."
             )
-        first, sample, in_decibels = scenes[0], _without_noise_free_pixels(sample), None
+        first, dates = scenes[0], cls(scenes, "radar", None, sample, has_noise(sample, is_known))
         if not first.is_image:
             if sensor == "optical":
                 raise ValueError('These dates hold matrices, so sensor must be "radar".')
-            return cls(scenes, "radar", None, sample)
-        is_named = first.radar_channels[: sample.shape[-1]]
-        if sensor == "auto":
-            is_radar = decibels is True or is_named.any()
-            is_radar = is_radar or (first.bands is None and _could_be_radar(sample))
-            sensor = "radar" if is_radar else "optical"
-        if sensor == "radar":
-            in_decibels = _find_decibels(sample, is_named, decibels)
-            sample = np.array(list(map(_as_powers, sample, in_decibels)))
-        return cls(scenes, sensor, in_decibels, sample)
+            return dates
+        noisy, is_named = dates.noisy(), first.radar_channels[: sample.shape[-1]]
+        if sensor == "auto" and decibels is not True and not is_named.any():
+            sensor = "radar" if first.bands is None and _could_be_radar(noisy) else "optical"
+        if sensor == "optical":
+            return replace(dates, sensor=sensor)
+        in_decibels = _find_decibels(noisy, is_named, decibels)
+        powers = np.array(list(map(_as_powers, sample, in_decibels)))
+        return replace(dates, in_decibels=in_decibels, sample=powers)
+
+    def noisy(self) -> np.ndarray:
+        """Return the sample with NaN for the pixels that have no noise."""
+        sample = self.sample.copy()
+        sample[~self.is_noisy] = np.nan
+        return sample
 
     def map(self, compute: Callable[..., np.ndarray], dtype: Any, **options: Any) -> Any:
         """Join ``compute(tile, *dates)`` over all tiles, with the `options` of `map_tiles`."""
@@ -166,57 +170,6 @@ def _as_powers(image: np.ndarray, in_decibels: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         powers[..., in_decibels] = 10 ** (powers[..., in_decibels] / 10)
     return powers.clip(0)[..., None, None]
-
-
-def _without_noise_free_pixels(dates: np.ndarray) -> np.ndarray:
-    """Put NaN where a date is clipped or filled in, and where all dates are copies of one.
-
-    Such pixels say nothing about noise. They stay only if the scene has hardly any others.
-    """
-    images = dates if dates.ndim == 4 else diagonals(dates).reshape(*dates.shape[:3], -1)
-    is_dropped = np.array([_is_clipped_or_filled(image) for image in images])
-    is_left = np.count_nonzero(~is_dropped & ~np.isnan(images[..., 0]), axis=0) > 1
-    if is_left.sum() < FEWEST_PIXELS:
-        return dates
-    # Rounded values are equal by chance, but less often than they differ by one step. If nearly
-    # all are equal, the dates have no noise, and the rest is change.
-    spreads = spread_over_dates(images)[is_left]
-    n_by_one_step = np.sum(spreads == spreads.min(where=spreads > 0, initial=np.inf))
-    if n_by_one_step < np.sum(spreads == 0) < 0.8 * len(spreads):
-        is_dropped[:, is_left] |= spreads == 0
-    dates[is_dropped] = np.nan
-    return dates
-
-
-def _is_clipped_or_filled(image: np.ndarray) -> np.ndarray:
-    """Find the spikes at either end of each band's histogram, and any in that of their sum."""
-    sums = np.einsum("yxc->yx", image)
-    found = np.isin(sums, _spikes(sums, ends_only=False))
-    for band in np.moveaxis(image, -1, 0):
-        for level in _spikes(band, ends_only=True):
-            found |= band == level
-    # Where ground is clipped in part, the pixels in between have lost part of their noise too.
-    return ndimage.binary_dilation(found, np.ones((3, 3))) if found.any() else found
-
-
-def _spikes(plane: np.ndarray, ends_only: bool) -> np.ndarray:
-    """Return the values that are over twice as frequent as their two neighbours together.
-
-    Noise of half a step of rounding, or more, leaves none. Nor does a band of two levels count.
-    """
-    values = plane.flat[:: plane.size // 20_000 * 2 + 1]
-    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    neighbours = np.append(counts[1:], 0) + np.append(0, counts[:-1])
-    is_spike = (counts > 2 * neighbours + 20) & (len(levels) > 2)  # Chance does not add 20.
-    is_spike[1:-1] &= not ends_only
-    return levels[is_spike]
-
-
-@np.errstate(invalid="ignore", over="ignore")
-def spread_over_dates(images: Any) -> np.ndarray:
-    """Return each pixel's range over the dates that have it, summed over the bands."""
-    ranges = functools.reduce(np.fmax, images) - functools.reduce(np.fmin, images)
-    return np.einsum("yxc->yx", ranges)
 
 
 def is_measured(pixels: np.ndarray) -> np.ndarray:

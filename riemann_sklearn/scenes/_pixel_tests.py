@@ -12,8 +12,9 @@ from .._linalg.chunks import chunks
 from .._rasters.tiles import Tile
 from ._alteration import Alteration, project
 from ._changed_regions import RegionFinder
-from ._dates import FEWEST_PIXELS, is_measured, spread_over_dates
+from ._dates import Dates
 from ._noise import Noise
+from ._noise_free import FEWEST_PIXELS, spread_over_dates
 
 
 @dataclass(frozen=True)
@@ -88,21 +89,21 @@ class GaussianTest(PixelTest):
     rank: float
 
     @classmethod
-    def fit(cls, sample: np.ndarray) -> GaussianTest:
-        """Map all dates (dates, rows, cols, bands) to the one that has the most data."""
-        is_known = np.array([is_measured(date) for date in sample])
-        reference = int(is_known.sum(axis=(1, 2)).argmax())
-        overlaps = np.sum(is_known & is_known[reference], axis=(1, 2))
+    def fit(cls, dates: Dates) -> GaussianTest:
+        """Map all dates to the one that has the most data. One without enough gets no weight."""
+        sample, reference = dates.noisy(), int(dates.is_noisy.sum(axis=(1, 2)).argmax())
+        overlaps = np.sum(dates.is_noisy & dates.is_noisy[reference], axis=(1, 2))
         overlaps[reference] = -1
         others = np.flatnonzero(overlaps >= min(FEWEST_PIXELS, overlaps.max()))
         if len(sample) == 2:  # Refuse a pair whose unchanged ground cannot be told.
-            RegionFinder.fit("optical", *sample)
+            RegionFinder.fit(dates)
         fits = [Alteration.fit(sample[reference], sample[date]) for date in others]
         common = fits[0][0].components[0]
         maps, residuals = np.array([common] * len(sample)), []
         for date, (model, is_used) in zip(others, fits, strict=True):
             first, second = model.components
-            maps[date] += np.linalg.solve(*model.variates) @ second - first
+            maps[date] = np.linalg.solve(*model.variates) @ second
+            maps[date, :, -1] += common[:, -1] - first[:, -1]
             planes = project(maps[date], sample[date]) - project(common, sample[reference])
             residuals.append(planes[:, is_used].T[:: is_used.sum() // 8000 + 1].astype(float))
         pooled = np.concatenate(residuals)[:: len(others)]

@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from .._checks.parameters import check_number
 from .._linalg.matrices import diagonals, double_dtype
-from ._dates import FEWEST_PIXELS, is_measured, pixel_factors, rounding_step
+from ._dates import is_measured, pixel_factors, rounding_step
+from ._noise_free import FEWEST_PIXELS
 from ._pixel_tests import PixelTest, Series
 from ._wishart_law import MAX_LOOKS, NullLaw
 

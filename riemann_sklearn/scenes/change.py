@@ -83,7 +83,7 @@ def detect_change(
             f"before and after hold {len(dates.sample)} dates. Pick two, as with "
             "scene.isel(time=0), or test them all with change_map."
         )
-    finder = RegionFinder.fit(dates.sensor, *dates.sample)
+    finder = RegionFinder.fit(dates)
     detect = functools.partial(_detect_in_tile, finder)
     halo = reach(dates.sample.shape[-1] if dates.sensor == "radar" else 0)
     codes = dates.map(detect, np.uint8, halo=halo, n_jobs=n_jobs, verbose=verbose)
@@ -190,8 +190,8 @@ def _fit_test(given: Any, looks: Any, sensor: str, decibels: bool | str) -> tupl
     is_radar = looks is not None and sensor == "auto"
     dates = Dates.read(given, "radar" if is_radar else sensor, decibels, n_patches=6)
     if dates.sensor == "optical":
-        return dates, GaussianTest.fit(dates.sample)
-    return dates, WishartTest.fit(dates.sample, looks)
+        return dates, GaussianTest.fit(dates)
+    return dates, WishartTest.fit(dates.noisy(), looks)
 
 
 def change_dates(
