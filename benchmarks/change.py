@@ -1,7 +1,7 @@
 """`detect_change` beside the usual methods without labels: accuracy, false alarms and speed.
 
 Run ``python -m benchmarks.change FOLDER``, where FOLDER holds NAME-before.png, NAME-after.png and
-NAME-truth.png for each pair.
+NAME-truth.png for each radar pair, and the folder taizhou as it is published.
 """
 
 import argparse
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
+from scipy import ndimage, special
 from skimage.filters import threshold_otsu
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
@@ -45,6 +45,26 @@ def pca_and_k_means(before, after, side=5):
     return is_second if ratios[is_second].mean() > ratios.mean() else ~is_second
 
 
+def ir_mad_and_otsu(before, after):
+    """Nielsen's method (2007), until the correlations move by under 0.001, and Otsu's threshold."""
+    n_bands = before.shape[-1]
+    pixels = np.dstack([before, after]).reshape(-1, 2 * n_bands).astype(float)
+    weights, previous = np.ones(len(pixels)), 0
+    for _ in range(50):
+        centred = pixels - weights @ pixels / weights.sum()
+        joint = (centred.T * weights) @ centred / weights.sum()
+        blocks = joint[:n_bands, :n_bands], joint[n_bands:, n_bands:]
+        first, second = np.linalg.inv(np.linalg.cholesky(blocks))
+        left, correlations, right = np.linalg.svd(first @ joint[:n_bands, n_bands:] @ second.T)
+        variates = centred @ np.hstack([left.T @ first, -right @ second]).T
+        squares = variates**2 @ (0.5 / (1 - correlations))
+        if abs(correlations - previous).max() < 1e-3:
+            break
+        weights, previous = special.chdtrc(n_bands, squares), correlations
+    lengths = np.sqrt(squares).reshape(before.shape[:2])
+    return lengths > threshold_otsu(lengths)
+
+
 PEERS = {"Log-ratio and Otsu": log_ratio_and_otsu, "PCA and k-means": pca_and_k_means}
 METHODS = {"`detect_change`": rs.detect_change, **PEERS}
 
@@ -61,11 +81,37 @@ def kappas(folder):
         yield name, [100 * cohen_kappa_score(truth.ravel() > 0, found) for found in maps]
 
 
+def read_taizhou(folder):
+    """Return both dates, and which pixels are marked as changed and as unchanged."""
+    dates = (rs.datasets.open_scene(folder / f"{year}TM").values for year in (2000, 2003))
+    marks = (Image.open(folder / f"{name}.bmp").convert("L") for name in ("change", "unchanged"))
+    return *dates, *(np.asarray(mark) > 0 for mark in marks)
+
+
+def optical_scores(folder):
+    """Yield each method's κ on Taizhou, the share that it flags for haze alone, and its time."""
+    before, after, changed, unchanged = read_taizhou(folder / "taizhou")
+    marked, noise = changed | unchanged, np.random.default_rng(0).normal(size=(2, *before.shape))
+    hazy = before + noise[0], 0.8 * before + 10 + noise[1]
+    methods = {"`detect_change`": rs.detect_change, "IR-MAD and Otsu": ir_mad_and_otsu}
+    times = best_times(*(lambda f=f: f(before, after) for f in methods.values()))
+    for (name, method), seconds in zip(methods.items(), times, strict=True):
+        kappa = cohen_kappa_score(changed[marked], method(before, after)[marked])
+        yield (
+            name,
+            round(100 * kappa, 1),
+            f"{100 * method(*hazy).mean():.2f}",
+            round(1000 * seconds),
+        )
+
+
 def accuracy(data):
     """Yield the rows of the accuracy page."""
     for name, (ours, *theirs) in kappas(data / "scenes" / "change"):
         score, peer = max(zip(theirs, PEERS, strict=True))
         yield f"Change, {name.replace('-', ' ').title()}", "No labels; κ", ours, peer, score
+    (_, ours, *_), (peer, score, *_) = optical_scores(data / "scenes" / "change")
+    yield "Change, Taizhou", "Optical, no labels; κ on the marked pixels", ours, peer, score
 
 
 def simulate(looks, decibels, m=1, side=500, spread=0.0):
@@ -119,8 +165,10 @@ def speeds():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    rows = ((name, *np.round(row, 1)) for name, row in kappas(parser.parse_args().folder))
+    folder = parser.parse_args().folder
+    rows = ((name, *np.round(row, 1)) for name, row in kappas(folder))
     print_table("κ, in percent", ["Pair", *METHODS], rows)
+    print_table("Taizhou", ["Method", "κ", "Flagged for haze, %", "ms"], optical_scores(folder))
     print_table("κ for 6 dB / flagged without change", ["Simulation", *METHODS], simulations())
     header = ["Scenes", *METHODS, "`change_map`", "MB, ours / PCA and k-means"]
     print_table("Milliseconds", header, speeds())

@@ -69,7 +69,7 @@ class Alteration:
         # If only V is noisy, V - U keeps some of the ground, and the regression V - ρU does not.
         # So each variate is weighted by ρ to the power of the other's share of their noise.
         pixels, places = planes.reshape(*variates.shape[:2], -1), np.flatnonzero(is_used)
-        gradients = variates @ (pixels[..., places[1::8]] - pixels[..., places[:-1:8]])
+        gradients = variates @ (pixels[..., places[1::17]] - pixels[..., places[:-1:17]])
         noises = np.median(gradients**2, axis=2) + 1e-12
         weights = correlations.clip(1e-3) ** (noises[::-1] / noises.sum(axis=0))
         components[..., -1] -= kept.mean(axis=0).reshape(2, -1)
@@ -113,7 +113,7 @@ def _is_textured(planes: np.ndarray) -> np.ndarray:
     is_known = ~np.isnan(planes[:, 0]).any(axis=0)
     gradients = planes - np.roll(planes, 3, axis=-1)
     energies = blur(np.nan_to_num(np.einsum("tkyx,tkyx->tyx", gradients, gradients)), 2.5)
-    usual = np.quantile(energies[:, is_known][:, ::7], 0.9, axis=1)
+    usual = np.quantile(energies.reshape(2, -1)[:, np.flatnonzero(is_known)[::7]], 0.9, axis=1)
     is_textured = is_known & (energies >= _LEAST_TEXTURE**2 * usual[:, None, None]).all(axis=0)
     return is_textured if is_textured.sum() > is_known.sum() / 10 else is_known
 

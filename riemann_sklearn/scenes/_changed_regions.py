@@ -70,7 +70,11 @@ class RegionFinder:
                 "for sure. Include more of that ground, and mask any clouds. If instead the dates "
                 "are calibrated differently, bring them to one scale first."
             )
-        height = _main_height(heights, is_certain, noise.limit, is_noisy.sum())
+        # A fill is no change of the ground, but a flood that is black in places is.
+        is_ground = ~_dilate(~_dilate(is_noisy, _BROAD), 2 * _BROAD)
+        height = _main_height(
+            heights * is_ground, is_certain & is_ground, noise.limit, is_noisy.sum()
+        )
         return replace(finder, height=height)
 
     def find(self, planes: np.ndarray) -> np.ndarray:
@@ -99,19 +103,22 @@ class RegionFinder:
         white[:, ~is_known] = 0
         means = blur(white, window)
         lengths = np.sqrt(_dot(means, means))
-        narrow_share, share = (blur(is_known.astype("f4"), s).clip(1e-3) for s in (_NARROW, window))
+        shares = {
+            sigma: blur(is_known.astype("f4"), sigma).clip(1e-3) for sigma in (_NARROW, _WIDE)
+        }
         if isinstance(self.model, LogRatio):
             # Speckle swamps a narrow window, so only its part along the wide one's mean counts.
-            heights = blur(_dot(white, means) / lengths.clip(1e-9), _NARROW) / narrow_share
+            heights = blur(_dot(white, means) / lengths.clip(1e-9), _NARROW) / shares[_NARROW]
         else:
             # Roofs and roads change in all directions at once. Lengths gain 1.5 points on Taizhou.
-            heights = blur(np.sqrt(_dot(white, white)), _NARROW) / narrow_share
+            heights = blur(np.sqrt(_dot(white, white)), _NARROW) / shares[_NARROW]
             heights = np.sqrt(np.maximum(heights**2 - self.baseline, 0))
-        lengths /= np.sqrt(share)  # The noise of a sum grows with the root of its pixels.
+        lengths /= np.sqrt(shares[window])  # The noise of a sum grows with the root of its pixels.
         # Some ground is noisier than the rest. The scatter of its pixels tells by how much a mean
         # varies more there. For certainty, all of that excess may lie in one direction.
+        means *= is_known / shares[window]
         white -= means
-        variances = blur(_dot(white, white), _WIDE) / (window_area(window) - 3)
+        variances = blur(_dot(white, white), _WIDE) / shares[_WIDE] / (window_area(window) - 3)
         excess = np.maximum(variances - noise.rank, 0)
         is_calm = lengths**2 <= noise.calm**2 * (1 + excess / noise.rank)
         is_certain = lengths**2 > noise.limit**2 + float(chdtri(1, CHANCE)) * excess

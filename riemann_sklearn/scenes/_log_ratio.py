@@ -81,9 +81,8 @@ class LogRatio:
         else:
             planes = self._matrix_differences(before, after, corner)
         # Equal pixels, as those of a margin, did not change, whatever the gain.
-        is_equal = before[..., 0, 0, 0] == after[..., 0, 0, 0]
-        is_equal[is_equal] = (before[is_equal] == after[is_equal]).all(axis=(1, 2, 3))
-        planes[:, is_equal] *= 0
+        alike = np.nonzero(before[..., 0, 0, 0] == after[..., 0, 0, 0])
+        planes[:, *alike] *= (before[alike] != after[alike]).any(axis=(1, 2, 3))
         return planes
 
     def _power_differences(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:

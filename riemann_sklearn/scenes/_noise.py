@@ -20,15 +20,17 @@ CHANCE = 1e-5
 #: limit so near that some kinds of ground, which are a little noisier than others, passed it.
 _LEAST_EXCESS = 2
 #: The least variance of a difference, so that rounding is no change between dates without noise.
-_LEAST_VARIANCE = 1e-8
+_LEAST_VARIANCE = 1e-6
 
 
 def blur(planes: np.ndarray, sigma: float, stride: int = 1) -> np.ndarray:
     """Filter planes (..., rows, cols) as ``ndimage.gaussian_filter`` does, but twice as fast."""
     radius, out = round(3 * sigma), np.empty_like(planes[..., ::stride, ::stride])
     weights = softmax(-0.5 * (np.arange(-radius, radius + 1, dtype="f4") / sigma) ** 2)
+    padded = np.zeros(np.add(planes.shape[-2:], 2 * radius), planes.dtype)
     for index in np.ndindex(planes.shape[:-2]):
-        plane = np.pad(planes[index], radius)
+        padded[radius:-radius, radius:-radius] = planes[index]
+        plane = padded
         for _ in "rows", "columns":
             plane = (sliding_window_view(plane, len(weights), axis=0)[::stride] @ weights).T.copy()
         out[index] = plane
@@ -69,10 +71,10 @@ class Noise:
         shrinkage = min(points.shape[1] / n_independent, 1)
         share = np.clip(20 * shrinkage, least_share, 0.5)
         starts, others = (points[:: len(points) // n + 1] for n in (50, 500))
-        start = starts[np.quantile(cdist(starts, others), share, axis=1).argmin()]
+        start = starts[np.sort(cdist(starts, others))[:, int(share * len(others))].argmin()]
         squares, cut, n_kept = cdist([start], points)[0], 0.0, 0
         for _ in range(30):
-            kept = points[squares <= max(cut, np.sort(squares)[int(share * len(points))])]
+            kept = points.compress(squares <= max(cut, np.sort(squares)[int(share * len(points))]), 0)
             noise = cls._of_clipped(kept, shrinkage)
             if abs(len(kept) - n_kept) <= len(points) / 500:
                 break

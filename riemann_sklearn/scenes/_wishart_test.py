@@ -91,19 +91,19 @@ class WishartTest(PixelTest):
         return over_space if over_space > _CLEARLY * over_time else over_time
 
     def series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int] | None) -> Series:
-        matrices: np.ndarray = np.array(pixels, double_dtype(*pixels))
+        matrices: np.ndarray = np.array(pixels, double_dtype(*pixels), order="C")
         if matrices.shape[-1] == 1:
             matrices = np.where(matrices == 0, self.zeros, matrices)
         logs = np.array([_log_determinants(date, corner) for date in matrices])
         is_missing = np.isnan(logs)
         matrices[is_missing], logs[is_missing] = 0, 0
         looks = np.reshape(self.looks, (-1, 1, 1)) * ~is_missing
-        matrices *= looks[..., None, None, None]
+        matrices.view(float)[...] *= looks[..., None, None, None]
         return Series(looks, matrices, np.einsum("tyx,tyx->yx", looks, logs))
 
     def cost(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        means = sums / np.where(weights > 0, weights, 1)[..., None, None, None]
-        return weights * _log_determinants(means)
+        of_weights = sum(self.law.sizes) * np.log(np.where(weights > 0, weights, np.nan))
+        return weights * (_log_determinants(sums) - of_weights)
 
     def test(self, series: Series) -> np.ndarray:
         statistics = self.statistics(series) / series.weights.sum(axis=0)
