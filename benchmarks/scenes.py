@@ -1,6 +1,7 @@
 """Maps of real scenes and micrographs: accuracy and time, beside a random forest."""
 
 import argparse
+import functools
 import time
 import warnings
 from pathlib import Path
@@ -25,22 +26,27 @@ MEASURES = {
 }
 
 
-def window_statistics(scene):
-    """Return the bands, with their means and deviations over 3, 7 and 15 pixels."""
+#: Dubai's buildings, land, roads, vegetation and water.
+DUBAI_COLOURS = (60, 16, 152), (132, 41, 246), (110, 193, 228), (254, 221, 58), (226, 169, 41)
+
+
+def window_statistics(scene, widths=(3, 7, 15)):
+    """Return the bands, with their means and deviations over windows of these widths."""
     bands = np.asarray(scene)
     if bands.ndim == 4:  # Powers in decibels, and the coherences between the channels.
         powers, (i, j) = np.einsum("...ii->...i", bands).real.clip(1e-9), np.triu_indices(3, 1)
         coherences = bands[..., i, j] / np.sqrt(powers[..., i] * powers[..., j])
         bands = np.dstack([10 * np.log10(powers), coherences.real, coherences.imag])
     features = [bands := interpolated(bands.astype(np.float32))]
-    for width in 3, 7, 15:
+    for width in widths:
         means, squares = (ndimage.uniform_filter(b, (width, width, 1)) for b in (bands, bands**2))
         features += [means, np.sqrt((squares - means**2).clip(0))]
     return np.dstack(features)
 
 
 def interpolated(series):
-    """Fill the gaps of each pixel's series in place, linearly."""
+    """Fill the gaps of each pixel's series in place, linearly, or else with the bands' means."""
+    series[np.isnan(series).all(axis=-1)] = np.nanmean(series, axis=(0, 1))
     dates = np.arange(series.shape[-1])
     for place in map(tuple, np.argwhere(np.isnan(series).any(axis=-1))):
         known = ~np.isnan(series[place])
@@ -137,6 +143,35 @@ def mosaics(images, count):
         yield [image[:, :half] for image in chosen], labels, [test], [truth + 1]
 
 
+def dubai(folder):
+    """Yield each tile, with three chips to train on and four to test."""
+
+    def read(tile, numbers):
+        names = [f"image_part_{number:03}" for number in numbers]
+        images = [np.asarray(Image.open(tile / f"images/{name}.jpg")) for name in names]
+        masks = [Image.open(tile / f"masks/{name}.png").convert("RGB") for name in names]
+        matches = [(np.asarray(mask)[:, :, None] == DUBAI_COLOURS).all(axis=-1) for mask in masks]
+        return images, [(match @ np.arange(1, 6)).astype(np.uint8) for match in matches]
+
+    for tile in sorted(folder.glob("Tile*")):
+        yield *read(tile, (1, 5, 9)), *read(tile, (2, 4, 6, 8))
+
+
+def north_carolina(folder):
+    """Return the trials with dense labels in blocks, and the one with random points."""
+    scene = rs.datasets.open_scene(sorted(folder.glob("lsat7*.tif"))).load()
+    bands = scene.values
+
+    def read(name, field=None):
+        labels = rs.datasets.open_labels(folder / name, scene, field)
+        is_known = (labels.values != labels.attrs["_FillValue"]) & np.isfinite(bands).any(axis=-1)
+        return (labels.values * is_known).astype(np.uint8)
+
+    truth, points = read("strata.tif"), read("landsat96_points.shp", "id")
+    dense = [([bands], [train], [bands], [test]) for train, test in rs.datasets.block_splits(truth)]
+    return dense, [([bands], [points], [bands], [truth * (points == 0)])]
+
+
 def protocols(data):
     """Yield each data set's name, protocol, measures, the forest's features, and the trials."""
     both = "accuracy", "class average"
@@ -166,6 +201,15 @@ def protocols(data):
     drawn = rs.datasets.open_labels(data / "scenes/landsat/training_data.shp", landsat, "id")
     trials = polygons(landsat, np.asarray(drawn.where(drawn != drawn.attrs["_FillValue"], 0)))
     yield "Landsat 7", "held-out polygons", both[:1], window_statistics, trials
+
+    wide, measures = (
+        functools.partial(window_statistics, widths=(3, 7, 15, 31)),
+        ["accuracy", "mean IoU"],
+    )
+    yield "Dubai", "dense labels, other chips", measures, wide, dubai(data / "scenes/dubai")
+    dense, points = north_carolina(data / "scenes/north-carolina")
+    yield "North Carolina", "dense labels in blocks", measures, wide, dense
+    yield "North Carolina", "random points", measures, wide, points
 
     for name in "sandstone", "membrane", "superalloy":
         trials = micrographs(data / "micrographs" / name)

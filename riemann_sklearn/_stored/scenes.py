@@ -47,7 +47,9 @@ def _split_off_features_and_gallery(model: Any) -> None:
     features.classes_, features.decibels_, features.bound_ = model.classes_, False, np.inf
     model.tolerances_ = (4 if features.cell_size_ == 4 else 2) * state.pop("class_spreads_")
     model.factors_, model.colours_ = np.float32(1), state.get("colours_", {})
-    model.__class__ = ScaledSceneClassifier
+    model.bounds_ = np.array([-np.inf, np.inf], np.float32)
+    if features.description_ != "matrices":
+        model.__class__ = ScaledSceneClassifier
     if "examples_" in state:
         local, limit = _gallery_of_examples(features, state.pop("examples_"))
     else:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.spatial import KDTree
 
 from .._base.matrices import spread_rows
 from .._linalg.whitening import matrix_power
@@ -49,7 +48,7 @@ def fit_gallery(
     """
     kept = spread_rows(len(pixels.y), _GALLERY)
     places, anywhere = _sample(features, pixels.scenes)
-    neighbours = KDTree(pixels.points.take(kept).coordinates()).query(places.coordinates())[1]
+    neighbours = pixels.points.take(kept).nearest(places)[1]
     groups = pixels.groups[np.append(kept, kept[neighbours])]
     local = np.vstack([pixels.local[kept], anywhere])
     matrix = _whitening(local, features.description_)

@@ -34,7 +34,8 @@ def find_groups(
 ) -> Groups:
     """Return the groups or blocks that are asked for; else chips, polygons or a few blocks."""
     if groups is not None:
-        groups = as_list(groups) if np.ndim(next(iter(groups))) == 1 else groups
+        is_single = np.isscalar(groups) or getattr(groups, "ndim", 1) == 2
+        groups = [groups] if is_single else groups
         if len(groups) != len(scenes) or block_size is not None:
             raise ValueError(
                 f"groups must hold a name or a raster of numbers for each of the {len(scenes)} "

@@ -49,8 +49,9 @@ def classifier_input(features: SceneFeatures, classifier: Any, X: np.ndarray) ->
 
 def classify(model: SceneClassifier, X: np.ndarray) -> np.ndarray:
     """Return the probabilities (K, n) that the model's classifier gives to features (n, D)."""
-    classifier = model.classifier_
-    X = classifier_input(model.features_, classifier, X * model.factors_)
+    classifier, X = model.classifier_, X.clip(*model.bounds_)
+    X *= model.factors_
+    X = classifier_input(model.features_, classifier, X)
     if hasattr(classifier, "predict_proba"):
         return classifier.predict_proba(X).T
     return classifier.predict(X) == classifier.classes_[:, None]

@@ -33,9 +33,12 @@ class Points(NamedTuple):
         keys = np.ravel_multi_index(tuple(places), places.max(axis=1) + 1)
         return np.unique(keys, return_inverse=True)[1]
 
-    def coordinates(self) -> np.ndarray:
-        """Return places (n, 3) whose distances are in pixels, and vast between scenes."""
-        return np.column_stack([1e9 * self.scenes, self.rows, self.columns])
+    def nearest(self, others: Points) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distance from each of the others to the nearest of these, and its index."""
+        ours, theirs = (
+            np.column_stack([1e9 * p.scenes, p.rows, p.columns]) for p in (self, others)
+        )
+        return KDTree(ours).query(theirs)
 
     def values_in(self, rasters: list[np.ndarray]) -> np.ndarray:
         """Return each point's value, given a raster (rows, cols) for each scene."""
@@ -98,7 +101,6 @@ def draw_nearby(
 
 def distance_between_classes(points: Points) -> float:
     """Return how far it typically is from a point to the nearest of another class in its scene."""
-    places = points.coordinates()
     masks = [points.classes == k for k in np.unique(points.classes)]
-    found = [KDTree(places[~own]).query(places[own])[0] for own in masks]
+    found = [points.take(~own).nearest(points.take(own))[0] for own in masks]
     return float(np.median(np.concatenate(found)))

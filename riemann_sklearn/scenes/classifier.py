@@ -123,6 +123,8 @@ class SceneClassifier(StackEstimator):
         The fitted first step, which holds all that was learnt of the scenes' bands and units.
     classifier_ : classifier
         The fitted classifier. Its classes are indices into `classes_`.
+    bounds_ : ndarray of shape (2, D)
+        The training pixels' least and greatest features. The classifier is never given any beyond.
     factors_ : ndarray of shape (D,), or 1
         What the features are multiplied by for the default classifier: their relevance.
     description_ : str
@@ -286,6 +288,7 @@ class SceneClassifier(StackEstimator):
         X, y, groups = pixels.X, pixels.y, pixels.groups
         if labels is not None and features.description_ == "textures":
             X, y, groups = with_other_lights(features, pixels, seed)
+        self.bounds_ = np.array([X.min(axis=0), X.max(axis=0)])
         if self.classifier is None:
             self.classifier_, self.factors_ = fit_landmarks(
                 X,
@@ -293,9 +296,9 @@ class SceneClassifier(StackEstimator):
                 groups,
                 n_landmarks=int(np.clip(_LANDMARKS * len(self.classes_), *_LANDMARK_RANGE)),
                 alpha=defaults.alpha,
-                # A picture's features all follow its brightness. Whitening gains them a point or
-                # two of IoU, and costs scenes of many bands as much.
-                whitening=float(is_picture(features)),
+                # A picture's features all follow its brightness. Whitening gains them about a
+                # point of IoU, and costs scenes of many bands as much.
+                whitening=0.5 * is_picture(features),
                 random_state=seed,
             )
         else:

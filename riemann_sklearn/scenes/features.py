@@ -62,8 +62,9 @@ class TrainingPixels(NamedTuple):
     local: np.ndarray
     #: The features (k, D) of random pixels from around the labels.
     nearby: np.ndarray
-    #: The share of those pixels that is labelled, and the number (K,) of all labels of each class.
-    coverage: float
+    #: Their distances (k,) from the nearest of the drawn labels, or 0 if they have a label.
+    distances: np.ndarray
+    #: The number (K,) of all labels of each class.
     label_counts: np.ndarray
     #: The scenes, with the model's bands and with radar bands in decibels.
     scenes: list[Scene]
@@ -313,16 +314,16 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
             model._learn_cells(name, scenes, points.take(points.classes >= 0), seed)
             found, X, local = describe_points(model, scenes, points)
             is_nearby = found.classes < 0
-            coverage = np.count_nonzero(found.values_in(codes)[is_nearby]) / max(is_nearby.sum(), 1)
-            found = found.take(~is_nearby)
+            found, nearby = found.take(~is_nearby), found.take(is_nearby)
             lost = self.classes_[~np.isin(range(len(counts)), found.classes)]
             if len(lost):
                 raise ValueError(
                     f"The scene has no data at the pixels of class {lost[0]}. Label others, or "
                     "check that the labels belong to this scene."
                 )
+            distances = found.nearest(nearby)[0] * (nearby.values_in(codes) == 0)
             units = encode_groups(found.values_in(ground), len(found.rows))[1]
-            rest = found, local[~is_nearby], X[is_nearby], coverage, counts, scenes
+            rest = found, local[~is_nearby], X[is_nearby], distances, counts, scenes
             return model, TrainingPixels(X[~is_nearby], found.classes, units, *rest)
 
         name = candidates[0]

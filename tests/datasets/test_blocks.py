@@ -4,8 +4,9 @@ import xarray as xr
 from numpy.testing import assert_array_equal
 from scipy import ndimage
 from sklearn.base import BaseEstimator
-from sklearn.metrics import cohen_kappa_score
+from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
+from riemann_sklearn import SceneClassifier
 from riemann_sklearn.datasets import block_splits, held_out_report
 
 
@@ -79,16 +80,54 @@ def test_chips_are_held_out_whole_and_each_side_gets_every_class():
     assert "too few classes" in str(held_out_report(Memoriser(), chips[:2], labels[:2]))
 
 
+def test_stated_groups_are_held_out_whole():
+    chips, labels = (
+        [np.full((8, 8), k) for k in values] for values in ([1, 2, 3, 4] * 2, [1, 2] * 4)
+    )
+    assert held_out_report(Memoriser(), chips, labels).accuracy > 0.7
+    assert held_out_report(Memoriser(), chips, labels, groups=list("aabbaabb")).accuracy == 0.5
+    scene = np.hstack(chips)
+    assert held_out_report(Memoriser(), scene, np.hstack(labels), groups=scene).accuracy == 0.5
+    with pytest.raises(ValueError, match="letter case"):
+        held_out_report(Memoriser(), chips, labels, groups=list("aabbAAbb"))
+    with pytest.raises(ValueError, match="each of the 8 scenes"):
+        held_out_report(Memoriser(), chips, labels, groups=["a", "b"])
+
+
+@pytest.mark.parametrize("attrs", [{}, {"drawn_as": "shapes"}])
+def test_points_in_one_field_do_not_vouch_for_each_other(rng, attrs):
+    """The classes are random, and the fields do not line up with the blocks."""
+    fields = np.kron(np.arange(144).reshape(12, 12), np.ones((20, 20), int))[7:, 11:]
+    image = rng.normal(size=(144, 4))[fields] + 0.3 * rng.normal(size=(*fields.shape, 4))
+    points = rng.integers(1, 3, 144)[fields] * (rng.random(fields.shape) < 0.02)
+    report = held_out_report(
+        SceneClassifier(random_state=0), image, xr.DataArray(points, attrs=attrs)
+    )
+    assert report.held_out.startswith("blocks")
+    assert report.confusion.sum() == np.count_nonzero(points)
+    assert report.accuracy < 0.65
+
+
+def test_a_class_in_one_place_is_said_to_be_untested():
+    labels = np.tile(np.repeat([1, 2], 32), (64, 1))
+    labels[:4, :4] = 3
+    report = held_out_report(Memoriser(), labels, labels)
+    assert not report.confusion[2].any()
+    assert "not tested" in str(report)
+
+
 def test_the_report_s_figures(rng):
-    scene = rng.integers(1, 4, (4, 8))
-    labels = np.where(rng.random(scene.shape) < 0.3, 3, scene)
-    halves = np.s_[:, :4], np.s_[:, 4:]
-    found = np.hstack(
+    labels = rng.integers(1, 4, (3, 8, 8))
+    chips = np.where(rng.random(labels.shape) < 0.3, 4, labels)
+    found = np.ravel(
         [
-            Memoriser().fit([scene[a]], [labels[a]]).predict(scene[b])
-            for a, b in (halves[::-1], halves)
+            Memoriser().fit(*(np.delete(a, k, 0) for a in (chips, labels))).predict(chips[k])
+            for k in range(3)
         ]
     )
-    text = str(held_out_report(Memoriser(), scene, labels, 4))
-    assert f"Accuracy {np.mean(found == labels):.1%}" in text
-    assert f"kappa {cohen_kappa_score(labels.ravel(), found.ravel()):.1%}" in text
+    text = str(held_out_report(Memoriser(), list(chips), list(labels)))
+    assert f"Accuracy {np.mean(found == labels.ravel()):.1%}" in text
+    assert f"kappa {cohen_kappa_score(labels.ravel(), found):.1%}" in text
+    rows = [line.split() for line in text.splitlines()]
+    for label, counts in enumerate(confusion_matrix(labels.ravel(), found), 1):
+        assert list(map(str, [label, *counts])) in rows

@@ -1,7 +1,8 @@
-"""Scene classifiers of format 2 refuse what they refused then."""
+"""Stored scene classifiers refuse what they refused then, and read files as they did."""
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import riemann_sklearn as rs
 from tests.pickles.test_formats import load
@@ -21,6 +22,16 @@ def test_another_scale_is_refused():
             with pytest.raises(ValueError, match="another scale"):
                 model.predict(gain * image)
         model.set_params(allow_unfamiliar=True).predict(255 * image)
+
+
+def test_a_picture_file_is_scaled_as_it_was(tmp_path):
+    pytest.importorskip("rioxarray")
+    model, image = stored("format-3-scenes")[0]
+    levels = (255 * image).round().astype(np.uint8)
+    Image.fromarray(levels).save(tmp_path / "a.png")
+    found = model.predict_proba(rs.datasets.open_scene(tmp_path / "a.png"))
+    assert abs(found.values - model.predict_proba(levels / 255)).max() < 1e-3
+    assert type(model.fit(image, 1 + (image > 0.5))) is rs.SceneClassifier
 
 
 def test_another_basis_is_refused():

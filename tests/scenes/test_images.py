@@ -118,6 +118,27 @@ def test_radar_bands_give_one_map_in_powers_and_in_decibels(container):
     assert model.score(radar(powers(1) - 0.0005), TRUTH) > 0.97  # Less noise, so a few negative.
 
 
+@pytest.mark.parametrize("container", [lambda x: x, lambda x: x.chunk(30)])
+def test_a_bright_crop_is_read_in_the_unit_of_the_whole(rng, container):
+    decibels = np.array([-20, -10, 6])[TRUTH - 1, None] + 1.5 * rng.normal(size=(72, 72, 1))
+    scene = container(named(decibels, ["VV"]))
+    model, town = make().fit(scene, LABELS), np.s_[:24, 48:]
+    assert (model.predict(scene[town]) == 3).all()
+    whole, crop = (model.features_.transform(one).values[..., 0] for one in (scene, scene[town]))
+    assert np.median(abs(crop - whole[town])) < 0.01
+    with pytest.raises(ValueError, match=r"scene 0, but not in scene 1.*decibels=True"):
+        make().fit([scene, scene[town]], [LABELS, LABELS[town]])
+
+
+@pytest.mark.parametrize("fill", [-9999, 65535, -3.4e38])
+@pytest.mark.parametrize("n_bands", [3, 4])
+def test_an_undeclared_fill_value_does_not_spoil_the_other_pixels(fill, n_bands):
+    train, test = (optical(seed)[..., :n_bands] / 100 for seed in (0, 1))
+    train[:, :10] = test[:10] = fill
+    model = make().fit(train, np.where(np.arange(72) < 10, 0, LABELS))
+    assert (model.predict(test) == TRUTH)[12:].mean() > 0.97
+
+
 def test_the_parameter_settles_what_names_and_signs_do_not():
     expected = make().fit(named(powers(0), ["VV", "VH"]), LABELS).predict(powers(1))
     assert_array_equal(make(decibels=False).fit(powers(0), LABELS).predict(powers(1)), expected)
@@ -157,14 +178,6 @@ def test_zero_may_be_a_class(model):
         assert other.score(optical(1), TRUTH - 1) == (expected == TRUTH).mean()
 
 
-def test_common_classes_are_favoured_where_pixels_say_little(rng):
-    truth = 1 + (rng.random((72, 72)) < 0.1)
-    scene = truth[..., None] + 0.7 * rng.normal(size=(72, 72, 2))
-    model = make(smoothing=0).fit(scene, draw_labels(truth, 200))
-    weighted, model.class_weights_ = model.score(scene, truth), np.ones(2)
-    assert weighted > model.score(scene, truth) + 0.02
-
-
 def cells(seed):
     """Thin dark walls between cells."""
     rng = np.random.default_rng(seed)
@@ -180,6 +193,18 @@ def test_thin_lines_are_found_in_any_direction():
     assert model.description_ == "shapes"
     assert model.score(other, expected) > 0.85
     assert (model.predict(other) == model.predict(other.T).T).mean() > 0.999
+
+
+def test_contrasts_are_chosen_where_the_level_drifts_between_images():
+    images, truths = zip(*map(cells, range(3)), strict=True)
+    images = [image + drift for image, drift in zip(images, [0, 2, 1], strict=True)]
+    model = make().fit(images[:2], [draw_labels(truth, 200) for truth in truths[:2]])
+    assert model.description_ == "contrasts"
+    assert model.score(images[2], truths[2]) > 0.85
+
+
+def test_colours_that_tell_the_classes_are_taken_as_they_are():
+    assert make().fit(optical(0)[..., :3], LABELS).description_ == "bands"
 
 
 def test_contrasts_ignore_the_level_and_leave_no_seam(monkeypatch):
