@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
@@ -13,6 +13,9 @@ from ._points import distance_between_classes, share_out
 if TYPE_CHECKING:
     from .features import TrainingPixels
 
+#: The ridge. Held-out pixels are not smoothed, so they would choose a heavier one, which costs
+#: Indian Pines and North Carolina a point.
+_ALPHA = 0.1
 #: The samples and landmarks of a classifier that only compares features.
 TRIAL_SAMPLES, _TRIAL_LANDMARKS = 1500, 150
 #: A later description must lower the held-out Brier score by this share of it, and by this much,
@@ -23,20 +26,21 @@ _TEXTURES_WIDTH, _TEXTURES_SHARE = 32, 0.5
 
 
 def fit_landmarks(
-    X: np.ndarray, y: np.ndarray, groups: np.ndarray, **options: Any
+    X: np.ndarray, y: np.ndarray, groups: np.ndarray, count: int, whitening: float, seed: int
 ) -> tuple[LandmarkClassifier, np.ndarray]:
     """Return a classifier in which all classes weigh alike, and the factors (D,) on its input.
 
     Smoothing outvotes wrong labels, and a gallery gives the familiarity.
     """
-    classifier = LandmarkClassifier(threshold=np.inf, check_familiarity=False, **options)
+    classifier = LandmarkClassifier(count, alpha=_ALPHA, whitening=whitening, random_state=seed)
+    classifier.set_params(threshold=np.inf, check_familiarity=False)
     factors = _relevance(X, y)
     return classifier.fit(X * factors, y, groups, compute_sample_weight("balanced", y)), factors
 
 
 def held_out_errors(X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Return each sample's Brier score by a small classifier, or 0 if it cannot be held out."""
-    trial = fit_landmarks(X, y, groups, n_landmarks=_TRIAL_LANDMARKS, alpha=0.1, whitening=1)[0]
+    trial = fit_landmarks(X, y, groups, _TRIAL_LANDMARKS, whitening=1, seed=0)[0]
     found = trial.held_out_proba_
     return np.nan_to_num(np.square(found - np.eye(found.shape[1])[y]).sum(axis=1))
 

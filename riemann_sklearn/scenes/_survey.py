@@ -29,8 +29,6 @@ _DIMENSIONS, _MOST_DIMENSIONS = 24, 64
 _MOST_BANDS = 96
 #: In a projection, the weight of all variation next to that between the classes' means.
 _OTHER_VARIATION = 0.1
-#: The weight of the scatter within classes next to the noise: it is known from far fewer cells.
-_CLASS_SCATTER = 0.2
 #: The least noise, as a squared distance. Drawn scenes have none.
 _LEAST_NOISE = 1e-4
 
@@ -142,7 +140,6 @@ def learn_projection(cells: Cells, classes: np.ndarray, side: int) -> np.ndarray
         middles = vectors[:, *_MIDDLES][:, kept]
         means = np.stack([middles[:, codes == k].mean(axis=1) for k in range(len(found))], axis=1)
         signal += np.cov(means, bias=True)
-        noise += _CLASS_SCATTER * np.cov(middles - means[:, codes], bias=True)
     directions = linalg.eigh(signal, noise)[1][:, : -size - 1 : -1].T
     # A variance of 1 on average, as an image's bands have.
     return directions / np.sqrt(np.sum(directions @ total * directions) / size + 1e-12)

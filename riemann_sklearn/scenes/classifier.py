@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -33,21 +33,10 @@ from ._windows import level_of, width_of
 from .features import SceneFeatures, TrainingPixels
 
 
-class _Defaults(NamedTuple):
-    """What depends on the size of a cell."""
-
-    smoothing: int
-    #: The squared distance that stops smoothing, in class spreads. Textures drift the most.
-    tolerance: float
-    #: The classifier's ridge. It can be light where wide smoothing averages its noise away.
-    alpha: float
-
-
-_DEFAULTS = {
-    1: _Defaults(smoothing=8, tolerance=2.0, alpha=0.2),
-    MATRIX_CELL: _Defaults(smoothing=64, tolerance=2.0, alpha=0.01),
-    TEXTURE_CELL: _Defaults(smoothing=128, tolerance=4.0, alpha=0.01),
-}
+#: The default width of the smoothing in pixels, by the side of a cell.
+_SMOOTHING = {1: 8, MATRIX_CELL: 64, TEXTURE_CELL: 128}
+#: The squared distance between cells at which smoothing falls to 1/e, in their class's spread.
+_TOLERANCE = 2.0
 #: Smoothing corrects errors, but blurs the probabilities. This brings their mean back to the
 #: accuracy on the benchmark's scenes, from up to 20 points below it.
 _SMOOTHED_TEMPERATURE = 0.6
@@ -275,10 +264,9 @@ class SceneClassifier(StackEstimator):
             pixels = pixels._replace(y=clusters, points=pixels.points._replace(classes=clusters))
             self.classes_ = np.arange(1, clusters.max() + 2)
 
-        defaults = _DEFAULTS[features.cell_size_]
         spreads = class_spreads(pixels.local[:, :-1], pixels.y, features.noise_)
-        self.tolerances_ = defaults.tolerance * spreads
-        self.smoothing_ = self._smoothing_width(defaults.smoothing, pixels)
+        self.tolerances_ = _TOLERANCE * spreads
+        self.smoothing_ = self._smoothing_width(pixels)
         self.temperature_ = _SMOOTHED_TEMPERATURE if self.smoothing_ else 1.0
         self.gallery_, self.whitening_, self.refusal_limit_ = _familiarity.fit_gallery(
             features, pixels
@@ -290,17 +278,11 @@ class SceneClassifier(StackEstimator):
             X, y, groups = with_other_lights(features, pixels, seed)
         self.bounds_ = np.array([X.min(axis=0), X.max(axis=0)])
         if self.classifier is None:
-            self.classifier_, self.factors_ = fit_landmarks(
-                X,
-                y,
-                groups,
-                n_landmarks=int(np.clip(_LANDMARKS * len(self.classes_), *_LANDMARK_RANGE)),
-                alpha=defaults.alpha,
-                # A picture's features all follow its brightness. Whitening gains them about a
-                # point of IoU, and costs scenes of many bands as much.
-                whitening=0.5 * is_picture(features),
-                random_state=seed,
-            )
+            count = int(np.clip(_LANDMARKS * len(self.classes_), *_LANDMARK_RANGE))
+            # A picture's features all follow its brightness. Whitening gains them up to 1.5 points
+            # of IoU, and costs scenes of many bands as much.
+            whitening = 0.5 * is_picture(features)
+            self.classifier_, self.factors_ = fit_landmarks(X, y, groups, count, whitening, seed)
         else:
             X, self.factors_ = (
                 _mapping.classifier_input(features, self.classifier, X),
@@ -319,10 +301,10 @@ class SceneClassifier(StackEstimator):
             return "textures"
         return ("bands", "shapes", "contrasts") if scene.pixel_shape[0] in (1, 3) else "bands"
 
-    def _smoothing_width(self, default: int, pixels: TrainingPixels) -> int:
+    def _smoothing_width(self, pixels: TrainingPixels) -> int:
         side, width = self.features_.cell_size_, self.smoothing
         if isinstance(width, str):
-            width = default
+            width = _SMOOTHING[side]
             if self.description_ != "matrices" and pixels.y.any():
                 width = round(min(width, distance_between_classes(pixels.points)))
         return width and width_of(level_of(width, side), side)
