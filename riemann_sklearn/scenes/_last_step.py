@@ -33,7 +33,7 @@ def fit_landmarks(
     Smoothing outvotes wrong labels, and a gallery gives the familiarity.
     """
     classifier = LandmarkClassifier(count, alpha=_ALPHA, whitening=whitening, random_state=seed)
-    classifier.set_params(threshold=np.inf, check_familiarity=False)
+    classifier.set_params(threshold=np.inf, discriminant=False, check_familiarity=False)
     factors = _relevance(X, y)
     return classifier.fit(X * factors, y, groups, compute_sample_weight("balanced", y)), factors
 
