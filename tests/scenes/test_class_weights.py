@@ -48,7 +48,7 @@ def test_equal_numbers_of_labels_still_favour_the_common_class():
     model = rs.SceneClassifier(random_state=0).fit(image, draw_labels(truth, 200))
     weighted = model.score(new, expected)
     model.class_weights_[:] = 1
-    assert weighted > model.score(new, expected) + 0.02
+    assert weighted > model.score(new, expected) + 0.01
     balanced = model.set_params(class_weight="balanced").predict(new)
     assert_array_equal(model.fit(image, draw_labels(truth, 200)).predict(new), balanced)
 

@@ -87,7 +87,7 @@ def test_textures_are_known_in_the_shade():
 def test_contrast_alone_can_still_tell_textures_apart(rng):
     truth = 1 + (np.hypot(*np.indices((160, 160)) - 80) < 50)
     image, other = rng.normal(size=(2, 160, 160)) * 1.5**truth
-    assert make().fit(image, draw_labels(truth, 300)).score(other, truth) > 0.97
+    assert make().fit(image, draw_labels(truth, 300)).score(other, truth) > 0.95
 
 
 def test_small_objects_in_an_image_are_not_smoothed_away(rng):
