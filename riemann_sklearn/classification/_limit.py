@@ -13,20 +13,24 @@ _ROUNDING = 1e-6
 
 
 def nearest(
-    points: np.ndarray, gallery: np.ndarray, groups: tuple[np.ndarray, np.ndarray] | None = None
+    points: np.ndarray,
+    gallery: np.ndarray,
+    groups: tuple[np.ndarray, np.ndarray] | None = None,
+    n_leading: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the row of a gallery (k, p) nearest to each point (n, p), and the squared distance.
 
     `groups` (n,) and (k,) hold points out: none is compared with the gallery of its own group.
+    The search reads only the `n_leading` first features, if given. The distance is over all.
     """
     # The search expands |x - g|² into products, in which an offset would cancel the digits.
-    centre = gallery.mean(axis=0)
-    centred = gallery - centre
+    centre = gallery[:, :n_leading].mean(axis=0)
+    centred = gallery[:, :n_leading] - centre
     half_norms = np.einsum("kp,kp->k", centred, centred) / 2
     matches = np.empty(len(points), np.intp)
 
     def compute(rows: slice) -> np.ndarray:
-        closeness = (points[rows] - centre) @ centred.T
+        closeness = (points[rows, :n_leading] - centre) @ centred.T
         closeness -= half_norms
         if groups is not None:
             closeness[groups[0][rows, None] == groups[1]] = -np.inf

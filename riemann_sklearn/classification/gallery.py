@@ -7,7 +7,6 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.validation import validate_data
 
 from .._base.estimator import StackEstimator, VectorInputMixin
@@ -31,15 +30,17 @@ def _distinct(samples: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _spreads(vectors: np.ndarray, groups: np.ndarray, n_neighbors: int) -> np.ndarray:
     """Return each vector's mean squared distance from its nearest neighbours in other groups."""
-    centred = vectors - vectors.mean(axis=0, dtype=float)
+    centred = vectors - vectors.mean(axis=0)
+    norms = np.einsum("kp,kp->k", centred, centred)
     count = min(n_neighbors, len(groups) - np.bincount(groups).max())
 
     def compute(rows: slice) -> np.ndarray:
-        squares = euclidean_distances(centred[rows], centred, squared=True)
+        squares = -2 * centred[rows] @ centred.T + norms
         squares[groups[rows, None] == groups] = np.inf
-        return np.partition(squares, count - 1, axis=1)[:, :count].mean(axis=1)
+        squares.partition(count - 1, axis=1)
+        return squares[:, :count].mean(axis=1) + norms[rows]
 
-    spreads = map_rows(compute, len(vectors), len(vectors) // 8, None)
+    spreads = map_rows(compute, len(vectors), len(vectors), None).clip(0).astype(float)
     return spreads + _LEAST_SPREAD * spreads.mean()
 
 
@@ -57,6 +58,9 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         If given, each squared distance is divided by the local spread of the gallery: the mean
         squared distance from the match to so many of its neighbours, as in [2]_. Then a kind of
         sample that varies much does not set the limit for one that varies little.
+    n_leading : int, optional
+        If given, the match is sought by so many of the first features, and only then measured by
+        all. That is quicker, and suits principal components.
     max_samples : int, default=3000
         The most training vectors that are kept.
 
@@ -102,10 +106,12 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         false_alarm_rate: float = 0.05,
         *,
         n_neighbors: int | None = None,
+        n_leading: int | None = None,
         max_samples: int = 3000,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.n_neighbors = n_neighbors
+        self.n_leading = n_leading
         self.max_samples = max_samples
 
     def fit(self, X: ArrayLike, y: None = None, groups: ArrayLike | None = None) -> Self:
@@ -127,8 +133,9 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         """
         check_number("false_alarm_rate", self.false_alarm_rate, 0, 0.5, above=True)
         check_number("max_samples", self.max_samples, 2, integer=True)
-        if self.n_neighbors is not None:
-            check_number("n_neighbors", self.n_neighbors, 1, integer=True)
+        for name in "n_neighbors", "n_leading":
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), 1, integer=True)
         samples = validate_data(self, X, dtype=[np.float64, np.float32])
         units = encode_groups(groups, len(samples))[1]
         rows, n_copies = _distinct(samples, spread_rows(len(samples), self.max_samples))
@@ -163,10 +170,26 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         self, vectors: np.ndarray, groups: tuple[np.ndarray, np.ndarray] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each vector's match, and its squared distance over the spread there."""
-        matches, squares = nearest(vectors, self.gallery_, groups)
-        return matches, squares / self.spreads_[matches] if self.n_neighbors else squares.astype(
-            float
-        )
+        matches, squares = nearest(vectors, self.gallery_, groups, self.n_leading)
+        spreads = self.spreads_[matches] if self.n_neighbors else 1
+        return matches, np.divide(squares, spreads, dtype=float)
+
+    def squared_distances(self, X: ArrayLike) -> np.ndarray:
+        """Measure how far samples lie from the gallery.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, p)
+            The samples.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The squared distance to the nearest kept vector, over the local spread there.
+        """
+        self._check_fitted()
+        vectors = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        return self._nearest(vectors)[1]
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Tell how familiar each sample is.
@@ -181,9 +204,7 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
         ndarray of shape (n,)
             The logarithm of the limit over the squared distance: negative beyond the limit.
         """
-        self._check_fitted()
-        vectors = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        return familiarity(self._nearest(vectors)[1], self.distance_limit_)
+        return familiarity(self.squared_distances(X), self.distance_limit_)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Compute how far samples lie within the limit.

@@ -1,4 +1,9 @@
-"""A gallery of good windows, the distances from it, and their limit."""
+"""A gallery of good windows, the distances from it, and their limit for a whole image.
+
+A window's squared distance from the nearest good one is divided by the local spread of the gallery,
+and pooled with its neighbours'. The limit is set on the peaks of held-out images. Gains are in
+points of AUC by image, as ``python -m benchmarks.defects`` measures them.
+"""
 
 from __future__ import annotations
 
@@ -6,150 +11,130 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, stats
 
-from ..classification._limit import familiarity, nearest_squares
+from .._base.folds import make_folds, splits
+from .._base.matrices import spread_rows
+from ..classification import NearestGallery
+from ..classification._limit import familiarity, fit_limit
+from ._windows import Windows
 
-#: The most windows in a gallery, and the most that they are chosen from.
-_GALLERY, _CANDIDATES = 1500, 20_000
-#: The most directions in which windows are compared.
-_DIRECTIONS = 256
+#: The standard deviation in pixels over which the distances of neighbouring windows are pooled.
+POOLING = 12
+#: The windows in a gallery, which are also those from which the directions are learned.
+_GALLERY = 2000
+#: The neighbours that give the local spread.
+_NEIGHBOURS = 30
+#: The most directions in which windows are compared, and those in which the match is sought.
+_DIRECTIONS, _LEADING = 256, 48
 #: The share of the mean variance that is added in each direction before whitening.
 _SHRINKAGE = 0.1
-#: The standard deviation in pixels over which the distances of neighbouring windows are pooled.
-_POOLING = 6
-#: A window this near to an odd one, in pixels, may hold a part of the same defect.
-_MARGIN = 24
-#: The windows from which the directions are learned, and the folds that are held out of that.
-_SAMPLE, _FOLDS = 4000, 8
-#: A smaller squared distance is that between copies of one window.
-_ROUNDING = 1e-3
-#: With fewer training images than this, each is cut into strips, which stand in for more images.
-_LEAST_PIECES = 16
+#: A training image is an outlier from this modified z-score on (Iglewicz and Hoaglin, 1993).
+_OUTLYING = 3.5
+#: The fewest peaks from which `fit_limit` keeps its rate. Fewer images give several each.
+_LEAST_PEAKS = 6
+#: The least median by which distances are divided. A blank background would give zero.
+_LEAST_MEDIAN = 0.25
+
+#: A projection (p, d) of the windows' vectors, and a gallery of projected ones.
+Model = tuple[np.ndarray, NearestGallery]
 
 
-def draw_windows(grids: Sequence[np.ndarray], count: int) -> np.ndarray:
-    """Return the values in up to `count` random cells. Grids of the same shapes give the same."""
-    sizes = [grid.shape[0] * grid.shape[1] for grid in grids]
-    is_drawn = np.random.default_rng(0).permutation(sum(sizes)) < count
-    pairs = zip(grids, np.split(is_drawn, np.cumsum(sizes)[:-1]), strict=True)
-    return np.concatenate([grid[mask.reshape(grid.shape[:2])] for grid, mask in pairs])
+def draw_windows(arrays: Sequence[np.ndarray], count: int) -> np.ndarray:
+    """Return up to `count` rows, spread evenly over the arrays."""
+    starts = np.cumsum([0, *map(len, arrays)])
+    rows = spread_rows(starts[-1], count)
+    parts = zip(arrays, np.split(rows, rows.searchsorted(starts[1:-1])), starts, strict=False)
+    return np.concatenate([array[own - start] for array, own, start in parts])
 
 
-def _fit_projection(vectors: np.ndarray) -> np.ndarray:
-    """Return the main directions (p, d) of vectors (n, p), each scaled to about unit variance."""
-    sample = vectors[:: len(vectors) // _SAMPLE + 1]
-    variances, directions = np.linalg.eigh(np.cov(sample, rowvar=False, bias=True))
-    variances, directions = variances[-_DIRECTIONS:], directions[:, -_DIRECTIONS:]
-    return (directions / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-9)).astype("f4")
+def _fit_model(
+    images: Sequence[Windows], groups: np.ndarray, rows: np.ndarray, size: int = _GALLERY
+) -> Model:
+    """Return a projection (p, d) that whitens some images' windows, and a gallery of them."""
+    vectors = draw_windows([images[k].values for k in rows], size)
+    sources = draw_windows([np.full(len(images[k].values), groups[k]) for k in rows], size)
+    variances, directions = np.linalg.eigh(np.cov(vectors, rowvar=False, bias=True))
+    variances, directions = variances[::-1][:_DIRECTIONS], directions[:, ::-1][:, :_DIRECTIONS]
+    projection = np.float32(directions / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-9))
+    # So low a rate keeps the rare windows. Without a twentieth, the solar cells lose 6 points.
+    gallery = NearestGallery(1 / size, n_neighbors=_NEIGHBOURS, n_leading=_LEADING)
+    return projection, gallery.fit(vectors @ projection, groups=sources)
 
 
-def pool(squares: np.ndarray, cell: int, window: float) -> np.ndarray:
-    """Average the windows' squared distances (h, w) with those of their neighbours.
+def distance_map(
+    model: Model, image: Windows, *, sigma: float, padding: float, leniency: float
+) -> np.ndarray:
+    """Return an image's squared distances (h, w) from a gallery, smoothed over `sigma` cells.
 
-    `cell` is the step between windows in pixels, and `window` their standard deviation in cells.
+    Beyond the borders lies their median, times `padding`. A new item differs a little everywhere,
+    so they are divided by that median to the power of `leniency`.
     """
-    # A window that the border cuts has fewer pixels, so its distance is noisier and counts less.
-    shares = ndimage.gaussian_filter(np.ones_like(squares), window, mode="constant")
-    return ndimage.gaussian_filter(shares * squares, _POOLING / cell, mode="constant")
+    projection, gallery = model
+    squares = gallery.squared_distances(image.values @ projection)
+    # A window that a border cuts has fewer pixels, so its distance is noisier and counts less.
+    squares *= image.weights[image.weights > 0]
+    median = np.median(squares)
+    grid = np.full(image.weights.shape, padding * median)
+    grid[image.weights > 0] = squares
+    pooled = ndimage.gaussian_filter(grid, sigma, mode="constant", cval=padding * median)
+    return pooled / max(median, _LEAST_MEDIAN) ** leniency
 
 
-def _cover(points: np.ndarray) -> list[int]:
-    """Choose a gallery, each time taking the point that is farthest from it (greedy k-centre)."""
-    norms, gaps, chosen = np.einsum("np,np->n", points, points), np.inf, [0]
-    for _ in range(min(_GALLERY, len(points)) - 1):
-        gaps = np.minimum(gaps, norms + norms[chosen[-1]] - 2 * (points @ points[chosen[-1]]))
-        chosen.append(int(gaps.argmax()))
-    return chosen
+def _peaks(model: Model, image: Windows, pooling: dict[str, float]) -> np.ndarray:
+    """Return the local maxima of an image's distances, from the largest down."""
+    squares = distance_map(model, image, **pooling) * (image.weights > 0)
+    return np.sort(squares[squares == ndimage.maximum_filter(squares, 3)])[::-1]
 
 
-def _strips(shape: tuple[int, ...], count: int) -> np.ndarray:
-    """Number the cells of a grid by which of `count` strips across its longer side they lie in."""
-    axis = int(shape[1] > shape[0])
-    return np.indices(shape[:2])[axis] * count // shape[axis]
+def _halves(image: Windows) -> list[Windows]:
+    """Cut an image across its longer side."""
+    places = np.argwhere(image.weights > 0)
+    axis = np.ptp(places, axis=0).argmax()
+    middle = np.median(places[:, axis])
+    is_far = np.indices(image.weights.shape)[axis] > middle
+    return [
+        Windows(image.values[half[image.weights > 0]], image.weights * half)
+        for half in (~is_far, is_far)
+    ]
 
 
-def _cautious_rate(rate: float, n_images: int) -> float:
-    """Return the lower rate to aim at, so that new items keep to `rate`.
+def _outliers(
+    images: Sequence[Windows], groups: np.ndarray, pooling: dict[str, float]
+) -> np.ndarray:
+    """Tell which training images look defective: a fifth at most.
 
-    It is halved, since training images often share an item, and new items vary more. And the slope
-    of the tail is only estimated: from k values, it predicts a new one by Lomax's law. Two
-    quantiles of n images are taken to be worth 1 + n / 4 values.
+    Alike defects would vouch for each other if one fold were held out at a time. So each fold
+    alone makes a gallery, and an image is as odd as the one that knows it least finds it.
     """
-    k = 1 + n_images / 4
-    excess = k * ((0.5 / (rate / 2)) ** (1 / k) - 1)  # Over the median, in units of the slope.
-    return 0.5 * math.exp(-min(excess, 50))
-
-
-class _HeldOut:
-    """Distances of the training images' windows from a model that has not seen them.
-
-    An image is compared only with the windows of other images, in directions that were learned
-    without it. Of a single image, each strip is held out instead.
-    """
-
-    def __init__(self, grids: list[np.ndarray], cell: int, window: float) -> None:
-        self.grids, self.cell, self.window = grids, cell, window
-        longer_sides = (max(grid.shape[:2]) for grid in grids)
-        self.n_strips = min(math.ceil(_LEAST_PIECES / len(grids)), *longer_sides)
-        self.strips = [_strips(grid.shape, self.n_strips) for grid in grids]
-        numbered = [np.full_like(strips, k) for k, strips in enumerate(self.strips)]
-        #: Which part each window is held out with.
-        self.parts = numbered if len(grids) > 1 else self.strips
-
-    def maps(
-        self, known: np.ndarray, sources: np.ndarray, chosen: Sequence[int]
-    ) -> list[np.ndarray]:
-        """Return each image's pooled distances from the `chosen` of the `known` windows (n, p).
-
-        `sources` (n,) are the parts that those came from.
-        """
-        folds = (known[sources % _FOLDS != k] for k in range(_FOLDS))
-        projections, maps = list(map(_fit_projection, folds)), []
-        galleries = [known[chosen] @ projection for projection in projections]
-        for grid, parts in zip(self.grids, self.parts, strict=True):
-            squares = np.empty(parts.shape, np.float32)
-            for part in np.unique(parts):
-                points = grid[parts == part] @ projections[part % _FOLDS]
-                groups = np.full(len(points), part), sources[chosen]
-                squares[parts == part] = nearest_squares(points, galleries[part % _FOLDS], groups)
-            maps.append(pool(squares, self.cell, self.window))
-        return maps
-
-    def peaks(self, maps: list[np.ndarray]) -> np.ndarray:
-        """Return the largest distance in each strip of each image (n, strips)."""
-        pairs = zip(maps, self.strips, strict=True)
-        return np.array([ndimage.maximum(*pair, np.arange(self.n_strips)) for pair in pairs])
+    peaks = np.zeros(len(images))
+    for others, own in splits(make_folds(np.zeros_like(groups), groups)):
+        model = _fit_model(images, groups, own, _GALLERY // 4)
+        found = [_peaks(model, images[k], pooling)[0] for k in others]
+        peaks[others] = np.maximum(peaks[others], found)
+    logs = -familiarity(peaks, 1)
+    fence = np.median(logs) + _OUTLYING * stats.median_abs_deviation(logs, scale="normal")
+    return logs > max(fence, np.quantile(logs, 0.8, method="inverted_cdf"))
 
 
 def fit_gallery(
-    grids: list[np.ndarray], cell: int, window: float, rate: float
-) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
-    """Return a projection (p, d), a gallery (k, d) and a limit, for images' vectors (h, w, p).
+    images: Sequence[Windows], groups: np.ndarray, pooling: dict[str, float], rate: float
+) -> tuple[Model, float, np.ndarray]:
+    """Return a model and a limit, for images in numbered groups (n,).
 
-    A share `rate` of good images has a window beyond that limit. The last result (n,) is the
+    A share `rate` of good images has a place beyond that limit. The last result (n,) is the
     familiarity of each image while it was held out.
     """
-    held_out = _HeldOut(grids, cell, window)
-    candidates, sources = (draw_windows(each, _CANDIDATES) for each in (grids, held_out.parts))
-    # A covering gallery would take in every defect among the training images, and a random one
-    # hardly any. So a random one first shows the oddest tenth of the images, two at least, and
-    # the windows that make them odd are dropped.
-    some = np.random.default_rng(0).permutation(len(candidates))[:_GALLERY]
-    maps = held_out.maps(candidates, sources, some.tolist())
-    n_doubted = min(max(len(maps) // 10, 2), len(maps) - 1)
-    usual = sorted(each.max() for each in maps)[-n_doubted - 1]
-    nearby = [ndimage.maximum_filter(each, 2 * (_MARGIN // cell) + 1) for each in maps]
-    is_sound = draw_windows(nearby, _CANDIDATES) <= usual
-    if len(np.unique(sources[is_sound] % _FOLDS)) > 1:  # Or nothing could be held out.
-        candidates, sources = candidates[is_sound], sources[is_sound]
-
-    projection = _fit_projection(candidates)
-    chosen = _cover(candidates @ projection)
-    peaks = held_out.peaks(held_out.maps(candidates, sources, chosen))
-    aim = _cautious_rate(rate, len(grids)) / held_out.n_strips
-    # These quantiles stay clear of a few defective images.
-    low, high = np.quantile(np.log(peaks.clip(_ROUNDING)), [0.2, 0.7]).tolist()
-    steps = math.log(0.8 / aim) / math.log(0.8 / 0.3)
-    limit = math.exp(low + (high - low) * steps) if high > low else math.inf
-    return projection, candidates[chosen] @ projection, limit, familiarity(peaks.max(axis=1), limit)
+    if len(images) == 1:
+        model, limit, scores = fit_gallery(_halves(images[0]), np.arange(2), pooling, rate / 2)
+        return model, limit, scores.min(keepdims=True)
+    is_outlier = _outliers(images, groups, pooling)
+    sound = np.flatnonzero(~is_outlier)
+    model = _fit_model(images, groups, sound)
+    peaks = {k: _peaks(model, images[k], pooling) for k in np.flatnonzero(is_outlier)}
+    for train, test in splits(make_folds(np.zeros_like(sound), groups[sound])):
+        trial = _fit_model(images, groups, sound[train])
+        peaks |= {k: _peaks(trial, images[k], pooling) for k in sound[test]}
+    largest = np.concatenate([peaks[k][: math.ceil(_LEAST_PEAKS / len(sound))] for k in sound])
+    limit = fit_limit(largest, rate * len(sound) / len(largest))
+    return model, limit, familiarity(np.array([peaks[k][0] for k in sorted(peaks)]), limit)

@@ -1,12 +1,15 @@
 """Describing an image window by window: by covariance matrices, or by a network's features.
 
-Windows are centred on the cells of a grid. Large images are done in tiles.
+Windows are centred on the cells of a grid. Large images are done in tiles. A mask (rows, cols)
+tells which pixels are judged, and the others have no effect on any window.
 """
 
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -23,11 +26,11 @@ from ..textures._network import Network
 #: The side of a cell, and so the step from one window to the next, in pixels.
 CELL = 8
 #: The standard deviations of a window, and of the wider one that shows the lighting, in cells.
-WINDOW, _LIGHTING = 1, 3
+_WINDOW, _LIGHTING = 1, 3
 #: The share of the image's brightness that is added to the lighting, lest black be all noise.
 _DARK = 0.1
-#: The share of each filter's variance that is added in every window. Without it, a filter that is
-#: faint in a window would weigh as much as one that is strong.
+#: The share of each filter's median variance that is added in every window. Without it, a filter
+#: that is faint in a window would weigh as much as one that is strong.
 _RIDGE = 0.3
 #: The least variance of a filter: about that of rounding to 8 bits.
 _LEAST_VARIANCE = 1e-5
@@ -37,17 +40,28 @@ _TILE = 48
 _LEAST_HALF = 256
 
 
-def count_scales(side: int) -> int:
-    """Return at how many sizes, each half the last, to judge images with this shorter side."""
+class Windows(NamedTuple):
+    """An image's windows, each centred on a cell with pixels to judge."""
+
+    #: Their matrices (n, m, m) or vectors (n, p), row by row.
+    values: np.ndarray
+    #: For every cell (h, w), the share of its window that is judged, or 0 if it has no window.
+    weights: np.ndarray
+
+
+def count_scales(mask: np.ndarray) -> int:
+    """Return at how many sizes, each half the last, to judge these pixels."""
+    side = min(*mask.shape, math.isqrt(np.count_nonzero(mask)))
     return max(side // _LEAST_HALF, 1).bit_length()
 
 
-def pyramid(image: np.ndarray, n_scales: int) -> Iterator[np.ndarray]:
-    """Yield an image (rows, cols, channels), and then ever again at half the size."""
-    yield image
+def pyramid(image: np.ndarray, mask: np.ndarray, n_scales: int) -> Iterator[Windows]:
+    """Yield the matrices of an image (rows, cols, channels), then of its half size, and so on."""
+    yield window_matrices(image, mask)
     for _ in range(n_scales - 1):
         smooth = ndimage.gaussian_filter(_in_whole_cells(image, 2), 0.7, truncate=2, axes=(0, 1))
-        yield (image := cell_sums(smooth, 2) / 4)
+        image, mask = cell_sums(smooth, 2) / 4, ~cell_sums(~mask, 2)
+        yield window_matrices(image, mask)
 
 
 def enlarge(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -57,23 +71,31 @@ def enlarge(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _in_whole_cells(image: np.ndarray, cell: int) -> np.ndarray:
-    """Mirror an image at its far borders, as far as fills the last cells."""
-    return np.pad(image, [(0, -n % cell) for n in image.shape[:2]] + [(0, 0)], "symmetric")
+    """Mirror an image or a mask at its far borders, as far as fills the last cells."""
+    margins = [(0, -n % cell) for n in image.shape[:2]] + [(0, 0)]
+    return np.pad(image, margins[: image.ndim], "symmetric")
 
 
-def window_matrices(image: np.ndarray) -> np.ndarray:
-    """Return each window's second moments (h, w, m, m) of a constant, the filters and any colours.
-
-    They are those of the image over its lighting, so neither a gain nor soft shading counts.
-    """
-    image = _in_whole_cells(image, CELL)
+def _over_lighting(image: np.ndarray, mask: np.ndarray) -> list[np.ndarray]:
+    """Return the contrast and any colours, in which neither a gain nor soft shading counts."""
     grey = np.einsum("yxc->yx", image) / np.float32(image.shape[2])
-    coarse = ndimage.gaussian_filter(cell_sums(grey, CELL) / CELL**2, _LIGHTING)
-    lighting = enlarge(coarse, grey.shape)
+    sums, counts = (
+        ndimage.gaussian_filter(cell_sums(plane, CELL), _LIGHTING)
+        for plane in (grey * mask, mask.astype(np.float32))
+    )
+    lighting = enlarge(sums / counts.clip(1e-6), grey.shape)
     divisor = abs(lighting) + np.float32(_DARK * abs(grey).mean() or 1)
     colours = (image[..., k] - grey for k in range(image.shape[2] - 1))
-    planes = np.dstack([plane / divisor for plane in (grey - lighting, *colours)])
-    example = _tile_moments(Tile.around(np.s_[0:CELL, 0:CELL], 0, grey.shape), planes[:CELL, :CELL])
+    return [plane * mask / divisor for plane in (grey - lighting, *colours)]
+
+
+def window_matrices(image: np.ndarray, mask: np.ndarray) -> Windows:
+    """Return each window's second moments (m, m) of a constant, the filters and any colours."""
+    image, mask = _in_whole_cells(image, CELL), _in_whole_cells(mask, CELL)
+    # The fine filters reach one pixel, and would see the edge of the mask.
+    inner = mask if mask.all() else ndimage.minimum_filter(mask, 3)
+    planes = np.dstack([inner, *_over_lighting(image, mask)])
+    example = _tile_moments(Tile.around(np.s_[0:CELL, 0:CELL], 0, mask.shape), planes[:CELL, :CELL])
     moments = map_tiles(
         _tile_moments,
         [Scene(planes)],
@@ -83,19 +105,26 @@ def window_matrices(image: np.ndarray) -> np.ndarray:
         side=_TILE * CELL,
         verbose=False,
     )
-    return ndimage.gaussian_filter(moments, WINDOW, truncate=2, axes=(0, 1))
+    shares = cell_sums(inner.astype(np.float32), CELL) / CELL**2
+    moments *= shares[..., None, None]
+    matrices = ndimage.gaussian_filter(moments, _WINDOW, truncate=2, axes=(0, 1))[shares > 0]
+    weights = ndimage.gaussian_filter(shares, _WINDOW, mode="constant") * (shares > 0)
+    return Windows(matrices / matrices[:, :1, :1], weights)
 
 
 def _tile_moments(tile: Tile, planes: np.ndarray) -> np.ndarray:
-    grey, *colours = np.moveaxis(planes, -1, 0)
-    filtered = [plane[tile.inner] for plane in (*structure(grey, 1), *colours)]
-    return cell_products(filtered, np.ones(filtered[0].shape, np.float32), CELL, np.float32)
+    mask, grey, *colours = np.moveaxis(planes, -1, 0)
+    # Differences over two pixels show a crack in coarse grain. They gain 3 points of AUC on both
+    # the commutators and the solar cells.
+    coarse = structure(ndimage.gaussian_filter(grey, 1, truncate=2), 2)[1:6]
+    filtered = [plane[tile.inner] for plane in (*structure(grey, 1), *colours, *coarse)]
+    return cell_products(filtered, mask[tile.inner], CELL, np.float32)
 
 
 def fit_ridge(matrices: np.ndarray) -> np.ndarray:
     """Return what to add (m, m) to window matrices like these (n, m, m)."""
-    mean = matrices.mean(axis=0, dtype=float)
-    return np.diag(_RIDGE * (diagonals(mean) - mean[0] ** 2).clip(0) + _LEAST_VARIANCE)
+    variances = np.median(diagonals(matrices) - matrices[:, 0] ** 2, axis=0).astype(float)
+    return np.diag(_RIDGE * variances.clip(0) + _LEAST_VARIANCE)
 
 
 def probe(network: Network) -> tuple[int, int]:
@@ -104,10 +133,12 @@ def probe(network: Network) -> tuple[int, int]:
     return round(224 / maps[-1].shape[1]), sum(each.shape[-1] for each in maps)
 
 
-def network_features(network: Network, cell: int, size: int, image: np.ndarray) -> np.ndarray:
-    """Return each cell's features (h, w, size). Those of each block have unit length."""
+def network_features(
+    network: Network, cell: int, size: int, image: np.ndarray, mask: np.ndarray
+) -> Windows:
+    """Return each cell's features (size,). Those of each block have unit length."""
     shape = [cell * round(side / cell) for side in image.shape[:2]]
-    return map_tiles(
+    features = map_tiles(
         functools.partial(_tile_features, network, cell),
         [Scene(resize(image, shape, order=3, mode="symmetric", anti_aliasing=False))],
         np.empty(size, np.float32),
@@ -116,6 +147,9 @@ def network_features(network: Network, cell: int, size: int, image: np.ndarray) 
         side=_TILE * cell,
         verbose=False,
     )
+    picture = Image.fromarray(mask.astype(np.float32))
+    shares = np.asarray(picture.resize(features.shape[1::-1], Image.Resampling.BOX))
+    return Windows(features[shares > 0], shares)
 
 
 def _tile_features(network: Network, cell: int, tile: Tile, pixels: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ _NEAR = -0.2
 def overlay_heat_map(image: ArrayLike, heat: ArrayLike) -> np.ndarray:
     """Lay a heat map over its image: defects in red with an outline, and near misses in yellow.
 
-    The colours mean the same in every picture. The image is shown in grey, so that they stand out.
+    The colours mean the same in every picture, and the red is deepest at its worst place. The image
+    is shown in grey, so that they stand out, and masked pixels in black.
 
     Parameters
     ----------
@@ -44,12 +45,16 @@ def overlay_heat_map(image: ArrayLike, heat: ArrayLike) -> np.ndarray:
     >>> overlay_heat_map([[1, 1]], [[-2.0, 1.0]]).tolist()
     [[[255, 255, 255], [255, 0, 0]]]
     """
-    grey, values = as_images([image])[0].mean(axis=2), np.asarray(heat, np.float32)
+    grey = np.nan_to_num(as_images([image])[0].mean(axis=2))
+    values = np.asarray(heat, np.float32)
     if values.shape != grey.shape:
         raise ValueError(f"heat must have the image's shape, {grey.shape}; got {values.shape}.")
     black = min(grey.min(), 0)
     grey = ((grey - black) / (grey.max() - black or 1)).astype(np.float32)[..., None]
-    opacity = 0.35 * (1 - values / _NEAR).clip(0, 1)[..., None]
-    picture = grey + opacity * (np.where(values[..., None] > 0, _RED, _YELLOW) - grey)
-    picture[find_boundaries(values > 0, mode="inner")] = _RED
+    opacity, is_defect = 0.25 * (1 - values / _NEAR).clip(0, 1), values > 0
+    if is_defect.any():
+        excess = values[is_defect] - values[is_defect].min()
+        opacity[is_defect] += 0.4 * (excess / (excess.max() or 1)) ** 2
+    picture = grey + opacity[..., None] * (np.where(is_defect[..., None], _RED, _YELLOW) - grey)
+    picture[find_boundaries(is_defect, mode="inner")] = _RED
     return np.round(255 * picture).astype(np.uint8)

@@ -32,25 +32,24 @@ def test_verdicts_and_pictures_despite_bad_files(capsys):
         main(["inspect", "good", "new", "missing.png", "-o", "out"])
     out, err = capsys.readouterr()
     rows = [(Path(path), *rest) for path, *rest in csv.reader(out.splitlines()[1:])]
-    assert [(path.parent.name, verdict, float(score) < 0) for path, verdict, score in rows] == [
+    assert [(path.parent.name, verdict, float(score) < 0) for path, verdict, score, *_ in rows] == [
         ("scratched", "defective", True),
         ("sound", "good", False),
     ]
     assert err.count("skipped:") == 5
-    for path, verdict, _ in rows:
+    for path, verdict, *_ in rows:
         picture = np.asarray(Image.open(f"out/{path.parent.name}/0.png.heat.png"))
         assert picture.shape == np.shape(Image.open(path))
         assert (picture == [255, 0, 0]).all(axis=2).any() == (verdict == "defective")
 
 
-def test_one_grey_image_makes_all_grey(capsys):
+def test_one_grey_image_is_named_and_left_out(capsys):
     save("good/grey.png", surfaces(3, 1)[0, ..., 1])
-    main(["inspect", "good", "new/scratched/0.png", "good/grey.png"])
-    assert [row[1] for row in csv.reader(capsys.readouterr().out.splitlines())] == [
-        "verdict",
-        "defective",
-        "good",
-    ]
+    save("tinted.png", next(spoilt(1, "tint"))[0])
+    main(["inspect", "good", "tinted.png"])
+    out, err = capsys.readouterr()
+    assert "tinted.png,defective," in out
+    assert "grey.png has 1 channel" in err
 
 
 def test_grey_stored_as_rgb_is_grey(capsys):
