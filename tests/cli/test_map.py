@@ -98,7 +98,7 @@ def test_polygons_with_names_and_a_stored_model(truth, rng, capsys):
     shapes.to_crs(4326).to_file("a.gpkg")
     run("--field", "crop", "--save", "model", labels="a.gpkg")
     out = capsys.readouterr().out
-    assert "in whole polygons" in out
+    assert "in blocks of" in out  # Neighbouring points may lie in one field.
     assert r"1 is maize, 2 is oats\x1b[2J, 3 is rye" in out
     assert "\x1b" not in out
     main(["map", "T3", "--model", "model", "-o", "again.tif"])
@@ -169,7 +169,7 @@ def test_a_world_file_places_the_map(truth, scene, world, output):
 
 def test_a_world_file_is_neither_ignored_nor_overwritten_nor_left_stale(truth):
     Path("photo.pgw").write_text("10\n0\n")
-    with pytest.raises(SystemExit, match=r"photo\.pgw does not place"):
+    with pytest.raises(SystemExit, match=r"photo\.pgw is damaged"):
         run(scene="photo.png")
     Path("photo.pgw").rename("map.pgw")
     with pytest.raises(SystemExit, match=r"map\.pgw exists"):

@@ -109,13 +109,14 @@ def test_one_header_gives_the_byte_order_of_all(rng, tmp_path, others, name):
 
 
 @pytest.mark.parametrize(
-    ("line", "unknown"), [("byte order = 1", "byte order"), ("data gain values = {2}", "gain")]
+    ("line", "message"),
+    [("byte order = 1", "T11.bin.hdr.*byte order"), ("data gain values = {2}", "gain of .*T22")],
 )
-def test_a_missing_header_is_not_guessed(rng, tmp_path, line, unknown):
+def test_a_missing_header_is_not_guessed(rng, tmp_path, line, message):
     write(tmp_path, definite(rng, (4, 5), 3, True))
     add_to_header(tmp_path / "T11.bin.hdr", line)
     (tmp_path / "T22.bin.hdr").unlink()
-    with pytest.raises(ValueError, match=f"the {unknown} of .*T22.bin"):
+    with pytest.raises(ValueError, match=message):
         read_polsarpro(tmp_path)
 
 
@@ -131,18 +132,18 @@ def test_memmap_never_overwrites(rng, tmp_path):
     ("damage", "message"),
     [
         (lambda f: (f / "T33.bin").unlink(), "T33.bin is missing"),
-        (lambda f: (f / "T12_imag.bin").write_bytes(bytes(79)), "T12_imag.bin is truncated"),
-        (lambda f: (f / "config.txt").write_text("Nrow\n5\nNcol\n4"), "config.txt says 5 x 4"),
+        (lambda f: (f / "T12_imag.bin").write_bytes(bytes(79)), "T12_imag.bin.*79 bytes"),
+        (lambda f: (f / "config.txt").write_text("Nrow\n5\nNcol\n4"), "config.txt says 5"),
         (lambda f: [p.unlink() for p in f.iterdir() if p.suffix != ".bin"], "no config.txt"),
         (lambda f: [p.unlink() for p in f.iterdir()], "no T11.bin"),
-        (lambda f: (f / "T22.bin.hdr").write_text(""), "T22.bin.hdr is not an ENVI header"),
+        (lambda f: (f / "T22.bin.hdr").write_text(""), "T22.bin.hdr.*not an ENVI header"),
         (lambda f: add_to_header(f / "T22.bin.hdr", "lines = 1e400"), "T22.bin.hdr is damaged"),
         (lambda f: add_to_header(f / "T22.bin.hdr", "byte order = nan"), "T22.bin.hdr is damaged"),
         (
             lambda f: add_to_header(f / "T22.bin.hdr", "data gain values = {0}"),
             "T22.bin is damaged",
         ),
-        (lambda f: (f / "T22.bin.hdr").write_text("a = {\n" * 10**5), "T22.bin.hdr is not an ENVI"),
+        (lambda f: (f / "T22.bin.hdr").write_text("a = {\n" * 10**5), "T22.bin.hdr.*not an ENVI"),
         (lambda f: (f / "C11.bin").touch(), "both T and C"),
     ],
 )

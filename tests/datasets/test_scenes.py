@@ -15,7 +15,7 @@ import riemann_sklearn as rs
 from benchmarks.simulated import draw_labels, farmland
 from riemann_sklearn._rasters import tiles
 from riemann_sklearn.datasets import open_scene, read_polsarpro
-from riemann_sklearn.datasets.rasters._bands import RawBand
+from riemann_sklearn.datasets.rasters import _products
 from tests.datasets.test_polsarpro import add_to_header, write
 from tests.oracles import noise
 
@@ -266,7 +266,7 @@ def test_a_plain_geotiff_is_an_image(tmp_path):
     ("names", "info", "message"),
     [
         (["i_VV", "q_VV"], "", "neither a matrix .* but i_VV"),
-        (["Sigma0_VV"], "<SCALING_FACTOR>1,5</SCALING_FACTOR>", "a.dim is damaged.*SCALING_FACTOR"),
+        (["Sigma0_VV"], "<SCALING_FACTOR>1,5</SCALING_FACTOR>", "a.dim is damaged.*1,5"),
         (["C11_mst_1Jan2020", "C11_slv1_2Feb2020"], "", "several dates"),
         (["C11", "C22", "C12_real"], "", "lacks the band C12_imag"),
         (["C11"], "<LOG10_SCALED>true</LOG10_SCALED>", "linear units"),
@@ -305,11 +305,11 @@ def test_labels_must_lie_on_the_scene(tmp_path, channels):
 
 def test_a_tile_reads_its_own_window_only(tmp_path, channels, monkeypatch):
     write(tmp_path, np.tile(outer(*channels[:2]), (100, 100, 1, 1)))
-    shapes, read = [], RawBand.stored
-    monkeypatch.setattr(RawBand, "stored", lambda *a: shapes.append(read(*a).shape) or read(*a))
+    windows, read = [], _products.read_pixels
+    monkeypatch.setattr(_products, "read_pixels", lambda *a: windows.append(a[-1]) or read(*a))
     monkeypatch.setattr(tiles, "SIDE", 100)
     rs.multilook(open_scene(tmp_path), 5)[100:200, 500:600].compute()
-    assert shapes == [(104, 104)] * 4
+    assert windows == [np.s_[98:202, 498:602]] * 4
 
 
 def test_without_the_extra(tmp_path, channels):

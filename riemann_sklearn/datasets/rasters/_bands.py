@@ -6,63 +6,54 @@ and is not installed without the ``radar`` extra.
 
 from __future__ import annotations
 
-import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..._rasters.grids import Region
+from ._gdal import check_size, damaged, parsing
 
 _ENVI_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 6: "c8", 9: "c16", 12: "u2", 13: "u4"}
 #: ``key = value``, where a value in braces may span lines.
 _ENVI_FIELD = re.compile(r"(?m)^([^=\n]*)=[ \t]*(?:\{([^{}]*)\}|(.*))")
-#: The fields that are read, and the range of those that are whole numbers.
-_ENVI_NUMBERS = {
-    "samples": range(1, 2**31),
-    "lines": range(1, 2**31),
-    "header offset": range(2**31),
-    "data type": range(16),
-    "byte order": range(2),
-    "data ignore value": None,
-    "data gain values": None,
-    "data offset values": None,
-}
+#: The fields that are read.
+_REALS = NO_DATA, GAIN, OFFSET = "data ignore value", "data gain values", "data offset values"
+_INTEGERS = "samples", "lines", "header offset", "data type", "byte order"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Band:
-    """A raster whose stored number v stands for ``gain * v + offset``.
+    """A raster whose stored number v stands for ``gain * v + offset``, or for ``levels[v]``.
 
     It holds no open file, so it can be sent to other processes, and pages that were read
     do not stay in memory.
     """
 
-    path: Path
+    path: Any
     shape: tuple[int, int]
     dtype: np.dtype
     gain: float = 1.0
     offset: float = 0.0
     no_data: float | None = None
     name: str = ""
+    #: For one colour of a palette, the level of each entry; NaN for a transparent one.
+    levels: np.ndarray | None = None
+    #: GDAL's numbers of this band and of the one that is transparency, which count from 1.
+    index: int = 1
+    alpha: int | None = None
+    #: The first byte of a raw band, which is read without GDAL.
+    start: int | None = None
 
     def __post_init__(self) -> None:
         if not (np.isfinite([self.gain, self.offset]).all() and self.gain):
-            raise ValueError(f"The gain or offset of {self.path} is damaged. Export it again.")
-
-    def stored(self, window: Region) -> np.ndarray:
-        """Return the numbers as they are in the file."""
-        raise NotImplementedError
-
-    def read(self, window: Region) -> np.ndarray:
-        """Return the values, with NaN where there are none."""
-        stored = self.stored(window)
-        values = self.scale(stored)
-        return values if self.no_data is None else np.where(self.is_gap(stored), np.nan, values)
+            raise damaged(self.path, f"its gain is {self.gain} and its offset {self.offset}")
 
     def scale(self, stored: np.ndarray) -> np.ndarray:
         """Return the values that stored numbers stand for."""
+        if self.levels is not None:
+            return self.levels.take(stored, mode="clip")
         is_scaled = (self.gain, self.offset) != (1, 0)
         return stored * np.float64(self.gain) + self.offset if is_scaled else stored
 
@@ -73,63 +64,30 @@ class Band:
             return stored == (np.float32(marker) if self.dtype.char in "fF" else marker)
 
 
-@dataclass(frozen=True, kw_only=True)
-class RawBand(Band):
-    """Numbers row after row, from the byte `start` to the end of the file."""
-
-    start: int = 0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        height, width = self.shape
-        size, expected = self.path.stat().st_size, self.start + height * width * self.dtype.itemsize
-        if size != expected:
-            raise ValueError(
-                f"{self.path} is {'truncated' if size < expected else 'too long'}: {size:,} bytes, "
-                f"but {height} x {width} pixels take {expected:,}. Copy or export it again."
-            )
-
-    def stored(self, window: Region) -> np.ndarray:
-        return np.array(np.memmap(self.path, self.dtype, "r", self.start, self.shape)[window])
-
-
-def number(text: str, field: str, path: Path, allowed: range | None = None) -> float:
-    """Parse a field of a header."""
-    with contextlib.suppress(ValueError):
-        if allowed is None or int(text) in allowed:
-            return float(text)
-    raise ValueError(
-        f"{path} is damaged: its '{field}' is {text.strip()[:40]!r}, not one valid number. Export "
-        "it again, with one band to each file."
-    )
-
-
-def read_envi_header(path: Path) -> dict[str, float]:
+def read_envi_header(path: Path) -> dict[str, Any]:
     """Return the fields that say how to read a single band."""
-    fields = {}
-    for key, listed, plain in _ENVI_FIELD.findall(path.read_text("latin-1").lower()):
-        key = key.strip()
-        if key in _ENVI_NUMBERS:
-            fields[key] = number(listed or plain, key, path, _ENVI_NUMBERS[key])
+    with parsing(path):
+        found = _ENVI_FIELD.findall(path.read_text("latin-1").lower())
+        texts = {key.strip(): listed or plain for key, listed, plain in found}
+        fields: dict[str, Any] = {key: int(texts[key]) for key in _INTEGERS if key in texts}
+        fields |= {key: float(texts[key]) for key in _REALS if key in texts}
     if not fields:
-        raise ValueError(
-            f"{path} is not an ENVI header in plain text, so the byte order is unknown. "
-            "Copy or export it again."
-        )
+        raise damaged(path, "it is not an ENVI header in plain text")
     return fields
 
 
-def envi_band(path: Path, shape: tuple[int, int], header: dict[str, float]) -> RawBand:
+def envi_band(path: Path, header: dict[str, Any]) -> Band:
     """Describe the file by its header's fields."""
-    code = int(header.get("data type", 4))
-    if code not in _ENVI_TYPES:
-        raise ValueError(f"{path} has ENVI data type {code}. Export it as float32, type 4.")
-    return RawBand(
-        path=path,
-        shape=shape,
-        dtype=np.dtype((">" if header.get("byte order") else "<") + _ENVI_TYPES[code]),
-        start=int(header.get("header offset", 0)),
-        gain=header.get("data gain values", 1.0),
-        offset=header.get("data offset values", 0.0),
-        no_data=header.get("data ignore value"),
-    )
+    with parsing(f"The header of {path}"):
+        order = {0: "<", 1: ">"}[header["byte order"]]
+        band = Band(
+            path=path,
+            shape=(header["lines"], header["samples"]),
+            dtype=np.dtype(order + _ENVI_TYPES[header["data type"]]),
+            start=header.get("header offset", 0),
+            gain=header.get(GAIN, 1.0),
+            offset=header.get(OFFSET, 0.0),
+            no_data=header.get(NO_DATA),
+        )
+    check_size(path, band.start, *band.shape, band.dtype)
+    return band

@@ -12,8 +12,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ..._rasters.grids import Grid
-from ._bands import Band, envi_band, number, read_envi_header
-from ._gdal import checked_grid
+from ._bands import Band, envi_band, read_envi_header
+from ._gdal import checked_grid, parsing
 from ._products import is_radar_band, polarization_of
 
 #: The tag of a GeoTIFF.
@@ -32,10 +32,8 @@ class Dimap:
 
     def __init__(self, path: Path, xml: str | bytes) -> None:
         self.path = path
-        try:
+        with parsing(path):
             self.root = ElementTree.fromstring(xml)
-        except (ElementTree.ParseError, LookupError) as error:
-            raise ValueError(f"{path} is damaged ({error}). Copy or export it again.") from None
         self.infos = list(self.root.iter("Spectral_Band_Info"))
 
     def envi_bands(self) -> list[Band]:
@@ -62,26 +60,19 @@ class Dimap:
         # The .dim file's own name comes first: a renamed copy still links to the original's folder.
         folder = self.path.with_suffix(".data")
         header = (folder if folder.is_dir() else self.path.parent / link.parent.name) / link.name
-        for file in (header, header.with_suffix(".img")):
-            if not file.is_file():
-                raise FileNotFoundError(
-                    f"{file} is missing. Copy the .data folder with {self.path}."
-                )
-        fields = {"byte order": 1.0} | read_envi_header(header)
-        if not {"lines", "samples"} <= fields.keys():
-            raise ValueError(f"{header} does not give the band's size. Copy or export it again.")
-        return envi_band(file, (int(fields["lines"]), int(fields["samples"])), fields)
+        with parsing(self.path):
+            fields = {"byte order": 1, "data type": 4} | read_envi_header(header)
+            return envi_band(header.with_suffix(".img"), fields)
 
     def _described(self, band: Band, info: ElementTree.Element) -> Band:
         name = _text(info, "BAND_NAME")
         is_decibels = _text(info, "PHYSICAL_UNIT").lower().endswith("db")
         if _is_set(info, "LOG10_SCALED") or (is_decibels and is_radar_band(name)):
             raise ValueError(f"{name} of {self.path} is logarithmic. Export it in linear units.")
-        defaults = {"SCALING_FACTOR": band.gain, "SCALING_OFFSET": band.offset, "NO_DATA_VALUE": 0}
-        gain, offset, gap = (
-            number(info.findtext(tag, str(default)), tag, self.path)
-            for tag, default in defaults.items()
-        )
+        with parsing(self.path):
+            gain = float(info.findtext("SCALING_FACTOR", band.gain))
+            offset = float(info.findtext("SCALING_OFFSET", band.offset))
+            gap = float(info.findtext("NO_DATA_VALUE", 0))
         no_data = gap if _is_set(info, "NO_DATA_VALUE_USED") else None
         return replace(band, name=name, gain=gain, offset=offset, no_data=no_data)
 
@@ -97,10 +88,9 @@ class Dimap:
         numbers = self.root.findtext("Geoposition/IMAGE_TO_MODEL_TRANSFORM")
         if not (system and numbers):
             return None
-        # Java lists the matrix by columns.
-        texts = [*numbers.split(",", 5), *[""] * 5][:6]
-        a, d, b, e, c, f = (number(text, "IMAGE_TO_MODEL_TRANSFORM", self.path) for text in texts)
-        return checked_grid(system, (a, b, c, d, e, f), self.path)
+        with parsing(self.path):
+            a, d, b, e, c, f = map(float, numbers.split(","))  # Java lists the matrix by columns.
+            return checked_grid(system, (a, b, c, d, e, f))
 
 
 def _already_scaled(band: Band) -> Band:

@@ -50,8 +50,31 @@ def locate(name: str | os.PathLike[str]) -> Path | str:
     raise FileNotFoundError(f"{path} does not exist.")
 
 
+class DamagedFileError(OSError, ValueError):
+    """A file cannot be made sense of."""
+
+
 class NoRasterError(OSError):
     """GDAL cannot open a file."""
+
+
+def damaged(path: object, cause: object) -> DamagedFileError:
+    """Return the error for a file that cannot be made sense of."""
+    words = str(cause).rstrip(".")
+    return DamagedFileError(f"{path} is damaged or incomplete ({words}). Copy or export it again.")
+
+
+@contextlib.contextmanager
+def parsing(path: object) -> Iterator[None]:
+    """Name the file if its text cannot be parsed, or refers to a file that is not there."""
+    try:
+        yield
+    except DamagedFileError:
+        raise
+    except KeyError as error:
+        raise damaged(path, f"{error} is missing or unknown") from error
+    except (ValueError, LookupError, SyntaxError, FileNotFoundError) as error:
+        raise damaged(path, error) from error
 
 
 @contextlib.contextmanager
@@ -75,26 +98,24 @@ def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
         try:
             with file:
                 yield file
-        except rasterio.errors.RasterioIOError as error:
-            raise OSError(f"{path} is cut short or damaged. Copy it again.") from error
-        except rasterio._err.CPLE_BaseError as error:  # As when a PNG is closed on a full disk.
-            raise OSError(f"{Path(path).name} could not be written or read ({error}).") from error
+        except (rasterio.errors.RasterioIOError, rasterio._err.CPLE_BaseError) as error:
+            raise damaged(path, error.__cause__ or error) from error
 
 
-def check_whole(file: Any) -> None:
-    """Refuse a raster that is cut short now, and not after most of the work."""
-    header = file.tags(ns="ENVI")
-    if file.driver == "ENVI" and os.path.exists(file.name) and not header.get("file_compression"):
-        # GDAL fills in with zeros what such a file lacks, and ignores what it has too much.
-        row = file.width * np.dtype(file.dtypes[0]).itemsize
-        size = int(header.get("header_offset", 0)) + file.count * file.height * row
-        if not size <= Path(file.name).stat().st_size < size + row:
-            raise OSError(
-                f"{file.name} or its header is cut short or damaged: the header calls for {size:,} "
-                "bytes. Copy or export it again."
-            )
-    if file.driver not in PICTURES:
-        file.read(file.count, window=((file.height - 1, file.height), (file.width - 1, file.width)))
+def tiff_tag(file: Any, code: int) -> Any:
+    """Return a tag that GDAL does not show, if an open file is a TIFF on disk that has it."""
+    if file.driver != "GTiff" or not os.path.isfile(file.name):
+        return None
+    with require("tifffile").TiffFile(file.name) as tiff:
+        return tiff.pages[0].tags.valueof(code)
+
+
+def check_size(path: Path | str, start: Any, n_rows: int, width: int, dtype: Any) -> None:
+    """Refuse a raw file that does not have these rows. GDAL would fill in zeros, or shear it."""
+    row, size = width * np.dtype(dtype).itemsize, os.path.getsize(path)
+    expected = int(start) + n_rows * row
+    if not expected <= size < expected + row:
+        raise damaged(f"{path} or its header", f"{size:,} bytes instead of {expected:,}")
 
 
 def read_grid(name: Path | str) -> Grid | None:
@@ -102,42 +123,29 @@ def read_grid(name: Path | str) -> Grid | None:
     path, crs, transform, used = Path(name), None, IDENTITY, []
     with contextlib.suppress(NoRasterError), open_raster(name) as file:  # GDAL lacks some pictures.
         if file.driver != "PNM":  # That driver leaves random numbers in a transform that it lacks.
-            crs, transform, used = file.crs, file.transform[:6], file.files
+            crs, transform, used = file.crs and file.crs.to_wkt(), file.transform[:6], file.files
     for world in beside(path, world_suffixes(path))[:1]:
         if transform == IDENTITY or str(world) in used:
-            transform = _read_world_file(world, path)
+            # GDAL would take 500,005.0 for 500, and skip a file that it cannot parse.
+            with parsing(world):
+                text = world.read_text("utf-8-sig")
+                affine = require("affine").loadsw(text if "." in text else text.replace(",", "."))
+                transform = checked_grid(None, affine[:6]).transform
     # PolSARpro writes pixels of 1 m from the origin of a UTM zone when it knows no better.
     if tuple(map(abs, transform)) == IDENTITY:
         return None
     # GDAL does not read the coordinate system that often lies beside a world file.
-    if not crs and (named := beside(path, [".prj"])):
-        return checked_grid(named[0].read_text("utf-8-sig", "replace"), transform, named[0])
-    return checked_grid(crs and crs.to_wkt(), transform, path)
+    named = [] if crs else beside(path, [".prj"])
+    with parsing(named[0] if named else path):
+        return checked_grid(named[0].read_text("utf-8-sig", "replace") if named else crs, transform)
 
 
-def checked_grid(crs: str | None, transform: tuple[float, ...], path: Path) -> Grid:
-    """Return the grid that a file states, unless it is damaged."""
-    try:
-        wkt = require("rasterio").CRS.from_wkt(crs.strip()).to_wkt() if crs else None
-    except ValueError as error:
-        raise ValueError(f"{path} has no coordinate system in WKT. Export it again.") from error
-    grid = Grid(wkt, transform)
+def checked_grid(crs: str | None, transform: tuple[float, ...]) -> Grid:
+    """Return a grid, given any coordinate system as WKT."""
+    grid = Grid(require("rasterio").CRS.from_wkt(crs.strip()).to_wkt() if crs else None, transform)
     if not (np.isfinite(transform).all() and np.linalg.det(grid.matrix)):
-        raise ValueError(f"{path} is damaged: its pixels have no size or place. Export it again.")
+        raise ValueError("its pixels have no size or place")
     return grid
-
-
-def _read_world_file(world: Path, image: Path) -> tuple[float, ...]:
-    """Return its transform. GDAL would take 500,005.0 for 500, and skip what it cannot parse."""
-    text = world.read_text("utf-8-sig", "replace")
-    try:
-        transform = require("affine").loadsw(text if "." in text else text.replace(",", "."))
-    except ValueError:
-        raise ValueError(
-            f"{world} does not place {image.name}. A world file is six numbers, one to a line, in "
-            "plain text without thousands separators. Correct it, or remove it."
-        ) from None
-    return checked_grid(None, transform[:6], world).transform
 
 
 def world_suffixes(path: Path) -> list[str]:

@@ -85,7 +85,6 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
     origins = [getattr(one.frame, "encoding", {}).get("source") for one in scenes]
     sources = pair_by_name(origins, sources)
     found = [_read(*pair, field, unlabelled) for pair in zip(sources, scenes, strict=True)]
-    found = _greys_as_numbers(found)
     codes, classes, words = number_classes(found, unlabelled)
     encode_groups(classes, len(classes))  # Refuses two spellings of one name.
     if not any(own.any() for own in codes):
@@ -156,27 +155,32 @@ def _read_raster(file: Any, path: Any, scene: Scene, unlabelled: Any) -> Marks:
     gap = None if is_painted else bands[0].no_data
     marks = read_marks(LabelRaster(reader, grid, gap, str(path)), scene)
     _refuse_blended(marks, path)
+    values = marks.values.tolist()
     if is_painted:
-        return marks._replace(colours={k: f"#{k:06x}" for k in marks.values.tolist()}).by_colour()
+        return _by_colour(marks._replace(colours={k: f"#{k:06x}" for k in values}))
     if palette is None:  # A binary mask is black and white, as others may be through a palette.
-        is_binary = set(marks.values.tolist()) <= {0, 255}
-        return marks._replace(colours={0: BLACK, 255: WHITE} if is_binary and not grid else None)
-    # Numbers are meant in a GIS's file, or if the user names one.
-    names_number = any(isinstance(name, int) for name in np.ravel(unlabelled).tolist())
-    return _with_palette(marks, palette, bool(grid) or file.nodata is not None or names_number)
-
-
-def _with_palette(marks: Marks, palette: np.ndarray, are_numbers: bool) -> Marks:
-    """Give indices their colours, or replace them by those if they mean nothing themselves."""
+        is_binary = set(values) <= {0, 255} and not grid
+        return marks._replace(colours={0: BLACK, 255: WHITE} if is_binary else None)
     entries = ["#" + bytes(entry[:3]).hex() for entry in palette]
-    colours = {k: entries[k] if k < len(entries) else BLACK for k in marks.values.tolist()}
+    colours = {k: entries[k] if k < len(entries) else BLACK for k in values}
     if len(set(colours.values())) < len(colours):
         return marks  # Only the numbers tell these classes apart.
-    # Tools for labelling keep a black 0 for the background. An editor numbers colours as it likes,
-    # and a palette of several greys is a grey picture in less room.
+    # An editor numbers colours as it likes. Numbers are meant in a GIS's file, if the user names
+    # one, and after the black background of a tool for labelling, unless the palette is of greys.
+    names_number = any(isinstance(name, int) for name in np.ravel(unlabelled).tolist())
     is_grey = len(set(entries)) > 2 and set(entries) <= GREY_LEVELS.keys()
+    are_numbers = grid or file.nodata is not None or names_number
     marks = marks._replace(colours=colours)
-    return marks if are_numbers or (entries[0] == BLACK and not is_grey) else marks.by_colour()
+    return marks if are_numbers or (entries[0] == BLACK and not is_grey) else _by_colour(marks)
+
+
+def _by_colour(marks: Marks) -> Marks:
+    """Name the classes by their colours, or by their levels if all are grey."""
+    painted = marks.by_colour()
+    if not set(painted.values) <= GREY_LEVELS.keys():
+        return painted
+    colours = {GREY_LEVELS[colour]: colour for colour in painted.values.tolist()}
+    return marks._replace(values=np.array(list(colours), "u1"), white=255, colours=colours)
 
 
 def _read_block(file: Any, bands: list[Any], clear: list[int], window: Region) -> np.ndarray:
@@ -185,18 +189,6 @@ def _read_block(file: Any, bands: list[Any], clear: list[int], window: Region) -
     if others:
         values = values.astype("u4") << 16 | others[0].astype("u4") << 8 | others[1]
     return np.ma.MaskedArray(values, gaps[0] | np.isin(values, clear))
-
-
-def _greys_as_numbers(marks: list[Marks]) -> list[Marks]:
-    """Let the levels be the labels, if all that was painted on any of the scenes is grey."""
-    if any(c not in GREY_LEVELS for one in marks if one.white == WHITE for c in one.values):
-        return marks
-    return [_by_level(one) if one.white == WHITE else one for one in marks]
-
-
-def _by_level(marks: Marks) -> Marks:
-    colours = {GREY_LEVELS[colour]: colour for colour in marks.values.tolist()}
-    return marks._replace(values=np.array(list(colours), "u1"), white=255, colours=colours)
 
 
 def _refuse_blended(marks: Marks, path: Path) -> None:

@@ -6,7 +6,7 @@ A pixel is a gap where GDAL's mask or the no-data value says so, or where it is 
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+import os
 from pathlib import Path
 from typing import Any
 
@@ -15,41 +15,23 @@ import numpy as np
 from ..._rasters.grids import Region
 from ..._rasters.polarimetry import band_polarization
 from ._bands import Band
-from ._gdal import check_whole, open_raster
+from ._gdal import PICTURES, check_size, open_raster
 
 #: Transparency is partial only along edges, whereas data hardly ever sits at its largest value.
 #: These are the shares of partial values up to which a band is alpha, and from which it is data.
 _ALPHA_UP_TO, _DATA_FROM = 0.2, 0.5
 
 
-@dataclass(frozen=True, kw_only=True)
-class RasterBand(Band):
-    """The band `index` of a file, whose band `alpha` is transparency. Both count from 1."""
-
-    index: int
-    alpha: int | None = None
-    #: For one colour of a palette, the level of each entry; NaN for a transparent one.
-    levels: np.ndarray | None = None
-
-    def read(self, window: Region) -> np.ndarray:
-        return read_pixels([self], np.result_type(self.dtype, "f4"), window)[..., 0]
-
-    def scale(self, stored: np.ndarray) -> np.ndarray:
-        if self.levels is None:
-            return super().scale(stored)
-        return self.levels.take(stored, mode="clip")
-
-
-def raster_bands(path: Any, alpha: bool | str = "auto") -> list[RasterBand]:
+def raster_bands(path: Any, alpha: bool | str = "auto") -> list[Band]:
     """Describe the bands of a file that hold data. `alpha` is as for `open_scene`."""
     with open_raster(path) as file:
-        check_whole(file)
+        _check_whole(file)
         transparency = _find_transparency(file, alpha, path)
         # A PNG's transparent colour is a mask, and no no-data value of each band.
-        is_colour = {"nodata", "per_dataset"} <= _mask_flags(file)
+        is_colour = {"nodata", "per_dataset"} <= mask_flags(file)
         facts = file.dtypes, file.scales, file.offsets, file.nodatavals, file.descriptions
         return [
-            RasterBand(
+            Band(
                 path=path,
                 shape=file.shape,
                 dtype=np.dtype(dtype.replace("complex_int16", "complex64")),
@@ -63,6 +45,16 @@ def raster_bands(path: Any, alpha: bool | str = "auto") -> list[RasterBand]:
             for index, dtype, gain, offset, no_data, name in zip(file.indexes, *facts, strict=True)
             if index != transparency
         ]
+
+
+def _check_whole(file: Any) -> None:
+    """Refuse a raster that is cut short now, and not after most of the work."""
+    header = file.tags(ns="ENVI")
+    if file.driver == "ENVI" and os.path.exists(file.name) and not header.get("file_compression"):
+        start = header.get("header_offset", 0)
+        check_size(file.name, start, file.count * file.height, file.width, file.dtypes[0])
+    if file.driver not in PICTURES:
+        file.read(file.count, window=((file.height - 1, file.height), (file.width - 1, file.width)))
 
 
 def _find_transparency(file: Any, alpha: bool | str, path: Path) -> int | None:
@@ -102,7 +94,7 @@ def read_palette(file: Any) -> np.ndarray | None:
     return None
 
 
-def _mask_flags(file: Any) -> set[str]:
+def mask_flags(file: Any) -> set[str]:
     """Return the kind of mask of the first band that has one, or else all_valid."""
     kinds = ({flag.name for flag in flags} for flags in file.mask_flag_enums)
     return next((kind for kind in kinds if kind != {"all_valid"}), {"all_valid"})
@@ -110,7 +102,7 @@ def _mask_flags(file: Any) -> set[str]:
 
 def read_planes(file: Any, bands: list[Any], window: Region) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the stored numbers of each band of an open file, and the gaps (bands, rows, cols)."""
-    first, flags, planes = bands[0], _mask_flags(file), []
+    first, flags, planes = bands[0], mask_flags(file), []
     # Bands are often interleaved, so all those of one type are read at once.
     for _, alike in itertools.groupby(bands, lambda band: band.dtype):
         planes += list(file.read([band.index for band in alike], window=window))
@@ -128,14 +120,21 @@ def read_planes(file: Any, bands: list[Any], window: Region) -> tuple[list[np.nd
     return planes, gaps
 
 
-def read_pixels(bands: list[Any], dtype: np.dtype, window: Region) -> np.ndarray:
-    """Return the pixels (rows, cols, bands), with NaN where there are none."""
-    if not isinstance(bands[0], RasterBand):
-        return np.stack([band.read(window) for band in bands], -1, dtype=dtype, casting="unsafe")
-    with open_raster(bands[0].path) as file:
-        planes, gaps = read_planes(file, bands, window)
-    scaled = [band.scale(plane) for band, plane in zip(bands, planes, strict=True)]
+def read_pixels(bands: list[Band], window: Region) -> np.ndarray:
+    """Return the pixels (rows, cols, bands) of one file or of raw ones, with NaN in gaps."""
+    if bands[0].start is None:
+        with open_raster(bands[0].path) as file:
+            planes, gaps = read_planes(file, bands, window)
+    else:
+        planes = [np.memmap(b.path, b.dtype, "r", b.start, b.shape)[window] for b in bands]
+        gaps = np.stack(list(map(Band.is_gap, bands, planes)))
+    scaled = list(map(Band.scale, bands, planes))
     with np.errstate(over="ignore"):  # The lowest double marks gaps.
-        values = np.stack(scaled, dtype=dtype, casting="unsafe")
+        values = np.stack(scaled, dtype=pixel_type(bands), casting="unsafe")
     values[gaps] = np.nan
     return np.ascontiguousarray(np.moveaxis(values, 0, -1))
+
+
+def pixel_type(bands: list[Band]) -> np.dtype:
+    """Return the type of their pixels, which has single precision."""
+    return np.dtype("c8" if any(band.dtype.kind == "c" for band in bands) else "f4")

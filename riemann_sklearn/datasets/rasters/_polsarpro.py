@@ -7,6 +7,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib.format import open_memmap
@@ -16,10 +17,10 @@ from ..._checks.parameters import check_choice
 from ..._linalg.chunks import chunks
 from ..._rasters.grids import Grid
 from ..._rasters.polarimetry import DUAL, QUAD
-from ._bands import Band, envi_band, read_envi_header
+from ._bands import GAIN, OFFSET, Band, envi_band, read_envi_header
 from ._gdal import TIFF_SUFFIXES, read_grid
 from ._pixels import raster_bands
-from ._products import ELEMENT, Product, agreed_shape, matrix_product, single_look_product
+from ._products import ELEMENT, Product, agreed, matrix_product, single_look_product
 
 _MASK = "mask_valid_pixels"
 _BAND_SUFFIXES = (".bin", ".hdr", ".bin.hdr", *TIFF_SUFFIXES)
@@ -151,57 +152,46 @@ class Folder:
     """The files of a folder by their lower-case names, and what they say of each other."""
 
     def __init__(self, path: Path) -> None:
-        if not path.is_dir():
-            raise FileNotFoundError(f"{path} is not a folder. Name the one that holds T11.bin.")
         self.path = path.absolute()
-        self.files = {file.name.lower(): file for file in sorted(self.path.iterdir())}
-        config = self.files["config.txt"].read_text("latin-1") if "config.txt" in self.files else ""
-        pattern = r"(nrow|ncol)\s+([1-9]\d{0,9})\b|(polarcase|polartype)\s+(\w+)"
-        self.config = {a or c: b or d for a, b, c, d in re.findall(pattern, config.lower())}
+        self.files = {file.name.lower(): file for file in sorted(self.path.glob("*"))}
         #: The bands that any file speaks of, be it only a header.
         self.names = set(filter(None, map(band_of, self.files)))
-        self.headers = {name: self._header(name) for name in [*sorted(self.names), _MASK]}
-
-    def _header(self, name: str) -> dict[str, float]:
-        """Read the ENVI header, which PolSARpro calls T11.bin.hdr and other tools T11.hdr."""
-        fields: dict[str, float] = {}
-        for candidate in (f"{name}.hdr", f"{name}.bin.hdr"):
-            if candidate in self.files:
-                fields |= read_envi_header(self.files[candidate])
-        return fields
-
-    def _raw_shape(self) -> tuple[int, int]:
-        claims = {}
-        if {"nrow", "ncol"} <= self.config.keys():
-            claims[int(self.config["nrow"]), int(self.config["ncol"])] = "config.txt"
-        for name, header in self.headers.items():
-            if {"lines", "samples"} <= header.keys():
-                shape = (int(header["lines"]), int(header["samples"]))
-                claims.setdefault(shape, f"the header of {name.capitalize()}.bin")
-        if not claims:
+        if not self.names:
             raise FileNotFoundError(
-                f"{self.path} has no config.txt with Nrow and Ncol, and no ENVI header with lines "
-                "and samples, so the size of the scene is unknown."
+                f"{self.path} has no T11.bin, C11.bin or s11.bin, nor such a GeoTIFF. "
+                "Name the matrix folder itself, such as T3."
             )
-        return agreed_shape(self.path, claims)
+        config = self.files["config.txt"].read_text("latin-1") if "config.txt" in self.files else ""
+        self.config = dict(re.findall(r"(nrow|ncol|polarcase|polartype)\s+(\w+)", config.lower()))
+        self.headers = {
+            name: read_envi_header(file)
+            for name, file in self.files.items()
+            if name.endswith(".hdr") and (band_of(name) or name == f"{_MASK}.bin.hdr")
+        }
 
-    def _completed_header(self, name: str) -> dict[str, float]:
-        """Fill in what a band's header leaves out, since one program wrote all the bands."""
-        own, others = self.headers[name], [self.headers[other] for other in self.names]
-        orders = {header["byte order"] for header in others if "byte order" in header}
-        is_scaled = any(
-            header.get("data gain values", 1) != 1 or header.get("data offset values", 0) != 0
-            for header in others
-        )
-        lacks_gain, lacks_order = is_scaled and not own, len(orders) > 1 and "byte order" not in own
-        if name != _MASK and (lacks_gain or lacks_order):
-            raise ValueError(
-                f"No header gives the {'gain' if lacks_gain else 'byte order'} of "
-                f"{self.files[f'{name}.bin']}, and the other files' headers do not settle it. "
-                "Copy or export its header again."
-            )
-        usual_type = 6 if name in _CHANNELS else 4
-        return {"byte order": max(orders, default=0), "data type": usual_type} | own
+    def _stated(self, field: str, claims: dict[int, str]) -> int | None:
+        """Return the value of a field that the `claims` and all headers with it agree on."""
+        stated = {h[field]: self.files[name].name for name, h in self.headers.items() if field in h}
+        return agreed(self.path, field, stated | claims)
+
+    def _header(self, name: str) -> dict[str, Any]:
+        """Return a band's ENVI header, completed from the others, since one program wrote all."""
+        # PolSARpro calls it T11.bin.hdr, and other tools T11.hdr.
+        own = self.headers.get(f"{name}.hdr", {}) | self.headers.get(f"{name}.bin.hdr", {})
+        scales = {(h.get(GAIN, 1), h.get(OFFSET, 0)) for h in self.headers.values()}
+        if not own and name != _MASK and scales - {(1, 0)}:
+            raise ValueError(f"No header gives the gain of {self.files[f'{name}.bin']}. Add it.")
+        if "byte order" not in own:
+            own["byte order"] = self._stated("byte order", {}) or 0
+        for field, key in ("lines", "nrow"), ("samples", "ncol"):
+            size = self.config.get(key, "")
+            own[field] = self._stated(field, {int(size): "config.txt"} if size.isdecimal() else {})
+            if not own[field]:
+                raise FileNotFoundError(
+                    f"{self.path} has no config.txt with Nrow and Ncol, and no ENVI header with "
+                    "lines and samples, so the size of the scene is unknown."
+                )
+        return {"data type": 6 if name in _CHANNELS else 4} | own
 
     def band(self, name: str) -> Band:
         """Describe the band with this name, such as T12_real."""
@@ -213,7 +203,7 @@ class Folder:
             if file := self.files.get(key + suffix):
                 if suffix in TIFF_SUFFIXES:
                     return raster_bands(file)[0]
-                return envi_band(file, self._raw_shape(), self._completed_header(key))
+                return envi_band(file, self._header(key))
         raise FileNotFoundError(
             f"{name}{suffixes[0]} is missing from {self.path}. Copy or export it again."
         )
@@ -228,11 +218,6 @@ class Folder:
 
     def product(self) -> Product:
         """Describe the scene."""
-        if not self.names:
-            raise FileNotFoundError(
-                f"{self.path} has no T11.bin, C11.bin or s11.bin, nor such a GeoTIFF. "
-                "Name the matrix folder itself, such as T3."
-            )
         by_config = _POLARIZATIONS.get(self.config.get("polartype", ""), DUAL)
         pair = _POLARIZATIONS.get(self.path.name.lower(), by_config)
         if self.names <= set(_CHANNELS):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-import math
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from ..._linalg.matrices import hermitian_part
 from ..._rasters.grids import Region
 from ..._rasters.polarimetry import DUAL, POLARIZATIONS, QUAD, change_basis, to_pauli
 from ._bands import Band
+from ._pixels import read_pixels
 
 #: The name of a band of a coherency (T) or covariance (C) matrix, in lower case.
 ELEMENT = re.compile(r"([tc])([1-9])([1-9])(_real|_imag)?")
@@ -29,19 +29,21 @@ _SNAP_BAND = re.compile(
 
 @dataclass(frozen=True)
 class Product:
-    """A scene of matrices `size` x `size` on disk.
-
-    `basis` is "T" for Pauli's, and "C" for that of the channels themselves.
-    """
+    """A scene of matrices on disk. `basis` is "T" for Pauli's, and "C" for the channels' own."""
 
     shape: tuple[int, int]
     bands: list[Band]
-    #: What makes matrices of the values of the bands.
-    assemble: Callable[[list[np.ndarray]], np.ndarray]
-    size: int
+    #: What each band adds for a value of 1: to the matrix, or to the vector k of a single look,
+    #: whose matrix is kk*. The shape is (bands, m, m) or (bands, m).
+    weights: np.ndarray
     basis: str
     polarization: str
     mask: Band | None = None
+
+    @property
+    def size(self) -> int:
+        """Return the number of channels, m."""
+        return self.weights.shape[1]
 
     @property
     def common_basis(self) -> str:
@@ -50,19 +52,22 @@ class Product:
 
     def read(self, window: Region, wanted: str) -> np.ndarray:
         """Return the matrices of a window in this basis, all NaN where a band has no value."""
-        planes, m = [band.read(window) for band in self.bands], self.size
+        planes, m = [read_pixels([band], window)[..., 0] for band in self.bands], self.size
         out = np.empty((*planes[0].shape, m, m), np.complex64)
         for rows in chunks(len(out), 4 * out[0].size, multiple=1):  # Few enough to stay in cache.
+            values = np.stack([plane[rows] for plane in planes])
             with np.errstate(invalid="ignore", over="ignore"):
-                matrices = self.assemble([plane[rows] for plane in planes])
+                matrices = np.tensordot(values, self.weights, (0, 0))
+                if self.weights.ndim == 2:  # Fused products are not exactly Hermitian.
+                    matrices = hermitian_part(matrices[..., None] * matrices[..., None, :].conj())
+                    matrices[~values.any(axis=0)] = np.nan
                 if wanted != self.basis:
                     unitary = to_pauli(m) if wanted == "T" else to_pauli(m).conj().T
                     matrices = change_basis(matrices, unitary)
-                sums = np.einsum("yxij->yx", matrices.view(np.float32))
-            matrices[~np.isfinite(sums)] = np.nan
+            matrices[~np.isfinite(values).all(axis=0)] = np.nan
             out[rows] = matrices
         if self.mask is not None:
-            out[~(self.mask.read(window) > 0)] = np.nan
+            out[~(read_pixels([self.mask], window)[..., 0] > 0)] = np.nan
         return out
 
 
@@ -78,26 +83,16 @@ def matrix_product(
     if len(letters) > 1:
         raise ValueError(f"{source} holds both T and C elements. Give each matrix its own folder.")
     letter, m = letters.pop(), max(2, *(int(match[3]) for match in matches))
-    bands: list[Band] = []
+    bands, weights = [], []
     for i, j in zip(*np.triu_indices(m), strict=True):
-        name = f"{letter}{i + 1}{j + 1}"
+        name, unit = f"{letter}{i + 1}{j + 1}", np.outer(np.eye(m)[i], np.eye(m)[j])
         parts = [band(name)] if i == j else [band(f"{name}_real"), band(f"{name}_imag")]
         # T44 is the power of HV - VH, which is zero once the two have been made equal.
-        bands += parts if i == j and name != "T44" else map(_with_ordinary_zeros, parts)
+        bands += parts if i == j and name != "T44" else list(map(_with_ordinary_zeros, parts))
+        weights += [unit] if i == j else [unit + unit.T, 1j * (unit - unit.T)]
     polarization = {2: pair, 3: QUAD, 4: QUAD}.get(m, f"{letter}{m}")
-    return Product(common_shape(source, bands), bands, _from_triangle, m, letter, polarization)
-
-
-def _from_triangle(planes: list[np.ndarray]) -> np.ndarray:
-    """Return Hermitian matrices, given the real numbers of their upper triangle, row by row."""
-    m, remaining = math.isqrt(len(planes)), iter(planes)
-    matrices = np.zeros((*planes[0].shape, m, m), np.complex64)
-    for i, j in zip(*np.triu_indices(m), strict=True):
-        matrices.real[..., i, j] = matrices.real[..., j, i] = next(remaining)
-        if i != j:
-            matrices.imag[..., i, j] = imaginary = np.asarray(next(remaining), np.float32)
-            matrices.imag[..., j, i] = -imaginary
-    return matrices
+    shape = common_shape(source, bands)
+    return Product(shape, bands, np.array(weights, "c8"), letter, polarization)
 
 
 def single_look_product(
@@ -107,24 +102,14 @@ def single_look_product(
 
     Each channel is one complex band, or a real and then an imaginary one.
     """
-    is_quad = polarization == QUAD
+    is_quad, real = polarization == QUAD, [band.path for band in bands if band.dtype.kind != "c"]
     mixing = to_pauli(4)[: 4 if is_bistatic else 3] if is_quad else np.eye(2)
     if len(bands) > mixing.shape[1]:
         mixing = np.kron(mixing, [1, 1j])
-    elif real := [band.path for band in bands if band.dtype.kind != "c"]:
+    elif real:
         raise ValueError(f"{real[0]} is not complex. Export it with its phase.")
     shape, bands = common_shape(source, bands), list(map(_with_ordinary_zeros, bands))
-    assemble = functools.partial(_from_channels, mixing)
-    return Product(shape, bands, assemble, len(mixing), "T" if is_quad else "C", polarization)
-
-
-def _from_channels(mixing: np.ndarray, planes: list[np.ndarray]) -> np.ndarray:
-    """Return the matrices kk*, where `mixing` makes the vector k of a pixel's values."""
-    vectors = np.stack(planes, axis=-1, dtype=complex) @ mixing.T
-    matrices = vectors[..., :, None] * vectors[..., None, :].conj()
-    matrices[~vectors.any(axis=-1)] = np.nan
-    # Fused products are not exactly Hermitian.
-    return np.ascontiguousarray(hermitian_part(matrices), np.complex64)
+    return Product(shape, bands, mixing.T, "T" if is_quad else "C", polarization)
 
 
 def _with_ordinary_zeros(band: Band) -> Band:
@@ -177,12 +162,13 @@ def named_product(source: Path, bands: list[Band], pair: str) -> Product:
 
 def common_shape(source: Path, bands: list[Band]) -> tuple[int, int]:
     """Return the size that all the bands have."""
-    return agreed_shape(source, {band.shape: band.name or Path(band.path).name for band in bands})
+    claims = {band.shape: band.name or Path(band.path).name for band in bands}
+    return agreed(source, "size", claims)
 
 
-def agreed_shape(source: Path, claims: dict[tuple[int, int], str]) -> tuple[int, int]:
-    """Return the size of the scene, given who claims which."""
+def agreed(source: Path, what: str, claims: dict[Any, str]) -> Any:
+    """Return the one value that is claimed, if any is, given who claims which."""
     if len(claims) > 1:
-        listed = ", ".join(f"{name} says {r} x {c}" for (r, c), name in claims.items())
-        raise ValueError(f"The sizes in {source} disagree: {listed}. Correct the wrong one.")
-    return next(iter(claims))
+        listed = ", ".join(f"{name} says {value}" for value, name in claims.items())
+        raise ValueError(f"In {source}, {listed} for the {what}. Correct the wrong one.")
+    return next(iter(claims), None)

@@ -15,21 +15,19 @@ from ..._checks.parameters import check_choice
 from ..._rasters.frames import rows_first
 from ..._rasters.grids import IDENTITY, Grid
 from ..._rasters.polarimetry import DUAL, POLARIZATIONS, QUAD, band_polarization
-from ..._rasters.scene import WindowReader
-from .._images import SUFFIXES
+from ..._rasters.scene import Scene, WindowReader
+from .._images import SUFFIXES, full_scale
 from ._bands import Band
 from ._dimap import DIMAP_TAG, Dimap, snap_document
-from ._gdal import NoRasterError, locate, open_raster, read_grid, require
-from ._pictures import as_shown, is_misread, read_other_picture
-from ._pixels import raster_bands, read_pixels
+from ._gdal import PICTURES, NoRasterError, locate, open_raster, read_grid, require, tiff_tag
+from ._pictures import colour_bands, decode_picture, fits_in_memory, is_grey, is_misread
+from ._pixels import pixel_type, raster_bands, read_palette, read_pixels
 from ._polsarpro import Folder, is_in_product
 from ._products import Product, common_shape, is_radar_band, named_product
 from ._stacks import stack
 
 #: The most pixels on a side of a scene on disk.
 MAX_SCENE_SIDE = 2**19
-
-_ORIENTATION_TAG = 274
 
 PathLike = str | os.PathLike[str]
 
@@ -115,36 +113,44 @@ def _open(name: Any, alpha: bool | str) -> Any:
         return _from_bands(document, dimap.envi_bands(), dimap.grid(), dimap.polarization(), 1)
     if is_in_product(path):
         return _from_folder(path.parent)
+    grid = read_grid(name)
     try:
         with open_raster(name) as file:
             if file.driver == "netCDF" or not file.count:
                 return _from_variables(name)
-            if not is_misread(file):
-                return _with_control_points(_from_raster(file, name, alpha), file)
+            if not is_misread(file, is_located=bool(grid)):
+                return _with_control_points(_from_raster(file, name, alpha, grid), file)
     except NoRasterError:
         if path.is_dir():
             return _from_folder(path)
         if not (path.suffix.lower() in SUFFIXES and path.exists()):
             raise
-    grid = read_grid(path)
-    return _from_picture(path, *read_other_picture(path, alpha, is_located=bool(grid)), grid)
+    pixels, white = decode_picture(path, alpha, is_located=bool(grid))
+    return _from_picture(path, pixels, white, [], grid)
 
 
-def _from_raster(file: Any, name: Any, alpha: bool | str) -> Any:
-    path, grid = Path(name), read_grid(name)
-    tags = _tiff_tags(path) if file.driver == "GTiff" else {}
-    bands: list[Any] = raster_bands(name, alpha)
-    if "Dimap_Document" in str(tags.get(DIMAP_TAG)):
-        dimap = Dimap(path, tags[DIMAP_TAG])
+def _from_raster(file: Any, name: Any, alpha: bool | str, grid: Grid | None) -> Any:
+    path, bands, palette = Path(name), raster_bands(name, alpha), read_palette(file)
+    xml = tiff_tag(file, DIMAP_TAG)
+    if "Dimap_Document" in str(xml):
+        dimap = Dimap(path, xml)
         return _from_bands(path, dimap.tiff_bands(bands), grid, dimap.polarization())
-    orientation = None if grid else tags.get(_ORIENTATION_TAG, 1)
-    return _from_picture(path, *as_shown(file, bands, orientation), grid)
+    white = full_scale(bands[0].dtype) if file.driver in PICTURES else None
+    if palette is not None:
+        bands, white = colour_bands(bands[0], palette), 255
+    pixels, is_rgb = _reader(path, bands), file.colorinterp[0].name == "red"
+    # Most pictures can only be decoded from the top, so that is done once.
+    if fits_in_memory(file) and (white or (is_rgb and is_grey(pixels))):
+        return _from_picture(path, pixels[:, :], white, [band.name for band in bands], grid)
+    return _from_bands(path, bands, grid, DUAL)
 
 
-def _from_picture(path: Path, bands: list[Band], white: int | None, grid: Grid | None) -> Any:
-    scene = _from_bands(path, bands, grid, DUAL)
-    if white:
-        scene.encoding["full_scale"] = white
+def _from_picture(
+    path: Path, pixels: np.ndarray, white: int | None, names: list[str], grid: Grid | None
+) -> Any:
+    pixels = pixels[..., :1] if not any(names) and is_grey(pixels) else pixels
+    scene = _from_image(path, Scene(pixels).converted(np.copy).data, names, grid)
+    scene.encoding["full_scale"] = white
     return scene
 
 
@@ -157,15 +163,6 @@ def _with_control_points(scene: Any, file: Any) -> Any:
         x, y = rasterio.transform.xy(file.rpcs, rows, columns, file.rpcs.height_off, offset="ul")
         points, crs = list(map(rasterio.control.GroundControlPoint, rows, columns, x, y)), 4326
     return scene.rio.write_gcps(points, crs) if points and file.transform.is_identity else scene
-
-
-def _tiff_tags(path: Path) -> dict[int, Any]:
-    """Return the tags that GDAL does not show."""
-    if not path.is_file():
-        return {}
-    with require("tifffile").TiffFile(path) as file:
-        tags = file.pages[0].tags
-        return {code: tags[code].value for code in (DIMAP_TAG, _ORIENTATION_TAG) if code in tags}
 
 
 def _from_folder(path: Path) -> Any:
@@ -183,13 +180,19 @@ def _from_bands(path: Path, bands: list[Band], grid: Grid | None, pair: str, lea
     """Return matrices if at `least` so many bands are named as their parts, or else an image."""
     if sum(is_radar_band(band.name) for band in bands) >= least:
         return _from_product(path, named_product(path, bands, pair), grid)
-    shape = common_shape(path, bands)
-    dtype = np.dtype("c8" if any(band.dtype.kind == "c" for band in bands) else "f4")
-    read = functools.partial(read_pixels, bands, dtype)
-    image = _data_array(path, WindowReader(read, (*shape, len(bands)), dtype), grid)
+    return _from_image(path, _reader(path, bands), [band.name for band in bands], grid)
+
+
+def _reader(path: Path, bands: list[Band]) -> WindowReader:
+    shape = (*common_shape(path, bands), len(bands))
+    return WindowReader(functools.partial(read_pixels, bands), shape, pixel_type(bands))
+
+
+def _from_image(path: Path, reader: WindowReader, names: list[str], grid: Grid | None) -> Any:
+    image = _data_array(path, reader, grid)
     # GDAL writes Band 1 or Layer_1 for a band without a name.
-    names = [re.sub(r"^(Band|Layer)[ _]\d+$", "", band.name) for band in bands]
-    if names == [""]:  # Products with a file for each polarisation say which only in its name.
+    names = [re.sub(r"^(Band|Layer)[ _]\d+$", "", name) for name in names]
+    if reader.shape[2] == 1 and not any(names):  # A file of one polarisation says which by name.
         names = [band_polarization(path.stem) or ""]
     if not any(names):
         return image
