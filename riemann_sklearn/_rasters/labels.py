@@ -46,8 +46,8 @@ class Marks(NamedTuple):
     """Labels on a scene's grid, before it is settled which of their values are classes."""
 
     values: np.ndarray
-    #: (rows, cols): each pixel's place among the values, from 1, or else 0.
-    places: np.ndarray
+    #: (rows, cols): each pixel's index among the values, from 1, or else 0.
+    indices: np.ndarray
     #: How pixels on the scene are declared as unlabelled, in words, or "" if none is.
     gaps: str
     #: The value of white, or the type's largest number.
@@ -148,7 +148,7 @@ def number_classes(marks: list[Marks], unlabelled: Any, known: np.ndarray | None
     _check_count(int((~is_blank).sum()))
     numbers = np.where(is_blank, 0, np.cumsum(~is_blank))
     tables = [np.append(0, numbers[values.searchsorted(one.values)]).astype("u1") for one in marks]
-    codes = [table[one.places] for table, one in zip(tables, marks, strict=True)]
+    codes = [table[one.indices] for table, one in zip(tables, marks, strict=True)]
     taken = [*declared, *map(str, values[is_blank])]
     return Labels(codes, values[~is_blank], " and ".join(taken) or "nothing")
 
@@ -181,8 +181,8 @@ def read_marks(raster: LabelRaster, scene: Scene | None) -> Marks:
         names = f"The scene and {raster.name}"
         overlay = find_overlay(raster.grid, raster.data.shape, scene.grid, scene.shape, names)
     source, found = Scene(raster.data).source, []
-    places, has_gaps = np.zeros((height, width), np.uint8), False
-    place_of: dict[Any, int] = {}
+    indices, has_gaps = np.zeros((height, width), np.uint8), False
+    index_of: dict[Any, int] = {}
     for rows in chunks(height, -(-width // 4), multiple=1):
         inside: Any = True
         if overlay is None:
@@ -191,19 +191,19 @@ def read_marks(raster: LabelRaster, scene: Scene | None) -> Marks:
             block, inside = overlay.read(source, (rows, slice(0, width)))
         values, gaps = _values_and_gaps(block, raster)
         labelled = inside & ~gaps
-        distinct, indices = factorize(values[labelled])
+        distinct, inverse = factorize(values[labelled])
         distinct = _whole(distinct, raster.name)
         found.append(distinct)
-        own = [place_of.setdefault(value, len(place_of) + 1) for value in distinct.tolist()]
-        _check_count(len(place_of) - 1)  # One of them may yet be unlabelled.
-        places = places.astype(np.min_scalar_type(len(place_of)), copy=False)
-        places[rows][labelled] = np.array(own, places.dtype)[indices]
+        own = [index_of.setdefault(value, len(index_of) + 1) for value in distinct.tolist()]
+        _check_count(len(index_of) - 1)  # One of them may yet be unlabelled.
+        indices = indices.astype(np.min_scalar_type(len(index_of)), copy=False)
+        indices[rows][labelled] = np.array(own, indices.dtype)[inverse]
         has_gaps |= bool((gaps & inside).any())
     white = np.iinfo(block.dtype).max if block.dtype.kind in "iu" else None
     is_unnamed = raster.no_data is None or block.dtype.kind == "U"
     words = "masked or empty pixels" if is_unnamed else f"no data ({raster.no_data})"
-    distinct = np.array(list(place_of), np.concatenate(found).dtype)
-    return Marks(distinct, places, words if has_gaps else "", white)
+    distinct = np.array(list(index_of), np.concatenate(found).dtype)
+    return Marks(distinct, indices, words if has_gaps else "", white)
 
 
 def _values_and_gaps(block: np.ndarray, raster: LabelRaster) -> tuple[np.ndarray, np.ndarray]:

@@ -388,3 +388,14 @@ def test_grey_masks_are_matched_however_they_are_stored(scene, levels):
     codes, classes, _ = encode_labels(labels)
     assert len(classes) == len(greys)
     assert_array_equal(codes, [1 + greys.searchsorted(picture)] * 5)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_labels_are_turned_upright_like_their_picture(scene, suffix, orientation):
+    tags = Image.Exif()
+    tags[274] = orientation
+    Image.fromarray(TRUTH).save(f"a.{suffix}", exif=tags)
+    picture = open_scene(f"a.{suffix}")
+    assert not np.array_equal(picture[..., 0], TRUTH)
+    assert_array_equal(open_labels(f"a.{suffix}", picture), picture[..., 0])

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks.groups import encode_groups
+from ..._checks.groups import check_spellings
 from ..._linalg.chunks import chunks
 from ..._rasters.grids import Region
 from ..._rasters.labels import (
@@ -27,8 +27,10 @@ from ..._rasters.labels import (
     read_marks,
 )
 from ..._rasters.scene import Scene, WindowReader, as_list, as_scene, is_list
+from .._images import upright
 from .._pairing import pair_by_name
 from ._gdal import NoRasterError, locate, open_raster, read_grid, require
+from ._pictures import orientation_of
 from ._pixels import raster_bands, read_palette, read_planes
 from ._shapes import OUTSIDE_SHAPES, TABLE_SUFFIXES, burn_shapes, read_shapes
 
@@ -86,29 +88,24 @@ def open_labels(path: Any, scene: Any, field: str | None = None, unlabelled: Any
     sources = pair_by_name(origins, sources)
     found = [_read(*pair, field, unlabelled) for pair in zip(sources, scenes, strict=True)]
     codes, classes, words = number_classes(found, unlabelled)
-    encode_groups(classes, len(classes))  # Refuses two spellings of one name.
+    check_spellings(classes.tolist(), "classes")
     if not any(own.any() for own in codes):
         raise ValueError(
             f"No label of {_name(sources[0])} lies on the scene. Check that they show the same "
             "place, and that each states its true coordinate system. In a CSV file, degrees must "
             "be called longitude and latitude."
         )
-    table, results = label_table(classes), []
+    table, are_names, results = label_table(classes), classes.dtype.kind == "U", []
     for one, own, marks in zip(scenes, codes, found, strict=True):
         # Names take many bytes a pixel, so they are spelled out only where they are read.
-        reader = WindowReader(functools.partial(_look_up, table, own), own.shape, table.dtype)
-        result = _with_frame(one).wrap(reader.lazy(), "label", gap=table[0])
-        result = result if table.dtype.kind == "U" else result.copy(data=table[own])
-        if marks.colours and table.dtype.kind != "U":
+        values = Scene(own).converted(table.take).data.lazy() if are_names else table[own]
+        result = _with_frame(one).wrap(values, "label", gap=table[0])
+        if marks.colours and not are_names:
             result.attrs["colours"] = marks.colours
         if marks.gaps == OUTSIDE_SHAPES:
             result.attrs["drawn_as"] = "shapes"
         results.append(result.assign_attrs(unlabelled=words))
     return results if is_list(scene) else results[0]
-
-
-def _look_up(table: np.ndarray, codes: np.ndarray, window: Region) -> np.ndarray:
-    return table[codes[window]]
 
 
 def _with_frame(scene: Scene) -> Scene:
@@ -134,7 +131,7 @@ def _read(source: Any, scene: Scene, field: str | None, unlabelled: Any) -> Mark
                 raise ValueError(f"{path} is a raster, so it has no field. Leave that out.")
             if file.count:
                 return _read_raster(file, path, scene, unlabelled)
-    return burn_shapes(read_shapes(path, field), scene, field, str(path))
+    return burn_shapes(read_shapes(path, scene, field), scene, field, str(path))
 
 
 def _read_raster(file: Any, path: Any, scene: Scene, unlabelled: Any) -> Marks:
@@ -153,7 +150,9 @@ def _read_raster(file: Any, path: Any, scene: Scene, unlabelled: Any) -> Marks:
     read = functools.partial(_read_block, file, bands, clear)
     reader = WindowReader(read, file.shape, np.dtype("u4") if is_painted else bands[0].dtype)
     gap = None if is_painted else bands[0].no_data
-    marks = read_marks(LabelRaster(reader, grid, gap, str(path)), scene)
+    orientation = 1 if grid else orientation_of(file)
+    data = reader if orientation == 1 else upright(reader[:, :], orientation)
+    marks = read_marks(LabelRaster(data, grid, gap, str(path)), scene)
     _refuse_blended(marks, path)
     values = marks.values.tolist()
     if is_painted:
@@ -196,16 +195,16 @@ def _refuse_blended(marks: Marks, path: Path) -> None:
     if len(marks.values) < 6:
         return
     solid: set[int] = set()
-    for rows in chunks(len(marks.places), marks.places.shape[1], multiple=64):
-        places = marks.places[rows]
+    for rows in chunks(len(marks.indices), marks.indices.shape[1], multiple=64):
+        indices = marks.indices[rows]
         # Sparse points lie on the rim of the background, so the lowest value is no neighbour.
-        is_paint = (places > 0) & (places != 1 + int(marks.values.argmin()))
+        is_paint = (indices > 0) & (indices != 1 + int(marks.values.argmin()))
         is_inner = is_paint.copy()
         for first, second in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-            meet = (places[first] != places[second]) & is_paint[first] & is_paint[second]
+            meet = (indices[first] != indices[second]) & is_paint[first] & is_paint[second]
             is_inner[first] &= ~meet
             is_inner[second] &= ~meet
-        solid.update(factorize(places[is_inner])[0].tolist())
+        solid.update(factorize(indices[is_inner])[0].tolist())
     if len(marks.values) - 1 - len(solid) > max(len(solid), 3):
         raise ValueError(
             f"{path} has {len(marks.values):,} values, and most occur only on the rims of others. "

@@ -108,12 +108,12 @@ def write_and_number(
             unused = dict.fromkeys(range(256), (0, 0, 0, 255))
             file.write_colormap(1, unused | palette | {gap: (0, 0, 0, 0)})
 
-    place, sidecars = _place(frame), _sidecars(path)
+    location, sidecars = _georeferencing(frame), _sidecars(path)
     with drafting(path, overwrite, sidecars) as draft:
-        options = ({"driver": "PNG"} if is_png else _GEOTIFF) | place | {"nodata": gap}
+        options = ({"driver": "PNG"} if is_png else _GEOTIFF) | location | {"nodata": gap}
         _write_raster(draft, table[codes][..., None], describe, options)
-        if is_png and "transform" in place:
-            _world_file(draft).write_text(require("affine").dumpsw(place["transform"]))
+        if is_png and "transform" in location:
+            _world_file(draft).write_text(require("affine").dumpsw(location["transform"]))
         if names:
             _add_category_names(draft.with_name(f"{path.name}.aux.xml"), names)
     return legend, codes
@@ -125,7 +125,7 @@ def write_probabilities(probabilities: Any, path: Path, overwrite: bool) -> None
     def describe(file: Any) -> None:
         file.descriptions = _printable(probabilities["class"].values)
 
-    options = _GEOTIFF | _place(probabilities) | {"nodata": np.nan, "zlevel": 1}
+    options = _GEOTIFF | _georeferencing(probabilities) | {"nodata": np.nan, "zlevel": 1}
     with drafting(path, overwrite, _sidecars(path)) as draft:
         _write_raster(draft, probabilities.data, describe, options)
 
@@ -177,7 +177,7 @@ def _printable(classes: np.ndarray) -> list[str]:
     return [re.sub(r"[\x00-\x1f]", " ", str(label)) for label in classes]
 
 
-def _place(frame: Any) -> dict[str, Any]:
+def _georeferencing(frame: Any) -> dict[str, Any]:
     """Return rasterio's options that put a file where a DataArray lies."""
     grid = grid_of(frame)
     if grid is None or grid == (None, IDENTITY, None):

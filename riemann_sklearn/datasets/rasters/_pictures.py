@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,22 +24,25 @@ def fits_in_memory(file: Any) -> bool:
     return file.width * file.height <= MAX_PIXELS and max(file.shape) <= MAX_SIDE
 
 
+def orientation_of(file: Any) -> int:
+    """Return the Exif orientation of an open file, which is 1 for an upright one."""
+    if file.driver in PICTURES and os.path.isfile(file.name):
+        return read_orientation(Path(file.name))
+    return tiff_tag(file, _ORIENTATION_TAG) or 1
+
+
 def is_misread(file: Any, is_located: bool) -> bool:
     """Tell whether GDAL would lose a picture's pages, its orientation or some of its levels."""
-    path = Path(file.name)
-    if not (path.is_file() and fits_in_memory(file)):
-        return False
     if file.driver == "GTiff" and file.subdatasets[1:]:
         with open_raster(file.subdatasets[1]) as page:
             if page.width >= file.width:  # A smaller one is a thumbnail.
                 return True
-    is_picture = file.driver in PICTURES
-    orientation = read_orientation(path) if is_picture else tiff_tag(file, _ORIENTATION_TAG)
+    is_decodable = os.path.isfile(file.name) and fits_in_memory(file)
     return (
-        (orientation not in (1, None) and not is_located)  # A GIS ignores the tag.
+        (not is_located and orientation_of(file) != 1)  # A GIS ignores the tag.
         or (file.driver == "GIF" and file.count > 1)
         # GDAL's decoder differs by up to 25 levels from that of viewers and of `read_image`.
-        or (file.driver == "JPEG" and mask_flags(file) == {"all_valid"})
+        or (file.driver == "JPEG" and is_decodable and mask_flags(file) == {"all_valid"})
         or ("MINISWHITE" in file.tags(ns="IMAGE_STRUCTURE") and file.dtypes[0] == "uint16")
     )
 

@@ -12,16 +12,17 @@ import numpy as np
 from ..._rasters.grids import IDENTITY, Grid, longitudes_near
 from ..._rasters.labels import LabelRaster, Marks, read_marks
 from ..._rasters.scene import Scene
-from ._gdal import require
+from ._gdal import damaged, require
 
 OUTSIDE_SHAPES = "the ground outside the shapes"
 TABLE_SUFFIXES = (".csv", ".tsv")
+_PIXELS = Grid(None, IDENTITY)
 #: The columns of a table of points, in any letter case: degrees, or else the scene's own x and y.
 _DEGREES = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
 _OWN_UNITS = ("x", "easting"), ("y", "northing")
 
 
-def read_shapes(path: Any, field: str | None) -> Any:
+def read_shapes(path: Any, scene: Scene, field: str | None) -> Any:
     """Return the GeoDataFrame of a file's one layer of shapes, or of the one that has the field."""
     geopandas, pyogrio = require("geopandas"), require("pyogrio")
     suffix = Path(path).suffix.lower()
@@ -40,19 +41,18 @@ def read_shapes(path: Any, field: str | None) -> Any:
     except UnicodeError as error:
         raise ValueError(f"The text of {path} is not UTF-8. Save it in that encoding.") from error
     except (RuntimeError, require("shapely").errors.ShapelyError) as error:
-        raise OSError(
-            f"{path} is neither a raster nor a file of shapes, or it is cut short or damaged "
-            f"({str(error).split(';')[0].rstrip('.')}). Copy or export it again."
-        ) from error
+        cause = f"it is neither a raster nor a file of shapes: {str(error).split(';')[0]}"
+        raise damaged(path, cause) from error
     # GDAL takes what is cut off for shapes without a place.
     if suffix == ".shp" and isinstance(path, Path):
         n_words = np.fromfile(path, ">u4", count=7)[6]
         if path.stat().st_size < 2 * int(n_words):
-            raise OSError(f"{path} is cut short or damaged. Copy or export it again.")
+            raise damaged(path, "it is cut short")
     # GeoJSON stands for longitude and latitude unless it says otherwise, even if it counts pixels.
     if suffix in (".geojson", ".json") and shapes.crs and shapes.crs.is_geographic:
-        shapes.attrs["may_count_pixels"] = True
-        if (shapes.bounds[["miny", "maxy"]].abs() > 90).any(axis=None):
+        grid = scene.grid or _PIXELS
+        is_picture = grid.counts_pixels and not grid.control_points
+        if is_picture or (shapes.bounds[["miny", "maxy"]].abs() > 90).any(axis=None):
             return shapes.set_crs(None, allow_override=True)
     return shapes
 
@@ -76,9 +76,8 @@ def _read_table(path: Any) -> Any:
 def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Marks:
     """Return the classes of a GeoDataFrame on the scene's grid."""
     field = _choose_field(shapes, field, name)
-    grid = scene.grid or Grid(None, IDENTITY)
-    needs_pixels = grid.counts_pixels and not shapes.attrs.get("may_count_pixels")
-    if shapes.crs and (needs_pixels or grid.control_points):
+    grid = scene.grid or _PIXELS
+    if shapes.crs and (grid.counts_pixels or grid.control_points):
         raise ValueError(
             f"The shapes of {name} are georeferenced, but the scene is not, or only by control "
             "points. Open it with open_scene, after terrain correction or gdalwarp if it has those."
@@ -101,18 +100,18 @@ def burn_shapes(shapes: Any, scene: Scene, field: str | None, name: str) -> Mark
     marks = read_marks(LabelRaster(labels[None], name=f"the field {field} of {name}"), None)
     shapely = require("shapely")
     parts, rows = shapely.get_parts(shapes.geometry.to_numpy(), return_index=True)
-    geometries, places = _across_antimeridian(parts, grid, scene.shape), marks.places[0][rows]
+    geometries, indices = _across_antimeridian(parts, grid, scene.shape), marks.indices[0][rows]
     # A shape too small to hold a pixel's centre still marks the pixel that it lies in.
     spots = shapely.point_on_surface(geometries)
     # What is burned later wins, so the order is by size, and not that of the file's rows.
-    order = np.lexsort((places, -shapely.area(geometries)))
+    order = np.lexsort((indices, -shapely.area(geometries)))
     raster = require("rasterio.features").rasterize(
-        [(shape[i], places[i]) for i in order if places[i] for shape in (spots, geometries)],
+        [(shape[i], indices[i]) for i in order if indices[i] for shape in (spots, geometries)],
         scene.shape,
         transform=require("rasterio").Affine(*grid.transform),
-        dtype=places.dtype,
+        dtype=indices.dtype,
     )
-    return marks._replace(places=raster, gaps=OUTSIDE_SHAPES)
+    return marks._replace(indices=raster, gaps=OUTSIDE_SHAPES)
 
 
 def _tidy(label: Any) -> Any:
