@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import pickle
 from pathlib import Path
+from typing import Any
 
 PICKLE_WARNING = (
     "A model file is a pickle: opening one can run any code, so open only those you trust."
@@ -18,6 +20,19 @@ def user_path(text: str) -> Path:
 def scene_path(text: str) -> Path | str:
     """Read a path, or keep a name of GDAL's such as /vsizip//data/a.zip/b.img with its slashes."""
     return text if "//" in text else user_path(text)
+
+
+def load_model(path: Path, fitted_attribute: str, command: str) -> Any:
+    """Return the model that a command stored, which is known by one of its fitted attributes."""
+    content = path.read_bytes()
+    try:
+        model = pickle.loads(content)
+        getattr(model, fitted_attribute)
+    except Exception as error:  # Unpickling other bytes can raise anything.
+        raise ValueError(
+            f"{path} is not a model from 'riemann-sklearn {command}', or is damaged ({error!r})."
+        ) from None
+    return model
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:

@@ -26,7 +26,7 @@ from ..datasets.rasters._maps import map_files, write_and_number, write_probabil
 from ..datasets.rasters._sources import source_files
 from ..scenes import SceneClassifier
 from ..scenes.area import class_areas
-from .arguments import scene_path, user_path
+from .arguments import load_model, scene_path, user_path
 from .output import printable
 from .scene_options import add_shared_arguments, progress_bar, threads
 
@@ -89,7 +89,10 @@ def run(options: argparse.Namespace) -> None:
     _check_results(options, maps, probabilities)
     files_of_scenes = [[path] for path in paths] if _has_chips(options) else [paths]
     scenes = [_open(files, options.alpha) for files in files_of_scenes]
-    model = _load(options.model) if options.model else SceneClassifier(random_state=0)
+    if options.model:
+        model = load_model(options.model, "features_", "map --save")
+    else:
+        model = SceneClassifier(random_state=0)
     model.set_params(n_jobs=options.jobs, allow_unfamiliar=options.allow_unfamiliar)
     if options.decibels != "auto":
         if options.model and not model.features_.radar_channels_.any():
@@ -183,17 +186,6 @@ def _open(paths: list[Any], alpha: bool | str) -> Any:
         raise ValueError(f"{error} For separate chips, name a folder with -o.") from error
     print("The files make one scene:", ", ".join(f"{dim} {n}" for dim, n in scene.sizes.items()))
     return scene
-
-
-def _load(path: Path) -> Any:
-    content = path.read_bytes()
-    try:
-        model = pickle.loads(content)
-    except Exception:  # Unpickling other bytes can raise anything.
-        model = None
-    if not (isinstance(model, SceneClassifier) and hasattr(model, "classes_")):
-        raise ValueError(f"{path} is not a model from 'riemann-sklearn map --save', or is damaged.")
-    return model
 
 
 def _learn(model: Any, scenes: list[Any], options: argparse.Namespace) -> None:

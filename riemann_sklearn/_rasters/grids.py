@@ -68,8 +68,8 @@ def _follow_crop(stated: Grid, frame: Any) -> Grid | None:
     if "xc" not in frame.coords:
         return stated
     x, y, to_pixels = frame.xc.data, frame.yc.data, np.linalg.inv(stated.matrix)
-    columns = _axis(np.asarray(_apply(to_pixels, x[0], y[0])[0]), 1, 0)
-    rows = _axis(np.asarray(_apply(to_pixels, x[:, 0], y[:, 0])[1]), 1, 0)
+    columns = _axis(np.asarray(apply_affine(to_pixels, x[0], y[0])[0]), 1, 0)
+    rows = _axis(np.asarray(apply_affine(to_pixels, x[:, 0], y[:, 0])[1]), 1, 0)
     if not (rows and columns):
         return None
     crop = Grid(None, (columns[0], 0, columns[1], 0, *rows))
@@ -125,7 +125,7 @@ class Overlay:
 
     def locate(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the raster's row and column under each target pixel, and whether there is one."""
-        x, y = _apply(self.target.matrix, columns[None] + 0.5, rows[:, None] + 0.5)
+        x, y = apply_affine(self.target.matrix, columns[None] + 0.5, rows[:, None] + 0.5)
         # Coordinates without a system, such as a world file's, share that of the other grid.
         if self.grid.crs and self.target.crs and self.grid.crs != self.target.crs:
             x, y = _converter(self.target.crs, self.grid.crs)(*np.broadcast_arrays(x, y))
@@ -134,7 +134,7 @@ class Overlay:
         a, _, _, _, e, _ = self.grid.transform
         with np.errstate(invalid="ignore"):  # What a projection cannot show is infinite.
             x, y = longitudes_near(self.grid, self.shape, x) + 1e-6 * abs(a), y - 1e-6 * abs(e)
-            column, row = map(np.floor, _apply(np.linalg.inv(self.grid.matrix), x, y))
+            column, row = map(np.floor, apply_affine(np.linalg.inv(self.grid.matrix), x, y))
             inside = (row >= 0) & (row < self.shape[0]) & (column >= 0) & (column < self.shape[1])
             return row.astype(np.intp), column.astype(np.intp), inside
 
@@ -160,7 +160,8 @@ def in_memory(array: Any) -> np.ndarray:
     return np.asanyarray(array.compute(scheduler="synchronous") if is_lazy else array)
 
 
-def _apply(matrix: np.ndarray, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def apply_affine(matrix: np.ndarray, u: Any, v: Any) -> tuple[Any, Any]:
+    """Return the two coordinates to which a matrix (3, 3) takes (u, v, 1)."""
     (a, b, c), (d, e, f) = matrix[:2]
     # Without rotation a row and a column stay apart, which is far less to compute.
     return (a * u + b * v + c, d * u + e * v + f) if b or d else (a * u + c, e * v + f)

@@ -124,6 +124,12 @@ def test_a_file_that_is_cut_short_is_named_on_opening(bands, driver, name, share
         open_scene(name)
 
 
+def test_a_name_with_one_more_w_is_no_world_file(bands):
+    write_tiff("ne", bands, transform=None)
+    Path("new").mkdir()
+    assert_array_equal(open_scene("ne"), image(bands))
+
+
 def test_a_header_that_does_not_fit_its_file(bands):
     write_tiff("a.tif", bands)
     rasterio.shutil.copy("a.tif", "b.img", driver="ENVI")

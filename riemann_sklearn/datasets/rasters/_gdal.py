@@ -64,6 +64,11 @@ def damaged(path: object, cause: object) -> DamagedFileError:
     return DamagedFileError(f"{path} is damaged or incomplete ({words}). Copy or export it again.")
 
 
+def unwritten(path: Path | str, cause: object) -> OSError:
+    """Return the error for a file that was not written whole."""
+    return OSError(f"{Path(path).name} could not be written ({cause}). Check its disk for room.")
+
+
 @contextlib.contextmanager
 def parsing(path: object) -> Iterator[None]:
     """Name the file if its text cannot be parsed, or refers to a file that is not there."""
@@ -99,7 +104,8 @@ def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
             with file:
                 yield file
         except (rasterio.errors.RasterioIOError, rasterio._err.CPLE_BaseError) as error:
-            raise damaged(path, error.__cause__ or error) from error
+            cause = error.__cause__ or error
+            raise unwritten(path, cause) if file.mode == "w" else damaged(path, cause) from error
 
 
 def tiff_tag(file: Any, code: int) -> Any:
@@ -150,7 +156,8 @@ def checked_grid(crs: str | None, transform: tuple[float, ...]) -> Grid:
 
 def world_suffixes(path: Path) -> list[str]:
     """Return how the world file of a raster may end: .pgw, .pngw or .wld for a PNG."""
-    return [f"{path.suffix[:2]}{path.suffix[-1:]}w", f"{path.suffix}w", ".wld"]
+    end = path.suffix
+    return [f"{end[:2]}{end[-1]}w", f"{end}w", ".wld"] if end else [".wld"]
 
 
 def beside(path: Path, suffixes: list[str]) -> list[Path]:

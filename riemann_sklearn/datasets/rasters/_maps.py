@@ -18,11 +18,11 @@ import numpy as np
 
 from ..._linalg.streams import is_dask
 from ..._rasters.frames import is_data_array, no_data_value, rows_first
-from ..._rasters.grids import IDENTITY, grid_of
+from ..._rasters.grids import IDENTITY, apply_affine, grid_of
 from ..._rasters.labels import COLOUR, LabelRaster, Labels, label_table, number_classes, read_marks
 from ..._rasters.tiles import SIDE
 from .._files import check_outputs, drafting
-from ._gdal import TIFF_SUFFIXES, beside, open_raster, require
+from ._gdal import TIFF_SUFFIXES, beside, open_raster, require, unwritten
 from ._polsarpro import is_in_product
 from ._sources import source_files
 
@@ -182,12 +182,12 @@ def _georeferencing(frame: Any) -> dict[str, Any]:
     grid = grid_of(frame)
     if grid is None or grid == (None, IDENTITY, None):
         return {}
-    transform = require("rasterio").Affine(*map(float, grid.transform))
     if not grid.control_points:
+        transform = require("rasterio").Affine(*map(float, grid.transform))
         return {"crs": grid.crs, "transform": transform}
     points = copy.deepcopy(frame.rio.get_gcps())
     for point in points:  # They count the pixels of the file, of which this may be a crop.
-        point.col, point.row = ~transform * (point.col, point.row)
+        point.col, point.row = apply_affine(np.linalg.inv(grid.matrix), point.col, point.row)
     return {"crs": frame.rio.crs, "gcps": points}
 
 
@@ -202,14 +202,13 @@ def _write_raster(path: Path, pixels: Any, describe: Any, options: dict[str, Any
         for window in windows:
             bands = np.ascontiguousarray(np.moveaxis(np.asarray(pixels[window]), 2, 0))
             checksums.append(zlib.crc32(bands.data))
-            with contextlib.suppress(OSError):
-                file.write(bands, window=window)
+            file.write(bands, window=window)
     # rasterio does not report a disk that fills up while it closes a file, so read it back.
     with contextlib.suppress(OSError), open_raster(path) as file:
         is_placed = file.crs or file.gcps[0] or not options.get("crs")
         if is_placed and checksums == [zlib.crc32(file.read(window=w)) for w in windows]:
             return
-    raise OSError(f"{path.name} could not be written. Check that its disk has room.")
+    raise unwritten(path, "it reads back otherwise")
 
 
 def _add_category_names(path: Path, names: list[str]) -> None:

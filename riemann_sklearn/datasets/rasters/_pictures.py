@@ -13,7 +13,7 @@ from ..._checks.limits import MAX_PIXELS, MAX_SIDE
 from ..._rasters.tiles import squares
 from .._images import full_scale, read_orientation, read_stored, upright
 from ._bands import Band
-from ._gdal import PICTURES, open_raster, tiff_tag
+from ._gdal import open_raster, tiff_tag
 from ._pixels import is_transparency, mask_flags
 
 _ORIENTATION_TAG = 274
@@ -26,7 +26,7 @@ def fits_in_memory(file: Any) -> bool:
 
 def orientation_of(file: Any) -> int:
     """Return the Exif orientation of an open file, which is 1 for an upright one."""
-    if file.driver in PICTURES and os.path.isfile(file.name):
+    if file.driver in ("JPEG", "PNG", "WEBP") and os.path.isfile(file.name):
         return read_orientation(Path(file.name))
     return tiff_tag(file, _ORIENTATION_TAG) or 1
 

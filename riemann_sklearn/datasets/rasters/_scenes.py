@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._checks.parameters import check_choice
 from ..._rasters.frames import rows_first
-from ..._rasters.grids import IDENTITY, Grid
+from ..._rasters.grids import Grid, apply_affine
 from ..._rasters.polarimetry import DUAL, POLARIZATIONS, QUAD, band_polarization
 from ..._rasters.scene import Scene, WindowReader
 from .._images import SUFFIXES, full_scale
@@ -223,16 +223,19 @@ def _data_array(path: Path, reader: WindowReader, grid: Grid | None) -> Any:
             f"{path} claims {height:,} x {width:,} pixels; the limit is {MAX_SCENE_SIDE:,} on a "
             "side. If its header is sound, cut out a part."
         )
-    transform = require("rasterio").Affine(*(grid.transform if grid else IDENTITY))
+    matrix = grid.matrix if grid else np.eye(3)
     rows, columns = np.arange(height) + 0.5, np.arange(width) + 0.5
-    if transform.b or transform.d:  # As in rioxarray, each pixel gets its own x and y, but lazily.
+    if matrix[0, 1] or matrix[1, 0]:  # As in rioxarray, each pixel gets its x and y, but lazily.
         lazy = functools.partial(require("dask.array").from_array, chunks=4096)
-        x, y = transform * (lazy(columns[None]), lazy(rows[:, None]))
+        x, y = apply_affine(matrix, lazy(columns[None]), lazy(rows[:, None]))
         coords = {"xc": (("y", "x"), x), "yc": (("y", "x"), y)}
     else:
-        coords = {"y": (transform * (0, rows))[1], "x": (transform * (columns, 0))[0]}
+        x, y = apply_affine(matrix, columns, rows)
+        coords = {"y": y, "x": x}
     dims = ("y", "x", "band") if reader.ndim == 3 else ("y", "x", "i", "j")
     scene = require("xarray").DataArray(reader.lazy(), coords, dims)
     if grid and grid.crs:
         scene.rio.write_crs(grid.crs, inplace=True)
-    return scene.rio.write_transform(transform, inplace=True) if grid else scene
+    if grid:
+        scene.rio.write_transform(require("rasterio").Affine(*grid.transform), inplace=True)
+    return scene
