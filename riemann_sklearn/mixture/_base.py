@@ -6,7 +6,7 @@ import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,8 +24,11 @@ from .._checks.parameters import (
 )
 from .._linalg.matrices import first_largest
 from .._linalg.samples import Batch, Samples
+from ..stats._em import EM
 from ..stats._families import check_draw_count
 from ..stats._mixture import Density, log_posteriors
+from ..stats._selection import select
+from ..stats._tied_em import TiedEM
 from ._evidence import Evidence, weigh_evidence
 
 #: `partial_fit` holds enough samples for this many components, when it is to choose their number.
@@ -167,6 +170,13 @@ class BaseMixture(DensityMixin, MatrixEstimator):
         self._estimate(samples, evidence or weigh_evidence(samples, weights), shape)
         self.n_samples_seen_, self._first = float(weights.sum()), None
         return self
+
+    def _select(self, em: EM | TiedEM, previous: Any = None) -> Any:
+        """Return the run of the chosen K, and set `bic_path_`."""
+        counts = self.n_components, self.max_components
+        starts = self.n_init, draw_seed(self.random_state), previous
+        run, self.bic_path_ = select(em, *counts, *starts, self._progress_label())
+        return run
 
     def _limits(self) -> tuple[float, float, int]:
         """Return the least support of a component, the tolerance and the most iterations."""

@@ -7,13 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._checks.parameters import RandomStateLike, check_number, draw_seed
+from .._checks.parameters import RandomStateLike, check_number
 from .._linalg.matrices import from_factors
 from .._linalg.samples import Batch, Samples
 from ..stats._em import EM, update_mixture
 from ..stats._families import Family
 from ..stats._mixture import Mixture
-from ..stats._selection import Restarts, select
 from ._base import BaseMixture
 from ._evidence import Evidence
 
@@ -89,10 +88,7 @@ class FamilyMixture(BaseMixture):
         family = self._family(shape[-1], samples.matrices.dtype.kind == "c")
         em = EM(family, samples, evidence.capped, self.prior_strength, *self._limits(), self.n_jobs)
         previous = self._mixture() if self._is_warm(samples, shape) else None
-        seed, is_sweep = draw_seed(self.random_state), self.n_components == "bic"
-        restarts = Restarts(em, self.n_init, seed, previous, is_sweep=is_sweep)
-        counts = self.n_components, self.max_components
-        run, self.bic_path_ = select(em, restarts.best, *counts, self._progress_label())
+        run = self._select(em, previous)
         if evidence.is_capped:
             em = replace(em, weights=evidence.weights, min_support=0.0)
             run = em.run(run.mixture, self.tol)

@@ -7,23 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from .._base.matrices import spread_rows
-from .._checks.parameters import RandomStateLike, draw_seed
+from .._checks.parameters import RandomStateLike
 from .._linalg.chunks import map_rows
 from .._linalg.groups import Partition
 from .._linalg.samples import Batch, Samples
 from ..geometry.metrics import find_metric
 from ..stats._mixture import log_posteriors
-from ..stats._selection import select
-from ..stats._starts import N_STARTS
-from ..stats._tied_em import TiedEM, TiedRun
+from ..stats._tied_em import TiedEM
 from ..stats._wrapped import Covariance, WrappedMixture, shrinkage_for
 from ._base import BaseMixture
 from ._evidence import Evidence
 
 #: EM holds the tangent vectors in memory, so it reads at most this many samples.
 MOST_SAMPLES = 50_000
-#: The runs of k-means for each K of a sweep.
-_SWEEP_STARTS = 3
 
 
 class WrappedGaussianMixture(BaseMixture):
@@ -185,7 +181,9 @@ class WrappedGaussianMixture(BaseMixture):
         batch, weights, capped = samples.take(rows), evidence.weights[rows], evidence.capped[rows]
         base, vectors = wrap(batch, weights, self.n_jobs)
         shrinkage = shrinkage_for(vectors.shape[1], capped.sum(), self.prior_strength)
-        previous = self._mixture().log_joint(batch) if self._is_warm(samples, shape) else None
+        previous = None
+        if self._is_warm(samples, shape):
+            previous = capped * np.exp(log_posteriors(self._mixture().log_joint(batch)).clip(-300))
         run = self._select(TiedEM(vectors, capped, shrinkage, self._limits()), previous)
         jacobians = batch_jacobians(base, vectors, self.n_jobs)
         self.bic_path_ += 2 * capped @ jacobians
@@ -195,22 +193,6 @@ class WrappedGaussianMixture(BaseMixture):
         self._store(base.refitted(vectors, run.sources, shrinkage, run.noise), shape)
         offset = weights @ jacobians / weights.sum()
         self._note_convergence([value - offset for value in run.objectives], run.gain)
-
-    def _select(self, em: TiedEM, previous: np.ndarray | None = None) -> TiedRun:
-        """Return the run of the chosen K, and set `bic_path_` to that of the tangent vectors."""
-        rng = np.random.default_rng(draw_seed(self.random_state))
-        n_starts = _SWEEP_STARTS if self.n_components == "bic" else N_STARTS
-
-        def best(count: int, tol: float, label: str | None) -> TiedRun:
-            if previous is not None and len(previous) == count:
-                return em.run(em.weights * np.exp(log_posteriors(previous).clip(-300)), tol, label)
-            starts = (em.start(count, n_starts, rng) for _ in range(self.n_init))
-            runs = (em.run(shares, tol, label) for shares in starts)
-            return max(runs, key=lambda run: run.log_likelihood)
-
-        counts = self.n_components, self.max_components
-        run, self.bic_path_ = select(em, best, *counts, self._progress_label())
-        return run
 
     def _update(self, seen: float, batch: Batch, weights: np.ndarray) -> None:
         mixture = self._mixture()

@@ -163,14 +163,20 @@ class EM:
             mixture, log_likelihood, [self._objective(mixture, log_likelihood)], -math.inf
         )
 
-    def run(self, start: Mixture | np.ndarray, tol: float, label: str | None = None) -> EMResult:
-        """Iterate from a mixture, or from seeds, until a step gains less than `tol`."""
-        sums = self._expect(start)
-        if isinstance(start, Mixture):
-            return self._iterate(start.centres, sums, [], tol, label)
-        # Given only centres, a step is one of k-means. This and the next make two.
-        centres = self.family.move_centres(start, sums.centre_sums, sums.supports, 1.0)[0]
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        """Return these samples' tangent vectors (n, P) at the pooled centre."""
+        factors = self.samples.take(rows).factors
+        return self.family.metric.log(factors, self.pooled_centre).reshape(len(rows), -1)
+
+    def run_from(self, vectors: np.ndarray, tol: float, label: str | None) -> EMResult:
+        """Do as `run`, from the samples nearest to each of these tangent vectors (K, P)."""
+        metric = self.family.metric
+        centres = metric.exp(vectors.reshape(len(vectors), -1, metric.p), self.pooled_centre)
         return self._iterate(centres, self._expect(centres), [], tol, label)
+
+    def run(self, start: Mixture, tol: float, label: str | None = None) -> EMResult:
+        """Iterate until a step gains less than `tol`."""
+        return self._iterate(start.centres, self._expect(start), [], tol, label)
 
     def finish(self, run: EMResult) -> EMResult:
         """Go on with a run that may have had a looser tolerance."""

@@ -82,6 +82,9 @@ class Mixture(Density):
 
     component_fields = "weights", "centres", "spreads"
 
+    def __len__(self) -> int:
+        return len(self.weights)
+
     def can_join(self, other: Self) -> bool:
         return (self.family, self.centres.shape[1:]) == (other.family, other.centres.shape[1:])
 

@@ -1,19 +1,17 @@
-"""Restarts of EM, and the choice of the number of components by the BIC."""
+"""Starts of EM, and the choice of the number of components by the BIC."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._parallel import with_progress
 from ._em import EM, EMResult
-from ._kmeans import KMeans
-from ._mixture import Mixture
-from ._starts import N_STARTS, best_centres, draw_rows, enough_for
+from ._starts import WardStarts
 from ._tied_em import TiedEM, TiedRun
 
 #: An open sweep ends after this many values of K in a row that bring no better BIC.
@@ -23,44 +21,6 @@ _PATIENCE = 2
 _SLACK = 50
 
 Run = TypeVar("Run", EMResult, TiedRun)
-
-
-class Restarts:
-    """Fits any number of components, from `n_init` starts.
-
-    In a sweep, a larger K extends the k-means++ seeds of a smaller, which costs next to nothing. A
-    single K starts from the best of several runs of k-means in the tangent space at the mean.
-    """
-
-    def __init__(
-        self, em: EM, n_init: int, seed: int, previous: Mixture | None, *, is_sweep: bool
-    ) -> None:
-        self.em, self._previous, self._is_sweep = em, previous, is_sweep
-        self._rngs = np.random.default_rng(seed).spawn(n_init)
-        kmeans = KMeans(em.family.metric, em.samples, em.weights, n_jobs=em.n_jobs)
-        self._sources = [kmeans.seeds(rng) for rng in self._rngs]
-        self._seeds: list[list[np.ndarray]] = [[] for _ in self._sources]
-
-    def best(self, count: int, tol: float, label: str | None) -> EMResult:
-        """Return the best run with this K."""
-        if count == 1:
-            return self.em.single()
-        if self._previous and len(self._previous.weights) == count:
-            return self.em.run(self._previous, tol, label)
-        start = self._extended_seeds if self._is_sweep else self._tangent_centres
-        runs = [self.em.run(start(i, count), tol, label) for i in range(len(self._rngs))]
-        return max(runs, key=lambda run: run.objectives[-1])
-
-    def _extended_seeds(self, i: int, count: int) -> np.ndarray:
-        self._seeds[i].extend(itertools.islice(self._sources[i], count - len(self._seeds[i])))
-        return np.array(self._seeds[i])
-
-    def _tangent_centres(self, i: int, count: int) -> np.ndarray:
-        metric, mean, rng = self.em.family.metric, self.em.pooled_centre, self._rngs[i]
-        rows, weights = draw_rows(self.em.weights, self.em.samples.at_once(enough_for(count)), rng)
-        vectors = metric.log(self.em.samples.take(rows).factors, mean).reshape(len(rows), -1)
-        centres = best_centres(vectors, weights, count, N_STARTS, rng)
-        return metric.exp(centres.reshape(count, -1, metric.p), mean)
 
 
 def _open_counts() -> Iterator[int]:
@@ -73,15 +33,17 @@ def _open_counts() -> Iterator[int]:
 
 def select(
     em: EM | TiedEM,
-    best: Callable[[int, float, str | None], Run],
     n_components: int | str,
     max_components: int | None,
+    n_init: int,
+    seed: int,
+    previous: Any,
     label: str | None,
 ) -> tuple[Run, np.ndarray]:
     """Fit the given K, or every K up to `max_components`, or go on while the BIC falls.
 
-    ``best(K, tol, label)`` returns a run. The results are the chosen one, and the BIC for K at
-    index K - 1, which is infinite for a K that was not tried.
+    A `previous` fit, as `em.run` takes it, is the start for its own K. The results are the chosen
+    run, and the BIC for K at index K - 1, which is infinite for a K that was not tried.
     """
     scores: dict[int, tuple[float, Any]] = {}
     total, is_open = em.weights.sum(), n_components == "bic" and max_components is None
@@ -97,6 +59,16 @@ def select(
     price = parameters * math.log(total) / (2 * total)  # In log-likelihood per sample.
     tol = em.tol * max(_SLACK * price, 1) if counts[1:] else em.tol
 
+    starts = WardStarts(em.vectors, em.weights, n_init, seed)
+
+    def best(count: int) -> Run:
+        if count == 1:
+            return em.single()
+        if previous is not None and len(previous) == count:
+            return em.run(previous, tol, step_label)
+        runs = (em.run_from(centres, tol, step_label) for centres in starts.centres(count))
+        return max(runs, key=lambda run: run.objectives[-1])
+
     def record(count: int, result: Run) -> float:
         # A run that dropped components counts for its K, and as a candidate for the K it kept.
         for charged in (count, result.n_components):
@@ -107,7 +79,7 @@ def select(
 
     lowest, failures = math.inf, 0
     for count in with_progress(counts, sweep_label):
-        bic = record(count, best(count, tol, step_label))
+        bic = record(count, best(count))
         lowest, failures = (bic, 0) if bic < lowest else (lowest, failures + 1)
         if is_open and failures == _PATIENCE:
             break

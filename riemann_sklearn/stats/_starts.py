@@ -1,20 +1,19 @@
-"""k-means of vectors, from several seeds at once, with which EM starts."""
+"""Where EM starts: the centres of Ward's clusters, as in mclust (Fraley and Raftery, 2002).
+
+One tree serves every number of components, and its clusters are about as tight as the best of ten
+runs of k-means.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
+from scipy.cluster.hierarchy import ward
+from scipy.spatial.distance import squareform
 
-#: scikit-learn's number of starts. With one, the Gaussian mixture clusters worse than k-means.
-N_STARTS = 10
-#: Enough for a start. Later steps move few samples.
-_MOST_STEPS = 15
-#: k-means reads about this many samples, or this many for each centre if that is more.
-_SAMPLES, _SAMPLES_A_CENTRE = 2000, 30
-
-
-def enough_for(count: int) -> int:
-    """Return how many samples are enough to find `count` centres."""
-    return max(_SAMPLES, _SAMPLES_A_CENTRE * count)
+#: A tree takes time as the square of its samples. It reads this many, or some for each centre.
+_SAMPLES, _SAMPLES_A_CENTRE, _MOST_SAMPLES = 500, 10, 5000
 
 
 def draw_rows(
@@ -28,44 +27,52 @@ def draw_rows(
     return rows, repeats.astype(float)
 
 
-def best_centres(
-    vectors: np.ndarray, weights: np.ndarray, count: int, n_starts: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Return the centres (count, p) of the best of several runs of Lloyd's algorithm."""
-    origin = weights @ vectors / weights.sum()
-    vectors = vectors - origin
-    centres, labels = _seeds(vectors, weights, count, n_starts, rng), None
-    for _ in range(_MOST_STEPS):
-        closeness = centres.reshape(-1, vectors.shape[1]) @ vectors.T
-        closeness = closeness.reshape(n_starts, count, -1)
-        closeness -= np.einsum("skp,skp->sk", centres, centres)[..., None] / 2
-        previous, labels = labels, closeness.argmax(axis=1)
-        if np.array_equal(labels, previous):
-            break
-        members = (labels[:, None] == np.arange(count)[:, None]) * weights
-        totals = members.sum(axis=2, keepdims=True)
-        sums = (members.reshape(-1, len(weights)) @ vectors).reshape(centres.shape)
-        np.divide(sums, totals, out=centres, where=totals > 0)
-    explained = np.einsum("skp,skp,sk->s", centres, centres, totals[..., 0])
-    # Of runs that are equal but for rounding, the first is taken.
-    return origin + centres[np.argmax(explained >= (1 - 1e-9) * explained.max())]
+class WardStarts:
+    """Gives `n_init` sets of centres for any K. All but the first come from random halves.
+
+    ``vectors_of(rows)`` returns those samples' vectors (n, p).
+    """
+
+    def __init__(
+        self,
+        vectors_of: Callable[[np.ndarray], np.ndarray],
+        weights: np.ndarray,
+        n_init: int,
+        seed: int,
+    ) -> None:
+        self._vectors_of, self._weights, self._n_init = vectors_of, weights, n_init
+        self._rng = np.random.default_rng(seed)
+        self._trees: list[tuple[np.ndarray, np.ndarray]] = []
+        self._most_centres = 0
+
+    def centres(self, count: int) -> list[np.ndarray]:
+        """Return the centres (count, p) of each start."""
+        if count > self._most_centres:
+            self._most_centres = max(count, _SAMPLES // _SAMPLES_A_CENTRE)
+            self._trees = [self._grow(is_first=i == 0) for i in range(self._n_init)]
+        found = []
+        for centres, parents in self._trees:
+            n_nodes = len(centres) + 1 - count  # Those that exist when `count` clusters are left.
+            found.append(centres[:n_nodes][parents[:n_nodes] >= n_nodes])
+        return found
+
+    def _grow(self, is_first: bool) -> tuple[np.ndarray, np.ndarray]:
+        n, least = len(self._weights), self._most_centres
+        size = max(min(_SAMPLES_A_CENTRE * least, _MOST_SAMPLES), least)
+        odds = self._rng.exponential(size=n) / self._weights
+        rows = np.sort(odds.argsort()[: size if is_first else min(size, max(n // 2, least))])
+        return _ward_tree(self._vectors_of(rows))
 
 
-def _seeds(
-    vectors: np.ndarray, weights: np.ndarray, count: int, n_starts: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Return seeds (starts, count, p) by greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
-    norms, starts = np.einsum("np,np->n", vectors, vectors), np.arange(n_starts)
-    odds, costs = np.tile(weights, (n_starts, 1)), np.full((n_starts, len(weights)), np.inf)
-    seeds = []
-    for k in range(count):
-        levels = odds.cumsum(axis=1)[:, None]
-        draws = rng.random((n_starts, 2 + int(np.log(count)) if k else 1, 1)) * levels[..., -1:]
-        rows = (levels < draws).sum(axis=2)
-        products = (vectors[rows.ravel()] @ vectors.T).reshape(*rows.shape, -1)
-        squares = np.maximum(norms[rows, None] + norms - 2 * products, 0)
-        trials = np.minimum(costs[:, None], squares * weights)
-        best = trials.sum(axis=2).argmin(axis=1)
-        odds = costs = trials[starts, best]
-        seeds.append(vectors[rows[starts, best]])
-    return np.stack(seeds, axis=1)
+def _ward_tree(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each node's centre and parent. The samples come first, and then the merges."""
+    n, centred = len(vectors), vectors - vectors.mean(axis=0)
+    gram = centred @ centred.T
+    squares = squareform(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram, checks=False)
+    merges = ward(np.sqrt(squares.clip(0)))
+    children, sums = merges[:, :2].astype(int), list(vectors)
+    for left, right in children.tolist():
+        sums.append(sums[left] + sums[right])
+    parents = np.full(2 * n - 1, 2 * n)
+    parents[children] = np.arange(n, 2 * n - 1)[:, None]
+    return np.array(sums) / np.append(np.ones(n), merges[:, 3])[:, None], parents

@@ -9,7 +9,6 @@ import numpy as np
 
 from .._parallel import with_progress
 from ._mixture import relative_densities
-from ._starts import best_centres, draw_rows, enough_for
 from ._wrapped import LEAST_VARIANCE, count_parameters, principal_axes
 
 
@@ -63,14 +62,19 @@ class TiedEM:
         """Count the free parameters of a mixture with this K."""
         return count_parameters(n_components, self._p, self.shrinkage)
 
-    def start(self, count: int, n_starts: int, rng: np.random.Generator) -> np.ndarray:
-        """Return shares (count, n) from k-means."""
-        if count == 1 or not self._variances.any():
-            return np.tile(self.weights / count, (count, 1))
-        rows, weights = draw_rows(self.weights, enough_for(count), rng)
-        centres = best_centres(self._points[rows], weights, count, n_starts, rng)
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        """Return these samples, in the coordinates of `run_from`."""
+        return self._points[rows]
+
+    def single(self) -> TiedRun:
+        """Fit one component."""
+        return self.run(self.weights[None], self.tol)
+
+    def run_from(self, centres: np.ndarray, tol: float, label: str | None) -> TiedRun:
+        """Do as `run`, from the samples nearest to each of the centres (K, p)."""
         closeness = centres @ self._points.T - (centres**2).sum(axis=1, keepdims=True) / 2
-        return ((closeness.argmax(axis=0) == np.arange(count)[:, None]) + 1e-100) * self.weights
+        is_nearest = closeness.argmax(axis=0) == np.arange(len(centres))[:, None]
+        return self.run((is_nearest + 1e-100) * self.weights, tol, label)
 
     def run(self, shares: np.ndarray, tol: float, label: str | None = None) -> TiedRun:
         """Iterate from shares (K, n), until a step gains less than `tol`."""
