@@ -11,25 +11,26 @@ from numpy.typing import ArrayLike
 from .errors import SampleError, sample_at
 
 
-def encode_groups(groups: ArrayLike | None, count: int) -> tuple[list[Any], np.ndarray]:
+def encode_groups(
+    groups: ArrayLike | None, count: int, argument: str = "groups"
+) -> tuple[list[Any], np.ndarray]:
     """Return the groups' names, and each sample's index among them. No groups are one, None."""
     if groups is None:
         return [None], np.zeros(count, np.intp)
     given = np.asarray(groups)
     if given.shape != (count,):
         raise ValueError(
-            f"groups must name the group of each of {count} samples; got shape {given.shape}."
+            f"{argument} must name the group of each of {count} samples; got shape {given.shape}."
         )
     if given.dtype == object:  # A name equals itself, but NaN does not, and pandas' NA cannot say.
         is_missing = np.array([name is None or str(name == name) != "True" for name in given])
     else:
         is_missing = given != given
-    if len(
-        missing := np.flatnonzero(
-            is_missing | np.ma.getmask(groups if np.ma.isMaskedArray(groups) else given)
-        )
-    ):
-        raise SampleError(sample_at(missing[0], "groups"), "is missing. Give it a group.")
+    if np.ma.isMaskedArray(groups):
+        is_missing |= np.ma.getmaskarray(groups)
+    if is_missing.any():
+        place = sample_at(int(is_missing.argmax()), argument)
+        raise SampleError(place, "is missing. Give it a group.")
     names, labels = np.unique(given, return_inverse=True)
     check_spellings(names.tolist())
     return names.tolist(), labels

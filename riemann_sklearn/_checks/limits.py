@@ -22,6 +22,9 @@ MAX_CHANNELS, MAX_ENTRIES, MAX_WINDOW = 32, 256, 512
 #: The most landmarks. Fitting solves systems of this size.
 MAX_LANDMARKS = 10_000
 
+#: The most permutations in a test.
+MAX_PERMUTATIONS = 10**7
+
 #: The most classes in a map.
 MAX_CLASSES = 255
 

@@ -31,7 +31,7 @@ def label_weights(scores: np.ndarray, labels: np.ndarray, threshold: float) -> n
 
 def leave_one_out(shares: np.ndarray) -> np.ndarray:
     """Return how much a sample's squared distance to a mean grows once its share is taken out."""
-    return (1 - np.minimum(shares, 0.5)) ** -2
+    return 1 / np.square(1 - np.minimum(shares, 0.5))
 
 
 def fit_temperature(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> float:

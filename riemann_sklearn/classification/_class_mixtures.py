@@ -68,9 +68,10 @@ def review(
         divergences = fitted.family.divergences(data.batch[rows], fitted.centres)
         own = own_shares(fitted.log_joint_from(divergences), owners, data.labels[rows])
         shares[:, rows] = own
-        divergences *= leave_one_out(own * data.counts[rows] / supports[:, None])[:, None]
+        stretches = leave_one_out(own * data.counts[rows] / supports[:, None])
         for tally, model in zip(votes, models, strict=True):
-            tally += count_votes(model.log_joint_from(divergences), own, owners, members[rows])
+            scores = model.log_joint_from(divergences, stretches)
+            tally += count_votes(scores, own, owners, members[rows])
     return shares, votes
 
 

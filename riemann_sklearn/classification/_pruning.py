@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..stats._mixture import Mixture, log_posteriors, log_sum_exp, relative_densities
+from ..stats._mixture import Mixture, log_sum_exp, relative_densities
 from ..stats._wrapped import WrappedMixture
 
 Model = TypeVar("Model", Mixture, WrappedMixture)
@@ -27,7 +27,8 @@ def posteriors(scores: np.ndarray) -> np.ndarray:
 
 def own_shares(scores: np.ndarray, owners: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return each sample's posteriors (K, n) among the components that its class owns."""
-    return np.exp(log_posteriors(np.where(owners[:, None] == labels, scores, -np.inf)))
+    is_own = owners[:, None] == labels
+    return posteriors(np.where(is_own, scores, -np.inf)) * is_own
 
 
 def count_votes(

@@ -249,7 +249,9 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         points = self._fit_landmarks(features, labels)
         design, penalties = features, PENALTIES
         if len(self.landmarks_):
-            root = nystrom_map(self.landmarks_).astype(points.dtype)
+            # These features are centred and penalised, so single precision loses no accuracy.
+            points = points.astype(np.float32, copy=False)
+            root = nystrom_map(self.landmarks_).astype(np.float32)
             design = np.hstack([_LINEAR_WEIGHT * points, kernel(self.landmarks_, points).T @ root])
             penalties = _KERNEL_PENALTIES
         penalties = penalties if self.alpha == "auto" else np.array([self.alpha], float)

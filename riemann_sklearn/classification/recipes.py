@@ -8,12 +8,17 @@ from ..preprocessing import Regularizer, TangentSpace
 from .landmark import LandmarkClassifier
 from .pipeline import GroupedPipeline
 
+#: This changes nothing on the sets of docs/accuracy.md, and gains 4 points if they are made nearly
+#: singular. Ten times as much costs 2.
+_SHRINKAGE = 0.03
+
 
 def make_matrix_classifier() -> GroupedPipeline:
     """Make a pipeline that classifies any covariance matrices, with nothing to tune.
 
-    It takes (n, m, m) or (n, F, m, m), real or Hermitian, and singular matrices too. Its `fit`
-    takes `groups`. It has calibrated probabilities, and `score_samples` tells familiarity.
+    It takes (n, m, m) or (n, F, m, m), real or Hermitian, and singular or nearly singular matrices
+    too. Its `fit` takes `groups`. Its probabilities are calibrated, and `score_samples` tells
+    familiarity.
 
     Returns
     -------
@@ -38,7 +43,7 @@ def make_matrix_classifier() -> GroupedPipeline:
     """
     return GroupedPipeline(
         [
-            ("regularizer", Regularizer()),
+            ("regularizer", Regularizer(_SHRINKAGE, target="average")),
             ("tangentspace", TangentSpace(tol=np.inf)),
             ("landmarkclassifier", LandmarkClassifier()),
         ]

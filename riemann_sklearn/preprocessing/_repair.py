@@ -49,14 +49,12 @@ def relative_powers(variances: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return np.einsum("nfi,fi->nf", variances, 1 / scales) / scales.shape[-1]
 
 
-def shrink(matrices: np.ndarray, scales: np.ndarray, share: float) -> np.ndarray:
-    """Move matrices (n, F, m, m) towards diagonal ones of their own power, in these `scales`."""
-    if not share:
-        return matrices
+def shrink(matrices: np.ndarray, targets: np.ndarray, share: float) -> np.ndarray:
+    """Move matrices X (n, F, m, m) towards their bands' targets T, times tr(T⁻¹X) / m."""
+    duals = np.linalg.inv(targets).swapaxes(1, 2) / targets.shape[-1]
+    powers = np.einsum("nfij,fij->nf", matrices, duals).real
     shrunk = (1 - share) * matrices
-    diagonals(shrunk)[...] += (
-        share * relative_powers(diagonals(matrices), scales)[..., None] * scales
-    )
+    shrunk += (share * powers)[..., None, None] * targets
     return shrunk
 
 

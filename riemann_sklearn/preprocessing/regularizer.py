@@ -56,8 +56,8 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
     Parameters
     ----------
     shrinkage : float, default=0
-        From 0 to 1: how far every matrix moves towards a diagonal one with its own power and
-        the training set's balance between channels.
+        From 0 to 1: how far every matrix moves towards the `target`, at its own power. That
+        steadies matrices that are nearly singular, whose smallest eigenvalues are noise.
     floor : float, default=0.01
         The level that a repaired matrix's eigenvalues are lifted to, as a share of their mean,
         after whitening by the training set's average.
@@ -68,6 +68,9 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
     fill_missing : bool, default=True
         Whether to fill in such channels, or else lift the matrix. Filling takes four channels or
         more, of which a clear majority are sound.
+    target : {"diagonal", "average"}, default="diagonal"
+        What `shrinkage` moves towards: the channels' typical variances, or `average_`. The latter
+        keeps the weak directions that all samples share, and so costs less accuracy.
 
     Attributes
     ----------
@@ -126,12 +129,14 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         *,
         verbose: bool = False,
         fill_missing: bool = True,
+        target: str = "diagonal",
     ) -> None:
         self.shrinkage = shrinkage
         self.floor = floor
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.fill_missing = fill_missing
+        self.target = target
 
     @property
     def rank_(self) -> int:
@@ -158,6 +163,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         check_number("shrinkage", self.shrinkage, 0, 1)
         check_number("floor", self.floor, 1e-6, 1)
         check_choice("fill_missing", self.fill_missing, (False, True))
+        check_choice("target", self.target, ("diagonal", "average"))
         check_n_jobs(self.n_jobs)
         shape = (samples := as_lazy_samples(X)).shape[1:]
         is_in_memory = as_stream(with_bands(samples), None) is None
@@ -204,10 +210,19 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
         return self
 
     def _set_average(self, average: np.ndarray) -> None:
-        average = raise_scaled_spectrum(
-            shrink(average[None], self._output_scales(), self.shrinkage)[0], 1e-6
-        )
+        if self.target == "diagonal":
+            average = self._shrink(average[None], self.shrinkage)[0]
+        average = raise_scaled_spectrum(average, 1e-6)
         self.average_ = average.reshape(*self.scales_.shape[:-1], *average.shape[-2:])
+
+    def _shrink(self, matrices: np.ndarray, share: float) -> np.ndarray:
+        if not share:
+            return matrices
+        if self.target == "diagonal":
+            targets = self._output_scales()[..., None] * np.eye(matrices.shape[-1])
+        else:
+            targets = self.average_.reshape(matrices.shape[1:])
+        return shrink(matrices, targets, share)
 
     def _refine_average(self, matrices: np.ndarray, namer: Namer) -> None:
         """Take the average again with the missing channels filled in from it, as EM would."""
@@ -287,7 +302,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             out, filled = self._project(matrices), np.zeros(singular.shape, bool)
             if self.fill_missing_ and singular.any():
                 filled = self._fill(out, self._find_missing(matrices, margins), colouring)
-            out = shrink(out, self._output_scales(), self.shrinkage)
+            out = self._shrink(out, self.shrinkage)
             if self.projection_ is not None or (self.shrinkage and singular.any()):
                 levels = rank_tolerances(matrices).clip(NULL)
                 singular = find_singular(out, self._output_scales(), namer, levels)[0]
@@ -325,7 +340,7 @@ class Regularizer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None)
             check_hermitian(matrices, namer, np.abs(matrices).max(axis=(2, 3), keepdims=True))
             # Shrinking keeps the power, so shrinking by this share undoes it.
             share = self.shrinkage / (self.shrinkage - 1)
-            matrices = shrink(hermitian_part(matrices), self._output_scales(), share)
+            matrices = self._shrink(hermitian_part(matrices), share)
             if self.expansion_ is not None:
                 matrices = congruence(self.expansion_, matrices)
             return matrices.reshape(-1, *self.scales_.shape, self.scales_.shape[-1])

@@ -105,7 +105,7 @@ def rough_mean(matrices: np.ndarray) -> np.ndarray:
     They are shrunk meanwhile as the imagery recipe shrinks them, so that both find one centre.
     """
     samples = with_bands(matrices[spread_rows(len(matrices), _MOST_AVERAGED)])
-    scales = typical_variances(diagonals(samples))
-    centre = geometry.mean(shrink(samples, scales, RECIPE_SHRINKAGE), tol=np.inf)
-    undone = shrink(centre[None], scales, RECIPE_SHRINKAGE / (RECIPE_SHRINKAGE - 1))
+    targets = typical_variances(diagonals(samples))[..., None] * np.eye(samples.shape[-1])
+    centre = geometry.mean(shrink(samples, targets, RECIPE_SHRINKAGE), tol=np.inf)
+    undone = shrink(centre[None], targets, RECIPE_SHRINKAGE / (RECIPE_SHRINKAGE - 1))
     return (undone * diagonals(samples).any(axis=0)[..., None]).reshape(matrices.shape[1:])

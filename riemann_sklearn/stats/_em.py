@@ -1,13 +1,8 @@
-"""The one EM loop. Each step is a single sum over the samples, wherever they are stored.
-
-Where components overlap, EM creeps in one direction for many steps. Such steps get Nesterov's
-momentum, and are taken again without it if the objective falls.
-"""
+"""The one EM loop. Each step is a single sum over the samples, wherever they are stored."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import operator
 from dataclasses import dataclass
@@ -21,12 +16,10 @@ from .._parallel import map_in_threads, with_progress
 from ._families import Family
 from ._mixture import Mixture, relative_densities
 
-#: What is left of the centres' step, try by try, while it lowers the objective.
-_SHORTER_STRIDES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 0.0)
+#: The share of the centres' step that is taken, try by try, while it lowers the objective.
+_STRIDES = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 0.0)
 #: Responsibilities below this and below the tolerance need not move a centre.
 _NEGLIGIBLE = 1e-3
-#: The most momentum, as a share of the last move, and the least that is worth its cost.
-_MOST_MOMENTUM, _LEAST_MOMENTUM = 0.75, 0.3
 
 
 @dataclass(frozen=True)
@@ -118,6 +111,10 @@ def _pooled_sums(
     return np.array([family.divergences(batch, centre)[0] @ weights, differs])
 
 
+def _remoteness(batch: Batch, family: Family, centre: np.ndarray) -> np.ndarray:
+    return family.divergences(batch, centre)[0].sum(axis=0)
+
+
 @dataclass(frozen=True)
 class EM:
     """Expectation-maximisation on one weighted set of samples.
@@ -163,6 +160,14 @@ class EM:
             mixture, log_likelihood, [self._objective(mixture, log_likelihood)], -math.inf
         )
 
+    def at_once(self, count: int) -> int:
+        """Return `Samples.at_once`."""
+        return self.samples.at_once(count)
+
+    def remoteness(self) -> np.ndarray:
+        """Return each sample's divergence from the pooled centre."""
+        return self.samples.stack(_remoteness, lambda rows: (self.family, self.pooled_centre))
+
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         """Return these samples' tangent vectors (n, P) at the pooled centre."""
         factors = self.samples.take(rows).factors
@@ -195,8 +200,7 @@ class EM:
         tol: float,
         label: str | None,
     ) -> EMResult:
-        plain: Mixture | None = None  # Where the last M-step led, before any momentum.
-        previous, gain, momentum = objectives[-1] if objectives else -math.inf, math.inf, 0.0
+        previous = objectives[-1] if objectives else -math.inf
         for _ in with_progress(range(len(objectives), self.max_iter), label):
             if not self._is_supported(sums):
                 # Only the weaker half of the weak go: their samples may lift the others.
@@ -204,18 +208,14 @@ class EM:
                 kept = np.sort(sums.supports.argsort()[max((weak + 1) // 2, 1) :])
                 arrays = sums.supports, sums.divergences, sums.centre_sums
                 sums, centres = Expectations(0, *(array[kept] for array in arrays)), centres[kept]
-                previous, momentum = -math.inf, 0.0
+                previous = -math.inf
             if len(centres) == 1:
                 return self.single()
-            last_plain, plain = plain, self._maximize(centres, sums)
-            bold = [plain.away_from(last_plain, momentum)] if last_plain and momentum else []
-            mixture, sums, objective = self._improve(centres, sums, previous, [*bold, plain])
+            mixture, sums, objective = self._step(centres, sums, previous)
             objectives.append(objective)
-            last_gain = gain
             gain = abs(objective - previous) if self._is_supported(sums) else math.inf
             if gain < tol:
                 break
-            momentum = self._momentum(gain, last_gain)
             previous, centres = objective, mixture.centres
         return EMResult(mixture, sums.log_likelihood, objectives, gain)
 
@@ -230,28 +230,18 @@ class EM:
     def _is_supported(self, sums: Expectations) -> bool:
         return bool(sums.supports.min() > self.min_support * (1 - 1e-6))
 
-    def _maximize(self, centres: np.ndarray, sums: Expectations, stride: float = 1.0) -> Mixture:
-        prior = self.prior_strength, self.pooled_divergences
-        return _maximize(self.family, centres, sums, *prior, stride)
-
-    def _improve(
-        self, centres: np.ndarray, sums: Expectations, previous: float, proposals: list[Mixture]
+    def _step(
+        self, centres: np.ndarray, sums: Expectations, previous: float
     ) -> tuple[Mixture, Expectations, float]:
-        """Take the first proposal, or else a shorter M-step, that does not lower the objective."""
-        shorter = (self._maximize(centres, sums, stride) for stride in _SHORTER_STRIDES)
-        for mixture in itertools.chain(proposals, shorter):
+        """Take the longest M-step that does not lower the objective, and the next E-step."""
+        prior = self.prior_strength, self.pooled_divergences
+        for stride in _STRIDES:
+            mixture = _maximize(self.family, centres, sums, *prior, stride)
             found = self._expect(mixture)
             objective = self._objective(mixture, found.log_likelihood)
             if objective >= previous - 1e-12 * abs(objective):
                 break
         return mixture, found, objective
-
-    def _momentum(self, gain: float, last_gain: float) -> float:
-        """Return more the slower the gains shrink, but none as they near the tolerance."""
-        if not (gain and last_gain and gain < math.inf):
-            return 0.0
-        momentum = min(gain / last_gain, 1 - self.tol / gain, _MOST_MOMENTUM)
-        return momentum if momentum > _LEAST_MOMENTUM else 0.0
 
 
 def update_mixture(

@@ -95,25 +95,19 @@ class Mixture(Density):
     def log_joint(self, batch: Batch) -> np.ndarray:
         return self.log_joint_from(self.family.divergences(batch, self.centres))
 
-    def log_joint_from(self, divergences: np.ndarray) -> np.ndarray:
-        """Return `log_joint` from the divergences (K, F, n)."""
+    def log_joint_from(
+        self, divergences: np.ndarray, stretches: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return `log_joint` from the divergences (K, F, n), times any `stretches` (K, n)."""
         precisions, log_normalizers = self._terms
         offsets = log_weights(self.weights) - log_normalizers.sum(axis=1)
-        return offsets[:, None] - np.einsum("kf,kfn->kn", precisions, divergences)
+        exponents = np.einsum("kf,kfn->kn", precisions, divergences)
+        return offsets[:, None] - (exponents if stretches is None else exponents * stretches)
 
     def log_density_at(self, divergences: np.ndarray) -> float:
         """Sum all components' log-densities at a sample with these divergences (F,)."""
         precisions, log_normalizers = self._terms
         return -float((precisions * divergences + log_normalizers).sum())
-
-    def away_from(self, other: Mixture, share: float) -> Mixture:
-        """Move weights and centres on, by this share of their way from another mixture."""
-        metric, weights = self.family.metric, self.weights * (self.weights / other.weights) ** share
-        steps = -share * metric.log(other.centres, self.centres)
-        # Only short steps are sure to stay within the samples' range.
-        steps /= np.maximum(np.linalg.norm(steps, axis=-1, keepdims=True), 1)
-        centres = metric.exp(steps, self.centres)
-        return Mixture(self.family, weights / weights.sum(), centres, self.spreads)
 
     def n_parameters(self) -> float:
         return self.family.count_parameters(len(self.weights), self.spreads.shape[1])

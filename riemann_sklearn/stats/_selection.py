@@ -59,7 +59,7 @@ def select(
     price = parameters * math.log(total) / (2 * total)  # In log-likelihood per sample.
     tol = em.tol * max(_SLACK * price, 1) if counts[1:] else em.tol
 
-    starts = WardStarts(em.vectors, em.weights, n_init, seed)
+    starts = WardStarts(em, n_init, seed)
 
     def best(count: int) -> Run:
         if count == 1:

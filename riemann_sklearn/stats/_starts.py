@@ -6,7 +6,7 @@ runs of k-means.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from scipy.cluster.hierarchy import ward
@@ -14,6 +14,8 @@ from scipy.spatial.distance import squareform
 
 #: A tree takes time as the square of its samples. It reads this many, or some for each centre.
 _SAMPLES, _SAMPLES_A_CENTRE, _MOST_SAMPLES = 500, 10, 5000
+#: Up to this multiple of the mean, distance earns no more draws. Else tails would draw the centres.
+_USUAL_REMOTENESS = 3
 
 
 def draw_rows(
@@ -27,21 +29,27 @@ def draw_rows(
     return rows, repeats.astype(float)
 
 
+class Sampled(Protocol):
+    """What a tree reads of EM's samples."""
+
+    @property
+    def weights(self) -> np.ndarray: ...
+
+    def at_once(self, count: int) -> int:
+        """Return `count`, or fewer if memory is short."""
+
+    def remoteness(self) -> np.ndarray:
+        """Return each sample's squared distance from the centre of all, or the like."""
+
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        """Return these samples' vectors (n, p)."""
+
+
 class WardStarts:
-    """Gives `n_init` sets of centres for any K. All but the first come from random halves.
+    """Gives `n_init` sets of centres for any K. All but the first come from random halves."""
 
-    ``vectors_of(rows)`` returns those samples' vectors (n, p).
-    """
-
-    def __init__(
-        self,
-        vectors_of: Callable[[np.ndarray], np.ndarray],
-        weights: np.ndarray,
-        n_init: int,
-        seed: int,
-    ) -> None:
-        self._vectors_of, self._weights, self._n_init = vectors_of, weights, n_init
-        self._rng = np.random.default_rng(seed)
+    def __init__(self, samples: Sampled, n_init: int, seed: int) -> None:
+        self._samples, self._n_init, self._rng = samples, n_init, np.random.default_rng(seed)
         self._trees: list[tuple[np.ndarray, np.ndarray]] = []
         self._most_centres = 0
 
@@ -57,11 +65,16 @@ class WardStarts:
         return found
 
     def _grow(self, is_first: bool) -> tuple[np.ndarray, np.ndarray]:
-        n, least = len(self._weights), self._most_centres
-        size = max(min(_SAMPLES_A_CENTRE * least, _MOST_SAMPLES), least)
-        odds = self._rng.exponential(size=n) / self._weights
-        rows = np.sort(odds.argsort()[: size if is_first else min(size, max(n // 2, least))])
-        return _ward_tree(self._vectors_of(rows))
+        odds, least = self._samples.weights, self._most_centres
+        size = self._samples.at_once(min(_SAMPLES_A_CENTRE * least, _MOST_SAMPLES))
+        size = max(size if is_first else min(size, len(odds) // 2), least)
+        if size < len(odds):
+            # Remote samples are drawn more often, so that a rare cluster of them is not missed.
+            remoteness = self._samples.remoteness()
+            usual = _USUAL_REMOTENESS * np.average(remoteness, weights=odds) or 1
+            odds = odds * np.maximum(remoteness / usual, 1)
+        waits = self._rng.exponential(size=len(odds)) / odds.clip(1e-300)
+        return _ward_tree(self._samples.vectors(np.sort(waits.argsort()[:size])))
 
 
 def _ward_tree(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

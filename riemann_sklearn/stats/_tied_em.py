@@ -62,6 +62,14 @@ class TiedEM:
         """Count the free parameters of a mixture with this K."""
         return count_parameters(n_components, self._p, self.shrinkage)
 
+    def at_once(self, count: int) -> int:
+        """Return `count`, since all samples are in memory."""
+        return count
+
+    def remoteness(self) -> np.ndarray:
+        """Return each sample's squared distance from the mean."""
+        return np.einsum("np,np->n", self._points, self._points)
+
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         """Return these samples, in the coordinates of `run_from`."""
         return self._points[rows]

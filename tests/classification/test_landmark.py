@@ -149,3 +149,21 @@ def test_groups_reach_the_last_step_directly_and_through_a_search(rng):
     with sklearn.config_context(enable_metadata_routing=True):
         search = GridSearchCV(model, grid, cv=GroupKFold(2)).fit(X, y, groups=groups)
     assert_array_equal(search.best_estimator_[-1].held_out_proba_, expected)
+
+
+def test_the_recipe_takes_nearly_singular_matrices(rng):
+    """As after a narrow band-pass, most directions hold only a trace of noise."""
+    y = np.arange(600) % 2
+    signals = rng.normal(size=(600, 12, 40)) * np.where(np.arange(40) < 7, 1, 1e-3)
+    signals[y == 1, :3] *= 1.6
+    X, model = signals @ signals.swapaxes(1, 2), rs.make_matrix_classifier()
+    shrunk = model.fit(X[:100], y[:100]).score(X[100:], y[100:])
+    model.set_params(regularizer__shrinkage=0)
+    assert shrunk > model.fit(X[:100], y[:100]).score(X[100:], y[100:]) + 0.02
+
+
+def test_coarse_features_are_no_copies(rng):
+    X = rng.integers(0, 2, (2000, 2))
+    y = X[:, 0] ^ (rng.random(2000) < 0.2)
+    probabilities = rs.CalibratedRidgeClassifier().fit(X, y).predict_proba([[0, 0], [1, 0]])
+    assert_allclose(probabilities, [[0.8, 0.2], [0.2, 0.8]], atol=0.04)

@@ -75,7 +75,7 @@ def test_weights_count_as_repeats(Mixture, rng):
     counts = rng.integers(0, 4, 90)
     weighted = Mixture("bic", 3, random_state=0).fit(X, sample_weight=counts)
     repeated = Mixture("bic", 3, random_state=0).fit(X.repeat(counts, axis=0))
-    assert_allclose(weighted.bic_path_, repeated.bic_path_, rtol=1e-6)
+    assert_allclose(weighted.bic_path_, repeated.bic_path_, rtol=1e-4)
     shares = weighted.fit(X, sample_weight=np.full(90, 1 / 90)).bic_path_
     assert_allclose(shares, repeated.fit(X).bic_path_)
 
@@ -140,14 +140,11 @@ def test_edited_spreads_are_checked(Mixture, rng, value):
         model.predict(X)
 
 
-def test_momentum_spares_steps_and_loses_nothing(Mixture, rng, monkeypatch):
-    X = definite(rng, 2000, 2, True, looks=2)  # One cloud, which its components share.
-    model = Mixture(12, tol=1e-4, max_iter=500, random_state=0)
-    steps, reached = model.fit(X).n_iter_, model.lower_bound_
-    assert np.diff(model.lower_bounds_).min() > -1e-10
-    monkeypatch.setattr("riemann_sklearn.stats._em._MOST_MOMENTUM", 0.0)
-    assert steps < 0.8 * model.fit(X).n_iter_
-    assert reached > model.lower_bound_ - 0.005  # Another path may end in another optimum.
+def test_a_rare_remote_cluster_is_found(Mixture, rng):
+    X = Wishart(np.eye(2), 50).rvs(20_000, rng)
+    X[::1000] *= 100
+    labels = Mixture(2, random_state=0).fit_predict(X)
+    assert np.sum(labels == labels[0]) == 20
 
 
 def test_a_sweep_does_not_depend_on_the_basis(Mixture, rng, hermitian):

@@ -121,3 +121,25 @@ def test_inverse_transform_leads_back_to_the_sensors(rng, hermitian, shrinkage, 
     assert_allclose(
         model.inverse_transform(out[:1] - out[1:2]) / UNITS, (X[:1] - X[1:2]) / UNITS, atol=1e-9
     )
+
+
+def test_shrinking_towards_the_average_ignores_any_mixing(rng, hermitian):
+    """The weak direction that all samples share stays weak, and each sample's own is raised."""
+    X, mixing = (
+        definite(rng, 400, 4, hermitian, looks=1),
+        with_spectrum(rng, np.logspace(0, -2, 4), hermitian),
+    )
+    model = Regularizer(0.1, target="average")
+    plain = model.fit_transform(X)
+    assert np.linalg.cond(plain).max() < 60 < np.linalg.cond(X).max() / 10
+    mixed = model.fit_transform(mixing @ X @ adjoint(mixing))
+    assert (
+        pairwise_distances(mixed[:20], mixing @ plain[:20] @ adjoint(mixing)).diagonal().max() < 0.5
+    )
+    assert_allclose(model.inverse_transform(mixed), mixing @ X @ adjoint(mixing), atol=1e-10)
+
+
+def test_correlations_without_their_diagonal_are_refused(rng):
+    X = definite(rng, 20, 5) * (1 - np.eye(5))
+    with pytest.raises(ValueError, match=r"Sample 0.* diagonal of zeros"):
+        Regularizer().fit(X)

@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 from riemann_sklearn import SpatialFilter, geometry
-from tests.oracles import adjoint, noise
+from tests.oracles import adjoint, definite, noise
 from tests.signals.simulation import cosine
 
 
@@ -125,3 +125,12 @@ def test_refusals(rng):
     X[5] = 1
     with pytest.raises(ValueError, match=r"Sample 5 of X.*Regularizer"):
         SpatialFilter().fit(X, y)
+
+
+def test_many_whole_numbers_are_refused_unless_they_number_classes(rng):
+    X = definite(rng, 200, 4)
+    with pytest.raises(ValueError, match="method='spoc'"):
+        SpatialFilter(2).fit(X, rng.integers(20, 80, 200))
+    numbered = np.arange(200) % 40
+    expected = SpatialFilter(2, method="csp").fit(X, numbered).filters_
+    assert_allclose(SpatialFilter(2).fit(X, numbered).filters_, expected)
