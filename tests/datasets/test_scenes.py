@@ -262,6 +262,12 @@ def test_a_plain_geotiff_is_an_image(tmp_path):
     assert_array_equal(open_scene(tmp_path / "a.tif"), [[[np.nan, np.nan], [0, 9]]])
 
 
+def test_an_optical_product_of_snap_has_the_gaps_of_a_geotiff(tmp_path):
+    info = "<NO_DATA_VALUE>0</NO_DATA_VALUE><NO_DATA_VALUE_USED>true</NO_DATA_VALUE_USED>"
+    path = write_dimap(tmp_path, {"B2": np.array([[0, 0]]), "B3": np.array([[0, 9]])}, info=info)
+    assert_array_equal(open_scene(path), [[[np.nan, np.nan], [0, 9]]])
+
+
 @pytest.mark.parametrize(
     ("names", "info", "message"),
     [

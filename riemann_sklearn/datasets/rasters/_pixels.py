@@ -115,9 +115,14 @@ def read_planes(file: Any, bands: list[Any], window: Region) -> tuple[list[np.nd
         gaps |= file.read_masks(indices, window=window) == 0
     if first.alpha:
         gaps |= file.read(first.alpha, window=window) == 0
-    if first.dtype == np.uint8 or (first.no_data == 0 and not band_polarization(first.name)):
-        gaps[:] = gaps.all(axis=0)  # One band alone may well be black or saturated.
-    return planes, gaps
+    return planes, _true_gaps(gaps, first)
+
+
+def _true_gaps(gaps: np.ndarray, band: Band) -> np.ndarray:
+    """Keep only the gaps of all bands, if one band alone may well be black or saturated."""
+    if band.dtype == np.uint8 or (band.no_data == 0 and not band_polarization(band.name)):
+        gaps[:] = gaps.all(axis=0)
+    return gaps
 
 
 def read_pixels(bands: list[Band], window: Region) -> np.ndarray:
@@ -126,8 +131,8 @@ def read_pixels(bands: list[Band], window: Region) -> np.ndarray:
         with open_raster(bands[0].path) as file:
             planes, gaps = read_planes(file, bands, window)
     else:
-        planes = [np.memmap(b.path, b.dtype, "r", b.start, b.shape)[window] for b in bands]
-        gaps = np.stack(list(map(Band.is_gap, bands, planes)))
+        planes = [np.memmap(b.path, b.dtype, "r", b.start or 0, b.shape)[window] for b in bands]
+        gaps = _true_gaps(np.stack(list(map(Band.is_gap, bands, planes))), bands[0])
     scaled = list(map(Band.scale, bands, planes))
     with np.errstate(over="ignore"):  # The lowest double marks gaps.
         values = np.stack(scaled, dtype=pixel_type(bands), casting="unsafe")
