@@ -16,9 +16,6 @@ from .._checks.groups import encode_groups
 
 #: scikit-learn's default.
 N_FOLDS = 5
-#: Each class is cut into about this many runs. Two to a fold let every fold train on each part of
-#: a sorted class; more would put near neighbours on both sides.
-_N_RUNS = 2 * N_FOLDS
 
 
 def make_folds(
@@ -78,6 +75,9 @@ def _runs(labels: np.ndarray) -> np.ndarray:
 
     A stretch of one label, such as the windows of a trial, is never cut, unless it is most of its
     class. The rows are then sorted by class, and its runs hold nothing else.
+
+    Each cut may part a person's samples, so a class has one run for each fold. A sorted class has
+    two, since it may be sorted by scale or place too, and every fold should train on each part.
     """
     n, sizes = len(labels), np.bincount(labels)
     starts = np.flatnonzero(np.diff(labels, prepend=-1))
@@ -89,7 +89,9 @@ def _runs(labels: np.ndarray) -> np.ndarray:
 
     # A run that holds a row ends before the row of that class which would exceed the share.
     order = labels.argsort(kind="stable")
-    shares = np.ceil(sizes / _N_RUNS).astype(int)
+    n_runs = np.full(len(sizes), N_FOLDS)
+    n_runs[labels[starts[is_long]]] *= 2
+    shares = np.ceil(sizes / n_runs).astype(int)
     excess = np.arange(n) + shares[labels[order]]
     ends = np.empty(n, int)
     ends[order] = np.where(excess < sizes.cumsum()[labels[order]], order[excess.clip(max=n - 1)], n)

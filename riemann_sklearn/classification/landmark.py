@@ -256,14 +256,17 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
             penalties = _KERNEL_PENALTIES
         penalties = penalties if self.alpha == "auto" else np.array([self.alpha], float)
         problem = RidgeProblem(design, labels, folds)
+        totals = np.bincount(labels, counts)
+        evening = (totals.mean() / totals)[labels]  # Plain regression would lose the small classes.
 
         def solve(weights: np.ndarray) -> Discriminants:
             if self.discriminant:
                 coef, intercept, held_out = problem.discriminant_analysis(weights, penalties)
                 slope, offsets = calibrate_discriminants(held_out, labels, counts, costs, folds)
             else:
-                coef, intercept, held_out = problem.regression(weights, penalties)
-                slope, offsets = calibrate_regression(held_out, labels, counts, costs, folds)
+                coef, intercept, held_out = problem.regression(weights * evening, penalties)
+                evened = counts * evening
+                slope, offsets = calibrate_regression(held_out, labels, evened, costs, folds)
             return Discriminants(
                 slope * coef, slope * intercept + offsets, slope * held_out + offsets
             )
