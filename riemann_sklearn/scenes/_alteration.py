@@ -15,9 +15,10 @@ import numpy as np
 
 from .._linalg.matrices import diagonals, unit_diagonal
 from .._linalg.whitening import matrix_power
-from ._dates import is_measured
-from ._noise import Noise, blur, window_means
-from ._noise_free import FEWEST_PIXELS, spread_over_dates
+from ._dates import Corner
+from ._noise import Noise, window_means
+from ._noise_free import FEWEST_PIXELS
+from ._planes import blur
 
 #: The most principal components of a date. A small scene cannot fit a map of hundreds of bands.
 _MOST_COMPONENTS = 16
@@ -39,20 +40,22 @@ class Alteration:
 
     #: The affine maps (2, k, bands + 1) to the principal components, whose means are 0.
     components: np.ndarray
-    #: The maps (2, k, k) from the components to the variates, and the variates' weights (2, k).
+    #: The maps (2, k, k) from the components to the variates.
     variates: np.ndarray
-    weights: np.ndarray
+    #: The pixels of the sample that were learnt from.
+    is_used: np.ndarray
 
     @classmethod
-    def fit(cls, before: np.ndarray, after: np.ndarray) -> tuple[Alteration, np.ndarray]:
-        """Learn from samples (rows, cols, bands). Also return which of their pixels it used."""
-        if np.sum(is_measured(before) & is_measured(after)) < FEWEST_PIXELS:
+    def fit(cls, before: np.ndarray, after: np.ndarray, is_noisy: np.ndarray) -> Alteration:
+        """Learn from the noisy pixels of both dates' samples (rows, cols, bands)."""
+        if is_noisy.sum() < FEWEST_PIXELS:
             raise ValueError(
                 f"Fewer than {FEWEST_PIXELS} pixels were found that have data on both dates, too "
                 "few to compare their bands. Crop the dates to a larger piece of shared ground."
             )
-        components = np.array([_principal_components(date) for date in (before, after)])
+        components = np.array([_principal_components(date, is_noisy) for date in (before, after)])
         planes = np.array([project(components[0], before), project(components[1], after)])
+        planes[..., ~is_noisy] = np.nan
         is_used = _is_textured(planes)
         planes[..., ~is_used] = np.nan
         # Noise would bias the map, and the means of windows have little of it.
@@ -60,27 +63,18 @@ class Alteration:
         # The first fit is to the directions of the gradients, which no region can pull far.
         kept = np.diff(points, axis=0)
         kept /= np.linalg.norm(kept, axis=1, keepdims=True).clip(1e-9)
-        for least_share in 0.5, 0.5, 0.2:
-            variates, _ = _canonical_variates(kept)
-            residuals = points @ np.hstack([-variates[0], variates[1]]).T
-            noise = Noise.fit(residuals, n_independent, least_share)
+        for share in 0.5, 0.2:
+            first, second = _canonical_variates(kept)
+            residuals = points @ np.hstack([-first, second]).T
+            noise = Noise.fit(residuals, n_independent, share)
             kept = points[noise.squares(residuals) <= noise.calm**2]
-        variates, correlations = _canonical_variates(kept)
-        # If only V is noisy, V - U keeps some of the ground, and the regression V - ρU does not.
-        # So each variate is weighted by ρ to the power of the other's share of their noise.
-        pixels, places = planes.reshape(*variates.shape[:2], -1), np.flatnonzero(is_used)
-        gradients = variates @ (pixels[..., places[1::17]] - pixels[..., places[:-1:17]])
-        noises = np.median(gradients**2, axis=2) + 1e-12
-        weights = correlations.clip(1e-3) ** (noises[::-1] / noises.sum(axis=0))
         components[..., -1] -= kept.mean(axis=0).reshape(2, -1)
-        return cls(components, variates, weights / weights.max(axis=0)), is_used
+        return cls(components, _canonical_variates(kept), is_used)
 
-    def differences(self, before: np.ndarray, after: np.ndarray, corner: object) -> np.ndarray:
-        """Return planes (k, rows, cols), with NaN in gaps, and 0 where the dates are equal."""
-        first, second = self.weights[..., None] * self.variates @ self.components
-        planes = project(second, after) - project(first, before)
-        planes[:, spread_over_dates([before, after]) == 0] *= 0
-        return planes
+    def differences(self, before: np.ndarray, after: np.ndarray, corner: Corner) -> np.ndarray:
+        """Return planes (k, rows, cols), with NaN in gaps."""
+        first, second = self.variates @ self.components
+        return project(second, after) - project(first, before)
 
     def uncorrected(self, before: np.ndarray, after: np.ndarray, planes: np.ndarray) -> np.ndarray:
         """Return the plain differences, so that a length of 1 is the first date's spread."""
@@ -97,9 +91,9 @@ def project(affine: np.ndarray, image: np.ndarray) -> np.ndarray:
     return planes.clip(-_LARGEST, _LARGEST).astype("f4", copy=False)
 
 
-def _principal_components(image: np.ndarray) -> np.ndarray:
+def _principal_components(image: np.ndarray, is_used: np.ndarray) -> np.ndarray:
     """Return the map (k, bands + 1) to those of the standardised bands, without their extremes."""
-    places = np.flatnonzero(is_measured(image))
+    places = np.flatnonzero(is_used)
     pixels = image.reshape(-1, image.shape[-1])[places[:: len(places) // 5000 + 1]].astype(float)
     lowest, middle, highest = np.quantile(pixels, [0.01, 0.5, 0.99], axis=0)
     centred = pixels.clip(lowest, highest) - middle
@@ -118,10 +112,10 @@ def _is_textured(planes: np.ndarray) -> np.ndarray:
     return is_textured if is_textured.sum() > is_known.sum() / 10 else is_known
 
 
-def _canonical_variates(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the maps (2, k, k) to the variates, and their correlations, of points (n, 2k)."""
+def _canonical_variates(points: np.ndarray) -> np.ndarray:
+    """Return the maps (2, k, k) of points (n, 2k) to the variates, the most correlated first."""
     k = points.shape[1] // 2
     joint = np.cov(points.T, bias=True) + 1e-6 * np.eye(2 * k)  # A band may be constant.
     first, second = matrix_power(np.array([joint[:k, :k], joint[k:, k:]]), -0.5)
-    left, correlations, right = np.linalg.svd(first @ joint[:k, k:] @ second)
-    return np.array([left.T @ first, right @ second]), correlations
+    left, _, right = np.linalg.svd(first @ joint[:k, k:] @ second)
+    return np.array([left.T @ first, right @ second])

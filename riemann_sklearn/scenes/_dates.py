@@ -22,6 +22,9 @@ from ._noise_free import has_noise
 
 SENSORS = ("auto", "radar", "optical")
 
+#: Where some pixels begin in their scene, or None if they are not one piece of it.
+Corner = tuple[int, int] | None
+
 
 @dataclass(frozen=True)
 class Dates:
@@ -150,7 +153,8 @@ def _could_be_radar(dates: np.ndarray) -> bool:
     if len({band.tobytes() for band in dates[:, ::7].T if np.nan_to_num(band).any()}) > 2:
         return False
     if holds_decibels(Scene(np.concatenate(dates)), np.ones(dates.shape[-1], bool)):
-        return not (dates < -100).mean() > 0.1  # No radar measures -100 dB.
+        # An index stays above -1, or goes far below -100 if it is scaled to whole numbers.
+        return bool(-100 < np.nanquantile(dates, 0.1) < -1)
     # Removing noise leaves single powers below zero, but only an index has negative ground.
     return not ndimage.binary_erosion(dates < 0, np.ones((1, 5, 5, 1))).any()
 
@@ -184,11 +188,8 @@ def rounding_step(powers: np.ndarray) -> np.ndarray:
     return np.where(least < np.inf, least, 0)
 
 
-def pixel_factors(pixels: np.ndarray, corner: tuple[int, int] | None) -> np.ndarray:
-    """Return the Cholesky factors (n, F, m, m) of pixels, and NaN for those that have none.
-
-    `corner` is where the pixels begin in their scene, if they are one piece of it.
-    """
+def pixel_factors(pixels: np.ndarray, corner: Corner) -> np.ndarray:
+    """Return the Cholesky factors (n, F, m, m) of pixels, and NaN for those that have none."""
     matrices = pixels.reshape(-1, *pixels.shape[2:])
     factors, margins = factors_and_margins(matrices)
     # Single looks may have passed through single precision, whatever their type is now.

@@ -10,18 +10,15 @@ import numpy as np
 from .._linalg.chunks import chunks
 from .._linalg.matrices import diagonals, positive_median
 from .._linalg.operations import whitened
-from ._dates import is_measured, pixel_factors, rounding_step
+from ._cells import scaled_sums
+from ._dates import Corner, pixel_factors, rounding_step
 
 #: Below this share of a channel's median, a power is the sensor's own noise.
 _NOISE_FLOOR = 0.01
-#: Below this many steps of its rounding, a power varies more by rounding than by speckle.
-_BLACK_STEPS = 2.5
 #: The share added to a diagonal, which gives full rank in single precision.
 _RIDGE = 1e-4
 #: The largest log-ratio of calibrated dates: 2 dB, twice the accuracy that Sentinel-1 states.
-_DRIFT = 0.46
-
-Corner = tuple[int, int] | None
+DRIFT = 0.46
 
 
 def look_radius(m: int) -> int:
@@ -55,79 +52,61 @@ class LogRatio:
     #: The second date's gains (F, 1), and what is added to the powers (F, m).
     gains: np.ndarray
     floors: np.ndarray
-    #: The highest powers (F, m) that count as black.
-    blacks: np.ndarray
+    #: The pixels of the sample that were learnt from.
+    is_used: np.ndarray
 
     @classmethod
-    def fit(cls, before: np.ndarray, after: np.ndarray) -> LogRatio:
-        """Learn from samples (rows, cols, F, m, m) of both dates."""
-        valid = is_measured(before) & is_measured(after)
-        some = np.unravel_index(np.flatnonzero(valid)[:: valid.sum() // 10_000 + 1], valid.shape)
+    def fit(cls, before: np.ndarray, after: np.ndarray, is_noisy: np.ndarray) -> LogRatio:
+        """Learn from the noisy pixels of both dates' samples (rows, cols, F, m, m)."""
+        places = np.flatnonzero(is_noisy)
+        some = np.unravel_index(places[:: len(places) // 10_000 + 1], is_noisy.shape)
         first, second = (diagonals(date[some]).astype(float).clip(0) for date in (before, after))
         old, new = (powers.sum(axis=2, keepdims=True) for powers in (first, second))
         gains = positive_median(np.divide(new, old, np.zeros_like(old), where=old > 0))
         gains[gains == 0] = 1
         rounding = np.maximum(rounding_step(first), rounding_step(second) / gains)
-        medians = positive_median(first)
-        floors = np.maximum(_NOISE_FLOOR * medians, rounding)
-        blacks = np.minimum(_BLACK_STEPS * rounding, medians / 2)
-        return cls(gains, np.where(floors > 0, floors, 1), blacks)
+        floors = np.maximum(_NOISE_FLOOR * positive_median(first), rounding)
+        return cls(gains, np.where(floors > 0, floors, 1), is_noisy)
 
     @np.errstate(all="ignore")
     def differences(self, before: np.ndarray, after: np.ndarray, corner: Corner) -> np.ndarray:
-        """Return planes (d, rows, cols), with NaN in gaps and where both dates are black."""
-        if before.shape[-1] == 1:
-            planes = self._power_differences(before, after)
-        else:
-            planes = self._matrix_differences(before, after, corner)
-        # Equal pixels, as those of a margin, did not change, whatever the gain.
-        alike = np.nonzero(before[..., 0, 0, 0] == after[..., 0, 0, 0])
-        planes[:, *alike] *= (before[alike] != after[alike]).any(axis=(1, 2, 3))
-        return planes
-
-    def _power_differences(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Return planes (d, rows, cols), with NaN in gaps."""
+        if before.shape[-1] > 1:
+            return self._matrix_differences(before, after, corner)
         first, second = (np.moveaxis(date[..., 0, 0].real, -1, 0) for date in (before, after))
         floors, gains = (values[..., None].astype("f4") for values in (self.floors, self.gains))
         planes = np.log((second / gains + floors) / (first + floors), dtype="f4", order="C")
-        is_black = np.maximum(first, second / gains) <= self.blacks[..., None]
-        planes[:, is_black.all(axis=0) | ~np.isfinite(planes.sum(axis=0))] = np.nan
+        np.copyto(planes, np.nan, where=~np.isfinite(planes).all(axis=0))
         return planes
 
     def _matrix_differences(
         self, before: np.ndarray, after: np.ndarray, corner: Corner
     ) -> np.ndarray:
-        (n_bands, m), dtype = self.floors.shape, np.result_type(before, after)
-        floors = self.floors.astype(np.finfo(dtype).dtype)
-        inverse_gains = np.broadcast_to(1 / self.gains[..., None], (n_bands, m, m)).astype(dtype)
-        # A product with this gives each matrix's trace in floors, or NaN if a number is not finite.
-        to_traces = np.einsum("fi,ij,fg->fijg", 1 / floors, np.eye(m), np.eye(n_bands)).astype(
-            dtype
-        )
-        parts, radius = [], look_radius(m)
+        parts, radius = [], look_radius(before.shape[-1])
         for rows in chunks(len(before), before[0].size, multiple=16):
             top = max(rows.start - radius, 0)
             strip, inner = slice(top, rows.stop + radius), slice(rows.start - top, rows.stop - top)
-            first, second = before[strip], after[strip] * inverse_gains
-            traces = np.array([np.tensordot(date, to_traces, 3).real for date in (first, second)])
-            valid = ((traces > 0) & (traces < np.inf)).all(axis=(0, 3))
+            # From here on, the floor is each channel's unit.
+            first, has_first = scaled_sums(before[strip], np.sqrt(self.floors), 1)
+            second, has_second = scaled_sums(after[strip], np.sqrt(self.floors * self.gains), 1)
+            total, is_known = first + second, has_first & has_second
+            for power in np.moveaxis(diagonals(total), -1, 0):
+                power += _RIDGE * power + 2
             # All pixels get one weight, or a bright one would be the only look of its neighbours.
-            weights = np.where(valid, 1 / (traces.sum(axis=(0, 3)) + 2 * floors.size), np.nan)
-            total = first + second
-            for i in range(m):
-                total.real[..., i, i] += _RIDGE * total.real[..., i, i] + 2 * floors[:, i]
-            total *= weights.astype(dtype)[..., None, None, None]
-            total[~valid] = 0
+            weights = is_known / np.einsum("yxfii->yx", total.real)
+            total.view("f4")[...] *= weights[..., None, None, None]
             origin = corner and (corner[0] + rows.start, corner[1])
             factors = pixel_factors(_add_looks(total, radius)[inner], origin)
-            changes = (second[inner] - first[inner]).astype(factors.dtype).reshape(factors.shape)
-            vectors = whitened(changes, factors).reshape(len(factors), -1).T.astype("f4", order="C")
-            scales = 2 * weights * _add_looks(valid.astype("f4"), radius)
-            parts.append(vectors * scales[inner].ravel().astype("f4"))
+            changes = (second[inner] - first[inner]).astype(factors.dtype)
+            vectors = whitened(changes.reshape(factors.shape), factors).reshape(len(factors), -1)
+            n_looks = _add_looks(is_known.astype("f4"), radius)
+            scales = np.where(is_known, 2 * weights * n_looks, np.nan)[inner].ravel()
+            parts.append(np.multiply(vectors.T, scales, dtype="f4", order="C"))
         return np.hstack(parts).reshape(-1, *before.shape[:2])
 
     def uncorrected(self, before: np.ndarray, after: np.ndarray, planes: np.ndarray) -> np.ndarray:
-        """Return the `planes` with the gains left in, so that a length of 1 is `_DRIFT`."""
+        """Return the `planes` with the gains left in, so that a length of 1 is `DRIFT`."""
         m = before.shape[-1]
         shifts = np.log(self.gains) if m == 1 else 2 * (self.gains - 1) / (self.gains + 1)
         shifts = shifts * (np.arange(len(planes) // len(shifts)) < m)  # Diagonals come first.
-        return (planes + shifts.reshape(-1, 1, 1).astype("f4")) / (_DRIFT * self.floors.size**0.5)
+        return (planes + shifts.reshape(-1, 1, 1).astype("f4")) / (DRIFT * self.floors.size**0.5)

@@ -5,36 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
-from scipy.special import chdtr, chdtri, softmax
+from scipy.special import chdtr, chdtri
 
 from .._linalg.whitening import whitener
+from ._planes import blur, window_area
 
 #: The share of a Gaussian that is kept when outliers are clipped, as in the reweighted minimum
 #: covariance determinant (Rousseeuw and Van Driessen, 1999).
 _KEPT = 0.975
 #: Change is certain if noise gives so long a difference in fewer than this share of windows.
 CHANCE = 1e-5
-#: It must also be this many times the usual length. With many dimensions chance alone would set the
-#: limit so near that some kinds of ground, which are a little noisier than others, passed it.
-_LEAST_EXCESS = 2
 #: The least variance of a difference, so that rounding is no change between dates without noise.
 _LEAST_VARIANCE = 1e-6
-
-
-def blur(planes: np.ndarray, sigma: float, stride: int = 1) -> np.ndarray:
-    """Filter planes (..., rows, cols) as ``ndimage.gaussian_filter`` does, but twice as fast."""
-    radius, out = round(3 * sigma), np.empty_like(planes[..., ::stride, ::stride])
-    weights = softmax(-0.5 * (np.arange(-radius, radius + 1, dtype="f4") / sigma) ** 2)
-    padded = np.zeros(np.add(planes.shape[-2:], 2 * radius), planes.dtype)
-    for index in np.ndindex(planes.shape[:-2]):
-        padded[radius:-radius, radius:-radius] = planes[index]
-        plane = padded
-        for _ in "rows", "columns":
-            plane = (sliding_window_view(plane, len(weights), axis=0)[::stride] @ weights).T.copy()
-        out[index] = plane
-    return out
 
 
 def window_means(planes: np.ndarray, sigma: float) -> tuple[np.ndarray, float]:
@@ -48,11 +31,6 @@ def window_means(planes: np.ndarray, sigma: float) -> tuple[np.ndarray, float]:
     return means.T.astype(float), 1 + is_known.sum() / window_area(sigma)
 
 
-def window_area(sigma: float) -> float:
-    """Return by how many times a Gaussian window lowers the variance of white noise."""
-    return 4 * np.pi * sigma**2
-
-
 @dataclass(frozen=True)
 class Noise:
     """A Gaussian: its `centre` (d,), a `whitening` (d, d), and its degrees of freedom."""
@@ -62,7 +40,7 @@ class Noise:
     rank: float
 
     @classmethod
-    def fit(cls, points: np.ndarray, n_independent: float, least_share: float = 0.2) -> Noise:
+    def fit(cls, points: np.ndarray, n_independent: float, least_share: float) -> Noise:
         """Begin with the densest `least_share` of the points (n, d), and clip repeatedly.
 
         With few independent points for each dimension, chance would pick that share and its
@@ -71,10 +49,12 @@ class Noise:
         shrinkage = min(points.shape[1] / n_independent, 1)
         share = np.clip(20 * shrinkage, least_share, 0.5)
         starts, others = (points[:: len(points) // n + 1] for n in (50, 500))
-        start = starts[np.sort(cdist(starts, others))[:, int(share * len(others))].argmin()]
-        squares, cut, n_kept = cdist([start], points)[0], 0.0, 0
+        radii = np.sort(cdist(starts, others))[:, int(share * len(others))]
+        squares = cdist([starts[radii.argmin()]], points, "sqeuclidean")[0]
+        cut, n_kept = 0.0, 0
         for _ in range(30):
-            kept = points.compress(squares <= max(cut, np.sort(squares)[int(share * len(points))]), 0)
+            least = np.sort(squares)[int(share * len(points))]
+            kept = points.compress(squares <= max(cut, least), axis=0)
             noise = cls._of_clipped(kept, shrinkage)
             if abs(len(kept) - n_kept) <= len(points) / 500:
                 break
@@ -84,12 +64,12 @@ class Noise:
     @classmethod
     def _of_clipped(cls, points: np.ndarray, shrinkage: float) -> Noise:
         n, d = points.shape
-        centre, identity = np.ones(n) @ points / n, np.eye(d)
+        centre = np.ones(n) @ points / n  # Far quicker than mean() on a long first axis.
         centred = points - centre
         # Clipping shrinks a Gaussian's covariance by this known factor.
         covariance = centred.T @ centred / n * _KEPT / chdtr(d + 2, chdtri(d, 1 - _KEPT))
-        covariance *= 1 - shrinkage * (1 - identity)
-        whitening = whitener(covariance + _LEAST_VARIANCE * identity, null=0)
+        covariance *= 1 - shrinkage * (1 - np.eye(d))
+        whitening = whitener(covariance + _LEAST_VARIANCE * np.eye(d), null=0)
         rank = max(np.trace(whitening @ covariance @ whitening.T), 1)
         return cls(centre, whitening, float(rank))
 
@@ -106,4 +86,4 @@ class Noise:
     @property
     def limit(self) -> float:
         """Return the distance beyond which change is certain."""
-        return float(np.sqrt(max(chdtri(self.rank, CHANCE), _LEAST_EXCESS**2 * self.rank)))
+        return float(np.sqrt(chdtri(self.rank, CHANCE)))

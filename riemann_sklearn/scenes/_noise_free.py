@@ -34,27 +34,28 @@ def has_noise(dates: np.ndarray, is_known: np.ndarray) -> np.ndarray:
 
 
 def _is_clipped_or_filled(image: np.ndarray) -> np.ndarray:
-    """Find the spikes at either end of each band's histogram, and any in that of their sum."""
-    sums = np.einsum("yxc->yx", image)
-    found = np.isin(sums, _spikes(sums, ends_only=False))
-    for band in np.moveaxis(image, -1, 0):
-        for level in _spikes(band, ends_only=True):
-            found |= band == level
-    # Where ground is clipped in part, the pixels in between have lost part of their noise too.
-    return ndimage.binary_dilation(found, np.ones((3, 3))) if found.any() else found
+    """Find the ground where a band has a spike of its histogram in 3 or more of 3 x 3 pixels.
+
+    Where ground is clipped in part, the pixels in between have lost part of their noise too.
+    """
+    bands = np.moveaxis(image, -1, 0)
+    found = np.any([np.isin(band, _spikes(band)) for band in bands], axis=0)
+    return ndimage.correlate(found.view("u1"), np.ones((3, 3))) >= 3 if found.any() else found
 
 
-def _spikes(plane: np.ndarray, ends_only: bool) -> np.ndarray:
-    """Return the values that are over twice as frequent as their two neighbours together.
+def _spikes(band: np.ndarray) -> np.ndarray:
+    """Return the lowest, highest and commonest value, if over twice as frequent as its neighbours.
 
     Noise of half a step of rounding, or more, leaves none. Nor does a band of two levels count.
     """
-    values = plane.flat[:: plane.size // 20_000 * 2 + 1]
+    values = band.flat[:: band.size // 20_000 * 2 + 1]
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(levels) <= 2:
+        return levels[:0]
     neighbours = np.append(counts[1:], 0) + np.append(0, counts[:-1])
-    is_spike = (counts > 2 * neighbours + 20) & (len(levels) > 2)  # Chance does not add 20.
-    is_spike[1:-1] &= not ends_only
-    return levels[is_spike]
+    candidates = np.unique([0, counts.argmax(), len(levels) - 1])
+    is_spike = counts > 2 * neighbours + 20  # Chance does not add 20.
+    return levels[candidates[is_spike[candidates]]]
 
 
 @np.errstate(invalid="ignore", over="ignore")

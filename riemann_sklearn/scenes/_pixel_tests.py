@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from .._linalg.chunks import chunks
 from .._rasters.tiles import Tile
-from ._alteration import Alteration, project
+from ._alteration import project
 from ._changed_regions import RegionFinder
 from ._dates import Dates
 from ._noise import Noise
@@ -91,21 +92,20 @@ class GaussianTest(PixelTest):
     @classmethod
     def fit(cls, dates: Dates) -> GaussianTest:
         """Map all dates to the one that has the most data. One without enough gets no weight."""
-        sample, reference = dates.noisy(), int(dates.is_noisy.sum(axis=(1, 2)).argmax())
+        sample, reference = dates.sample, int(dates.is_noisy.sum(axis=(1, 2)).argmax())
         overlaps = np.sum(dates.is_noisy & dates.is_noisy[reference], axis=(1, 2))
         overlaps[reference] = -1
         others = np.flatnonzero(overlaps >= min(FEWEST_PIXELS, overlaps.max()))
-        if len(sample) == 2:  # Refuse a pair whose unchanged ground cannot be told.
-            RegionFinder.fit(dates)
-        fits = [Alteration.fit(sample[reference], sample[date]) for date in others]
-        common = fits[0][0].components[0]
+        models: list[Any] = [RegionFinder.fit(dates, (reference, date)).model for date in others]
+        common = models[0].components[0]
         maps, residuals = np.array([common] * len(sample)), []
-        for date, (model, is_used) in zip(others, fits, strict=True):
+        for date, model in zip(others, models, strict=True):
             first, second = model.components
             maps[date] = np.linalg.solve(*model.variates) @ second
             maps[date, :, -1] += common[:, -1] - first[:, -1]
             planes = project(maps[date], sample[date]) - project(common, sample[reference])
-            residuals.append(planes[:, is_used].T[:: is_used.sum() // 8000 + 1].astype(float))
+            points = planes[:, model.is_used].T
+            residuals.append(points[:: len(points) // 8000 + 1].astype(float))
         pooled = np.concatenate(residuals)[:: len(others)]
         noise = Noise.fit(pooled, len(pooled), least_share=0.5)
         # A pair's variance is that of its two dates, which are taken as alike in the calmest pair.

@@ -12,13 +12,10 @@ import numpy as np
 from .._checks.parameters import check_n_jobs, check_number
 from .._rasters.frames import is_data_array, time_axis
 from .._rasters.tiles import Tile
-from ._changed_regions import RegionFinder, reach
-from ._dates import Dates, is_measured
+from ._changed_regions import GAP, RegionFinder, reach
+from ._dates import Dates
 from ._pixel_tests import GaussianTest, PixelTest
 from ._wishart_test import WishartTest
-
-#: What marks a pixel without data in a DataArray of `detect_change`.
-_GAP = 255
 
 
 def detect_change(
@@ -87,18 +84,14 @@ def detect_change(
     detect = functools.partial(_detect_in_tile, finder)
     halo = reach(dates.sample.shape[-1] if dates.sensor == "radar" else 0)
     codes = dates.map(detect, np.uint8, halo=halo, n_jobs=n_jobs, verbose=verbose)
-    result = dates.wrap(codes, "changed", gap=_GAP)
+    result = dates.wrap(codes, "changed", gap=GAP)
     return result if is_data_array(result) else result.astype(bool)
 
 
 def _detect_in_tile(
     finder: RegionFinder, tile: Tile, before: np.ndarray, after: np.ndarray
 ) -> np.ndarray:
-    planes = finder.model.differences(before, after, tile.corner)
-    is_gap = np.isnan(planes[0])
-    if is_gap.any():  # Black ground has no difference either, but it has data.
-        is_gap &= ~(is_measured(before) & is_measured(after))
-    return np.where(is_gap, np.uint8(_GAP), finder.find(planes))[tile.inner]
+    return finder.find(before, after, tile.corner)[tile.inner]
 
 
 def change_map(
