@@ -7,16 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from .._kernels.differences import sum_and_subtract
 from .._linalg.chunks import chunks
-from .._linalg.matrices import diagonals, positive_median
+from .._linalg.matrices import diagonals, double_dtype, positive_median
 from .._linalg.operations import whitened
-from ._cells import scaled_sums
 from ._dates import Corner, pixel_factors, rounding_step
 
 #: Below this share of a channel's median, a power is the sensor's own noise.
 _NOISE_FLOOR = 0.01
-#: The share added to a diagonal, which gives full rank in single precision.
-_RIDGE = 1e-4
 #: The largest log-ratio of calibrated dates: 2 dB, twice the accuracy that Sentinel-1 states.
 DRIFT = 0.46
 
@@ -86,23 +84,32 @@ class LogRatio:
         for rows in chunks(len(before), before[0].size, multiple=16):
             top = max(rows.start - radius, 0)
             strip, inner = slice(top, rows.stop + radius), slice(rows.start - top, rows.stop - top)
-            # From here on, the floor is each channel's unit.
-            first, has_first = scaled_sums(before[strip], np.sqrt(self.floors), 1)
-            second, has_second = scaled_sums(after[strip], np.sqrt(self.floors * self.gains), 1)
-            total, is_known = first + second, has_first & has_second
-            for power in np.moveaxis(diagonals(total), -1, 0):
-                power += _RIDGE * power + 2
-            # All pixels get one weight, or a bright one would be the only look of its neighbours.
-            weights = is_known / np.einsum("yxfii->yx", total.real)
-            total.view("f4")[...] *= weights[..., None, None, None]
+            sums, changes, is_known = self._sum_and_subtract(before[strip], after[strip])
             origin = corner and (corner[0] + rows.start, corner[1])
-            factors = pixel_factors(_add_looks(total, radius)[inner], origin)
-            changes = (second[inner] - first[inner]).astype(factors.dtype)
-            vectors = whitened(changes.reshape(factors.shape), factors).reshape(len(factors), -1)
+            factors = pixel_factors(_add_looks(sums, radius)[inner], origin)
+            vectors = whitened(changes[inner].reshape(factors.shape), factors)
             n_looks = _add_looks(is_known.astype("f4"), radius)
-            scales = np.where(is_known, 2 * weights * n_looks, np.nan)[inner].ravel()
-            parts.append(np.multiply(vectors.T, scales, dtype="f4", order="C"))
+            scales = np.where(is_known, 2 * n_looks, np.nan)[inner].ravel()
+            parts.append(vectors.reshape(len(scales), -1).T.astype("f4", order="C") * scales)
         return np.hstack(parts).reshape(-1, *before.shape[:2])
+
+    def _sum_and_subtract(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the sums and the differences of matrices in units of the floors, and the gaps.
+
+        All sums get one trace, or a bright pixel would be the only look of its neighbours.
+        """
+        dtype, (n_bands, m) = np.result_type(before, after), self.floors.shape
+        n_parts, single = (2, np.complex64) if dtype.kind == "c" else (1, np.float32)
+        roots = np.sqrt([self.floors, self.floors * self.gains])
+        factors = 1 / (roots[..., None] * roots[..., None, :]).repeat(n_parts).reshape(2, -1)
+        powers = n_parts * np.add.outer(m * m * np.arange(n_bands), (m + 1) * np.arange(m))
+        sums = np.empty(before.shape, single)
+        changes = np.empty(before.shape, double_dtype(sums))
+        is_known = np.empty(before.shape[:2], bool)
+        pair = np.ascontiguousarray(before, dtype), np.ascontiguousarray(after, dtype)
+        numbers = [a.view(a.real.dtype).reshape(is_known.size, -1) for a in (*pair, sums, changes)]
+        sum_and_subtract(*numbers[:2], factors, powers, *numbers[2:], is_known.reshape(-1))
+        return sums, changes, is_known
 
     def uncorrected(self, before: np.ndarray, after: np.ndarray, planes: np.ndarray) -> np.ndarray:
         """Return the `planes` with the gains left in, so that a length of 1 is `DRIFT`."""
