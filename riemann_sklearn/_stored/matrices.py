@@ -61,3 +61,8 @@ def _bound_levels(model: Any) -> None:
     if "levels_" in vars(model):
         model.level_range_ = np.log(model.levels_[::2])
         del model.levels_, model.levels_tell_classes_
+
+
+@migration(4, "RiemannianGaussianMixture")
+def _keep_one_sigma(model: Any) -> None:
+    model.determinant_ratios_ = np.ones(np.shape(model.sigmas_)[1:])

@@ -11,16 +11,19 @@ import numpy as np
 
 from .._linalg.chunks import chunks
 from .._linalg.matrices import weighted_median
+from ..stats._families import GaussianFamily, log_determinants
 from ..stats._mixture import Mixture
 from ._calibration import leave_one_out
 from ._held_out import Labelled
-from ._pruning import class_scores, count_votes, own_shares
+from ._pruning import class_scores, count_votes, posteriors
 
 #: A class of this many samples can show that it is tighter than the others.
 _CONVINCING = 11
 #: Own spreads must gain this much held-out accuracy. On the sets of docs/accuracy.md they gain up
 #: to 4 points within the training set, and yet lose up to 11 on new data.
 _LEAST_GAIN = 0.05
+#: Samples that differ in scale alone would have an infinite one.
+_MOST_VARIANCE_RATIO = 1e4
 
 
 def widened(mixture: Mixture, owners: np.ndarray, own: np.ndarray, sizes: np.ndarray) -> Mixture:
@@ -54,25 +57,63 @@ def _chunks(mixture: Mixture, n: int) -> list[slice]:
     return chunks(n, mixture.spreads.size // 4 + 1)
 
 
-def review(
-    fitted: Mixture, models: list[Mixture], owners: np.ndarray, data: Labelled, sizes: np.ndarray
+def own_shares(
+    mixture: Mixture, owners: np.ndarray, data: Labelled
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the samples' shares (K, n) in their own class's components, and each model's votes.
+    """Return the samples' posteriors (K, n) among their own class's components.
 
-    The models differ from the `fitted` one in their spreads. `sizes` count the classes' samples.
+    Also return the share (F,) of their squared distances that lies in the log-determinant.
     """
-    supports, members = fitted.weights * sizes[owners], data.balanced_members()
-    shares = np.empty((len(owners), len(members)), np.float32)
+    shares = np.zeros((len(owners), len(data.labels)), np.float32)
+    totals = np.zeros((2, mixture.spreads.shape[1]))
+    for label in range(owners[-1] + 1):
+        components, members = np.flatnonzero(owners == label), np.flatnonzero(data.labels == label)
+        own = mixture.select(components)
+        for part in _chunks(own, len(members)):
+            rows = members[part]
+            batch = data.batch.take(rows)
+            divergences = own.family.divergences(batch, own.centres)
+            found = posteriors(own.log_joint_from(divergences))
+            shares[components[:, None], rows] = found
+            gaps = log_determinants(own.centres)[..., None] - log_determinants(batch.factors).T
+            squares = np.array([gaps**2 / own.family.m, divergences])
+            totals += np.einsum("skfn,kn->sf", squares, found * data.counts[rows])
+    return shares, totals[0] / totals[1].clip(1e-300)
+
+
+def with_determinant_ratios(mixture: Mixture, parts: np.ndarray) -> Mixture:
+    """Give the log-determinant, which has these `parts` (F,) of the squares, a wider σ.
+
+    Lighting and gain change it in all bands at once. Its σ goes halfway, in logarithms, to the
+    most likely one: the whole way costs the connectomes of docs/accuracy.md 5 points.
+    """
+    family = mixture.family
+    if not isinstance(family, GaussianFamily):
+        return mixture
+    variance_ratios = parts / (1 - parts).clip(1e-300) * (family.p - 1)
+    ratios = variance_ratios.clip(1, _MOST_VARIANCE_RATIO) ** 0.25
+    divergences = family.mean_divergences(mixture.spreads) * (1 - parts + parts / ratios**2)
+    family = replace(family, determinant_ratios=tuple(ratios))
+    return replace(mixture, family=family, spreads=family.fit_spreads(divergences))
+
+
+def tally_votes(
+    models: list[Mixture], owners: np.ndarray, data: Labelled, shares: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """Return the votes (models, K, classes) of models that differ in their spreads alone.
+
+    `sizes` count the classes' samples.
+    """
+    first, members = models[0], data.balanced_members()
+    supports = first.weights * sizes[owners]
     votes = np.zeros((len(models), len(owners), len(sizes)))
-    for rows in _chunks(fitted, len(members)):
-        divergences = fitted.family.divergences(data.batch[rows], fitted.centres)
-        own = own_shares(fitted.log_joint_from(divergences), owners, data.labels[rows])
-        shares[:, rows] = own
-        stretches = leave_one_out(own * data.counts[rows] / supports[:, None])
+    for rows in _chunks(first, len(members)):
+        divergences = first.family.divergences(data.batch[rows], first.centres)
+        stretches = leave_one_out(shares[:, rows] * data.counts[rows] / supports[:, None])
         for tally, model in zip(votes, models, strict=True):
             scores = model.log_joint_from(divergences, stretches)
-            tally += count_votes(scores, own, owners, members[rows])
-    return shares, votes
+            tally += count_votes(scores, shares[:, rows], owners, members[rows])
+    return votes
 
 
 def held_out_scores(

@@ -25,12 +25,6 @@ def posteriors(scores: np.ndarray) -> np.ndarray:
     return densities / densities.sum(axis=0)
 
 
-def own_shares(scores: np.ndarray, owners: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return each sample's posteriors (K, n) among the components that its class owns."""
-    is_own = owners[:, None] == labels
-    return posteriors(np.where(is_own, scores, -np.inf)) * is_own
-
-
 def count_votes(
     scores: np.ndarray, shares: np.ndarray, owners: np.ndarray, members: np.ndarray
 ) -> np.ndarray:

@@ -7,7 +7,6 @@ taken within the components, with Huber's weights on the samples that seem misla
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -78,10 +77,7 @@ def fit_wrapped_classes(
         weights *= label_weights(scores.T / temperature, labels, 1.0)
     model = by_class(fit(weights), owners)
     for label, mixture in enumerate(mixtures):
-        is_own = owners == label
-        mixture._store(
-            replace(model, weights=model.weights[is_own], means=model.means[is_own]), shape
-        )
+        mixture._store(model.select(owners == label), shape)
     return mixtures, held_out(weights)[:, data.tested]
 
 

@@ -22,7 +22,15 @@ from ..mixture.wrapped import MOST_SAMPLES
 from ..stats._mixture import log_weights
 from ._base import Reducer
 from ._calibration import TemperatureMixin, fit_temperature
-from ._class_mixtures import held_out_scores, is_clearly_better, review, widened, with_shared_spread
+from ._class_mixtures import (
+    held_out_scores,
+    is_clearly_better,
+    own_shares,
+    tally_votes,
+    widened,
+    with_determinant_ratios,
+    with_shared_spread,
+)
 from ._held_out import Labelled
 from ._labels import encode_labels
 from ._pruning import class_scores, pruned
@@ -74,6 +82,9 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         Whether all components get their median σ or ν. Otherwise the widest one takes the samples
         that have drifted. "auto" shares it unless their own are clearly more accurate on held-out
         samples. Wrapped Gaussians always share their covariance.
+    widen_determinant : bool, default=True
+        Whether Riemannian Gaussians get a wider σ for the log-determinant, as far as that varies
+        more within components. Without this and the last two options, the model is the paper's.
 
     Attributes
     ----------
@@ -125,6 +136,7 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         temperature: float | str = "auto",
         robust: bool = True,
         share_spread: bool | str = "auto",
+        widen_determinant: bool = True,
     ) -> None:
         self.mixture = mixture
         self.rule = rule
@@ -135,6 +147,7 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         self.temperature = temperature
         self.robust = robust
         self.share_spread = share_spread
+        self.widen_determinant = widen_determinant
 
     def _default_mixture(self) -> BaseMixture:
         return RiemannianGaussianMixture("bic")
@@ -167,6 +180,7 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         check_choice("rule", self.rule, ("bayes", "closest"))
         check_choice("robust", self.robust, (False, True))
         check_choice("share_spread", self.share_spread, (False, True, "auto"))
+        check_choice("widen_determinant", self.widen_determinant, (False, True))
         self._check_temperature()
         template = self._given_or_default_mixture()
         if not isinstance(template, BaseMixture):
@@ -224,10 +238,13 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         data = Labelled.of(samples, labels, weights, groups, most)
 
         own = widened(fitted, owners, np.array([each.dispersions_ for each in mixtures]), sizes)
+        shares, determinant_parts = own_shares(fitted, owners, data)
+        if self.widen_determinant:
+            own = with_determinant_ratios(own, determinant_parts)
         choices = {True: [True], False: [False], "auto": [True, False]}[self.share_spread]
         models = [with_shared_spread(own) if is_shared else own for is_shared in choices]
-        shares, votes = review(fitted, models, owners, data, sizes)
         if self.robust:
+            votes = tally_votes(models, owners, data, shares, sizes)
             models = [
                 pruned(model, tally, owners) for model, tally in zip(models, votes, strict=True)
             ]
@@ -236,9 +253,7 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         hits = (scores + log_weights(priors)[:, None]).argmax(axis=1) == truth
         best = -1 if is_clearly_better(hits[-1], hits[0], costs) else 0
         for label, mixture in enumerate(mixtures):
-            mixture._adjust(
-                models[best].weights[owners == label], models[best].spreads[owners == label]
-            )
+            mixture._store_spreads(models[best].select(owners == label))
         return mixtures, data, scores[best]
 
     def _check_priors(self, class_weights: np.ndarray) -> np.ndarray:

@@ -75,19 +75,21 @@ class FamilyMixture(BaseMixture):
         return Mixture(family, weights, centres, spreads.reshape(centres.shape[:2]))
 
     def _store(self, mixture: Mixture, shape: tuple[int, ...]) -> None:
-        self.n_features_in_, self.weights_ = shape[0], mixture.weights
+        self.n_features_in_ = shape[0]
         self.means_ = from_factors(mixture.centres).reshape(-1, *shape)
-        setattr(self, self._spreads_name, mixture.spreads.reshape(-1, *shape[:-2]))
+        self._store_spreads(mixture)
 
-    def _adjust(self, weights: np.ndarray, spreads: np.ndarray) -> None:
-        """Take weights (K,) and spreads (K, F) from a classifier, which sees all classes."""
-        self.weights_ = weights
-        setattr(self, self._spreads_name, spreads.reshape(self.means_.shape[:-2]))
+    def _store_spreads(self, mixture: Mixture) -> None:
+        """Store all but the centres."""
+        self.weights_ = mixture.weights
+        setattr(self, self._spreads_name, mixture.spreads.reshape(self.means_.shape[:-2]))
 
     def _estimate(self, samples: Samples, evidence: Evidence, shape: tuple[int, ...]) -> None:
         family = self._family(shape[-1], samples.matrices.dtype.kind == "c")
         em = EM(family, samples, evidence.capped, self.prior_strength, *self._limits(), self.n_jobs)
-        previous = self._mixture() if self._is_warm(samples, shape) else None
+        previous = (
+            replace(self._mixture(), family=family) if self._is_warm(samples, shape) else None
+        )
         run = self._select(em, previous)
         if evidence.is_capped:
             em = replace(em, weights=evidence.weights, min_support=0.0)

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+import numpy as np
+
 from ..stats._families import GaussianFamily
+from ..stats._mixture import Mixture
 from ._family import FamilyMixture
 
 
@@ -54,6 +59,9 @@ class RiemannianGaussianMixture(FamilyMixture):
         Their centres of mass.
     sigmas_ : ndarray of shape (K,) or (K, F)
         Their dispersions.
+    determinant_ratios_ : ndarray of shape () or (F,)
+        The σ of the log-determinant over that of the rest. It is 1, unless a
+        :class:`MixtureClassifier` has raised it.
     n_components_ : int
         K.
     bic_path_ : ndarray of shape (max_components,), or up to the largest K tried
@@ -99,6 +107,19 @@ class RiemannianGaussianMixture(FamilyMixture):
     """
 
     _spreads_name = "sigmas_"
+    sigmas_: np.ndarray
 
     def _family(self, m: int, hermitian: bool) -> GaussianFamily:
         return GaussianFamily(m, hermitian, self.sigma_tol)
+
+    def _mixture(self) -> Mixture:
+        mixture, ratios = super()._mixture(), np.ravel(self.determinant_ratios_)
+        if len(ratios) != mixture.spreads.shape[1] or not all(1 <= ratio < 1e3 for ratio in ratios):
+            raise ValueError("determinant_ratios_ must hold a number from 1 to 1000 for each band.")
+        return replace(mixture, family=replace(mixture.family, determinant_ratios=tuple(ratios)))
+
+    def _store_spreads(self, mixture: Mixture) -> None:
+        super()._store_spreads(mixture)
+        self.determinant_ratios_ = np.resize(
+            mixture.family.determinant_ratios, self.sigmas_.shape[1:]
+        )

@@ -113,6 +113,9 @@ class Family(ABC):
     @abstractmethod
     def _roots(self, rng: np.random.Generator, n: int, spread: float) -> np.ndarray: ...
 
+    def _band_roots(self, rng: np.random.Generator, n: int, spreads: np.ndarray) -> np.ndarray:
+        return np.stack([self._roots(rng, n, float(spread)) for spread in spreads], axis=1)
+
     def fit_spreads(self, mean_divergences: np.ndarray) -> np.ndarray:
         """Return the most likely spreads. They are finite even for identical samples."""
         return self._solve_spreads(np.maximum(mean_divergences, self.least_divergence))
@@ -121,10 +124,14 @@ class Family(ABC):
         self, rng: np.random.Generator, n: int, centre: np.ndarray, spreads: np.ndarray
     ) -> np.ndarray:
         """Draw n samples (n, F, m, m) about one centre (F, m, m)."""
-        roots = np.stack([self._roots(rng, n, float(spread)) for spread in spreads], axis=1)
         with np.errstate(all="ignore"):
-            draws = from_factors(centre @ roots)
+            draws = from_factors(centre @ self._band_roots(rng, n, spreads))
         return check_draws(draws)
+
+
+def log_determinants(factors: np.ndarray) -> np.ndarray:
+    """Return the log-determinants (n, F) of the matrices that have these triangular factors."""
+    return np.log(diagonals(factors)) @ np.full(factors.shape[-1], 2.0)
 
 
 def check_draw_count(n: int, sample_size: int) -> None:
@@ -145,14 +152,36 @@ def check_draws(draws: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class GaussianFamily(Family):
-    """The Riemannian Gaussian: the divergence is the squared distance, and the spread σ."""
+    """The Riemannian Gaussian: the divergence is the squared distance, and the spread σ.
+
+    The manifold is the product of the log-determinant's line and the matrices of determinant 1. So
+    the law stays exact if that line has its own σ: `determinant_ratios` times the rest's, by band.
+    """
+
+    determinant_ratios: tuple[float, ...] = (1.0,)
 
     @property
     def least_divergence(self) -> float:
         return self.p * 1e-12
 
     def divergences(self, batch: Batch, centres: np.ndarray) -> np.ndarray:
-        return self.metric.all_squares(batch.factors, centres)
+        return self.metric.all_squares(self._evened(batch.factors), self._evened(centres))
+
+    def _evened(self, factors: np.ndarray) -> np.ndarray:
+        """Scale factors (n, F, m, m) so that their log-determinants are divided by the ratios."""
+        if set(self.determinant_ratios) == {1}:
+            return factors
+        gains = (1 / np.array(self.determinant_ratios) - 1) / (2 * self.m)
+        return factors * np.exp(gains * log_determinants(factors))[..., None, None]
+
+    def _band_roots(self, rng: np.random.Generator, n: int, spreads: np.ndarray) -> np.ndarray:
+        roots = super()._band_roots(rng, n, spreads)
+        gains = (np.array(self.determinant_ratios) - 1) / self.m
+        return (
+            roots * np.exp(gains * np.linalg.slogdet(roots)[1])[..., None, None]
+            if gains.any()
+            else roots
+        )
 
     def fit_centre(self, samples: Samples, weights: np.ndarray, n_jobs: int | None) -> np.ndarray:
         found = self.metric.centroids(samples, Partition.whole(weights), n_jobs=n_jobs)
@@ -195,7 +224,7 @@ class GaussianFamily(Family):
         return 0.5 / np.square(spreads)
 
     def log_normalizers(self, spreads: np.ndarray) -> np.ndarray:
-        return log_zeta(spreads, self.m, self.hermitian)
+        return log_zeta(spreads, self.m, self.hermitian) + np.log(self.determinant_ratios)
 
     def _roots(self, rng: np.random.Generator, n: int, spread: float) -> np.ndarray:
         # Draws have condition numbers near exp(βσ²(m - 1)); at m = 1, exp(σ) is what overflows.
@@ -230,9 +259,6 @@ class WishartFamily(Family):
         def by_band(matrices: np.ndarray) -> np.ndarray:
             flat = np.ascontiguousarray(matrices, centres.dtype).reshape(*matrices.shape[:2], -1)
             return flat.view(float).swapaxes(0, 1)
-
-        def log_determinants(factors: np.ndarray) -> np.ndarray:
-            return np.log(diagonals(factors)) @ np.full(self.m, 2.0)
 
         inverses = np.linalg.inv(centres)
         traces = by_band(adjoint(inverses) @ inverses) @ by_band(batch.matrices).swapaxes(1, 2)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -50,6 +50,11 @@ class Density(ABC):
     @abstractmethod
     def can_join(self, other: Self) -> bool:
         """Tell whether the other mixture differs in its `component_fields` alone."""
+
+    def select(self, components: np.ndarray) -> Self:
+        """Keep these components, with the weights that they have."""
+        fields = {name: getattr(self, name)[components] for name in self.component_fields}
+        return replace(self, **fields)  # type: ignore[type-var]
 
     @abstractmethod
     def log_joint(self, batch: Batch) -> np.ndarray:

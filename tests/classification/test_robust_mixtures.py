@@ -89,3 +89,30 @@ def test_groups_keep_a_persons_samples_from_vouching_for_each_other(rng, model):
     grouped = clone(model).fit(X, person % 2, groups=person).predict_proba(new).max(axis=1).mean()
     leaky = clone(model).fit(X, person % 2).predict_proba(new).max(axis=1).mean()
     assert grouped < min(0.72, leaky - 0.05)
+
+
+def test_a_varying_gain_gets_its_own_sigma_in_a_true_density(rng, hermitian):
+    def sample(y):
+        X = RiemannianGaussian(
+            np.tile(np.eye(2, dtype=complex if hermitian else float), (6, 1, 1)), 0.15
+        ).rvs(len(y), rng)
+        X[y == 1, :, 0] *= 1.12
+        X[y == 1, :, :, 0] *= 1.12
+        return X * np.exp(0.6 * rng.normal(size=(len(y), 1, 1, 1)))
+
+    y = np.arange(600) % 2
+    X, new = sample(y), sample(y)
+    model = rs.MixtureClassifier(rs.RiemannianGaussianMixture(random_state=0))
+    plain = clone(model).set_params(widen_determinant=False).fit(X, y)
+    assert model.fit(X, y).score(new, y) > plain.score(new, y) + 0.03
+
+    # The mean of q / p over draws from p is 1 only if both are normalised, and p draws its own law.
+    wide, narrow = model.mixtures_[0], rs.RiemannianGaussianMixture().fit(X[:9, :1])
+    wide.means_, wide.sigmas_ = wide.means_[:, :1], wide.sigmas_[:, :1]
+    wide.determinant_ratios_ = wide.determinant_ratios_[:1]
+    narrow.means_, narrow.sigmas_ = wide.means_, wide.sigmas_
+    draws = wide.sample(20_000)[0]
+    assert wide.determinant_ratios_ > 1.5
+    assert np.exp(narrow.score_samples(draws) - wide.score_samples(draws)).mean() == pytest.approx(
+        1, abs=0.02
+    )
