@@ -75,15 +75,15 @@ def typical_power(images: Images) -> float:
 
 
 def batches(images: Images) -> list[list[int]]:
-    """Group the images' indices into batches of one shape and bounded size."""
+    """Group the images' indices into batches of one shape, one dtype and bounded size."""
     if isinstance(images, np.ndarray):
-        by_shape = {images.shape[1:]: list(range(len(images)))}
+        by_kind = {(images.shape[1:], images.dtype): list(range(len(images)))}
     else:
-        by_shape = defaultdict(list)
+        by_kind = defaultdict(list)
         for i, image in enumerate(images):
-            by_shape[image.shape].append(i)
+            by_kind[image.shape, image.dtype].append(i)
     found = []
-    for rows in by_shape.values():
+    for rows in by_kind.values():
         length = min(max(_PIXELS_PER_BATCH // images[rows[0]].size, 1), _IMAGES_PER_BATCH)
         found += [rows[start : start + length] for start in range(0, len(rows), length)]
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,13 @@ class Plane:
     taps: Filter | None = None
     transposed: bool = False
     channel: int = 0
+
+    @cached_property
+    def gain(self) -> float:
+        """How much the filters on the way here enlarge a constant, or else white noise."""
+        weights = self.taps.weights[0] if self.taps else np.ones(1)
+        own = max(abs(weights.sum()), np.linalg.norm(weights))
+        return own * max((plane.gain for plane in self.inputs), default=1.0)
 
 
 #: A real plane alone, or a real and an imaginary one.

@@ -14,7 +14,7 @@ from .._kernels.filtering import engine, operations
 from .._kernels.filtering.operations import DTYPES, N_NEIGHBOR_SLOTS, Operation
 from .passes import Candidate, plan_pass
 from .planes import Plane
-from .workspace import Workspace, pitch_for
+from .workspace import Workspace
 
 #: By a signal's number of parts, which of `NEIGHBOR_GRAMS`' slots holds each product; -1 is none.
 _NEIGHBOR_OFFSETS = {
@@ -41,18 +41,23 @@ class Program:
 
     The windows of a list lie in planes of one width. Only the planes that are needed are made,
     each just before its first use, and in memory that finished planes gave back. The planes in
-    `kept` outlive the run.
+    `kept` outlive the run. Planes are computed in the given `precision`.
 
     Of complex windows a + ib and c + id, only ac + bd and bc - ad are promised: one term may hold
     the whole sum, and the other zero.
     """
 
-    def __init__(self, grams: Sequence[Sequence[Window]], kept: Sequence[Plane] = ()) -> None:
-        self._workspace = Workspace()
+    def __init__(
+        self,
+        grams: Sequence[Sequence[Window]],
+        kept: Sequence[Plane] = (),
+        precision: type = np.float64,
+    ) -> None:
+        self._workspace = Workspace(precision)
         self._operations: list[Operation] = []
         self._sources: list[np.ndarray] = []
         self._weights: list[np.ndarray] = []
-        self._n_sources = self._n_weights = 0
+        self._n_sources = self._n_weights = self._n_rows = 0
         self._n_slots = 1  # The first stays zero.
         self._uses: dict[Plane, int] = defaultdict(int)
         # By their inputs, the filtered planes that are still to be made.
@@ -67,7 +72,7 @@ class Program:
         self._tables = (
             np.array(self._operations, np.intp),
             np.concatenate(self._sources),
-            np.concatenate(self._weights),
+            np.concatenate(self._weights, dtype=precision),
         )
         del self._sources, self._weights  # Programs are cached, and these are large.
 
@@ -95,7 +100,7 @@ class Program:
         weights: ArrayLike = (),
     ) -> None:
         sources, weights = np.asarray(sources, np.intp), np.asarray(weights)
-        operands = (sources.shape[-1], self._n_sources, self._n_weights)
+        operands = (sources.shape[-1], self._n_sources, self._n_weights, self._n_rows)
         self._operations.append(Operation(kind, *extent, pitch, *operands, *results))
         self._sources.append(sources.ravel())
         self._weights.append(weights.ravel())
@@ -111,7 +116,8 @@ class Program:
             else:
                 sources = [plane.channel] if plane.kind == operations.READ else origins
                 target = self._workspace.place(plane)
-                self._emit(plane.kind, plane.shape, pitch_for(plane.shape[1]), sources, [target])
+                pitch = self._workspace.pitch(plane.shape[1])
+                self._emit(plane.kind, plane.shape, pitch, sources, [target])
                 self._release(plane.inputs)
         return self._workspace.addresses[plane]
 
@@ -124,9 +130,11 @@ class Program:
         for k, made in enumerate(plan.planes):
             candidates.pop(made, None)
             targets[k] = self._workspace.place(made)
-        results = targets + [pitch_for(n_rows) * made.transposed for made in plan.planes[:2]]
+        pitch, transposed_pitch = map(self._workspace.pitch, (width, n_rows))
+        results = targets + [transposed_pitch * made.transposed for made in plan.planes[:2]]
         sources, weights = addresses[plan.rows], plan.weights.transpose(1, 2, 0)
-        self._emit(plan.kind, (n_rows, width), pitch_for(width), sources, results, weights)
+        self._emit(plan.kind, (n_rows, width), pitch, sources, results, weights)
+        self._n_rows += n_rows * (plan.kind != operations.QUADS)
         self._release(plane.inputs * len(plan.planes))
 
     def _add_grams(self, grams: Sequence[Sequence[Window]]) -> list[np.ndarray]:
@@ -143,7 +151,7 @@ class Program:
 
     def _add_gram(self, windows: Sequence[Window]) -> np.ndarray:
         (width,) = {window.plane.shape[1] for window in windows}
-        pitch = pitch_for(width)
+        pitch = self._workspace.pitch(width)
         starts = [self._make(w.plane) + w.corner[0] * pitch + w.corner[1] for w in windows]
         if parts := _paired_with_neighbors(windows):
             if parts not in self._neighbor_slots:  # One operation serves both directions.
@@ -169,14 +177,14 @@ class Program:
     def run(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the products (n, entries) of images (n, h, w, channels), and the workspace."""
         work, products = self._workspace.allocate(), np.zeros((len(images), self._n_slots))
-        number = DTYPES.index(images.dtype) if images.dtype in DTYPES else DTYPES.index(float)
+        number = DTYPES.index(images.dtype if images.dtype in DTYPES else work.dtype)
         pixels = np.ascontiguousarray(images, DTYPES[number]).reshape(len(images), -1)
         engine.run(pixels.view(np.uint8), images.shape[-1], number, *self._tables, work, products)
         return products, work
 
     def values(self, work: np.ndarray, parts: Sequence[Window]) -> np.ndarray:
         """Copy a real window, or a real and an imaginary one, of kept planes after a run."""
-        values = np.stack([self._view(work, window) for window in parts], axis=-1)
+        values = np.stack([self._view(work, window) for window in parts], axis=-1, dtype=float)
         return values.view(complex if parts[1:] else float)[..., 0]
 
     def _view(self, work: np.ndarray, window: Window) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +20,26 @@ from .._linalg.matrices import diagonals, raise_scaled_spectrum
 _FLAT = 1e-10
 #: The smallest eigenvalue left at unit diagonal; grey stored as RGB has exact zeros.
 _SMALLEST_EIGENVALUE = 1e-6
+#: The Riemannian distance by which single precision may move a matrix.
+_TOLERANCE = 1e-4
+#: In roundings, what filters and sums lose on periodic images, whose errors add up. On photographs
+#: they lose under a tenth of that.
+_FILTERING_ERROR, _SUMMING_ERROR = 3, 12
 
 
 class TooSmallError(ValueError):
     """The images have too few pixels for these settings."""
+
+
+class _Plan(NamedTuple):
+    """A program, and where its products hold the channels' mean squares and the Gram matrices.
+
+    Those of complex features a + ib are (aa + i ba) + conj(bb + i ab), and `grams` has both terms.
+    """
+
+    program: Program
+    powers: np.ndarray
+    grams: np.ndarray
 
 
 class Extractor:
@@ -55,15 +72,33 @@ class Extractor:
         moments = [[Window(plane, plane.shape)] for (plane,) in channels]
         if settings.normalize:
             moments.append(_with_ones([Window(luminance(channels)[0], (height, width))]))
+        self._moments, self._grams, self._kept = moments, [], []
         if settings.estimator == "scm":
-            grams = [
-                _with_ones(windows) if description.with_means else windows for windows in grams
-            ]
-            self._program = Program(moments + grams)
-            self._entries = np.array(self._program.entries[len(moments) :])
+            self._grams = [_with_ones(each) if description.with_means else each for each in grams]
         else:
-            self._program = Program(moments, [w.plane for windows in grams for w in windows])
-        self._power_entries = np.ravel(self._program.entries[:n_channels])
+            self._kept = [window.plane for windows in grams for window in windows]
+        self._n_channels = n_channels
+        self._gains = np.array([max(windows[0].plane.gain, 1) for windows in grams])
+        # Larger matrices are often too ill-conditioned for single precision, and roots magnify its
+        # errors near zero. Subbands of small images leave its wider vectors half empty.
+        is_plain = settings.estimator == "scm" and not settings.normalize
+        self._suits_single = is_plain and m == 2 and min(height, width) > 32
+
+    @functools.cached_property
+    def _double(self) -> _Plan:
+        return self._plan(np.float64)
+
+    @functools.cached_property
+    def _single(self) -> _Plan:
+        return self._plan(np.float32)
+
+    def _plan(self, precision: type) -> _Plan:
+        program = Program(self._moments + self._grams, self._kept, precision)
+        entries = np.array(program.entries[len(self._moments) :])
+        if self.dtype is complex and self._grams:
+            (aa, ab), (ba, bb) = ([entries[..., i::2, j::2] for j in (0, 1)] for i in (0, 1))
+            entries = np.array([np.stack([aa, ba], axis=-1), np.stack([bb, ab], axis=-1)])
+        return _Plan(program, np.ravel(program.entries[: self._n_channels]), entries)
 
     def __call__(self, images: np.ndarray, black_power: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the matrices (n, F, m, m) and the images' mean squares (n,).
@@ -71,44 +106,65 @@ class Extractor:
         Both are NaN for an image that is not finite. A black image has no scale of its own, and
         takes its floors from `black_power`.
         """
+        if not (self._suits_single and np.can_cast(images.dtype, np.float32)):
+            return self._in_double(images, black_power)
+        products = self._single.program.run(images)[0]
+        matrices = self._sample_moments(self._single, products)[1]
+        powers = products[:, self._single.powers].mean(axis=1)
+        # Any matrix that would need a floor is among these.
+        is_unsure = ~(self._rounding_errors(matrices, powers) < _TOLERANCE).all(axis=1)
+        if is_unsure.any():
+            matrices[is_unsure], powers[is_unsure] = self._in_double(images[is_unsure], black_power)
+        return matrices, powers
+
+    def _rounding_errors(self, matrices: np.ndarray, powers: np.ndarray) -> np.ndarray:
+        """Estimate from above how far (n, F) single precision has moved 2 by 2 matrices.
+
+        Filters err in proportion to the pixels, and sums in proportion to the variances. Both
+        count against the smallest eigenvalue, which is at least the determinant over the trace.
+        """
+        single = np.finfo(np.float32)
+        first, link, last = matrices[..., 0, 0].real, matrices[..., 0, 1], matrices[..., 1, 1].real
+        traces = first + last + single.smallest_normal
+        smallest = (first * last - link.real**2 - link.imag**2) / traces
+        filtering = _FILTERING_ERROR * self._gains * np.sqrt(powers[:, None] / smallest)
+        return single.epsneg * (filtering + _SUMMING_ERROR * traces / smallest)
+
+    def _in_double(self, images: np.ndarray, black_power: float) -> tuple[np.ndarray, np.ndarray]:
         if self._settings.estimator == "scm":
-            products = self._program.run(images)[0]
-            means, covariances = self._sample_moments(products)
+            products = self._double.program.run(images)[0]
+            means, covariances = self._sample_moments(self._double, products)
         else:
             results = [self._robust_moments(image) for image in images]
             products, means, covariances = (np.array(part) for part in zip(*results, strict=True))
-        own_powers = products[:, self._power_entries].mean(axis=1)
+        own_powers = products[:, self._double.powers].mean(axis=1)
         powers = np.where(own_powers == 0, black_power, own_powers)
         degrees = np.array([feature.degree for feature in self._features])
         variances = diagonals(covariances)
         floors = (_FLAT * powers[:, None, None]) ** degrees
         variances[...] = np.maximum(variances * (1 + self._description.ridge), floors)
         if self._settings.normalize:
-            (square, mean), _ = products[:, self._program.entries[images.shape[-1]]].transpose(
-                1, 2, 0
-            )
+            (square, mean), _ = products[
+                :, self._double.program.entries[images.shape[-1]]
+            ].transpose(1, 2, 0)
             gains = np.maximum(square - mean**2, _FLAT * powers)[:, None, None] ** (-degrees / 2)
             means, covariances = means * gains, covariances * (gains[..., None] * gains[:, :, None])
         return _definite(self._with_means(means, covariances)), own_powers
 
-    def _sample_moments(self, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _sample_moments(self, plan: _Plan, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.dtype is complex:
-            (aa, ab), (ba, bb) = (
-                [products.take(self._entries[..., i::2, j::2], axis=1) for j in (0, 1)]
-                for i in (0, 1)
-            )
-            grams = np.empty(aa.shape, complex)
-            grams.real, grams.imag = aa + bb, ba - ab
+            grams, rest = (products.take(e, axis=1).view(complex)[..., 0] for e in plan.grams)
+            grams += np.conjugate(rest, out=rest)
         else:
-            grams = products.take(self._entries, axis=1)
+            grams = products.take(plan.grams, axis=1)
         if self._description.with_means:
             means = grams[..., :-1, -1]
             return means, grams[..., :-1, :-1] - means[..., None] * means[..., None, :]
         return np.zeros(grams.shape[:-1]), grams
 
     def _robust_moments(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        (products,), work = self._program.run(image[None])
-        floor = _FLAT * products[self._power_entries].mean()
+        (products,), work = self._double.program.run(image[None])
+        floor = _FLAT * products[self._double.powers].mean()
 
         matrices = list(self._description.matrices.values())
         means = np.zeros((len(matrices), len(self._features)))
@@ -119,7 +175,9 @@ class Extractor:
         sizes = np.array([np.prod(features[0].windows[0].shape) for features in matrices])
         for size in np.unique(sizes):
             bands = np.flatnonzero(sizes == size)
-            values = [self._program.values(work, f.windows) for b in bands for f in matrices[b]]
+            values = [
+                self._double.program.values(work, f.windows) for b in bands for f in matrices[b]
+            ]
             signals = np.array([each.ravel() for each in values]).reshape(len(bands), -1, size)
             if self._description.with_means:
                 means[bands] = np.median(signals, axis=-1)

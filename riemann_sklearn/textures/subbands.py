@@ -30,6 +30,10 @@ class SubbandCovariances(MatrixOutputMixin, StackEstimator, auto_wrap_output_key
     training ones are refused unless `normalize` is set. The result, (n, F, m, m), is always
     positive definite: flat images and grey stored as RGB get a floor that scales with the image.
 
+    Grey images of 8 or 16 bits or in single precision are filtered in single precision for
+    "neighbors", where that keeps each matrix within a Riemannian distance of 1e-4. Images that
+    are too smooth for that, small ones, and all in double precision are filtered in double.
+
     Parameters
     ----------
     wavelet : str or pywt.Wavelet, default="dtcwt"

@@ -38,13 +38,22 @@ def _poisoned_memory():
         yield
 
 
+@pytest.fixture(params=[np.float64, np.float32])
+def precision(request):
+    return request.param
+
+
+def assert_rounded(result, expected, precision):
+    assert_allclose(result, expected, 0, 400 * np.finfo(precision).eps)
+
+
 def channels_of(image):
     return [planes.read(*image.shape[:2], channel) for channel in range(image.shape[2])]
 
 
-def evaluate(signals, image):
+def evaluate(signals, image, precision=np.float64):
     """Return the signals' values, and the kinds of operation that made them."""
-    program = Program([], [plane for signal in signals for plane in signal])
+    program = Program([], [plane for signal in signals for plane in signal], precision)
     work = program.run(image[None])[1]
     values = [program.values(work, [Window(p, p.shape) for p in signal]) for signal in signals]
     return values, {operation.kind for operation in program._operations}
@@ -61,10 +70,10 @@ def gram(arrays):
 
 @pytest.mark.parametrize("dtype", [*operations.DTYPES, ">f4", np.int16, np.float16, bool], ids=str)
 @pytest.mark.parametrize("n_channels", [1, 2, 3, 4])
-def test_every_dtype_is_read_exactly(rng, dtype, n_channels):
+def test_every_dtype_is_read_exactly(rng, dtype, n_channels, precision):
     for width in (1, 8, 21):
         image = rng.uniform(0, 2**16 - 99, (3, width, n_channels)).astype(int).astype(dtype)
-        assert_array_equal(np.dstack(evaluate(channels_of(image), image)[0]), image)
+        assert_array_equal(np.dstack(evaluate(channels_of(image), image, precision)[0]), image)
 
 
 def weights_for(kind, rng, n_rows):
@@ -82,16 +91,18 @@ def weights_for(kind, rng, n_rows):
     "kind",
     [operations.ONE_FILTER, operations.TWO_FILTERS, operations.BUTTERFLY, operations.SYMMETRIC],
 )
-def test_every_kind_of_pass_at_every_width(rng, kind, transposed):
+def test_every_kind_of_pass_at_every_width(rng, kind, transposed, precision):
     for width in WIDTHS:
         image, rows = rng.normal(size=(12, width, 1)), rng.integers(12, size=(19, 7))
         filters = [Filter(rows, weights) for weights in weights_for(kind, rng, len(rows))]
         cases, (channel,) = list(zip(filters, transposed, strict=False)), channels_of(image)
-        results, kinds = evaluate([combine((f, channel), transpose=t) for f, t in cases], image)
+        results, kinds = evaluate(
+            [combine((f, channel), transpose=t) for f, t in cases], image, precision
+        )
         assert kinds == {operations.READ, kind}
         for result, (taps, transpose) in zip(results, cases, strict=True):
-            assert_allclose(
-                result.T if transpose else result, filtered(taps, image[..., 0]), 0, 1e-13
+            assert_rounded(
+                result.T if transpose else result, filtered(taps, image[..., 0]), precision
             )
 
 
@@ -113,7 +124,7 @@ def test_the_wavelets_take_their_shortcuts(rng, wavelet, shortcuts):
 
 @pytest.mark.parametrize("n_taps", [3, 5, 7])
 @pytest.mark.parametrize("flaw", [None, "skewed", "scattered", "uneven", "transposed", "alone"])
-def test_quads_at_every_width_and_only_where_they_fit(rng, n_taps, flaw):
+def test_quads_at_every_width_and_only_where_they_fit(rng, n_taps, flaw, precision):
     for width in WIDTHS:
         image, rows = rng.normal(size=(12, width, 2)), rng.integers(12, size=(9, n_taps + 1))
         taps = rng.normal(size=n_taps)
@@ -125,11 +136,11 @@ def test_quads_at_every_width_and_only_where_they_fit(rng, n_taps, flaw):
         (real, imaginary), transpose = channels_of(image), flaw == "transposed"
         units = [1j] if flaw == "alone" else [1j, -1j]
         bands = [combine((trees, real), (trees * u, imaginary), transpose=transpose) for u in units]
-        results, kinds = evaluate(bands, image)
+        results, kinds = evaluate(bands, image, precision)
         assert (operations.QUADS in kinds) == (flaw is None and n_taps > 3)
         for result, unit in zip(results, units, strict=True):
             expected = filtered(trees, image @ [1, unit])
-            assert_allclose(result.T if transpose else result, expected, 0, 1e-13)
+            assert_rounded(result.T if transpose else result, expected, precision)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 20), st.sampled_from(WIDTHS))
@@ -188,8 +199,10 @@ def test_grams_of_any_windows(rng, n_windows):
 
 @pytest.mark.parametrize("n_parts", [1, 2])
 @pytest.mark.parametrize("steps", [[(0, 1), (1, 0)], [(1, 0)], [(0, 1)]], ids=str)
-def test_grams_of_neighbors(rng, n_parts, steps):
-    shapes = [(height, width) for height in (1, 2, 9) for width in (1, 2, 4, 5, 8, 9, 16, 17, 70)]
+def test_grams_of_neighbors(rng, n_parts, steps, precision):
+    shapes = [
+        (height, width) for height in (1, 2, 9, 70) for width in (1, 2, 4, 5, 8, 9, 16, 17, 70)
+    ]
     for height, width in shapes:
         if any(y == height or x == width for y, x in steps):
             continue
@@ -203,13 +216,13 @@ def test_grams_of_neighbors(rng, n_parts, steps):
             ]
             for y, x in steps
         ]
-        program = Program(grams)
+        program = Program(grams, precision=precision)
         assert [op.kind for op in program._operations[n_parts:]] == [operations.NEIGHBOR_GRAMS]
         (products,), units = program.run(image[None])[0], np.array([1, 1j][:n_parts])
         signal, mixing = image @ units, np.kron(np.eye(2), units)
         for (y, x), entries in zip(steps, program.entries, strict=True):
             expected = gram([signal[: height - y, : width - x], signal[y:, x:]])
-            assert_allclose(mixing @ products[entries] @ mixing.conj().T, expected, atol=1e-13)
+            assert_rounded(mixing @ products[entries] @ mixing.conj().T, expected, precision)
 
 
 def test_neighbors_of_two_real_planes_keep_all_their_products(rng):
@@ -252,7 +265,7 @@ def test_narrower_registers(tmp_path, cpu, features):
         "NUMBA_CACHE_DIR": str(tmp_path),
     }
     subprocess.run([*command, "-p", "no:cacheprovider"], env=os.environ | target, check=True)
-    assert len(list(tmp_path.rglob("*.nbc"))) == 1  # One compilation serves every dtype.
+    assert len(list(tmp_path.rglob("*.nbc"))) == 2  # One for each precision, whatever the dtype.
 
 
 def test_two_complex_signals_have_no_modulus():

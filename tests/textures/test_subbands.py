@@ -1,16 +1,53 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter
 
 from riemann_sklearn import SubbandCovariances
+from riemann_sklearn.geometry import distance
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, ">u2", np.int64, np.float32, bool])
 def test_any_dtype_and_layout(rng, dtype):
     images = rng.integers(0, 2 if dtype is bool else 256, (3, 33, 40)).astype(dtype)[:, ::-1]
     transformer = SubbandCovariances()
+    X, exact = transformer.fit_transform(images), transformer.transform(images.astype(float))
+    assert distance(X, exact).max() < 1e-4
+    assert np.array_equal(X, exact) == (dtype is np.int64)
+
+
+def hard_images(rng, size=64):
+    """Yield images on both sides of what single precision can resolve."""
+    y, x = np.mgrid[:size, :size] / size
+    for level in np.logspace(-7, 0, 15):
+        noise = rng.normal(size=(size, size))
+        yield 1 + level * noise
+        yield x + 0.3 * y + level * noise
+        yield np.sin(90 * x + 40 * y) + level * noise
+        yield gaussian_filter(noise, 3) + level * noise
+        yield 1 + level * np.tile(noise[:16, :16], (size // 16, size // 16))
+        yield (x == x.max()) + level * noise
+        yield level**4 * noise
+        yield noise / level**4
+    yield from [x, 0 * x, 1 + 0 * x, (x + y) * size % 2]
+
+
+@pytest.mark.parametrize("modulus", [False, True])
+@pytest.mark.parametrize("wavelet", ["db4", "haar", "cwt", "dtcwt", "gabor"])
+def test_single_precision_stays_near_double(rng, wavelet, modulus):
+    images = np.array(list(hard_images(rng)), np.float32)
+    transformer = SubbandCovariances(wavelet, n_scales=3, modulus=modulus)
+    X, exact = transformer.fit_transform(images), transformer.fit_transform(images.astype(float))
+    assert distance(X, exact).max() < 1e-4
+    assert 10 < (exact != X).any(axis=(1, 2, 3)).sum() < len(images) - 10
+
+
+def test_precision_does_not_depend_on_the_batch(rng):
+    rough = rng.integers(0, 256, (2, 40, 40), np.uint8)
+    images = [rough[0], rough[1] / 1, np.full((40, 40), 200, np.uint8)]
+    transformer = SubbandCovariances().fit(images)
     assert_array_equal(
-        transformer.fit_transform(images), transformer.transform(images.astype(float))
+        transformer.transform(images), [transformer.transform([image])[0] for image in images]
     )
 
 

@@ -33,8 +33,9 @@ def _has_avx512() -> bool:
     return "+avx512f" in (codegen.get_host_cpu_features() if chosen is None else chosen)
 
 
+REGISTER_BYTES = 64 if _has_avx512() else 32
 #: Two registers. One would wait on its own results, and more would spill and fill the cache.
-WIDTH = 16 if _has_avx512() else 8
+WIDTH = 2 * REGISTER_BYTES // 8
 
 #: Lanes, or an array of them, in annotations. Neither exists outside compiled code.
 Lanes: TypeAlias = Any

@@ -19,8 +19,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .lanes import REGISTER_BYTES
+
 _BUILDER: ContextVar[ir.IRBuilder] = ContextVar("builder")
-_REGISTER_WIDTH: ContextVar[int] = ContextVar("register_width")
+_FLOAT: ContextVar[ir.Type] = ContextVar("float")
 _DOUBLE, _LANE = ir.DoubleType(), ir.IntType(32)
 
 
@@ -31,7 +33,6 @@ def traced(function: Callable[..., None]) -> Any:
     def call(typing_context: Any, *arguments: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
             _BUILDER.set(builder)
-            _REGISTER_WIDTH.set(8 if "+avx512f" in context.codegen().magic_tuple()[2] else 4)
             stand_ins = [
                 Pointer(context.make_array(kind)(context, builder, arg).data)
                 if isinstance(kind, types.Array)
@@ -45,19 +46,29 @@ def traced(function: Callable[..., None]) -> Any:
     return call
 
 
+def set_precision(like: Pointer) -> None:
+    """Let all vectors from here on hold floats of this array's precision."""
+    _FLOAT.set(like.code.type.pointee)
+
+
+def width_of(n_bytes: int) -> int:
+    """Return how many numbers of the present precision fill this many bytes."""
+    return n_bytes // (8 if _FLOAT.get() == _DOUBLE else 4)
+
+
 def register_width() -> int:
-    """Return how many doubles fill a register: 8 with AVX-512, and otherwise 4, as with AVX2."""
-    return _REGISTER_WIDTH.get()
+    """Return how many numbers of the present precision fill a register."""
+    return width_of(REGISTER_BYTES)
 
 
-def _arithmetic(on_integers: str, on_doubles: str = "") -> Callable[[Value, Any], Value]:
+def _arithmetic(on_integers: str, on_floats: str = "") -> Callable[[Value, Any], Value]:
     def method(self: Value, other: Any) -> Value:
         builder = _BUILDER.get()
         if isinstance(self.code.type, ir.IntType):
             return Value(getattr(builder, on_integers)(self.code, _code(other)))
         operands = self.code, _spread(_code(other), self.code.type)
         # Fused multiply-add is the only liberty taken with IEEE arithmetic.
-        return Value(getattr(builder, on_doubles)(*operands, flags=["contract"]))
+        return Value(getattr(builder, on_floats)(*operands, flags=["contract"]))
 
     return method
 
@@ -67,7 +78,7 @@ def _comparison(symbol: str) -> Callable[[Value, Any], Any]:
 
 
 class Value:
-    """An integer, a double or a vector of doubles. A right operand takes the left one's type."""
+    """An integer, a float or a vector of floats. A right operand takes the left one's type."""
 
     def __init__(self, code: Any) -> None:
         self.code = code
@@ -126,13 +137,14 @@ class Pointer:
         return Pointer(_BUILDER.get().bitcast(self.code, kind.as_pointer()))
 
     def load(self, width: int, step: int = 1) -> Value:
-        """Return `width` entries that lie `step` apart, as a vector of doubles."""
+        """Return `width` entries that lie `step` apart, as a vector of the present precision."""
         builder, entry = _BUILDER.get(), self.code.type.pointee
         span = ir.VectorType(entry, (width - 1) * step + 1)
         entries = Value(builder.load(builder.bitcast(self.code, span.as_pointer()), align=1))
         vector = shuffle(entries, entries, range(0, span.count, step)).code
-        convert = builder.uitofp if isinstance(entry, ir.IntType) else builder.fpext
-        return Value(convert(vector, ir.VectorType(_DOUBLE, width)))
+        resize = builder.fptrunc if entry == _DOUBLE else builder.fpext
+        convert = builder.uitofp if isinstance(entry, ir.IntType) else resize
+        return Value(convert(vector, ir.VectorType(_FLOAT.get(), width)))
 
     def prefetch(self) -> None:
         """Start to fetch this cache line, without waiting for it. The address need not be valid."""
@@ -144,9 +156,9 @@ class Pointer:
         builder.call(function, [address, for_reading, into_every_cache, as_data])
 
     def store(self, value: Value) -> None:
-        """Write a double or a vector."""
+        """Write a float or a vector."""
         builder, code = _BUILDER.get(), value.code
-        builder.store(code, builder.bitcast(self.code, code.type.as_pointer()), align=8)
+        builder.store(code, builder.bitcast(self.code, code.type.as_pointer()), align=4)
 
 
 def _code(value: Any) -> Any:
@@ -156,10 +168,12 @@ def _code(value: Any) -> Any:
 
 
 def _spread(code: Any, kind: Any) -> Any:
-    """Convert a number to a double, or to a vector with it in every lane."""
-    builder = _BUILDER.get()
+    """Convert a number to a float of this type, or to a vector with it in every lane."""
+    builder, entry = _BUILDER.get(), getattr(kind, "element", kind)
     if isinstance(code.type, ir.IntType):
-        code = builder.sitofp(code, _DOUBLE)
+        code = builder.sitofp(code, entry)
+    elif code.type == _DOUBLE:
+        code = builder.fptrunc(code, entry)
     if code.type == kind:
         return code
     seed = Value(builder.insert_element(kind(None), code, _LANE(0)))
@@ -168,7 +182,8 @@ def _spread(code: Any, kind: Any) -> Any:
 
 def _llvm(name: str, x: Value) -> Value:
     builder, code = _BUILDER.get(), x.code
-    signature, name = ir.FunctionType(code.type, [code.type]), f"llvm.{name}.v{code.type.count}f64"
+    signature = ir.FunctionType(code.type, [code.type])
+    name = f"llvm.{name}.v{code.type.count}{code.type.element.intrinsic_name}"
     function = cgutils.get_or_insert_function(builder.module, signature, name)
     return Value(builder.call(function, [code]))
 
@@ -205,7 +220,7 @@ def minimum(x: Value, y: Value | int) -> Value:
 
 def full(width: int, value: Value | float) -> Value:
     """Return a vector with this number in every lane."""
-    return Value(_spread(_code(value), ir.VectorType(_DOUBLE, width)))
+    return Value(_spread(_code(value), ir.VectorType(_FLOAT.get(), width)))
 
 
 def reciprocal(count: Value) -> Value:
@@ -233,7 +248,8 @@ def keep_first(x: Value, count: Value | int) -> Value:
 
 
 def total(x: Value) -> Value:
-    """Add up the lanes, of which there are a power of two."""
+    """Add up the lanes, of which there are a power of two, and return a double."""
     while half := x.code.type.count // 2:
         x = shuffle(x, x, range(half)) + shuffle(x, x, range(half, 2 * half))
-    return Value(_BUILDER.get().extract_element(x.code, _LANE(0)))
+    builder = _BUILDER.get()
+    return Value(builder.fpext(builder.extract_element(x.code, _LANE(0)), _DOUBLE))

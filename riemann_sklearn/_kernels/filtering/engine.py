@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 from ..compiler.jit import Dense, DenseOut, kernel
-from ..compiler.tracing import Pointer, Value, loop, minimum, traced, when
+from ..compiler.tracing import Pointer, Value, loop, set_precision, traced, when
 from . import filters, operations, pixels, products
 from .operations import DTYPES, Operation
-
-_CACHE_LINE = 64
-#: A large image would leave the cache again before its turn, so only its start is fetched early.
-_MOST_BYTES_AHEAD = 8192
 
 
 @traced
@@ -27,14 +23,11 @@ def _run(
     all_slots: Pointer,
     n_slots: Value,
 ) -> None:
+    set_precision(work)
     n_fields = len(Operation._fields)
-    share = minimum(image_size * n_fields // table_size + 1, _MOST_BYTES_AHEAD)
     for i in loop(0, n_images):
         image, slots = images + i * image_size, all_slots + i * n_slots
         for row in loop(0, table_size, n_fields):
-            # The next image comes from memory meanwhile, an equal share with each operation.
-            for at in loop(0, share, _CACHE_LINE):
-                (image + image_size + row // n_fields * share + at).prefetch()
             op = Operation(*(table[row + field] for field in range(n_fields)))
             sources, weights = all_sources + op.first_source, all_weights + op.first_weight
             with when(op.kind == operations.READ):
@@ -42,9 +35,9 @@ def _run(
                     with when(dtype_number == number):
                         pixels.read(op, work, image.view(dtype) + sources[0], n_channels)
             with when(op.kind == operations.ONE_FILTER):
-                filters.run_pass(op, work, sources, weights, n_results=1)
+                filters.run_pass(op, work, sources, weights, image + image_size, n_results=1)
             with when(op.second_target > 0), when(op.third_target == 0):
-                filters.run_pass(op, work, sources, weights, n_results=2)
+                filters.run_pass(op, work, sources, weights, image + image_size, n_results=2)
             for n_taps in operations.N_QUAD_TAPS:
                 with when(op.kind == operations.QUADS), when(op.count == 2 * n_taps + 2):
                     filters.quads(op, work, sources, weights, n_taps)
@@ -73,7 +66,8 @@ def run(
     """Run a `table` of operations on each image, and add its mean products to its row of `slots`.
 
     `images` has a row of bytes for each, which hold (h, w, channels) values of
-    ``DTYPES[dtype_number]``. So one compilation serves all dtypes.
+    ``DTYPES[dtype_number]``. So one compilation serves all dtypes. The planes are
+    computed in the precision of `work` and `weights`, and `slots` holds doubles.
     """
     _run(
         images,

@@ -11,6 +11,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..compiler.lanes import REGISTER_BYTES
 from ..compiler.tracing import (
     Pointer,
     Sum,
@@ -22,21 +23,24 @@ from ..compiler.tracing import (
     shuffle,
     when,
     where,
+    width_of,
 )
 from .operations import (
     BUTTERFLY,
+    CACHE_LINE,
     N_SYMMETRIC_TAPS,
     ONE_FILTER,
     STRIP_PITCH,
     SYMMETRIC,
-    TILE,
     TWO_FILTERS,
     Operation,
 )
 
-#: By register width, how many pixels are summed at once: 12 of AVX2's 16 registers, or 8 of
-#: AVX-512's. Fewer would leave the multiply-add units waiting, and more would spill.
-_SUMS_AT_ONCE = {4: 48, 8: 64}
+#: How many cache lines are summed at once: in 12 of AVX2's 16 registers, or 8 of AVX-512's.
+#: Fewer would leave the multiply-add units waiting, and more would spill.
+_SUMS_AT_ONCE = {32: 6, 64: 8}[REGISTER_BYTES]
+#: With each row, this much of the next image comes from memory. More at once would stall the CPU.
+_BYTES_AHEAD = 4 * CACHE_LINE
 
 
 class _Result(NamedTuple):
@@ -63,55 +67,66 @@ class _Row(NamedTuple):
 
 
 def run_pass(
-    op: Operation, work: Pointer, sources: Pointer, weights: Pointer, n_results: int
+    op: Operation,
+    work: Pointer,
+    sources: Pointer,
+    weights: Pointer,
+    next_image: Pointer,
+    n_results: int,
 ) -> None:
     """Make one or two planes. One to be transposed goes through a strip, a few rows at a time."""
+    tile = width_of(CACHE_LINE)
     results = [
         _Result(op.target, op.transposed_pitch, strip=0),
-        _Result(op.second_target, op.second_transposed_pitch, strip=TILE * STRIP_PITCH),
+        _Result(op.second_target, op.second_transposed_pitch, strip=tile * STRIP_PITCH),
     ][:n_results]
-    padded_width = (op.width + TILE - 1) // TILE * TILE
+    padded_width = (op.width + tile - 1) // tile * tile
 
     def row(y: Value, left: Value, width: Value) -> _Row:
-        in_strip, in_plane = y % TILE * STRIP_PITCH, y * op.pitch + left
+        in_strip, in_plane = y % tile * STRIP_PITCH, y * op.pitch + left
         targets = [
             work + where(r.pitch > 0, in_strip + r.strip, in_plane + r.target) for r in results
         ]
         taps = sources + y * op.count, weights + y * op.count * n_results, op.count
         return _Row(work + left, *taps, targets, width)
 
-    for top in loop(0, op.n_rows, TILE):
+    for top in loop(0, op.n_rows, tile):
         for left in loop(0, padded_width, STRIP_PITCH):
             width = minimum(padded_width - left, STRIP_PITCH)
             for kind, write in _ROUTINES[n_results].items():
                 with when(op.kind == kind):
-                    for y in loop(top, minimum(top + TILE, op.n_rows)):
+                    for y in loop(top, minimum(top + tile, op.n_rows)):
+                        ahead = next_image + (op.rows_before + y) * _BYTES_AHEAD
+                        for offset in range(0, _BYTES_AHEAD, CACHE_LINE):
+                            (ahead + offset).prefetch()
                         write(row(y, left, width))
             for target, pitch, strip in results:
                 with when(pitch > 0):
-                    for x in loop(0, width, TILE):
+                    for x in loop(0, width, tile):
                         corner = work + target + (left + x) * pitch + top
                         _transpose_tile(work + strip + x, corner, pitch)
 
 
 def _runs(row: _Row) -> Iterator[tuple[Value, range]]:
     """Cover the row with long runs, then a shorter one. Yield their starts and tiles' offsets."""
-    longest = _SUMS_AT_ONCE[register_width()] // len(row.targets)
+    tile = width_of(CACHE_LINE)
+    longest = _SUMS_AT_ONCE // len(row.targets) * tile
     stop = row.width // longest * longest
     for x in loop(0, stop, longest):
-        yield x, range(0, longest, TILE)
-    for length in range(TILE, longest, TILE):
+        yield x, range(0, longest, tile)
+    for length in range(tile, longest, tile):
         with when(row.width - stop == length):
-            yield stop, range(0, length, TILE)
+            yield stop, range(0, length, tile)
 
 
 def _any_weights(row: _Row) -> None:
     """Load each tap's pixels once, for all results."""
+    tile = width_of(CACHE_LINE)
     for x, offsets in _runs(row):
-        sums = {offset: [Sum(TILE) for _ in row.targets] for offset in offsets}
+        sums = {offset: [Sum(tile) for _ in row.targets] for offset in offsets}
         for tap in loop(0, row.n_taps):
             for offset, results in sums.items():
-                pixels = (row.origin + x + row.sources[tap] + offset).load(TILE)
+                pixels = (row.origin + x + row.sources[tap] + offset).load(tile)
                 for k in range(len(results)):
                     results[k] += pixels * row.weights[tap * len(results) + k]
         for offset, results in sums.items():
@@ -123,12 +138,13 @@ def _butterfly(row: _Row) -> None:
 
     So they are the sum and the difference of two filters half as long.
     """
+    tile = width_of(CACHE_LINE)
     for x, offsets in _runs(row):
-        sums = {offset: [Sum(TILE), Sum(TILE)] for offset in offsets}
+        sums = {offset: [Sum(tile), Sum(tile)] for offset in offsets}
         for even in loop(0, row.n_taps, 2):
             for k, tap in enumerate([even, even + 1]):
                 for offset, halves in sums.items():
-                    pixels = (row.origin + x + row.sources[tap] + offset).load(TILE)
+                    pixels = (row.origin + x + row.sources[tap] + offset).load(tile)
                     halves[k] += pixels * row.weights[tap * 2]
         for offset, (equal, opposite) in sums.items():
             row.store(x + offset, [equal + opposite, equal - opposite])
@@ -136,11 +152,11 @@ def _butterfly(row: _Row) -> None:
 
 def _symmetric(row: _Row) -> None:
     """Both filters are symmetric."""
-    middle = N_SYMMETRIC_TAPS // 2
+    tile, middle = width_of(CACHE_LINE), N_SYMMETRIC_TAPS // 2
     sources = [row.origin + row.sources[tap] for tap in range(N_SYMMETRIC_TAPS)]
-    weights = [[full(TILE, row.weights[2 * tap + k]) for tap in range(middle + 1)] for k in (0, 1)]
-    for x in loop(0, row.width, TILE):
-        pixels = [(source + x).load(TILE) for source in sources]
+    weights = [[full(tile, row.weights[2 * tap + k]) for tap in range(middle + 1)] for k in (0, 1)]
+    for x in loop(0, row.width, tile):
+        pixels = [(source + x).load(tile) for source in sources]
         row.store(x, [_folded_sum(pixels, half) for half in weights])
 
 
@@ -165,13 +181,13 @@ def quads(op: Operation, work: Pointer, sources: Pointer, weights: Pointer, n_ta
     `n_taps` in the first list and b of its first `n_taps`, and likewise c and d of the second
     list. The results are a - d, b + c, a + d and b - c.
     """
-    side = register_width()
+    tile, side = width_of(CACHE_LINE), register_width()
     half = [full(side, weights[tap]) for tap in range(n_taps // 2 + 1)]
     planes = op.target, op.second_target, op.third_target, op.fourth_target
     for y in loop(0, op.n_rows):
         rows = [work + sources[y * op.count + k] for k in range(2 * n_taps + 2)]
         targets = [work + plane + y * op.pitch for plane in planes]
-        for x in loop(0, (op.width + TILE - 1) // TILE * TILE, side):
+        for x in loop(0, (op.width + tile - 1) // tile * tile, side):
             sums = []
             for listed in (rows[: n_taps + 1], rows[n_taps + 1 :]):
                 pixels = [(row + x).load(side) for row in listed]
@@ -183,9 +199,9 @@ def quads(op: Operation, work: Pointer, sources: Pointer, weights: Pointer, n_ta
 
 def _transpose_tile(source: Pointer, target: Pointer, pitch: Value) -> None:
     """Copy a tile out of a strip, transposed, in squares that are one register wide."""
-    side = register_width()
-    for left in range(0, TILE, side):
-        for top in range(0, TILE, side):
+    tile, side = width_of(CACHE_LINE), register_width()
+    for left in range(0, tile, side):
+        for top in range(0, tile, side):
             rows = [(source + (top + i) * STRIP_PITCH + left).load(side) for i in range(side)]
             for i, row in enumerate(_transposed(rows)):
                 (target + pitch * (left + i) + top).store(row)

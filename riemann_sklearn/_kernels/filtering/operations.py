@@ -1,6 +1,6 @@
 """The operations that a program is made of, and how planes lie in the workspace.
 
-A plane is stored row by row, a pitch apart. Its rows are padded to a multiple of `TILE` columns,
+A plane is stored row by row, a pitch apart. Its rows are padded to a whole number of cache lines,
 which may hold anything: no operation lets them into a result.
 """
 
@@ -29,13 +29,12 @@ N_NEIGHBOR_SLOTS = 4
 #: The dtypes that images are read in without a copy.
 DTYPES = tuple(map(np.dtype, (np.float64, np.float32, np.uint8, np.uint16)))
 
-#: The side of the squares in which planes are transposed. A row of one is a cache line.
-TILE = 8
-#: The workspace begins with two strips of `TILE` rows, where results wait to be transposed.
+#: In bytes. Planes are transposed in square tiles that are this wide: 8 doubles, or 16 singles.
+CACHE_LINE = 64
+#: The workspace begins with two strips as high as a tile, where results wait to be transposed.
 STRIP_PITCH = 128
-STRIPS_SIZE = 2 * TILE * STRIP_PITCH
-#: How far past the end of a plane an operation may read.
-OVERRUN = 4 * TILE
+#: How many tiles' widths past the end of a plane an operation may read.
+OVERRUN = 4
 
 
 class Operation(NamedTuple):
@@ -51,6 +50,8 @@ class Operation(NamedTuple):
     count: Any
     first_source: Any
     first_weight: Any
+    #: How many rows all earlier filters have made.
+    rows_before: Any
     #: The address of the result, or the first slot of the products that it fills.
     target: Any
     #: The addresses of a pass's further results, or else 0.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import add, sub
 
 from ..compiler.tracing import (
@@ -22,7 +22,8 @@ from ..compiler.tracing import (
 )
 from .operations import N_NEIGHBOR_SLOTS, Operation
 
-#: `gram` takes all products over this many registers of each window, while they are in cache.
+#: Products are summed over this many registers of each window, and then added up in double
+#: precision. The block stays in cache meanwhile, and its sums gather little rounding error.
 _REGISTERS_AT_ONCE = 128
 
 Pairs = list[tuple[int, int]]
@@ -63,31 +64,38 @@ class _Products:
         return {pair: total(lanes) for pair, lanes in self._sums.items()}
 
 
+def _blocks(op: Operation) -> Iterator[Callable[[], Iterator[Value]]]:
+    """Yield each block of rows, as a function that loops over the rows' offsets."""
+    size = (op.width + _REGISTERS_AT_ONCE * register_width() - 1) // op.width * op.pitch
+    end = op.n_rows * op.pitch
+    for start in loop(0, end, size):
+        yield functools.partial(loop, start, minimum(start + size, end), op.pitch)
+
+
 def gram(op: Operation, work: Pointer, sources: Pointer, out: Pointer) -> None:
     """Add the mean products of 1 or an even number of windows to a matrix's upper triangle."""
-    rows_at_once = (op.width + _REGISTERS_AT_ONCE * register_width() - 1) // op.width
 
-    def add_block(top: Value, windows: list[Value], pairs: Pairs) -> None:
+    def add_block(rows: Iterator[Value], windows: list[Value], pairs: Pairs) -> None:
         products, starts = _Products(pairs), [work + sources[k] for k in windows]
-        for y in loop(top, minimum(top + rows_at_once, op.n_rows)):
+        for row in rows:
             for x, count in products.runs(op.width):
-                vectors = [(start + y * op.pitch + x).load(products.width) for start in starts]
+                vectors = [(start + row + x).load(products.width) for start in starts]
                 products.add([keep_first(vector, count) for vector in vectors])
         for (i, j), value in products.totals().items():
             out[windows[i] * op.count + windows[j]] += value * reciprocal(op.n_rows * op.width)
 
-    for top in loop(0, op.n_rows, rows_at_once):
+    for rows in _blocks(op):
         for first in loop(0, op.count, 4):
             four = [first + k for k in range(4)]
             for size in (1, 2, 4):
                 with when(minimum(op.count - first, 4) == size):
-                    add_block(top, four[:size], _triangle(size))
+                    add_block(rows(), four[:size], _triangle(size))
             for other in loop(first + 4, op.count, 2):
-                add_block(top, [*four, other, other + 1], _rectangle(range(4), range(4, 6)))
+                add_block(rows(), [*four, other, other + 1], _rectangle(range(4), range(4, 6)))
 
 
 def neighbor_grams(op: Operation, parts: list[Pointer], out: Pointer) -> None:
-    """Set the mean products of a real or complex signal and its right neighbours, then those below.
+    """Add the mean products of a real or complex signal and its right neighbours, then those below.
 
     Each direction fills `N_NEIGHBOR_SLOTS`: the squared moduli of the signal and of its neighbours,
     and the real and imaginary parts of their product. All four squared moduli are one sum over the
@@ -96,34 +104,39 @@ def neighbor_grams(op: Operation, parts: list[Pointer], out: Pointer) -> None:
     n_parts = len(parts)
     n = 2 * n_parts - 1  # Vectors for each place; see `_complex_total`.
     own, right, below = ([(k, k + place * n) for k in range(n)] for place in range(3))
-    products = _Products(own[:n_parts] + right + below)
-    last_row, first_column, last_column = (op.n_rows - 1) * op.pitch, Sum(1), Sum(1)
-    for row in loop(0, last_row + 1, op.pitch):
-        # The last row stands in for the row below it. That is taken out again at the end.
-        down = where(row == last_row, 0, op.pitch)
-        for x, count in products.runs(op.width):
-            places = [(x, count, add), (x + 1, count - 1, sub), (x + down, count, sub)]
-            vectors: list[Value] = []
-            for at, n_lanes, mix in places:
-                values = [keep_first((p + row + at).load(products.width), n_lanes) for p in parts]
-                vectors += [*values, mix(*values)] if n_parts == 2 else values
-            products.add(vectors)
-        for part in parts:
-            first, last = ((part + row + x).load(1) for x in (0, op.width - 1))
-            first_column += first * first
-            last_column += last * last
-    sums = products.totals()
-    power = functools.reduce(add, (sums[pair] for pair in own[:n_parts]))
-    across, downwards = (_complex_total([sums[p] for p in pairs]) for pairs in (right, below))
-    horizontal = [total(first_column), total(last_column)]
-    vertical = [_row_power(parts, row, op.width) for row in (0, last_row)]
-    downwards[0] -= vertical[1]
-    for slots, (first_edge, last_edge), cross, size in [
-        (out, horizontal, across, op.n_rows * (op.width - 1)),
-        (out + N_NEIGHBOR_SLOTS, vertical, downwards, (op.n_rows - 1) * op.width),
-    ]:
-        for k, value in enumerate([power - last_edge, power - first_edge, *cross]):
-            slots[k] = value * reciprocal(size)
+    last_row = (op.n_rows - 1) * op.pitch
+    across, downwards = out, out + N_NEIGHBOR_SLOTS
+    share_across = reciprocal(op.n_rows * (op.width - 1))
+    share_downwards = reciprocal((op.n_rows - 1) * op.width)
+    for rows in _blocks(op):
+        products = _Products(own[:n_parts] + right + below)
+        first_column, last_column = Sum(1), Sum(1)
+        for row in rows():
+            # The last row stands in for the row below it. That is taken out again at the end.
+            down = where(row == last_row, 0, op.pitch)
+            for x, count in products.runs(op.width):
+                places = [(x, count, add), (x + 1, count - 1, sub), (x + down, count, sub)]
+                vectors: list[Value] = []
+                for at, n_lanes, mix in places:
+                    loaded = [(part + row + at).load(products.width) for part in parts]
+                    values = [keep_first(vector, n_lanes) for vector in loaded]
+                    vectors += [*values, mix(*values)] if n_parts == 2 else values
+                products.add(vectors)
+            for part in parts:
+                first, last = ((part + row + x).load(1) for x in (0, op.width - 1))
+                first_column += first * first
+                last_column += last * last
+        sums = products.totals()
+        power = functools.reduce(add, (sums[pair] for pair in own[:n_parts]))
+        to_right, to_below = (_complex_total([sums[p] for p in pairs]) for pairs in (right, below))
+        powers = [power - total(last_column), power - total(first_column)]
+        for k, value in enumerate(powers + to_right):
+            across[k] += value * share_across
+        for k, value in enumerate([power, power, *to_below]):
+            downwards[k] += value * share_downwards
+    top, bottom = (_row_power(parts, row, op.width) for row in (0, last_row))
+    for k, value in enumerate([bottom, top, bottom]):
+        downwards[k] -= value * share_downwards
 
 
 def _complex_total(sums: list[Value]) -> list[Value]:
