@@ -48,7 +48,8 @@ def run(options: argparse.Namespace) -> None:
     with threads(options.jobs):
         scenes = [open_scene(files, alpha=options.alpha) for files in (before, after)]
         found = detect_change(*scenes, sensor=options.sensor, decibels=options.decibels)
-        print(f"Sensor: {found.sensor}.{' --sensor sets it.' * (options.sensor == 'auto')}")
+        hint = " If they are not, set --sensor." if options.sensor == "auto" else ""
+        print(f"Comparing the dates as {found.sensor} scenes.{hint}")
         with progress_bar():
             found = found.compute()
     colours = {0: "#000000", 1: "#ffffff"}

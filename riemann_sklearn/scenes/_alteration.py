@@ -23,7 +23,7 @@ from ._planes import blur
 #: The most principal components of a date. A small scene cannot fit a map of hundreds of bands.
 _MOST_COMPONENTS = 16
 #: Ground with under this share of the scene's texture is left out of the fit. A calm sea would set
-#: a noise that all land exceeds: beside a third of sea, Taizhou's κ rises from 77 to 95.
+#: a noise that all land exceeds: beside a third of sea, Taizhou's κ is 96 with this, and 9 without.
 _LEAST_TEXTURE = 0.25
 #: In standard deviations. Beyond it, a value is a marker whose square would overflow.
 _LARGEST = 1e6
@@ -47,26 +47,25 @@ class Alteration:
 
     @classmethod
     def fit(cls, before: np.ndarray, after: np.ndarray, is_noisy: np.ndarray) -> Alteration:
-        """Learn from the noisy pixels of both dates' samples (rows, cols, bands)."""
-        if is_noisy.sum() < FEWEST_PIXELS:
+        """Learn from samples (rows, cols, bands), where both have noise (2, rows, cols)."""
+        if is_noisy.all(axis=0).sum() < FEWEST_PIXELS:
             raise ValueError(
-                f"Fewer than {FEWEST_PIXELS} pixels were found that have data on both dates, too "
+                f"Fewer than {FEWEST_PIXELS} pixels were found that have data on two dates, too "
                 "few to compare their bands. Crop the dates to a larger piece of shared ground."
             )
-        components = np.array([_principal_components(date, is_noisy) for date in (before, after)])
+        components = np.array(list(map(_principal_components, (before, after), is_noisy)))
         planes = np.array([project(components[0], before), project(components[1], after)])
-        planes[..., ~is_noisy] = np.nan
-        is_used = _is_textured(planes)
+        is_used = _is_textured(planes, is_noisy.all(axis=0))
         planes[..., ~is_used] = np.nan
         # Noise would bias the map, and the means of windows have little of it.
         points, n_independent = window_means(np.concatenate(planes), cls.window)
         # The first fit is to the directions of the gradients, which no region can pull far.
         kept = np.diff(points, axis=0)
         kept /= np.linalg.norm(kept, axis=1, keepdims=True).clip(1e-9)
-        for share in 0.5, 0.2:
+        for least_share in 0.5, 0.2:
             first, second = _canonical_variates(kept)
             residuals = points @ np.hstack([-first, second]).T
-            noise = Noise.fit(residuals, n_independent, share)
+            noise = Noise.fit(residuals, n_independent, least_share)
             kept = points[noise.squares(residuals) <= noise.calm**2]
         components[..., -1] -= kept.mean(axis=0).reshape(2, -1)
         return cls(components, _canonical_variates(kept), is_used)
@@ -102,9 +101,9 @@ def _principal_components(image: np.ndarray, is_used: np.ndarray) -> np.ndarray:
     return np.column_stack([axes, -axes @ middle])
 
 
-def _is_textured(planes: np.ndarray) -> np.ndarray:
-    """Tell which pixels have data, and texture on both dates of the planes (2, k, rows, cols)."""
-    is_known = ~np.isnan(planes[:, 0]).any(axis=0)
+def _is_textured(planes: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    """Tell which known pixels have texture on both dates of the planes (2, k, rows, cols)."""
+    planes = np.where(is_known, planes, np.nan)
     gradients = planes - np.roll(planes, 3, axis=-1)
     energies = blur(np.nan_to_num(np.einsum("tkyx,tkyx->tyx", gradients, gradients)), 2.5)
     usual = np.quantile(energies.reshape(2, -1)[:, np.flatnonzero(is_known)[::7]], 0.9, axis=1)

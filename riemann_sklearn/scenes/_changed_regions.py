@@ -56,9 +56,9 @@ class RegionFinder:
     def fit(cls, dates: Dates, pair: tuple[int, int] = (0, 1)) -> RegionFinder:
         """Learn from the sample of two dates, and refuse them if most of the ground changed."""
         before, after = (dates.sample[date] for date in pair)
-        is_noisy = dates.is_noisy[pair[0]] & dates.is_noisy[pair[1]]
         kind = LogRatio if dates.sensor == "radar" else Alteration
-        model = kind.fit(before, after, is_noisy)
+        model = kind.fit(before, after, dates.is_noisy[list(pair)])
+        is_noisy = dates.is_noisy[list(pair)].all(axis=0)
         planes = model.differences(before, after, None)
         used = np.where(model.is_used, planes, np.nan)
         noise = Noise.fit(*window_means(used, model.window), least_share=0.1)

@@ -13,7 +13,8 @@ from .._linalg.matrices import diagonals, double_dtype, positive_median
 from .._linalg.operations import whitened
 from ._dates import Corner, pixel_factors, rounding_step
 
-#: Below this share of a channel's median, a power is the sensor's own noise.
+#: Below this share of a channel's median, a power is the sensor's own noise. Sentinel-1 states a
+#: floor of -22 dB or less, and land has about -10 dB.
 _NOISE_FLOOR = 0.01
 #: The largest log-ratio of calibrated dates: 2 dB, twice the accuracy that Sentinel-1 states.
 DRIFT = 0.46
@@ -45,6 +46,7 @@ class LogRatio:
     #: The standard deviation of the window that tells change from speckle, in pixels.
     window: ClassVar[float] = 2.5
     #: The most that the main change counts for, in limits of the noise. Bern's flood has 6.3.
+    #: Beside a flood of 20 dB, it gains 10 points of κ where small fields changed by 7 dB.
     highest: ClassVar[float] = 6.5
 
     #: The second date's gains (F, 1), and what is added to the powers (F, m).
@@ -55,16 +57,17 @@ class LogRatio:
 
     @classmethod
     def fit(cls, before: np.ndarray, after: np.ndarray, is_noisy: np.ndarray) -> LogRatio:
-        """Learn from the noisy pixels of both dates' samples (rows, cols, F, m, m)."""
-        places = np.flatnonzero(is_noisy)
-        some = np.unravel_index(places[:: len(places) // 10_000 + 1], is_noisy.shape)
+        """Learn from samples (rows, cols, F, m, m), where both have noise (2, rows, cols)."""
+        is_used = is_noisy.all(axis=0)
+        places = np.flatnonzero(is_used)
+        some = np.unravel_index(places[:: len(places) // 10_000 + 1], is_used.shape)
         first, second = (diagonals(date[some]).astype(float).clip(0) for date in (before, after))
         old, new = (powers.sum(axis=2, keepdims=True) for powers in (first, second))
         gains = positive_median(np.divide(new, old, np.zeros_like(old), where=old > 0))
         gains[gains == 0] = 1
         rounding = np.maximum(rounding_step(first), rounding_step(second) / gains)
         floors = np.maximum(_NOISE_FLOOR * positive_median(first), rounding)
-        return cls(gains, np.where(floors > 0, floors, 1), is_noisy)
+        return cls(gains, np.where(floors > 0, floors, 1), is_used)
 
     @np.errstate(all="ignore")
     def differences(self, before: np.ndarray, after: np.ndarray, corner: Corner) -> np.ndarray:
@@ -94,7 +97,7 @@ class LogRatio:
         return np.hstack(parts).reshape(-1, *before.shape[:2])
 
     def _sum_and_subtract(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return the sums and the differences of matrices in units of the floors, and the gaps.
+        """Return the sums and the differences of matrices in units of the floors, and which exist.
 
         All sums get one trace, or a bright pixel would be the only look of its neighbours.
         """

@@ -12,6 +12,8 @@ from .._linalg.matrices import diagonals
 
 #: The fewest pixels from which noise is estimated.
 FEWEST_PIXELS = 50
+#: A band of no more values is a mask or a map of classes, such as Sentinel-2's twelve.
+_MOST_CLASSES = 16
 
 
 def has_noise(dates: np.ndarray, is_known: np.ndarray) -> np.ndarray:
@@ -46,11 +48,11 @@ def _is_clipped_or_filled(image: np.ndarray) -> np.ndarray:
 def _spikes(band: np.ndarray) -> np.ndarray:
     """Return the lowest, highest and commonest value, if over twice as frequent as its neighbours.
 
-    Noise of half a step of rounding, or more, leaves none. Nor does a band of two levels count.
+    Noise of half a step of rounding, or more, leaves none.
     """
     values = band.flat[:: band.size // 20_000 * 2 + 1]
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(levels) <= 2:
+    if len(levels) <= _MOST_CLASSES:
         return levels[:0]
     neighbours = np.append(counts[1:], 0) + np.append(0, counts[:-1])
     candidates = np.unique([0, counts.argmax(), len(levels) - 1])

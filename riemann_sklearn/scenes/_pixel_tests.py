@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from .._linalg.chunks import chunks
 from .._rasters.tiles import Tile
 from ._alteration import project
 from ._changed_regions import RegionFinder
-from ._dates import Dates
+from ._dates import Corner, Dates
 from ._noise import Noise
 from ._noise_free import FEWEST_PIXELS, spread_over_dates
 
@@ -30,20 +31,20 @@ class Series:
     own_cost: np.ndarray
 
 
-class PixelTest:
+class PixelTest(ABC):
     """A likelihood-ratio test. A subclass has the sensor's law."""
 
-    def series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int]) -> Series:
-        """Weigh the pixels of all dates. `corner` is where they begin in the scene."""
-        raise NotImplementedError
+    @abstractmethod
+    def series(self, pixels: Sequence[np.ndarray], corner: Corner) -> Series:
+        """Weigh the pixels of all dates."""
 
+    @abstractmethod
     def cost(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the negative log-likelihood of dates with one mean, or NaN if there are none."""
-        raise NotImplementedError
 
+    @abstractmethod
     def test(self, series: Series) -> np.ndarray:
         """Return the p-values."""
-        raise NotImplementedError
 
     def statistics(self, series: Series) -> np.ndarray:
         """Return -log Q, or NaN where fewer than two dates have weight."""
@@ -102,21 +103,23 @@ class GaussianTest(PixelTest):
         for date, model in zip(others, models, strict=True):
             first, second = model.components
             maps[date] = np.linalg.solve(*model.variates) @ second
-            maps[date, :, -1] += common[:, -1] - first[:, -1]
+            maps[date, :, -1] += common[:, -1] - first[:, -1]  # Each pair has its own mean.
             planes = project(maps[date], sample[date]) - project(common, sample[reference])
-            points = planes[:, model.is_used].T
-            residuals.append(points[:: len(points) // 8000 + 1].astype(float))
-        pooled = np.concatenate(residuals)[:: len(others)]
+            residuals.append(np.where(model.is_used, planes, np.nan).reshape(len(planes), -1).T)
+        pooled = np.concatenate([_some_known(points) for points in residuals])[:: len(others)]
         noise = Noise.fit(pooled, len(pooled), least_share=0.5)
-        # A pair's variance is that of its two dates, which are taken as alike in the calmest pair.
-        medians = np.array([np.median(noise.squares(points)) for points in residuals])
-        variances = np.maximum(medians / chdtri(noise.rank, 0.5), 1e-3)
+        variances = np.array([_variance(points, noise) for points in residuals])
+        # Each is the sum of two dates' variances. The three-cornered hat tells the reference's.
+        own = variances.min() / 2
+        if len(others) > 1:
+            i, j = np.argsort(variances)[:2]
+            hat = (variances[i] + variances[j] - _variance(residuals[i] - residuals[j], noise)) / 2
+            own = own if np.isnan(hat) else np.clip(hat, 0.1 * own, 1.9 * own)
         weights = np.zeros(len(sample))
-        weights[others] = 1 / (variances - variances.min() / 2)
-        weights[reference] = 2 / variances.min()
+        weights[others], weights[reference] = 1 / (variances - own), 1 / own
         return cls(noise.whitening @ maps, weights, noise.rank)
 
-    def series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int]) -> Series:
+    def series(self, pixels: Sequence[np.ndarray], corner: Corner) -> Series:
         white = np.moveaxis(np.array(list(map(project, self.maps, pixels)), float), 1, -1)
         weights = self.weights[:, None, None] * ~np.isnan(white[..., 0])
         # Pixels that are equal on all dates did not change, whatever the maps make of them.
@@ -130,3 +133,14 @@ class GaussianTest(PixelTest):
     def test(self, series: Series) -> np.ndarray:
         degrees = self.rank * (np.count_nonzero(series.weights, axis=0) - 1)
         return chdtrc(degrees, 2 * self.statistics(series).clip(0))
+
+
+def _some_known(points: np.ndarray) -> np.ndarray:
+    known = np.flatnonzero(~np.isnan(points[:, 0]))
+    return points[known[:: len(known) // 8000 + 1]].astype(float)
+
+
+def _variance(points: np.ndarray, noise: Noise) -> float:
+    """Return how many times the `noise` the points (n, k) vary, or NaN if none is known."""
+    squares = noise.squares(_some_known(points))
+    return max(np.median(squares) / chdtri(noise.rank, 0.5), 1e-3) if len(squares) else np.nan

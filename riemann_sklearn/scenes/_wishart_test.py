@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from .._checks.parameters import check_number
 from .._linalg.matrices import diagonals, double_dtype
-from ._dates import is_measured, pixel_factors, rounding_step
+from ._dates import Corner, is_measured, pixel_factors, rounding_step
 from ._noise_free import FEWEST_PIXELS
 from ._pixel_tests import PixelTest, Series
 from ._wishart_law import MAX_LOOKS, NullLaw
@@ -19,7 +19,7 @@ from ._wishart_law import MAX_LOOKS, NullLaw
 #: Pixels this far apart share no speckle, even after a filter of 7 x 7.
 _LAG = 8
 #: Two estimates of the looks differ by less than this factor through chance alone.
-_CLEARLY = 1.25
+_CHANCE_FACTOR = 1.25
 
 
 def _find_law(samples: np.ndarray) -> NullLaw:
@@ -31,7 +31,7 @@ def _find_law(samples: np.ndarray) -> NullLaw:
     return NullLaw(sizes, is_complex=samples.dtype.kind == "c" or max(sizes) == 1)
 
 
-def _log_determinants(pixels: np.ndarray, corner: tuple[int, int] | None = None) -> np.ndarray:
+def _log_determinants(pixels: np.ndarray, corner: Corner = None) -> np.ndarray:
     """Return each pixel's summed log-determinants, or NaN if a matrix is not positive definite."""
     if pixels.shape[-1] == 1:
         powers = pixels[..., 0, 0].real
@@ -88,9 +88,9 @@ class WishartTest(PixelTest):
         if len(statistics) < 20 * FEWEST_PIXELS:
             return over_time
         over_space = self.law.estimate_looks(statistics, 2)
-        return over_space if over_space > _CLEARLY * over_time else over_time
+        return over_space if over_space > _CHANCE_FACTOR * over_time else over_time
 
-    def series(self, pixels: Sequence[np.ndarray], corner: tuple[int, int] | None) -> Series:
+    def series(self, pixels: Sequence[np.ndarray], corner: Corner) -> Series:
         matrices: np.ndarray = np.array(pixels, double_dtype(*pixels), order="C")
         if matrices.shape[-1] == 1:
             matrices = np.where(matrices == 0, self.zeros, matrices)
@@ -110,6 +110,8 @@ class WishartTest(PixelTest):
         p_values = self.law.p_values(statistics, self.looks)
         # A pixel that misses some dates is tested on the others, whose looks give another law.
         partial = np.flatnonzero(~series.weights.all(axis=0) & ~np.isnan(statistics))
+        if not len(partial):
+            return p_values
         looks = np.sort(series.weights.reshape(len(self.looks), -1)[:, partial], axis=0)
         kinds, kind_of = np.unique(looks, axis=1, return_inverse=True)
         for k, kind in enumerate(kinds.T):

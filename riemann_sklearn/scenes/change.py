@@ -29,20 +29,24 @@ def detect_change(
 ) -> Any:
     """Map the regions that changed between two dates, with no labels and nothing to tune.
 
-    It measures the distance between the dates' local Riemannian means against that of unchanged
-    ground, which must be over half of the scene. A gain between the dates is no change. Regions
-    are kept where speckle cannot explain them, and where they changed at least half as much as the
-    scene's main change.
+    Radar dates are compared by their log-ratio [1]_, so a gain between them is no change. Optical
+    dates are compared by multivariate alteration detection [2]_, so no gain, offset or mixing of
+    their bands is. Regions are kept where the noise of the unchanged ground cannot explain them.
+    Small ones must also change half as much as the scene's main change. If most of the scene
+    changed, the dates may be refused.
 
     Parameters
     ----------
     before : array, masked array, Dask array or DataArray
-        An image (rows, cols) or (rows, cols, bands) of amplitudes, powers or decibels, or matrices
-        (rows, cols, m, m) or (rows, cols, F, m, m). A single look will do.
+        An image (rows, cols) or (rows, cols, bands), or radar matrices (rows, cols, m, m) or
+        (rows, cols, F, m, m). Radar may be amplitudes, powers or decibels, also of a single look.
     after : array, masked array, Dask array or DataArray
         The same ground on another date. If both have coordinates, it is put on the first's grid.
+    sensor : {"auto", "radar", "optical"}, default="auto"
+        "auto" means radar for matrices, bands named as polarisations, ``decibels=True``, and one or
+        two unnamed bands of powers or decibels. All else is optical.
     decibels : bool or "auto", default="auto"
-        Whether images are in decibels. By default they are if most values are negative.
+        Whether radar images are in decibels. By default they are if most values are negative.
     n_jobs : int, optional
         Number of threads. Dask arrays use Dask's scheduler instead.
     verbose : bool, default=False
@@ -52,7 +56,8 @@ def detect_change(
     -------
     masked array or DataArray of shape (rows, cols)
         True where the scene changed, and masked where a date has no data. A DataArray has no mask,
-        so it holds 1, 0 and the no-data value 255. Lazy scenes give a lazy result.
+        so it holds 1, 0 and the no-data value 255, and has ``attrs["sensor"]``. Lazy scenes give a
+        lazy result.
 
     See Also
     --------
@@ -62,6 +67,8 @@ def detect_change(
     ----------
     .. [1] E. Rignot and J. van Zyl, "Change detection techniques for ERS-1 SAR data", IEEE
        Transactions on Geoscience and Remote Sensing 31(4), 1993.
+    .. [2] A. A. Nielsen, "The regularized iteratively reweighted MAD method for change detection in
+       multi- and hyperspectral data", IEEE Transactions on Image Processing 16(2), 2007.
 
     Examples
     --------
@@ -104,28 +111,31 @@ def change_map(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> Any:
-    """Test, pixel by pixel, whether two or more dates differ by more than speckle.
+    """Test, pixel by pixel, whether two or more dates differ by more than noise.
 
-    Call it as ``change_map(before, after, looks)`` or as ``change_map(dates, looks)``. This is the
-    likelihood-ratio test for k Wishart matrices Aᵢ with n looks each and the mean Ā:
-    ``log Q = n * Σ (log det Aᵢ - log det Ā)``. Of the pixels that did not change, a share α gets
-    a p-value below α. The dates must be registered and calibrated alike.
+    Call it as ``change_map(before, after, looks)`` or as ``change_map(dates, looks)``. Of the
+    pixels that did not change, a share α gets a p-value below α. The dates must be registered.
+
+    For radar this is the likelihood-ratio test for k Wishart matrices Aᵢ with n looks each and the
+    mean Ā: ``log Q = n * Σ (log det Aᵢ - log det Ā)``. The dates must be calibrated alike. Optical
+    dates are mapped onto one of them as in `detect_change`, and get a chi-squared test.
 
     Parameters
     ----------
     before : array, masked array, Dask array, DataArray or list of those
-        The first date, or all dates as a list or along a time axis. A date holds intensities
+        The first date, or all dates as a list or along a time axis. A date is an image
         (rows, cols) or (rows, cols, bands), or multilooked matrices (rows, cols, m, m) or (rows,
-        cols, F, m, m). Bands, the F matrices, and blocks with only zeros between them count as
-        independent.
+        cols, F, m, m). Radar images hold powers or decibels. Their bands, the F matrices, and
+        blocks with only zeros between them count as independent.
     after : array, masked array, Dask array or DataArray, optional
         The second date. Dates with coordinates are put on the first one's grid.
     looks : float or sequence of float, optional
         The equivalent number of looks, above m - 1, of all dates or of each. By default one
-        number is estimated from the pixels that differ least, which needs about half of the scene
-        to be unchanged.
+        number is estimated from the pixels that differ least.
+    sensor : {"auto", "radar", "optical"}, default="auto"
+        As in `detect_change`. Stating `looks` means radar too.
     decibels : bool or "auto", default="auto"
-        Whether images are in decibels. By default they are if most values are negative.
+        Whether radar images are in decibels. By default they are if most values are negative.
     n_jobs : int, optional
         Number of threads. Dask arrays use Dask's scheduler instead.
     verbose : bool, default=False
@@ -134,9 +144,9 @@ def change_map(
     Returns
     -------
     masked array or DataArray of shape (rows, cols)
-        The p-values; NaN, and masked, where fewer than two dates have a positive definite matrix.
-        A DataArray keeps its georeferencing and has ``attrs["looks"]``. Lazy scenes give a lazy
-        result.
+        The p-values; NaN, and masked, where fewer than two dates have data, or a positive definite
+        matrix. A DataArray keeps its georeferencing, and has ``attrs["sensor"]`` and, for radar,
+        ``attrs["looks"]``. Lazy scenes give a lazy result.
 
     See Also
     --------
@@ -205,13 +215,15 @@ def change_dates(
     Parameters
     ----------
     dates : list of scenes, or DataArray with a time axis
-        The dates in their order, in any form that `change_map` takes.
+        The dates, in any form that `change_map` takes. Without time stamps, they must be in order.
     looks : float or sequence of float, optional
         The equivalent number of looks, as in `change_map`.
     significance : float, default=0.01
         The share of unchanged pixels that get a date.
+    sensor : {"auto", "radar", "optical"}, default="auto"
+        As in `change_map`.
     decibels : bool or "auto", default="auto"
-        Whether images are in decibels. By default they are if most values are negative.
+        Whether radar images are in decibels. By default they are if most values are negative.
     n_jobs : int, optional
         Number of threads. Dask arrays use Dask's scheduler instead.
     verbose : bool, default=False
@@ -220,8 +232,9 @@ def change_dates(
     Returns
     -------
     masked array or DataArray of shape (rows, cols)
-        The index of the first date after the change, or 0 if there was none. Pixels with fewer
-        than two dates are masked, or hold the no-data value -1.
+        The index in `dates` of the first date beyond the change, as seen from index 0, or 0 if
+        there was none. So if the newest come first, it is the last date before the change. Pixels
+        with fewer than two dates are masked, or hold the no-data value -1.
 
     See Also
     --------

@@ -36,7 +36,7 @@ def test_two_products_on_other_grids_and_in_other_units(dates, capsys):
         assert (file.crs, file.transform) == ("EPSG:32632", PLACE)
     assert found.mask[:, :20].all()
     assert found[31:49, 41:89].all()
-    assert found.sum() == pytest.approx(1000, abs=20)
+    assert int(found.sum()) == pytest.approx(1000, abs=20)
     report = capsys.readouterr().out
     assert f"{found.sum():,} of 10,000 pixels" in report
     assert f"{found.sum() * 100 / 0.9996**2 / 1e6:.4f} km²" in report  # UTM's scale is 0.9996.
@@ -54,6 +54,31 @@ def test_two_pictures_and_what_is_refused(dates, capsys):
         (["b.png", "-o", "b.png", "--overwrite"], "is an input"),
         (["c.png", "-o", "new.png"], "Crop both"),
         (["missing.png", "-o", "new.png"], "missing.png"),
+        (["--after", "b.png", "-o", "new.png"], "Give two dates"),
     ]:
         with pytest.raises(SystemExit, match=message):
             main(["change", "a.png", *arguments])
+
+
+@pytest.mark.parametrize("one_file_a_band", [False, True])
+def test_optical_dates_as_they_are_published(rng, tmp_path, monkeypatch, capsys, one_file_a_band):
+    monkeypatch.chdir(tmp_path)
+    ground, arguments = rng.uniform(500, 3000, (3, 100, 120)).astype("f4"), []
+    for flag, day, offset in ("--before", 20200501, 0), ("--after", 20230612, 1000):
+        bands = ground + offset + rng.normal(0, 20, ground.shape).astype("f4")
+        names = [f"T32TQM_{day}T101031_B0{k}" for k in (2, 3, 4)]
+        if one_file_a_band:
+            for band, name in zip(bands, names, strict=True):
+                write(f"{name}.tif", band[None], [None])
+            arguments += [flag, *(f"{name}.tif" for name in names)]
+        else:
+            write(f"{day}.tif", bands, names)
+            arguments += [f"{day}.tif"]
+        ground[2, 30:50, 40:90] += 400
+    main(["change", *arguments, "-o", "map.tif"])
+    assert "as optical scenes" in capsys.readouterr().out
+    found = np.asarray(Image.open("map.tif"))
+    assert found[31:49, 41:89].all()
+    assert np.count_nonzero(found) < 1150
+    main(["change", *arguments, "--sensor", "radar", "-o", "radar.tif"])
+    assert "as radar scenes" in capsys.readouterr().out

@@ -1,3 +1,4 @@
+import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
@@ -163,3 +164,56 @@ def test_the_date_of_a_change(rng, m):
     assert (found[:15] == expected).mean(axis=1).min() > 0.97
     assert_array_equal(found.mask.all(axis=1), np.arange(60) == 59)
     assert_array_equal(found > 0, rs.change_map(list(dates), 8) < 0.05)
+
+
+@pytest.mark.parametrize("kind", ["margin", "strip", "copy", "salt", "clipped", "half clipped"])
+def test_pixels_without_noise_leave_the_level_of_the_rest(rng, kind):
+    dates = 10 * np.log10(rng.gamma(4, 0.025, (2, 200, 250, 2)))
+    part = dates[:, :, 150:]
+    if kind == "margin":
+        part[:] = 0
+    elif kind == "strip":
+        part[1] = -60
+    elif kind == "copy":
+        part[1] = part[0]
+    elif kind == "salt":
+        part[:, rng.random((200, 100)) < 0.4] = 0
+    else:  # A lake whose second band is at or below the lowest value that the file can hold.
+        part[..., 1] -= 30 if kind == "clipped" else 20
+        dates = dates.clip(-30)
+    assert_uniform(rs.change_map(*dates)[:, :150], slack=0.3)
+
+
+def test_looks_are_estimated_though_most_of_the_scene_changed(rng):
+    before, after = rng.gamma(6, size=(2, 200, 200))
+    after[:140] /= 10
+    found = rs.change_map(before, after) < 0.01
+    assert found[:140].mean() > 0.8 > 0.02 > found[140:].mean()
+
+
+@pytest.mark.parametrize("order", [range(6), range(5, -1, -1), [0, 4, 2, 5, 1, 3]])
+def test_dates_index_the_axis_as_it_was_given(rng, order):
+    dates = rng.gamma(9, size=(6, 40, 40))
+    dates[4:, :10] *= 20
+    days = np.datetime64("2021-03-01", "ns") + np.arange(6) * np.timedelta64(12, "D")
+    stack = xr.DataArray(dates, {"time": days}, ("time", "y", "x"))[list(order)]
+    found = stack.time.values[rs.change_dates(stack).values[:10]]
+    assert (found == days[4 if order[0] == 0 else 3]).mean() > 0.97
+
+
+def test_each_date_is_read_once_however_many_there_are(rng):
+    def n_numbers_read(n_dates):
+        dates, sizes = rng.gamma(4, size=(30, 30, n_dates)), []
+        lazy = da.from_array(dates).map_blocks(lambda b: sizes.append(b.size) or b, meta=dates)
+        rs.change_dates(xr.DataArray(lazy, dims=("y", "x", "time"))).compute()
+        return sum(sizes)
+
+    assert n_numbers_read(12) <= 4 * n_numbers_read(3)
+
+
+@pytest.mark.parametrize("call", [rs.detect_change, rs.change_map])
+def test_too_many_bands_and_bands_that_come_first_are_refused(call):
+    with pytest.raises(ValueError, match="limit is 256"):
+        call(*np.ones((2, 8, 8, 257)))
+    with pytest.raises(ValueError, match="moveaxis"):
+        call(*np.ones((2, 4, 100, 100)))

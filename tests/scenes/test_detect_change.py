@@ -4,12 +4,13 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from sklearn.metrics import cohen_kappa_score
 
 import riemann_sklearn as rs
 from riemann_sklearn._rasters import tiles
+from riemann_sklearn.scenes import _planes
 from tests.oracles import adjoint, noise
 
 SHAPE = (160, 160)
@@ -170,3 +171,79 @@ def test_many_bands_take_the_memory_of_a_small_tile(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 300e6
+
+
+@pytest.mark.parametrize("level", [0, 0.02, 50])
+@pytest.mark.parametrize("on_both_dates", [False, True])
+def test_a_fill_neither_hides_change_nor_adds_any(rng, level, on_both_dates):
+    before, after = (speckled(rng, GROUND * gain) for gain in (1, np.where(TRUTH, 0.25, 1)))
+    fill = np.full((160, 200), level)
+    beside = fill if on_both_dates else speckled(rng, np.full(fill.shape, 0.02))
+    found = rs.detect_change(np.hstack([before, beside]), np.hstack([after, fill]))
+    assert cohen_kappa_score(found[:, :157].ravel(), TRUTH[:, :157].ravel()) > 0.93
+    assert not (on_both_dates and found[:, 160:].any())
+
+
+@pytest.mark.parametrize("m", [1, 2])
+def test_a_margin_is_no_change_beside_a_gain(rng, m):
+    before, after = (noise(rng, (*SHAPE, m), True) for _ in range(2))
+    after *= 3
+    before[:, :40] = after[:, :40] = 1
+    assert rs.detect_change(before, after).mean() < 0.005
+
+
+@pytest.mark.parametrize("weak", ["one broad field", "many small fields"])
+def test_a_strong_change_does_not_hide_a_weak_one(rng, weak):
+    is_strong, is_weak = np.zeros((2, *SHAPE), bool)
+    is_strong[10:60, 10:70] = True
+    if weak == "one broad field":
+        is_weak[100:130, 100:130] = True
+    else:
+        is_weak[90:] = (np.indices((70, 160)) % 18 < 9).all(axis=0)
+    gains = np.select([is_strong, is_weak], [0.01, 0.25], 1)
+    found = rs.detect_change(speckled(rng, np.ones(SHAPE)), speckled(rng, gains))
+    assert found[is_weak].mean() > 0.8
+    assert (found != (is_strong | is_weak)).mean() < 0.03
+
+
+@pytest.mark.parametrize("gain", [0.1, 0.4, 5])
+def test_a_mostly_changed_scene_is_refused_and_not_inverted(rng, gain):
+    def dates(share):
+        truth = np.indices(SHAPE)[1] < 160 * share
+        return speckled(rng, GROUND), speckled(rng, GROUND * np.where(truth, gain, 1))
+
+    assert (rs.detect_change(*dates(0.4)) == (np.arange(160) < 64)).mean() > 0.97
+    for share in 0.55, 0.7, 0.9:
+        with pytest.raises(ValueError, match="Most of the scene"):
+            rs.detect_change(*dates(share))
+
+
+def test_fields_that_all_changed_in_their_own_ways_are_refused(rng):
+    gains = np.kron(10 ** rng.uniform(-1, 1, (5, 5)), np.ones((32, 32)))
+    with pytest.raises(ValueError, match="Most of the scene"):
+        rs.detect_change(speckled(rng, GROUND), speckled(rng, GROUND * gains))
+
+
+@pytest.mark.parametrize("sensor", ["radar", "optical"])
+@pytest.mark.parametrize("shape", [(12, 12, 3), (20, 20, 30), (48, 48, 120)])
+def test_a_small_scene_of_many_bands_shows_no_change(rng, sensor, shape):
+    assert rs.detect_change(*rng.gamma(4, size=(2, *shape)), sensor=sensor).mean() < 0.01
+
+
+def test_noisier_ground_is_no_change(rng):
+    looks = np.where(np.arange(160) < 50, 2, 16)
+    assert rs.detect_change(*rng.gamma(looks, 1 / looks, (2, *SHAPE))).mean() < 0.005
+
+
+@pytest.mark.parametrize("shape", [(1, 40), (5, 3), (50, 70)])
+@pytest.mark.parametrize("size", [1, 2.5, 6])
+def test_the_filters_agree_with_scipy(rng, shape, size):
+    plane, is_known = rng.random(shape, "f4"), np.ones(shape, bool)
+
+    def blurred(values):
+        return ndimage.gaussian_filter(1.0 * values, size, mode="constant", radius=round(3 * size))
+
+    assert_allclose(_planes.blur(plane, size, stride=2), blurred(plane)[::2, ::2], rtol=1e-5)
+    assert_allclose(_planes.known_shares(is_known, size), blurred(is_known), rtol=1e-5)
+    radius = int(size)
+    assert_array_equal(_planes.dilate(plane, radius), ndimage.maximum_filter(plane, 2 * radius + 1))
