@@ -44,7 +44,6 @@ from .signals import (
     spatial_patterns,
 )
 from .textures import (
-    ConditionClassifier,
     NetworkCovariances,
     SubbandCovariances,
     TexturePipeline,
@@ -58,7 +57,6 @@ __version__ = "0.4.0"
 __all__ = [
     "CalibratedRidgeClassifier",
     "ChannelImputer",
-    "ConditionClassifier",
     "Decimator",
     "DefectDetector",
     "ERPClassifier",

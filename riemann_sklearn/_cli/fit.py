@@ -21,7 +21,6 @@ from ..datasets import sample_textures
 from ..datasets._files import check_output, write_output
 from ..datasets._images import FOREIGN_FORMS, SUFFIXES
 from ..textures import fit_textures, make_texture_classifier
-from ..textures._folds import MAX_FOLDS
 from ..textures._network import USUAL_SIDE
 from .arguments import (
     PICKLE_WARNING,
@@ -37,10 +36,10 @@ _N_CONFUSIONS = 5
 #: What the report says of the classes that were tested in each way.
 _PROTOCOLS = {
     "specimens": "Classes with several specimens ({}) were tested on specimens that were held out "
-    f"of training, in up to {MAX_FOLDS} turns.",
-    "images": "Classes with one specimen, or none named ({}), were tested on held-out images. With "
-    "one specimen, that shows nothing about other specimens: add some, each in a subfolder of its "
-    "class.",
+    "of training. The model has learnt from those too, so with few specimens it does better.",
+    "images": "Classes with one specimen, or none named ({}), were tested on runs of held-out "
+    "images. That shows nothing about other specimens or batches: keep each in a subfolder of its "
+    "class, and they are held out whole.",
     "halves": "Classes with one image ({}) were tested on its other half. That shows nothing about "
     "other specimens, so add some if you can.",
 }
@@ -95,15 +94,19 @@ def run(options: argparse.Namespace) -> None:
 
 def _report(textures: Bunch, results: Bunch) -> list[str]:
     names, size = textures.target_names.tolist(), textures.patch_size
+    turns = results.fold_accuracies
     lines = [
         f"{len(textures.filenames)} images in {len(names)} classes.",
         f"Held-out accuracy: {results.accuracy:.1%} of images.",
+        f"That is of {results.n_tested} tests in {len(turns)} turns, which gave from "
+        f"{turns.min():.0%} to {turns.max():.0%}.",
     ]
     if len(textures.target) > len(textures.filenames):
         lines.append(f"Single patches of {size} x {size} pixels: {results.patch_accuracy:.1%}.")
     for kind, words in _PROTOCOLS.items():
         if count := np.sum(textures.held_out == kind):
             lines.append(words.format(count))
+    lines.append("Not tested: cameras and lighting that the images lack, and unknown textures.")
     lines.append("Recall of each class:")
     for name, recall in zip(names, results.recall, strict=True):
         lines.append(f"  {'untested' if np.isnan(recall) else format(recall, '6.1%')}  {name!r}")

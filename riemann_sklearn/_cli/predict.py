@@ -8,12 +8,17 @@ cannot be read is reported, the others are still done, and the exit status is th
 from __future__ import annotations
 
 import argparse
-import pickle
 from pathlib import Path
 
 from ..datasets._images import read_texture
-from ..textures import NetworkCovariances, TexturePipeline, classify_image
-from .arguments import PICKLE_WARNING, add_network_arguments, check_network_arguments, user_path
+from ..textures import NetworkCovariances, classify_image
+from .arguments import (
+    PICKLE_WARNING,
+    add_network_arguments,
+    check_network_arguments,
+    load_model,
+    user_path,
+)
 from .table import Row, add_files_argument, print_table
 
 
@@ -27,8 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Print a row for each image, as soon as it is done."""
-    model, n_channels = _load_model(options.model)
-    has_network = isinstance(step := model[0], NetworkCovariances)
+    if options.model.is_dir():
+        raise ValueError(f"{options.model} is a folder. The model comes first, then the images.")
+    model = load_model(options.model, "file_settings_", "fit")
+    step, n_channels = model[0], model.file_settings_["n_channels"]
+    has_network = isinstance(step, NetworkCovariances)
     check_network_arguments(options, has_network)
     if has_network:
         step.set_params(network=options.network or step.network, device=options.device)
@@ -46,15 +54,3 @@ def run(options: argparse.Namespace) -> None:
         return [str(path), found.label, found.probability, is_unknown, found.familiarity]
 
     print_table(["file", "label", "probability", "unknown", "familiarity"], options.files, describe)
-
-
-def _load_model(path: Path) -> tuple[TexturePipeline, int]:
-    """Return the model, and how many channels its images have."""
-    try:
-        model = pickle.loads(path.read_bytes())
-        return model, model.file_settings_["n_channels"]
-    except Exception as error:  # Unpickling other bytes can raise anything.
-        raise ValueError(
-            f"{path} is not a model that 'riemann-sklearn fit' wrote, or it cannot be read "
-            f"({error!r}). The model comes first: riemann-sklearn predict MODEL FILE..."
-        ) from None

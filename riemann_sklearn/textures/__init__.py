@@ -1,14 +1,12 @@
 """Images of textures."""
 
-from ._verdicts import classify_image, fit_textures
-from .classifier import ConditionClassifier
+from ._whole_images import classify_image, fit_textures
 from .networks import NetworkCovariances
 from .pipeline import TexturePipeline
 from .recipes import make_texture_classifier
 from .subbands import SubbandCovariances
 
 __all__ = [
-    "ConditionClassifier",
     "NetworkCovariances",
     "SubbandCovariances",
     "TexturePipeline",

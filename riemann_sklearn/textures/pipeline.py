@@ -1,25 +1,51 @@
-"""A pipeline that trains on altered copies of its images too, and is calibrated on others."""
+"""A pipeline that trains on altered copies of its images too."""
 
 from __future__ import annotations
 
-import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn import get_config
-from sklearn.base import BaseEstimator, is_classifier
-from sklearn.pipeline import Pipeline
-from sklearn.utils import check_consistent_length
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from .._base.folds import held_out_groups
+from .._base.migrations import PICKLE_FORMAT, migrate
 from .._checks.images import as_images
 from .._checks.parameters import RandomStateLike, check_choice, check_number, draw_seed
+from ..classification._calibration import fit_temperature
 from ..classification._labels import encode_classes
-from ._conditions import MAX_ROUNDS, backgrounds, describe_copies
-from ._folds import TrainingSet, calibrate_on_folds
+from ..classification.familiarity import trust, warn_of_unfamiliar
+from ._copies import MAX_ROUNDS, backgrounds, describe_copies, find_impostors
+from .gallery import TextureGallery
 from .subbands import SubbandCovariances
+
+#: A temperature rests on the held-out errors. So many move it halfway from the last step's own.
+_FEW_ERRORS = 5
+
+
+def log_scores(probabilities: np.ndarray) -> np.ndarray:
+    """Return the logarithms of probabilities, which stay finite where those have underflowed."""
+    return np.log(np.asarray(probabilities, float).clip(np.finfo(float).tiny))
+
+
+def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    """Return probabilities (..., classes) whose logarithms were divided by a temperature."""
+    return softmax(log_scores(probabilities) / temperature, axis=-1)
+
+
+def _fit_image_temperature(held_out: np.ndarray, classes: np.ndarray) -> float:
+    """Return the temperature for the images' held-out probabilities (n, classes), or NaNs."""
+    is_tested = np.isfinite(held_out[:, 0])
+    scores, truth = log_scores(held_out[is_tested]), classes[is_tested]
+    n_errors = np.count_nonzero(scores.argmax(axis=1) != truth)
+    temperature = fit_temperature(scores.T, truth, np.ones(len(truth)))
+    return float(temperature ** (n_errors / (n_errors + _FEW_ERRORS)))
 
 
 class _StandIn(BaseEstimator):
@@ -40,12 +66,13 @@ class TexturePipeline(Pipeline):
     """A scikit-learn pipeline whose last step also learns from altered copies of the images.
 
     `fit` photographs parts of the training images again with a simulated camera: from farther and
-    nearer, at a slant, turned, out of focus, with noise and with JPEG compression. Prediction is
-    that of any pipeline, and a slice of this one is a plain ``Pipeline``.
+    nearer, at a slant, turned, out of focus and with noise. A slice of this pipeline is a plain
+    ``Pipeline``.
 
-    If the last step is a :class:`ConditionClassifier` or a :class:`CalibratedRidgeClassifier`,
-    `fit` then holds out specimens or images with their copies, in up to five folds. Those set its
-    temperature, and the limit below which its ``score_samples`` is negative.
+    The last step may be any classifier. If its ``fit`` takes `groups`, it gets some that keep each
+    copy with its image, and each image with its specimen. Whatever that step is, `score_samples`
+    comes from a :class:`NearestGallery` of the images and their copies, and the probabilities of
+    an unfamiliar image fall towards equal shares.
 
     Parameters
     ----------
@@ -74,10 +101,16 @@ class TexturePipeline(Pipeline):
     classes_ : ndarray of shape (n_classes,)
         The labels.
     held_out_proba_ : ndarray of shape (n, n_classes)
-        Each training image's probabilities from a classifier that has not seen its fold, or NaN
-        if it was not held out. With `groups`, every fold is.
+        Each training image's probabilities from a classifier that has not seen its fold. They are
+        NaN unless the last step has such an attribute.
     held_out_familiarity_ : ndarray of shape (n,)
-        Likewise, its ``score_samples``.
+        Each training image's `score_samples`, with its group left out of the gallery.
+    temperature_ : float
+        The divisor of the last step's log-probabilities. That step is calibrated on the copies
+        too, which may be far harder to classify than the images.
+    gallery_ : estimator or None
+        Gives `score_samples`, if the last step is a classifier. Its ``nearest_`` is the
+        :class:`NearestGallery`, of the vectors' linear class scores and principal components.
 
     See Also
     --------
@@ -92,12 +125,14 @@ class TexturePipeline(Pipeline):
     --------
     >>> from riemann_sklearn import make_texture_classifier
     >>> model = make_texture_classifier().set_params(n_rounds=10)
-    >>> type(model).__name__, list(model.named_steps)
-    ('TexturePipeline', ['subbandcovariances', 'tangentspace', 'conditionclassifier'])
+    >>> list(model.named_steps)
+    ['subbandcovariances', 'tangentspace', 'functiontransformer', 'landmarkclassifier']
     """
 
     #: How `classify_image` cuts and judges images. `fit_textures` sets it.
     file_settings_: dict[str, Any]
+    temperature_: float = 1.0
+    gallery_: TextureGallery | None = None
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
@@ -115,6 +150,13 @@ class TexturePipeline(Pipeline):
         self.rotation_invariant = rotation_invariant
         self.n_rounds = n_rounds
         self.random_state = random_state
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format": PICKLE_FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        migrate(self, vars(self).pop("_format", 1))
 
     def _plain(self, steps: list[tuple[str, Any]]) -> Pipeline:
         options = {name: vars(self)[name] for name in ("transform_input", "memory", "verbose")}
@@ -151,8 +193,9 @@ class TexturePipeline(Pipeline):
         y : array-like of shape (n,)
             Their labels.
         groups : array-like of shape (n,), optional
-            Which specimen of its class each image shows. Whole specimens are then held out, so the
-            probabilities and the familiarity hold for new specimens. By default, images are.
+            Which specimen or batch each image shows. Those are held out whole, also if they span
+            classes, so the probabilities and the familiarity hold for new ones. By default, runs
+            of neighbouring images are held out.
         **params : dict
             Parameters for the steps' ``fit``, as ``Pipeline.fit`` takes them. A copy has the
             values of its image, such as its weight.
@@ -166,29 +209,142 @@ class TexturePipeline(Pipeline):
         check_number("n_rounds", self.n_rounds, 0, MAX_ROUNDS, integer=True, also=["auto"])
         name, classifier = self.steps[-1]
         if classifier in (None, "passthrough") or not is_classifier(classifier):
+            self.gallery_ = None
             return super().fit(X, y, **params)
         is_routing = get_config()["enable_metadata_routing"]
         if is_routing and self[:].get_metadata_routing().consumes("fit", ["groups"]):
             params["groups"] = groups
-        fitted = self._plain([*self.steps[:-1], (name, stand_in := _StandIn(classifier))])
-        fitted.fit(X, y, **params)
+        stand_in = _StandIn(classifier)
+        fitted = self._plain([*self.steps[:-1], (name, stand_in)]).fit(X, y, **params)
         self.steps = [*fitted.steps[:-1], (name, classifier)]  # With `memory`, clones were fitted.
-        names, classes = encode_classes(y, n := len(stand_in.vectors_))
-        check_consistent_length(classes, groups)
-        copies, originals, conditions, background = self._copies(X, classes)
-        data = TrainingSet(
-            n_images=n,
-            vectors=np.vstack([stand_in.vectors_, *copies]),
-            sources=(sources := np.array([*range(n), *originals])),
-            labels=names[classes[sources]],
-            conditions=np.array(["same"] * n + conditions),
-            background=background,
-            params=stand_in.params_,
-        )
-        data.fit(classifier)
-        held_out = calibrate_on_folds(classifier, data, groups)
-        self.held_out_proba_, self.held_out_familiarity_ = held_out
+        n = len(stand_in.vectors_)
+        names, classes = encode_classes(y, n)
+        held_out_with = held_out_groups(classes, stand_in.params_.get("groups", groups))
+
+        copies, originals, background = self._copies(X, classes)
+        vectors = np.vstack([stand_in.vectors_, *copies])
+        sources = np.array([*range(n), *originals])
+        if copies:
+            is_kept = ~find_impostors(vectors, classes[sources], held_out_with[sources], n)
+            vectors, sources = vectors[is_kept], sources[is_kept]
+        classes, held_out_with = classes[sources], held_out_with[sources]
+        own_params = {
+            key: np.asarray(value)[sources] if np.shape(value)[:1] == (n,) else value
+            for key, value in stand_in.params_.items()
+        }
+        if "groups" in own_params or has_fit_parameter(classifier, "groups"):
+            own_params["groups"] = held_out_with
+        classifier.fit(vectors, names[classes], **own_params)
+        untested = np.full((n, len(names)), np.nan)
+        held_out = getattr(classifier, "held_out_proba_", untested)[:n]
+        self.temperature_ = _fit_image_temperature(held_out, classes[:n])
+        self.held_out_proba_ = tempered(held_out, self.temperature_)
+
+        background = np.reshape(background, (-1, vectors.shape[1]))
+        self.gallery_ = TextureGallery().fit(vectors, classes, held_out_with, n, background)
+        self.held_out_familiarity_ = self.gallery_.nearest_.held_out_familiarity_[:n]
         return self
+
+    def judge(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Compute `predict_proba` and `score_samples` in one pass over the images.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
+            The images.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n, n_classes)
+            In the order of `classes_`. A classifier that gives none gives its label the whole.
+        familiarities : ndarray of shape (n,)
+            They are negative beyond the limit.
+        """
+        check_is_fitted(self)
+        vectors, classifier = self[:-1].transform(X), self[-1]
+        if self.gallery_ is None:
+            return classifier.predict_proba(vectors), classifier.score_samples(vectors)
+        if hasattr(classifier, "predict_proba"):
+            own = tempered(classifier.predict_proba(vectors), self.temperature_)
+        else:
+            own = classifier.predict(vectors)[:, None] == classifier.classes_
+        familiarities = self.gallery_.score_samples(np.asarray(vectors))
+        weights = trust(familiarities.astype(float))[:, None]
+        return weights * own + (1 - weights) / own.shape[1], familiarities
+
+    @available_if(lambda self: hasattr(self[:], "predict"))
+    def predict(self, X: ArrayLike, **params: Any) -> np.ndarray:
+        """Classify images, and warn if clearly too many are unfamiliar.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
+            The images.
+        **params : dict
+            For the last step's ``predict``.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from `classes_`.
+        """
+        check_is_fitted(self)
+        vectors = self[:-1].transform(X)
+        if self.gallery_ is not None:
+            warn_of_unfamiliar(self.gallery_.score_samples(np.asarray(vectors)))
+        return self[-1].predict(vectors, **params)
+
+    @available_if(lambda self: hasattr(self[:], "predict_proba"))
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Compute the probabilities, which fall towards equal shares for an unfamiliar image.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
+            The images.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
+        if self.gallery_ is None:
+            return super().predict_proba(X)
+        probabilities, familiarities = self.judge(X)
+        warn_of_unfamiliar(familiarities)
+        return probabilities
+
+    @available_if(lambda self: hasattr(self[:], "predict_log_proba"))
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        """Compute the logarithms of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
+            The images.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            The logarithms, in the order of `classes_`.
+        """
+        return log_scores(self.predict_proba(X))
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Tell how familiar each image is.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, h, w) or (n, h, w, channels), or list of images
+            The images.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Higher is more familiar. It is negative for an image that lies farther from the
+            training set than 99 in 100 held-out images and copies do.
+        """
+        return super().score_samples(X) if self.gallery_ is None else self.judge(X)[1]
 
     @available_if(lambda self: hasattr(self[:], "fit_transform"))
     def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Any:
@@ -212,21 +368,24 @@ class TexturePipeline(Pipeline):
 
     def _copies(
         self, X: ArrayLike, classes: np.ndarray
-    ) -> tuple[list[np.ndarray], list[int], list[str], np.ndarray | None]:
-        """Return the copies' vectors, their images and their conditions, and the background."""
+    ) -> tuple[list[np.ndarray], list[int], ArrayLike]:
+        """Return blocks of the copies' vectors, each copy's image, and the background's vectors."""
         kinds = [isinstance(step, SubbandCovariances) for _, step in self.steps[:-1]]
+        if not any(kinds) and self.n_rounds == 0:
+            return [], [], []
         if not any(kinds):
-            if self.n_rounds == 0:
-                return [], [], [], None
             raise ValueError("Copies need a SubbandCovariances step. Add one, or set n_rounds=0.")
         start = kinds.index(True)
         images = as_images(self[:start].transform(X) if start else X)
-        subbands = copy.copy(self[start])
-        # A copy of an image's darkest part is on the training scale, however dark it is.
-        subbands.power_range_, subbands.verbose = (0.0, np.inf), False
-        steps = [(self.steps[start][0], subbands), *self.steps[start + 1 : -1]]
-        describe, min_side = Pipeline(steps).transform, max(32, 2 ** (subbands.n_scales + 1))
-        copies = describe_copies(
+        subbands, later_steps = self[start], [step for _, step in self.steps[start + 1 : -1]]
+
+        def describe(copies: list[np.ndarray]) -> np.ndarray:
+            # The fitted step would refuse a copy of an image's darkest part as on another scale.
+            matrices = clone(subbands).set_params(verbose=False).fit_transform(copies)
+            return make_pipeline(*later_steps).transform(matrices)
+
+        min_side = max(32, 2 ** (subbands.n_scales + 1))
+        copies, originals = describe_copies(
             images,
             classes,
             describe,
@@ -236,4 +395,4 @@ class TexturePipeline(Pipeline):
             seed=draw_seed(self.random_state),
             n_jobs=subbands.n_jobs,
         )
-        return *copies, np.asarray(describe(backgrounds(images, min_side)))
+        return copies, originals, describe(backgrounds(images, min_side))

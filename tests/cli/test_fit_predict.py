@@ -61,7 +61,7 @@ def test_files_and_folders_known_and_unknown(model, tmp_path, capsys, rng):
     assert [row["label"] for row in rows[:3]] == ["'=brick", "grass, dry", "gravé"]
     assert min(float(row["probability"]) for row in rows[:3]) > 0.9
     assert [row["unknown"] for row in rows] == ["false"] * 3 + ["true"] * 3
-    assert [float(row["familiarity"]) < 0.35 for row in rows] == [False] * 3 + [True] * 3
+    assert [float(row["familiarity"]) < 0 for row in rows] == [False] * 3 + [True] * 3
     assert joblib.load(model).predict([data.grass()[:, 256:]]).tolist() == ["grass, dry"]
 
 

@@ -31,6 +31,7 @@ class Entry(NamedTuple):
     name: str  #: Its path within the data set.
     label: str
     specimen: str = ""
+    row: int = 0  #: Its row, if a table lists it.
 
 
 def list_images(source: Path, pattern: str | None, exclude: str | Sequence[str]) -> list[Entry]:
@@ -54,7 +55,23 @@ def list_images(source: Path, pattern: str | None, exclude: str | Sequence[str])
         entries = _by_name(entries, pattern)
     elif not is_table and "/" not in entries[0].name:
         entries = _flat(source, entries)
+    # Names that differ only in letter case or Unicode form are one specimen.
+    spellings: dict[str, str] = {}
+    entries = [
+        entry._replace(specimen=spellings.setdefault(_folded(entry.specimen), entry.specimen))
+        for entry in entries
+    ]
     return sorted(entries, key=lambda entry: entry.label)
+
+
+def recording_order(entry: Entry) -> tuple[int, list[str | int]]:
+    """Return a key that sorts images by their rows, or by their names with 9 before 10."""
+    parts = re.split(r"(\d+)", _folded(entry.path.stem))
+    return entry.row, [int(part) if k % 2 else part for k, part in enumerate(parts)]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _of_one_class(root: Path, paths: list[Path]) -> list[Entry]:
@@ -82,7 +99,7 @@ def _by_name(entries: list[Entry], pattern: str) -> list[Entry]:
                 f"pattern {pattern!r} finds no class in {entry.path.name}. It must match the whole "
                 "name but its suffix, with the class in parentheses. Mend it, or exclude the file."
             )
-        named.append(Entry(entry.path, entry.name, *parts))
+        named.append(Entry(entry.path, entry.name, *parts)._replace(row=entry.row))
     return named
 
 
@@ -121,10 +138,11 @@ def _read_table(path: Path) -> list[Entry]:
         if not (cells["file"] and cells["class"]) or any(row[len(header) :]):
             raise ValueError(f"{place} lacks a file or a class, or has too many cells: {row}.")
         name = cells["file"].replace("\\", "/")  # As Windows writes it.
-        entry = Entry(path.parent / name, name, *map(composed, (cells["class"], cells["specimen"])))
+        label, specimen = composed(cells["class"]), composed(cells["specimen"])
+        entry = Entry(path.parent / name, name, label, specimen, number)
         if entries.setdefault(entry.path.resolve(), entry) is not entry:
             raise ValueError(f"{place} lists {name} again. Keep one row for each image.")
-        plain = unicodedata.normalize("NFKC", entry.label).casefold().rstrip(".\0")
+        plain = _folded(entry.label).rstrip(".\0")
         if (usual := spellings.setdefault(plain, entry.label)) != entry.label:
             raise ValueError(f"{place} spells the class {usual!r} as {entry.label!r}. Choose one.")
     return list(entries.values())

@@ -45,7 +45,7 @@ def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
     sides = np.zeros((_N_SPLITS // 2, len(textures.target)), int)
     for label in np.unique(textures.target):
         rows = np.flatnonzero(textures.target == label)
-        if (ranks := specimen_ranks(textures, rows)).any():
+        if (ranks := _specimen_ranks(textures, rows)).any():
             sides[:, rows] = np.where([ranks <= ranks.max() / 2, ranks % 2 == 0], -1, 1)
             continue
         size = np.shape(textures.images[rows[0]])
@@ -63,7 +63,7 @@ def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
     ]
 
 
-def specimen_ranks(textures: Bunch, rows: np.ndarray) -> np.ndarray:
+def _specimen_ranks(textures: Bunch, rows: np.ndarray) -> np.ndarray:
     """Number the specimens of one class's patches from 0, or its images if it has one specimen."""
     sources, ranks = np.unique(textures.source[rows], return_inverse=True)
     if "specimens" not in textures or len(set(textures.specimens[sources])) == 1:

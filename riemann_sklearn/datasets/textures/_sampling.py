@@ -12,20 +12,22 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from sklearn.utils import Bunch
 
+from ..._base.folds import held_out_groups, in_one_group
+from ..._base.matrices import spread_rows
 from ..._checks.parameters import check_number
 from ..._parallel import with_progress
-from ...textures._patches import patch_corners
+from ...classification._calibration import ENOUGH
+from ...textures._patches import MAX_PATCHES, spread_corners
 from .._images import MIN_SIDE, read_texture
-from ._listing import Entry
-from ._protocols import specimen_ranks
+from ._listing import Entry, recording_order
 from ._textures import collect_patches, find_entries
 
 _PATCH_SIZE = 128
 #: Images with sides in this range are used whole: they would give only a few, overlapping patches.
 #: Smaller ones resemble only images of their own size.
 _WHOLE_FROM, _WHOLE_UP_TO = 64, 300
-#: A class gives about this many patches, or four from each image if that is more.
-_PATCHES_PER_CLASS = 256
+#: Images that are not tested give about so many patches a class, and at least so many each.
+_PATCHES_PER_CLASS, _MIN_PATCHES = 256, 4
 
 
 def sample_textures(
@@ -38,7 +40,10 @@ def sample_textures(
     on_skip: Callable[[str], object] = warnings.warn,
     verbose: bool = False,
 ) -> Bunch:
-    """Read textures as ``riemann-sklearn fit`` does: about 256 patches a class, or whole images.
+    """Read textures as ``riemann-sklearn fit`` does: whole, or as a bounded number of patches.
+
+    About 256 images give every patch that :func:`~riemann_sklearn.classify_image` would judge
+    them by. Any others give four or more.
 
     Unlike :func:`load_textures`, it takes images of any sizes, and goes on after a file that cannot
     be read or that repeats another's pixels.
@@ -64,12 +69,18 @@ def sample_textures(
     Returns
     -------
     sklearn.utils.Bunch
-        What :func:`load_textures` returns, always with a channel axis, and three more entries.
+        What :func:`load_textures` returns, always with a channel axis, and these entries.
 
         patch_size : int
             The largest side of a patch.
+        max_patches : int
+            The most patches that an image is judged by.
+        is_tested : bool array (n,)
+            Whether a patch's image gave all of those, and so counts in the report.
         groups : array (n,)
-            The part of its class that each patch is held out with.
+            Numbers the parts that are held out whole. A specimen's name is one part, in whichever
+            classes it occurs. Without names, runs of images are, in the order of their file names
+            or of the table's rows.
         held_out : array (classes,)
             What those parts are: "specimens", or else "images", or else "halves" of one image.
 
@@ -86,32 +97,66 @@ def sample_textures(
     """
     check_number("patch_size", patch_size, MIN_SIDE, 4096, integer=True, also=[None])
     sides = _usable(find_entries(folder, pattern, exclude), color, on_skip, verbose)
-    size, n_files = _choose_size(sides, patch_size), Counter(entry.label for entry in sides)
+    entries, size = list(sides), _choose_size(sides, patch_size)
+    # Large patches, such as a network's, cover as many pixels as 64 of the usual size do.
+    max_patches = int(np.clip(MAX_PATCHES * _PATCH_SIZE**2 // size**2, 16, MAX_PATCHES))
+    labels = np.unique([entry.label for entry in entries], return_inverse=True)[1]
+    n_files, tested = Counter(entry.label for entry in entries), _choose_tested(entries, labels)
 
     def read(entry: Entry) -> tuple[np.ndarray, np.ndarray]:
         image, count = read_texture(entry.path, color), n_files[entry.label]
-        most = max(math.isqrt(_PATCHES_PER_CLASS // max(count, 2)), 2)
-        if count > 1 or sides[entry] < 2 * size:
-            return image, patch_corners(image.shape, size, most_per_side=most)
-        # No patch of a class's only image straddles its middle, so that halves can be held out.
-        shift = np.eye(2, dtype=int)[np.argmax(image.shape[:2])] * ((sides[entry] + 1) // 2)
-        corners = patch_corners(image.shape[:2] - shift, size, most_per_side=most)
-        return image, np.vstack([corners, corners + shift])
+        if count == 1 and sides[entry] >= 2 * size:
+            return image, _corners_in_halves(image.shape[:2], size, max_patches)
+        corners = spread_corners(image.shape, size, max_patches)
+        enough = max(_PATCHES_PER_CLASS // count, _MIN_PATCHES)
+        if entry in tested or len(corners) <= enough:
+            tested.add(entry)
+            return image, corners
+        return image, corners[spread_rows(len(corners), enough)]
 
-    textures = collect_patches(list(sides), size, read, "Reading" if verbose else None)
-    groups, kinds = np.zeros(len(textures.target), int), []
-    for label in range(len(textures.target_names)):
+    textures = collect_patches(entries, size, read, "Reading" if verbose else None)
+    groups, kinds = _group_images(entries, labels)
+    groups = 2 + groups[textures.source]  # The halves are 0 and 1.
+    for label in np.flatnonzero(kinds == "halves"):
         rows = np.flatnonzero(textures.target == label)
-        if (ranks := specimen_ranks(textures, rows)).any():
-            names = {
-                entry.specimen for entry in sides if entry.label == textures.target_names[label]
-            }
-            kinds.append("specimens" if len(names) > 1 else "images")
-        else:
-            ranks = np.arange(len(rows)) * 2 // len(rows)
-            kinds.append("halves")
-        groups[rows] = ranks
-    return Bunch(**textures, patch_size=size, groups=groups, held_out=np.array(kinds))
+        groups[rows] = np.arange(len(rows)) * 2 // len(rows)
+    return Bunch(
+        **textures,
+        patch_size=size,
+        max_patches=max_patches,
+        is_tested=np.array([entry in tested for entry in entries])[textures.source],
+        groups=groups,
+        held_out=kinds,
+    )
+
+
+def _choose_tested(entries: list[Entry], labels: np.ndarray) -> set[Entry]:
+    """Return enough images to know the accuracy, with the same share of each class."""
+    tested = set()
+    for label, count in enumerate(np.bincount(labels)):
+        rows = np.flatnonzero(labels == label)
+        quota = math.ceil(count * ENOUGH / len(entries))
+        tested |= {entries[row] for row in rows[spread_rows(count, quota)]}
+    return tested
+
+
+def _corners_in_halves(shape: tuple[int, ...], size: int, max_patches: int) -> np.ndarray:
+    """Return the patches of an image's first half and then of its second. None lies in both."""
+    shift = np.zeros(2, int)
+    shift[np.argmax(shape)] = (max(shape) + 1) // 2
+    corners = spread_corners(tuple(shape - shift), size, max_patches)
+    return np.vstack([corners, corners + shift])
+
+
+def _group_images(entries: list[Entry], labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each image's group, and what the groups of each class are."""
+    # The images of unnamed specimens share a name, so that a class of only those is cut into runs.
+    specimens = np.unique([entry.specimen for entry in entries], return_inverse=True)[1]
+    order = sorted(range(len(entries)), key=lambda row: recording_order(entries[row]))
+    groups = np.empty(len(entries), int)
+    groups[order] = held_out_groups(labels[order], specimens[order])
+    kinds = np.where(in_one_group(labels, specimens), "images", "specimens")
+    return groups, np.where(np.bincount(labels) == 1, "halves", kinds)
 
 
 def _usable(

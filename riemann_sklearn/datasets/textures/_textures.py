@@ -12,7 +12,7 @@ from sklearn.utils import Bunch
 from ..._checks.limits import MAX_BYTES, MAX_SIDE
 from ..._checks.parameters import check_number
 from ..._parallel import with_progress
-from ...textures._patches import cut_patches, patch_corners
+from ...textures._patches import cut_patches, strided_corners
 from .._images import read_image
 from ._listing import Entry, list_images
 
@@ -120,7 +120,7 @@ def load_grids(entries: list[Entry], patch_size: int | None, stride: int, color:
                 f"patch of {patch_size} x {patch_size}. Use smaller patches or whole images, or "
                 "exclude the image."
             )
-        return image, patch_corners(image.shape, patch_size or MAX_SIDE, stride)
+        return image, strided_corners(image.shape, patch_size or MAX_SIDE, stride)
 
     return collect_patches(entries, patch_size or MAX_SIDE, read)
 

@@ -1,4 +1,4 @@
-"""The conditions under which training images are photographed again."""
+"""Data augmentation: the copies of the training images that a simulated camera takes."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from .._base.matrices import spread_rows
 from .._checks.images import Images, typical_power
 from .._parallel import map_in_threads
+from ..classification._limit import nearest
 from ._camera import MAX_WINDOW, Shot, find_levels, photograph
 
-#: Eight numbers from 0 to 1, which choose a shot's settings.
+#: Numbers from 0 to 1, which choose a shot's settings.
 Draw = list[float]
 
 
@@ -35,35 +37,34 @@ def _moved(u: Draw, low: float, high: float) -> Shot:
 
 
 def _mixed(u: Draw) -> Shot:
-    return dataclasses.replace(
-        _moved(u, 1 / 1.5, 1.5),
-        blur=max(1.6 * u[4] - 0.1, 0) * (u[4] > 0.25),
-        noise=12 * u[5] ** 2,
-        compression=max(2.4 * u[6] - 1.2, 0),
-    )
+    return dataclasses.replace(_moved(u, 1 / 1.5, 1.5), blur=1.5 * u[4], noise=12 * u[5] ** 2)
 
 
-#: Per condition: its number of copies in one round, and how a shot is drawn.
+def _turned(u: Draw) -> Shot:
+    return Shot(zoom=_between(1 / 1.4, 1.4, u[1]), angle=math.tau * u[0], mirrored=u[2] < 0.5)
+
+
+#: Per condition: its number of copies in one round, and how a shot is drawn. What each one gains
+#: is measured by benchmarks/texture_ablation.py.
 CONDITIONS: dict[str, tuple[int, Callable[[Draw], Shot]]] = {
-    "same": (1, lambda u: Shot(window=0.625)),
     "farther": (2, lambda u: _moved(u, 1, 1 / 1.8)),
     "nearer": (2, lambda u: _moved(u, 1, 1.8)),
-    "soft": (2, lambda u: Shot(blur=_between(0.5, 1.6, u[0]))),
-    "blurred": (1, lambda u: Shot(blur=_between(1.4, 2.3, u[0]))),
+    "blurred": (3, lambda u: Shot(blur=_between(0.5, 2.4, u[0]))),
     "noisy": (2, lambda u: Shot(noise=_between(3, 22, u[0]))),
-    "compressed": (1, lambda u: Shot(compression=_between(0.3, 2, u[0]))),
     "mixed": (2, _mixed),
-    "turned": (
-        2,
-        lambda u: Shot(
-            zoom=_between(1 / 1.4, 1.4, u[1]), angle=math.tau * u[0], mirrored=u[2] < 0.5
-        ),
-    ),
+    "turned": (4, _turned),
 }
 #: The most rounds of copies that can be asked for.
 MAX_ROUNDS = 300
 #: So many copies are in memory at once, in each thread.
 _BATCH = 150
+#: A copy passes for another class within this multiple of the squared distance between that
+#: class's images. From 3 to 6, classes that differ only in scale get 97 to 100%, and else 82%.
+_IMPOSTOR_RADIUS = 4
+#: That is asked only of classes whose images have their nearest neighbour in them this often.
+_DISTINCT_SHARE = 0.9
+#: So many images are enough to compare the copies with.
+_N_REFERENCES = 1000
 
 
 def _count_rounds(images: list[np.ndarray], n_classes: int) -> int:
@@ -73,22 +74,22 @@ def _count_rounds(images: list[np.ndarray], n_classes: int) -> int:
 
 
 @functools.lru_cache(maxsize=8)
-def plan_shots(n_rounds: int, any_angle: bool) -> list[tuple[str, Shot]]:
-    """Return conditions and their shots, which cover each range evenly.
+def plan_shots(n_rounds: int, any_angle: bool) -> list[Shot]:
+    """Return shots that cover the range of each condition evenly.
 
     All classes get the same shots, so that no setting of the camera hints at a class.
     """
     from scipy.stats import qmc
 
-    shots: list[tuple[str, Shot]] = []
-    for seed, (name, (count, draw)) in enumerate(CONDITIONS.items()):
-        # Sorted by the main setting, so that evenly spaced ones cover its range too.
-        for u in sorted(qmc.Halton(8, seed=seed).random(count * n_rounds).tolist()):
-            shot = dataclasses.replace(draw(u), rounded=name != "same" and u[7] < 0.5)
+    shots: list[Shot] = []
+    for seed, (count, draw) in enumerate(CONDITIONS.values()):
+        for u in qmc.Halton(7, seed=seed).random(count * n_rounds).tolist():
+            # Under a blur of 2 pixels, rounding is all the fine detail, and buys 20 points.
+            shot = dataclasses.replace(draw(u), rounded=u[6] < 0.5)
             if any_angle:
                 # Steps of the golden angle spread any number of shots around the circle.
                 shot = dataclasses.replace(shot, angle=len(shots) * math.pi * (3 - 5**0.5))
-            shots.append((name, shot))
+            shots.append(shot)
     return shots
 
 
@@ -102,34 +103,30 @@ def describe_copies(
     min_side: int,
     seed: int,
     n_jobs: int | None,
-) -> tuple[list[np.ndarray], list[int], list[str]]:
+) -> tuple[list[np.ndarray], list[int]]:
     """Copy each class's images in turn, and describe the copies.
 
-    Returns blocks of their vectors, and each copy's source image and condition.
+    Returns blocks of their vectors, and each copy's source image.
     """
     parts = [images] if isinstance(images, np.ndarray) else images
     white = max(max(float(part.max()), -float(part.min())) for part in parts)
     n_classes = classes.max() + 1
-    batches: list[list[tuple[int, str, Shot]]] = []
+    batches: list[list[tuple[int, Shot]]] = []
     for label in range(n_classes):
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(classes == label))
         auto = _count_rounds([images[row] for row in rows], n_classes)
         shots = plan_shots(auto if n_rounds == "auto" else n_rounds, any_angle)
-        plan = [(row, *shot) for row, shot in zip(itertools.cycle(rows), shots)]
+        plan = list(zip(itertools.cycle(rows), shots))
         batches += [plan[start : start + _BATCH] for start in range(0, len(plan), _BATCH)]
 
-    def work(batch: list[tuple[int, str, Shot]]) -> np.ndarray:
+    def work(batch: list[tuple[int, Shot]]) -> np.ndarray:
         # Seeded by its first image, a batch depends neither on threads nor on the classes' names.
         rng = np.random.default_rng([seed, batch[0][0]])
-        levels = {row: find_levels(images[row], white) for row in {row for row, _, _ in batch}}
-        copies = [
-            photograph(images[row], shot, levels[row], min_side, rng) for row, _, shot in batch
-        ]
+        levels = {row: find_levels(images[row], white) for row in {row for row, _ in batch}}
+        copies = [photograph(images[row], shot, levels[row], min_side, rng) for row, shot in batch]
         return np.asarray(describe(copies))
 
-    plan = [entry for batch in batches for entry in batch]
-    sources, conditions = [row for row, _, _ in plan], [name for _, name, _ in plan]
-    return map_in_threads(work, batches, n_jobs), sources, conditions
+    return map_in_threads(work, batches, n_jobs), [row for batch in batches for row, _ in batch]
 
 
 def backgrounds(images: Images, min_side: int) -> list[np.ndarray]:
@@ -140,3 +137,25 @@ def backgrounds(images: Images, min_side: int) -> list[np.ndarray]:
     kinds = [np.ones_like(noise), noise[..., [0] * n_channels], noise]
     brightness = typical_power(images) ** 0.5
     return [brightness * kind for kind in kinds]
+
+
+def find_impostors(
+    vectors: np.ndarray, classes: np.ndarray, groups: np.ndarray, n_images: int
+) -> np.ndarray:
+    """Tell which of the vectors after the first `n_images` are copies that pass for another class.
+
+    Where one class is a magnified or blurred form of another, such copies would teach the wrong
+    label. This is Wilson's edited nearest neighbour rule (1972), applied to the copies alone.
+    """
+    references = spread_rows(n_images, _N_REFERENCES)
+    points = vectors.astype(np.float32)
+    matches, squares = nearest(points, points[references], (groups, groups[references]))
+    found = classes[references[matches]]
+    is_distinct, radii = np.zeros(classes.max() + 1, bool), np.zeros(classes.max() + 1)
+    for label in range(len(radii)):
+        own = np.flatnonzero(classes[:n_images] == label)
+        is_distinct[label] = np.mean(found[own] == label) >= _DISTINCT_SHARE
+        radii[label] = _IMPOSTOR_RADIUS * np.median(squares[own])
+    is_impostor = (found != classes) & (squares < radii[found])
+    is_impostor[:n_images] = False
+    return is_impostor & is_distinct[found] & is_distinct[classes]
