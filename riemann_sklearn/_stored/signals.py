@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import expit, softmax
 
 from .._base.migrations import migration
+from .._checks.arrays import as_samples, check_same_space
 from .._checks.levels import power_range
-from .._linalg.matrices import adjoint, diagonals
+from .._linalg.matrices import adjoint, diagonals, hermitian_part
 from ..classification import CalibratedRidgeClassifier
-from ..preprocessing import ChannelImputer, TangentSpace
+from ..classification.recentered import RecenteredClassifier
+from ..preprocessing import ChannelImputer, Recenter, TangentSpace
 from ..signals import Decimator, ERPClassifier, ERPCovariances, SSVEPClassifier, SSVEPCovariances
-from ._tools import restore_path
+from ..signals.ssvep._lines import LineBands
+from ._tools import Retired, restore_path
 
 
 class LevelledTangentSpace:
@@ -38,7 +44,7 @@ def _imputer_from(average: np.ndarray, n_copies: int = 1) -> Any:
     count = average.shape[-1] // n_copies
     variances = diagonals(average).reshape(-1, average.shape[-1])[:, :count].sum(axis=0)
     imputer.scales_ = np.where(variances > 0, variances, variances.max())
-    imputer.limits_ = np.repeat([[np.inf], [1e4], [np.inf]], count, axis=1)
+    imputer.limits_ = np.repeat([[np.inf], [1e4], [np.inf], [np.inf]], count + 1, axis=1)
     return imputer
 
 
@@ -114,3 +120,93 @@ def _weigh_plain_amplitudes(model: Any) -> None:
     )
     model.habit_lines_ = np.arange(n_lines).reshape(-1, len(rates))
     model.n_components_, model.mean_backgrounds_ = r, None
+
+
+@migration(4, "ChannelImputer")
+def _ignore_f_ratios(model: Any) -> None:
+    model.limits_ = np.pad(model.limits_, (0, 1), constant_values=np.inf)
+
+
+@migration(4, "ERPClassifier")
+def _drop_means(model: Any) -> None:
+    model.keeps_means_ = False
+
+
+@migration(4, "TransferClassifier")
+def _let_the_last_step_adapt(model: Any) -> None:
+    state = vars(model)
+    last, own, bias = state.pop("filter_"), state.pop("_own"), state.pop("_lean")
+    kept = ("estimator", "forgetting", "front_", "classes_")
+    rest = {name: state.pop(name) for name in list(state) if name not in kept}
+    if last is None:
+        centre = rest["recenter_"]
+        recenter = Recenter(centre.threshold, centre.loss, n_jobs=centre.n_jobs)
+        last = RecenteredClassifier(recenter, rest["tangent_space_"], [])
+        vars(last).update(rest, classes_=model.classes_, _own=own, _centre_bias=bias)
+    elif own is not None:
+        last = copy.copy(last)
+        last._adapted_from = rest["_pool_filter"], *own
+    model.classifier_ = last
+
+
+class ScaledSSVEPCovariances(Retired, SSVEPCovariances):
+    """Its sinusoids had their own covariance, times a power of the trial's shortness."""
+
+    full_length_: int
+
+    def transform(self, X: Any) -> np.ndarray:
+        matrices = super().transform(X)
+        lengths = np.rint(matrices[:, 0, -1, -1] * self.sfreq_).astype(int)
+        for length in np.unique(lengths):
+            own = matrices[lengths == length]
+            roots = LineBands(self.lines_, self.sfreq_, self.mains_, self.fade_, length).roots
+            amplitudes = (
+                own[..., :-2, -2:] / np.sqrt(diagonals(own)[..., None, -2:]) @ adjoint(roots)
+            )
+            scale = (self.full_length_ / length) ** 0.75 if self.full_length_ else 1.0
+            explained = adjoint(amplitudes) @ np.linalg.solve(own[..., :-2, :-2], amplitudes)
+            own[..., :-2, -2:], own[..., -2:, :-2] = amplitudes, adjoint(amplitudes)
+            own[..., -2:, -2:] = hermitian_part(
+                scale * roots @ adjoint(roots) + max(1 - scale, 0) * explained
+            )
+            matrices[lengths == length] = own
+        return matrices
+
+
+class WilksSSVEPClassifier(Retired, SSVEPClassifier):
+    """It was linear in Wilks's statistics, in tangent vectors of each line, and in amplitudes."""
+
+    def _evaluate(self: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        size, r = self.n_components_ + 2, self.tangent_space_.reference_.shape[-1]
+        samples = check_same_space(as_samples(X), np.empty((self.n_features_in_, size, size)))
+        samples, n, lines = np.asarray(samples, float), len(samples), self.habit_lines_
+        unit = np.linalg.inv(np.linalg.cholesky(samples[..., -2:, -2:]))
+        backgrounds, amplitudes = samples[..., :-2, :-2], samples[..., :-2, -2:] @ adjoint(unit)
+        B, A = backgrounds[..., :r, :r], amplitudes[..., :r, :]
+        wilks = np.linalg.det(np.eye(2) - adjoint(A) @ np.linalg.solve(B, A)).clip(
+            1e-300, 1 - 1e-12
+        )
+        statistics = (-np.log(wilks) * self.response_gains_).reshape(n, len(lines), -1)
+        powers = np.log(np.arange(1, len(lines) + 1) ** -0.5 @ statistics)
+        with_responses = B + self.response_gains_[:, None, None] * (A @ adjoint(A))
+        matrices = np.concatenate([B[:, lines.ravel()], with_responses[:, lines.ravel()]], axis=1)
+        tangents = np.asarray(self.tangent_space_.transform(matrices))
+        vectors = tangents.reshape(n, 2, *lines.shape, -1)[:, 0].mean(axis=2).reshape(n, -1)
+        vectors /= np.sqrt(r * len(lines))
+        waveforms, usual = amplitudes, self.mean_backgrounds_
+        if usual is not None:
+            waveforms = usual @ np.linalg.solve((backgrounds + 2 * usual) / 3, amplitudes)
+        features = np.hstack([powers, tangents, waveforms.reshape(n, -1), np.ones((n, 1))])
+        novelty = cdist(vectors, self.backgrounds_, "sqeuclidean").min(axis=1) - self.spacing_
+        spread = 2 * np.median((self.backgrounds_**2).sum(axis=1)) - self.spacing_
+        known = expit(8 * (1 - novelty / 0.25)) * expit(8 * (1 - spread / 0.45))
+        posteriors = known * softmax(self.personal_coef_ @ features.T, axis=0)
+        posteriors += (1 - known) * softmax(self.general_coef_ @ features.T, axis=0)
+        squares = np.where(amplitudes.any(axis=(1, 2, 3)), (vectors**2).sum(axis=1), np.inf)
+        return np.log(posteriors.clip(np.finfo(float).tiny)), squares
+
+
+@migration(4, "SSVEPCovariances", "SSVEPClassifier")
+def _retire(model: Any) -> None:
+    is_first = isinstance(model, SSVEPCovariances)
+    model.__class__ = ScaledSSVEPCovariances if is_first else WilksSSVEPClassifier

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold
+from sklearn.utils.validation import has_fit_parameter
 
+from .._base.folds import make_folds, splits
 from .._base.steps import apply_steps, fit_steps
 from .._linalg.chunks import chunks
 from .._linalg.coordinates import from_coordinates, to_coordinates
@@ -69,17 +70,19 @@ def fit_pool(
     whole pool. The model is returned twice, with the held-out scores of each kind.
     """
     labels = np.unique(y, return_inverse=True)[1]
+    if np.bincount(labels).min() < 2:
+        raise ValueError("Every class of the pool needs more than 1 sample.")
 
     def fit(rows: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         centred = vectors[0, rows]
         emphasis = _fit_emphasis(centred, labels[rows], groups[rows], like)
         coef = _emphasise(
-            _fit_linear(clone(head), _emphasise(centred, emphasis), y[rows]), emphasis
+            _fit_linear(clone(head), _emphasise(centred, emphasis), y[rows], groups[rows]), emphasis
         )
         return emphasis, coef, -coef @ centred.mean(axis=0)
 
     held_out = np.zeros((2, len(labels), labels.max() + 1))
-    for train, test in _folds(labels, groups):
+    for train, test in splits(make_folds(labels, groups, _N_FOLDS)):
         _, coef, intercept = fit(train)
         held_out[:, test] = vectors[:, test] @ coef.T + intercept
     emphasis, coef, intercept = fit(slice(None))
@@ -103,13 +106,17 @@ def fit_own(
     return Discriminants(*(np.tensordot(weights, pair, 1) for pair in zip(*models, strict=True)))
 
 
-def _fit_linear(steps: list[Any], vectors: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _fit_linear(
+    steps: list[Any], vectors: np.ndarray, y: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
     """Fit steps that together are linear, and return their weights (classes, p) on the vectors."""
     *middle, last = steps
     features = np.asarray(fit_steps(middle, vectors, y))
-    coef = np.atleast_2d(getattr(last.fit(features, y), "coef_", []))
+    last.fit(features, y, **{"groups": groups} if has_fit_parameter(last, "groups") else {})
+    coef = np.atleast_2d(getattr(last, "coef_", []))
     n_classes = len(np.unique(y))
     is_linear = coef.shape == (n_classes if n_classes > 2 else 1, features.shape[1])
+    is_linear &= not len(getattr(last, "landmarks_", ()))
     if is_linear and middle:
         scores, p = (features - features[0]) @ coef.T, vectors.shape[1]
         probes = (vectors[0] + np.eye(r.stop - r.start, p, r.start) for r in chunks(p, p, 1))
@@ -123,15 +130,3 @@ def _fit_linear(steps: list[Any], vectors: np.ndarray, y: np.ndarray) -> np.ndar
             f"{steps!r}."
         )
     return coef * [[-0.5], [0.5]] if len(coef) == 1 else coef - coef.mean(axis=0)
-
-
-def _folds(labels: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Hold out whole groups or, if some class would then be lost, a share of every class."""
-    if np.bincount(labels).min() < 2:
-        raise ValueError("Every class of the pool needs more than 1 sample.")
-    if (n_groups := groups.max() + 1) > 1:
-        folds = list(GroupKFold(min(n_groups, _N_FOLDS)).split(labels, labels, groups))
-        if all(len(np.unique(labels[train])) > labels.max() for train, _ in folds):
-            return folds
-    turns = labels.argsort(kind="stable").argsort() % _N_FOLDS
-    return list(GroupKFold(_N_FOLDS).split(labels, labels, turns))

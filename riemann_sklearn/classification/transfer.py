@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,24 +12,12 @@ from sklearn.base import clone, is_classifier
 from .._base.matrices import remembered
 from .._base.online import check_forgetting
 from .._base.steps import apply_steps, fit_steps, flat_steps
-from .._checks.groups import encode_groups
-from .._linalg.matrices import with_bands
 from ..preprocessing import Recenter, TangentSpace
-from ._base import DecisionMixin
-from ._calibration import class_shares
-from ._labels import check_labels, encode_classes, index_labels, memberships, weigh_classes
-from ._limit import fit_limit_around_means
-from ._pool import fit_own, fit_pool
-from ._ridge import calibrated
-from .familiarity import FamiliarityMixin
-
-#: Once a drift is followed, the samples given to `adapt` count as at most this many.
-_START_WEIGHT = 5.0
-#: `partial_fit` keeps this many of the latest labelled samples.
-_MOST_KEPT = 1000
+from ._base import DecisionMixin, Reducer
+from .recentered import RecenteredClassifier
 
 
-class TransferClassifier(DecisionMixin, FamiliarityMixin):
+class TransferClassifier(DecisionMixin):
     """Learn from a pool of people, sessions or sites, and then adapt to a new one.
 
     `fit` moves each group's Huber centroid to the identity [1]_, and learns from all groups which
@@ -38,8 +25,9 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
     With labels it also fits a ridge that is drawn towards the pool's model, as far as that predicts
     the new group's left-out samples better [2]_. The pool holds none of its samples.
 
-    The "erp" recipe needs no centring, since it weighs each trial by its own background. So it
-    changes only with labels, whose filter is then added to the pool's.
+    A last step with the methods ``adapt(X, y)`` and ``follow(X, y, forgetting)`` does all that in
+    its own way. So the "erp" recipe needs no centring, since it weighs each trial by its own
+    background. It changes only with labels, whose filter is then added to the pool's.
 
     Parameters
     ----------
@@ -57,23 +45,10 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
     classes_ : ndarray of shape (classes,)
         The labels.
     front_ : list of estimators
-        The fitted steps before the tangent space or the filter.
-    filter_ : ERPClassifier or None
-        Of the "erp" recipe, the last step as it is now. The next five attributes are then absent.
-    recenter_ : Recenter
-        Holds the group's centre. That of the pool is the mean of its groups' centres.
-    tangent_space_ : TangentSpace
-        Turns the centred matrices into vectors.
-    emphasis_ : ndarray of shape (F, m, m)
-        The H that stretches each tangent matrix V to HVH, along the telling directions.
-    pool_coef_ : ndarray of shape (classes, p + 1)
-        The weights on tangent vectors and, last, the constants of the pool's log-probabilities.
-    coef_ : ndarray of shape (classes, p + 1)
-        Those in use, which `adapt` fits anew if it has labels.
-    priors_ : ndarray of shape (classes,)
-        The classes' shares.
-    distance_limit_ : float
-        The squared distance from the centre beyond which a sample is unfamiliar.
+        The fitted steps that are the same for all groups.
+    classifier_ : estimator
+        What adapts, as it is now: an :class:`ERPClassifier`, or the tangent space and the steps
+        after it, as a ``classification.recentered.RecenteredClassifier``.
 
     See Also
     --------
@@ -102,14 +77,6 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
 
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    #: The new group's labelled tangent vectors or waves, and their class indices.
-    _own: tuple[np.ndarray, np.ndarray] | None
-    #: A centre made from some classes more than others takes these scores (classes,) from every
-    #: sample. None until the model is adapted.
-    _lean: Any
-
-    filter_: Any
-
     def __init__(self, estimator: Any, *, forgetting: float = 0.02) -> None:
         self.estimator = estimator
         self.forgetting = forgetting
@@ -125,7 +92,7 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             Labels of two or more classes.
         groups : array-like of shape (n,), optional
             Each sample's person, session or site. By default, all are in one. Each should hold
-            the classes in about the same shares.
+            the classes in about the same shares. They are held out whole.
 
         Returns
         -------
@@ -134,54 +101,10 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             its parameters needs a scorer that calls `adapt`.
         """
         check_forgetting(self.forgetting)
-        *steps, last = flat_steps(clone(self.estimator))
-        if hasattr(last, "_adapt") and steps:
-            waves = fit_steps(steps, X, y)
-            encode_groups(groups, len(waves))
-            self._pool_filter = last.fit(waves, y)
-            self._use_filter(last)
-            self.front_, self.classes_ = steps, last.classes_
-        else:
-            self._fit_tangent(*_split(steps, last), X, y, groups)
-        self._own = self._lean = None
+        front, last = _split(flat_steps(clone(self.estimator)))
+        self.classifier_ = last.fit(fit_steps(front, X, y), y, groups=groups)
+        self.front_, self.classes_ = front, last.classes_
         return self
-
-    def _fit_tangent(
-        self,
-        front: list[Any],
-        recenter: Recenter,
-        space: TangentSpace,
-        head: list[Any],
-        X: ArrayLike,
-        y: ArrayLike,
-        groups: ArrayLike | None,
-    ) -> None:
-        if groups is None:
-            warnings.warn(
-                "TransferClassifier got no groups, so it takes the pool as one person's. In "
-                "cross-validation, enable scikit-learn's metadata routing to pass them on.",
-                stacklevel=3,
-            )
-        matrices = fit_steps(front, X, y)
-        classes, labels = encode_classes(y, len(matrices))
-        owners = encode_groups(groups, len(matrices))[1]
-        centred = space.fit_transform(recenter.fit_transform(matrices, None, owners))
-        common = clone(recenter).fit([recenter.reference_] * 2)
-        vectors = np.array([centred, space.transform(common.transform(matrices))])
-        like = with_bands(space.reference_[None])[0]
-        self.emphasis_, models = fit_pool(head, vectors, classes[labels], owners, like)
-        self.classes_, self._class_weight = classes, getattr(head[-1], "class_weight", None)
-        self.front_, self.recenter_, self.tangent_space_, self.filter_ = front, common, space, None
-        counts = np.ones(len(labels))
-        costs = weigh_classes(self._class_weight, classes, labels, counts)
-        # Until it is adapted, the model sees samples as the pool's centre does, and is less sure.
-        self.pool_coef_, self.coef_ = (calibrated(model, labels, counts, costs) for model in models)
-        self.priors_ = self._pool_priors = class_shares(np.bincount(labels, costs))
-        members = memberships(labels)
-        self._class_scores = (members / members.sum(axis=0)).T @ centred @ self.pool_coef_[:, :-1].T
-        self._centred_limit, self.distance_limit_ = (
-            fit_limit_around_means(_squares(each)) for each in vectors
-        )
 
     def adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Return a model for one new group, and leave this one unchanged.
@@ -200,40 +123,16 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             The new group's model. It holds the tangent vectors of the labelled samples.
         """
         self._check_fitted()
-        samples, mine = self._through_front(X), copy.deepcopy(self)
-        labels = None if y is None else self._indices(y, samples)
-        if self.filter_ is None:
-            mine._start_at(samples, labels)
-        else:
-            mine._use_filter(self._pool_filter)
-        mine._own = None
-        if labels is not None:
-            mine._learn(samples, labels)
+        mine = copy.copy(self)
+        mine.classifier_ = self.classifier_.adapt(self._through_front(X), y)
         return mine
-
-    def _start_at(self, matrices: np.ndarray, labels: np.ndarray | None) -> None:
-        """Go back to the pool's model, centred on a new group."""
-        # Centred on itself, a lone sample would say nothing, so the old centre joins it.
-        self.recenter_.fit(
-            matrices if len(matrices) > 1 else np.r_[matrices, self.recenter_.centroids_]
-        )
-        self.recenter_.n_samples_seen_ = self.recenter_.n_samples_seen_.clip(max=_START_WEIGHT)
-        self._lean = np.zeros(len(self.classes_))
-        if labels is not None:
-            self._lean = self._class_scores[labels].mean(axis=0)
-        self.coef_, self.priors_ = self._leaning_pool(), self._pool_priors
-        self._has_own_model = False
-        self.distance_limit_ = self._centred_limit
-        if (n := len(matrices)) >= self.recenter_.min_samples:
-            # A new sample lies farther from the centre than those that it was made from.
-            held_out = _squares(self._vectors(matrices)) * (n + 1) / (n - 1)
-            self.distance_limit_ = max(self._centred_limit, fit_limit_around_means(held_out))
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Follow the group's drift, and learn from any labels.
 
         The centre moves towards the new samples, which is right only while the classes keep
-        taking turns. Give each trial to this method first, and then to `predict`.
+        taking turns. Give each trial to this method first, and then to `predict`. A flat trial
+        moves nothing.
 
         Parameters
         ----------
@@ -249,26 +148,8 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
         """
         self._check_fitted()
         check_forgetting(self.forgetting)
-        samples = self._through_front(X)
-        labels = None if y is None else self._indices(y, samples)
-        if self.filter_ is None and self._lean is None:
-            self._start_at(samples, labels)
-        elif self.filter_ is None:
-            self._follow(samples)
-        if labels is not None:
-            self._learn(samples, labels)
+        self.classifier_ = self.classifier_.follow(self._through_front(X), y, self.forgetting)
         return self
-
-    def _follow(self, matrices: np.ndarray) -> None:
-        """Move the centre, which leans less as samples of all classes join it."""
-        self.recenter_.forgetting = self.forgetting
-        seen = self.recenter_.partial_fit(matrices).n_samples_seen_[0]
-        self._lean = self._lean * max(1 - len(matrices) / seen, 0)
-        if not self._has_own_model:
-            self.coef_ = self._leaning_pool()
-
-    def _leaning_pool(self) -> np.ndarray:
-        return np.column_stack([self.pool_coef_[:, :-1], self.pool_coef_[:, -1] + self._lean])
 
     def _through_front(self, X: ArrayLike) -> np.ndarray:
         def compute() -> np.ndarray:
@@ -279,63 +160,40 @@ class TransferClassifier(DecisionMixin, FamiliarityMixin):
             return remembered(self, "trial", X, compute, tuple(self.front_))
         return compute()
 
-    def _vectors(self, matrices: ArrayLike) -> np.ndarray:
-        return np.asarray(self.tangent_space_.transform(self.recenter_.transform(matrices)))
-
-    def _use_filter(self, last: Any) -> None:
-        self.filter_, self.priors_, self.distance_limit_ = last, last.priors_, last.distance_limit_
-
-    def _indices(self, y: ArrayLike, samples: np.ndarray) -> np.ndarray:
-        return index_labels(check_labels(y, len(samples)), self.classes_)
-
-    def _learn(self, samples: np.ndarray, labels: np.ndarray) -> None:
-        kept = self._vectors(samples) if self.filter_ is None else samples
-        if self._own is not None:
-            kept, labels = np.r_[self._own[0], kept], np.r_[self._own[1], labels]
-        if self.filter_ is not None:
-            self._use_filter(self._pool_filter._adapt(kept, self.classes_[labels]))
-        else:
-            self._fit_own(kept, labels)
-        self._own = kept[-_MOST_KEPT:], labels[-_MOST_KEPT:]
-
-    def _fit_own(self, vectors: np.ndarray, labels: np.ndarray) -> None:
-        """Fit the classes that have two labels or more. The pool places the others among them."""
-        is_own = np.bincount(labels, minlength=len(self.classes_)) > 1
-        if is_own.sum() < 2:
-            return
-        costs = weigh_classes(self._class_weight, self.classes_, labels, np.ones(len(labels)))
-        self.priors_ = class_shares(np.bincount(labels, costs, len(self.classes_)))
-        self.coef_, rows = self._leaning_pool(), is_own[labels]
-        self.coef_[:, -1] += np.log(self.priors_ / self._pool_priors)
-        self.coef_ -= self.coef_[is_own].mean(axis=0)
-        among_own = (is_own.cumsum() - 1)[labels[rows]]
-        model = fit_own(vectors[rows], among_own, self.emphasis_, self.coef_[is_own, :-1])
-        own = calibrated(model, among_own, np.ones(len(among_own)), costs[rows])
-        self.coef_[is_own] = own - own.mean(axis=0)
-        self._has_own_model = True
-
-    def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    def _map_scores(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
         self._check_fitted()
-        if self.filter_ is not None:
-            return self.filter_._evaluate(self._through_front(X))
-        vectors = self._vectors(self._through_front(X))
-        return self.coef_[:, :-1] @ vectors.T + self.coef_[:, -1:], _squares(vectors)
+        return reduce(self.classifier_.predict_log_proba(self._through_front(X)).T)
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Tell how familiar each sample is.
+
+        Parameters
+        ----------
+        X : array-like
+            Samples, in the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Higher is more familiar. It is negative for a sample beyond the limit.
+        """
+        self._check_fitted()
+        return self.classifier_.score_samples(self._through_front(X))
 
 
-def _split(steps: list[Any], last: Any) -> tuple[list[Any], Recenter, TangentSpace, list[Any]]:
-    """Return the steps before the tangent space, a Recenter, that space, and the rest."""
-    places = [k for k, step in enumerate(steps) if isinstance(step, TangentSpace)]
+def _split(steps: list[Any]) -> tuple[list[Any], Any]:
+    """Return the steps that are the same for all groups, and one classifier that can adapt."""
+    *front, last = steps
+    if hasattr(last, "adapt"):
+        return front, last
+    places = [k for k, step in enumerate(front) if isinstance(step, TangentSpace)]
     if not places or not is_classifier(last):
         raise ValueError(
             "estimator must be a pipeline with riemann_sklearn's TangentSpace that ends in a "
-            f'linear classifier, or the "erp" recipe; got {[*steps, last]!r}. The "ssvep" recipe '
-            "needs no transfer."
+            f'linear classifier, or the "erp" recipe; got {steps!r}. The "ssvep" recipe needs no '
+            "transfer."
         )
-    front = [step for step in steps[: places[0]] if not isinstance(step, Recenter)]
     given = next((step for step in steps if isinstance(step, Recenter)), Recenter())
     recenter = Recenter(given.threshold, given.loss, n_jobs=given.n_jobs)
-    return front, recenter, steps[places[0]], [*steps[places[0] + 1 :], last]
-
-
-def _squares(vectors: np.ndarray) -> np.ndarray:
-    return np.einsum("np,np->n", vectors, vectors)
+    classifier = RecenteredClassifier(recenter, steps[places[0]], steps[places[0] + 1 :])
+    return [step for step in front[: places[0]] if not isinstance(step, Recenter)], classifier

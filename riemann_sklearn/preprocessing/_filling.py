@@ -15,6 +15,10 @@ import numpy as np
 import scipy.linalg
 
 from .._linalg.matrices import adjoint, congruence, diagonals
+from .._linalg.whitening import whitener
+
+#: Saving in 16 bits leaves a null direction less than this share of the usual variance.
+_NULL = 1e-3
 
 
 class Filler:
@@ -66,3 +70,18 @@ class Filler:
         for rows, onto_lost in self._losses(missing):
             regression = self._colouring @ (self._whitening - onto_lost @ self._whitening)
             signals[rows] = regression @ signals[rows]
+
+
+def null_directions(whitened: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the columns along which a whitened matrix has no variance, and its median one."""
+    values, axes = np.linalg.eigh(whitened)
+    level = float(np.median(values))
+    return axes[:, values < _NULL * level], level
+
+
+def restore_sources(matrix: np.ndarray, average: np.ndarray) -> np.ndarray:
+    """Give the null directions of a matrix the variance that the average has, at its own level."""
+    white = whitener(average)
+    nulls, level = null_directions(congruence(white, matrix))
+    patterns = average @ adjoint(white) @ nulls
+    return matrix + level * patterns @ adjoint(patterns)

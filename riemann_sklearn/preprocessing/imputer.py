@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.estimator import MatrixOutputMixin, StackEstimator
-from .._base.matrices import read_spread, remembered, spread_rows
+from .._base.matrices import remembered, spread_rows
 from .._base.names import input_names, note_names
 from .._checks.arrays import as_lazy_samples
-from .._checks.errors import Namer, Place
+from .._checks.errors import Namer, Place, sample_namer
 from .._checks.matrices import check_hermitian, map_unchecked
 from .._checks.parameters import check_n_jobs, check_number
 from .._linalg.matrices import adjoint, congruence, diagonals, double_dtype, with_bands
 from .._linalg.operations import are_exactly_hermitian
 from .._linalg.whitening import whitener
-from ._filling import Filler
+from ._filling import Filler, restore_sources
 from ._repair import evening_weights, typical_variances
-from ._sensors import Sensors, SignalSensors, fit_limits
+from ._sensors import LEAST_OF_A_CLASS, Sensors, SignalSensors, fit_limits
 
 #: The sensors are learnt from at most this many samples, in at most this many rounds.
 _MOST_SAMPLES, _ROUNDS = 128, 8
@@ -42,15 +42,18 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
     unfamiliar. A sample without any signal becomes a faint copy of the average, to the same end.
 
     Every sample is given what the whole training set has: its average reference, and any channel
-    that was dead or interpolated throughout. If only a sample has an average reference, the signal
-    that all its channels shared is filled in as a channel would be.
+    that was dead or interpolated throughout. If only a sample has an average reference, or
+    plainly another one, the signal that all its channels share is filled in as a channel would be.
+    A source that only a sample lacks, such as a removed ICA component, gets its usual variance, and
+    no channel is blamed.
 
     Parameters
     ----------
     tolerance : float, default=30
         A channel fails if, beside the sample's median channel, its power is this many times
-        larger or smaller than usual, or its unexplained power this many times larger. The limit
-        is wider, up to the square of this, for a channel that varies more in training.
+        larger or smaller than usual, or its unexplained power this many times larger. Beside the
+        other channels alone, a third of that suffices. The limit is wider for a channel that
+        varies more in training, or that tells a class.
     n_copies : int, default=1
         How many copies of the channels the matrices stack, if they were made with `delays`.
     n_jobs : int, optional
@@ -62,8 +65,10 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         The training samples' mean, once they are filled in and brought to one power.
     scales_ : ndarray of shape (channels,)
         The typical variance of each channel.
-    limits_ : ndarray of shape (3, channels)
-        How many times louder, fainter and less predictable than usual each channel may be.
+    limits_ : ndarray of shape (4, channels + 1)
+        How many times louder and fainter than usual each channel may be, and how many times less
+        predictable, beside the median channel and beside all the others. The last column is for
+        the signal that all channels share.
     n_features_in_ : int
         The length of the second axis of X.
     feature_names_in_ : ndarray of shape (F,) or (F, 1 + m)
@@ -100,15 +105,16 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         self.n_copies = n_copies
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn how the channels follow each other. Some samples may have failed ones.
 
         Parameters
         ----------
         X : array-like of shape (n, m, m) or (n, F, m, m)
-            Positive semi-definite matrices. Up to 128 of them are read.
-        y : None
-            Ignored.
+            Positive semi-definite matrices. About 128 of them are read.
+        y : array-like of shape (n,), optional
+            Class labels. A channel that is loud or faint in most samples of a class is then taken
+            as that class's signal, and not filled in.
 
         Returns
         -------
@@ -119,7 +125,10 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         shape = (samples := as_lazy_samples(X)).shape[1:]
         if shape[-1] % self.n_copies:
             raise ValueError(f"Matrices of size {shape[-1]} cannot hold n_copies={self.n_copies}.")
-        matrices = _checked(*read_spread(samples, _MOST_SAMPLES))
+        rows, labels = _choose_rows(len(samples), y)
+        namer = sample_namer(samples)
+        matrices = np.asarray(with_bands(samples)[rows])
+        matrices = _checked(matrices, lambda row, band: namer(int(rows[row]), band))
 
         def mean_of(matrices: np.ndarray) -> np.ndarray:
             return np.einsum("nf,nfij->fij", evening_weights(diagonals(matrices)), matrices)
@@ -128,13 +137,28 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
             return mean_of(self._filled(matrices, missing, average, sensors))
 
         covariances = self._of_channels(matrices)
-        self._learn(Sensors, covariances, diagonals(covariances), mean_of(matrices), refine, shape)
+        variances, average = diagonals(covariances), mean_of(matrices)
+        self._learn(Sensors, covariances, labels, variances, average, refine, shape)
         note_names(self, X)
         return self
 
-    def _fit_signals(self, signals: np.ndarray) -> Self:
-        """Fit real signals (n, channels, times) of mean zero, without their covariances."""
-        signals = signals[spread_rows(len(signals), _MOST_SAMPLES)]
+    def fit_signals(self, signals: np.ndarray, y: ArrayLike | None = None) -> Self:
+        """Fit as `fit` would to the signals' covariances, without computing those.
+
+        Parameters
+        ----------
+        signals : ndarray of shape (n, channels, times)
+            Real, finite signals of mean zero.
+        y : array-like of shape (n,), optional
+            Class labels, as in `fit`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        rows, labels = _choose_rows(len(signals), y)
+        signals = signals[rows]
         _, m, n_times = signals.shape
 
         def mean_of(signals: np.ndarray) -> np.ndarray:
@@ -147,13 +171,14 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
             return mean_of(filled)
 
         variances = np.einsum("nct,nct->nc", signals, signals) / n_times
-        self._learn(SignalSensors, signals, variances, mean_of(signals), refine, (m, m))
+        self._learn(SignalSensors, signals, labels, variances, mean_of(signals), refine, (m, m))
         return self
 
     def _learn(
         self,
         kind: type[Sensors],
         samples: np.ndarray,
+        labels: np.ndarray,
         variances: np.ndarray,
         average: np.ndarray,
         refine: Callable[[np.ndarray, Sensors, np.ndarray], np.ndarray],
@@ -165,9 +190,10 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         scales, before = typical_variances(variances[:, None])[0], np.full(samples.shape[1], np.inf)
         for _ in range(_ROUNDS):
             sensors = kind(self._of_channels(average), scales)
-            faults = sensors.faults(samples, sensors.find_certain(samples))
-            limits = fit_limits(faults, self.tolerance)
-            missing = sensors.find_missing(samples, limits, faults)
+            certain = sensors.find_certain(samples)
+            faults = sensors.faults(samples, certain)
+            limits = fit_limits(faults, labels, self.tolerance)
+            missing = sensors.find_missing(samples, certain, limits, faults)
             now = diagonals(sensors.precision)
             if is_settled := not missing.any() or np.allclose(now, before, rtol=_SETTLED, atol=0):
                 break
@@ -186,14 +212,23 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         """Return the average (F, m, m) and the sensors that it describes."""
         self._check_fitted()
         average = with_bands(self.average_[None])[0]
-        if self.limits_.shape != (3, average.shape[-1] // self.n_copies):
-            raise ValueError("limits_ must hold three limits for each channel of average_.")
+        if self.limits_.shape != (4, average.shape[-1] // self.n_copies + 1):
+            raise ValueError(
+                "limits_ must hold four limits for each channel of average_, and four more."
+            )
 
         def derive() -> Sensors:
             valid = _checked(average[None], lambda row, band: Place(0, "average_"))[0]
             return kind(self._of_channels(valid), self.scales_)
 
         return average, remembered(self, kind, average, derive, self.scales_.tobytes())
+
+    def _judge(self, matrices: np.ndarray, sensors: Sensors) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mask of what is missing, and which samples lack a source."""
+        covariances = self._of_channels(matrices)
+        certain = sensors.find_certain(covariances)
+        lacks_source = sensors.find_removed_sources(covariances, certain)
+        return sensors.find_missing(covariances, certain, self.limits_), lacks_source
 
     def _filled(
         self, matrices: np.ndarray, missing: np.ndarray, average: np.ndarray, sensors: Sensors
@@ -226,8 +261,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         sensors = self._sensors()[1]
 
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
-            covariances = self._of_channels(_checked(matrices, namer))
-            return sensors.find_missing(covariances, self.limits_)[:, :-1]
+            return self._judge(_checked(matrices, namer), sensors)[0][:, :-1]
 
         return map_unchecked(X, self.average_, compute, self.average_.size, self.n_jobs)
 
@@ -248,29 +282,41 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
 
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
             matrices = _checked(matrices, namer)
-            missing = sensors.find_missing(self._of_channels(matrices), self.limits_)
+            missing, lacks_source = self._judge(matrices, sensors)
             out = self._filled(matrices, missing, average, sensors)
+            for row in np.flatnonzero(lacks_source):
+                out[row] = [restore_sources(*pair) for pair in zip(out[row], average, strict=True)]
             out[~diagonals(out).any(axis=(1, 2))] = _FLAT * average
             return out.reshape(-1, *self.average_.shape)
 
         return map_unchecked(X, self.average_, compute, self.average_.size, self.n_jobs)
 
-    def _fill_signals(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Fill in signals like those of `_fit_signals` in place, and return them and a mask.
+    def fill_signals(self, signals: np.ndarray) -> np.ndarray:
+        """Fill in the failed channels of signals, in place. Flat signals stay flat.
 
-        That is `find_missing`'s, with a last column for the signal that an average reference took.
-        Flat ones stay flat. Filters that read them must first apply `_conforming`.
+        Parameters
+        ----------
+        signals : ndarray of shape (n, channels, times)
+            Real, finite signals of mean zero, in double precision. They keep their own reference:
+            multiply them by `conforming_` for that of the training set.
+
+        Returns
+        -------
+        bool ndarray of shape (n, channels + 1)
+            True for a failed channel and, last, for the signal that all channels share.
         """
         sensors = self._sensors(SignalSensors)[1]
-        judged = signals
+        judged, certain = signals, sensors.find_certain(signals)
         if sensors.conforming is not None:  # Another reference must not make a channel seem loud.
-            is_whole = ~sensors.find_certain(signals).any(axis=1)
+            is_whole = ~certain.any(axis=1)
             judged = np.where(is_whole[:, None, None], sensors.conforming @ signals, signals)
-        sensors.fill(signals, missing := sensors.find_missing(judged, self.limits_))
-        return signals, missing
+        missing = sensors.find_missing(judged, certain, self.limits_)
+        sensors.fill(signals, missing)
+        return missing
 
-    def _conforming(self) -> np.ndarray:
-        """Return the map that gives signals the reference and the rank of the training set."""
+    @property
+    def conforming_(self) -> np.ndarray:
+        """The map that gives signals the reference and the rank of the training set."""
         conforming = self._sensors(SignalSensors)[1].conforming
         return np.eye(len(self.scales_)) if conforming is None else conforming
 
@@ -289,6 +335,23 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         """
         self._check_fitted()
         return input_names(self, input_features, self.average_[..., 0, 0].size)
+
+
+def _choose_rows(count: int, y: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows to learn from and their class indices. No class is too rare to be among them.
+
+    A target that names no classes, such as a continuous one, has no value often enough to count.
+    """
+    rows = spread_rows(count, _MOST_SAMPLES)
+    labels = np.zeros(count, int)
+    if np.shape(y) == (count,):  # type: ignore[arg-type]
+        labels = np.unique(np.asarray(y).astype(str), return_inverse=True)[1]
+    sizes, chosen = np.bincount(labels), np.bincount(labels[rows], minlength=labels.max() + 1)
+    is_rare = (chosen < LEAST_OF_A_CLASS) & (sizes >= LEAST_OF_A_CLASS)
+    for label in np.flatnonzero(is_rare)[: _MOST_SAMPLES // LEAST_OF_A_CLASS]:
+        own = np.flatnonzero(labels == label)
+        rows = np.union1d(rows, own[spread_rows(len(own), LEAST_OF_A_CLASS)])
+    return rows, labels[rows]
 
 
 def _checked(matrices: np.ndarray, namer: Namer) -> np.ndarray:

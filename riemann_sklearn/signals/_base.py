@@ -39,10 +39,6 @@ class TrialEstimator(StackEstimator):
             )
         return trials
 
-    def _find_missing(self, X: Any) -> np.ndarray:
-        """Tell (n, channels) which channels are filled in. A step with an `imputer_` does this."""
-        raise NotImplementedError
-
 
 def _describe(shape: tuple[int | None, ...]) -> str:
     return " bands of ".join(map(str, shape)) + " channels"
@@ -60,7 +56,7 @@ class TimeLockedEstimator(TrialEstimator):
     def _read_first(self, X: Any) -> Trials:
         trials = read_trials(X, time_axis=-1)
         self._check_timing(trials, int(trials.lengths[0]), trials.windows[:1])
-        return trials
+        return trials.bridged()[0]
 
     def _note_layout(self, trials: Trials) -> None:
         super()._note_layout(trials)
@@ -70,14 +66,14 @@ class TimeLockedEstimator(TrialEstimator):
     def _read_as_fitted(self, X: Any, time_axis: int | None = -1) -> Trials:
         trials = super()._read_as_fitted(X, time_axis)
         self._check_timing(trials, self.n_times_, (self.window_,) if self.window_ else ())
-        return trials
+        return trials.bridged()[0]
 
     def _check_timing(
         self, trials: Trials, n_times: int, known: tuple[tuple[float, float], ...]
     ) -> None:
         check_plain(trials, type(self).__name__)
         for window in trials.windows:
-            if known and not np.allclose(window, known[0], rtol=0, atol=1e-3):
+            if known and not trials.is_same_time(window, known[0]):
                 raise ValueError(
                     "Some Epochs run from {:g} to {:g} s, but the model's from {:g} to {:g} s. "
                     "Cut them all with one tmin and tmax.".format(*window, *known[0])

@@ -53,11 +53,15 @@ def trial_gains(whitened: np.ndarray, white: np.ndarray) -> np.ndarray:
     return np.sqrt(np.where(levels > 0, levels, 1))[..., None]
 
 
-def invert(matrices: np.ndarray) -> np.ndarray:
-    """Invert many small, real, positive definite matrices, several times faster than LAPACK."""
+def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the inverses and log-determinants of small, real, positive definite matrices.
+
+    For many, this is several times faster than LAPACK.
+    """
     m = matrices.shape[-1]
     factors = factors_and_margins(matrices.reshape(-1, 1, m, m))[0]
-    return from_coordinates(inverses(factors), m, False).reshape(matrices.shape)
+    log_determinants = 2 * np.log(diagonals(factors)).sum(axis=-1).reshape(matrices.shape[:-2])
+    return from_coordinates(inverses(factors), m, False).reshape(matrices.shape), log_determinants
 
 
 def leading_axes(matrix: np.ndarray, count: int) -> np.ndarray:

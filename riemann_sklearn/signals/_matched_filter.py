@@ -19,16 +19,13 @@ from .._linalg.matrices import adjoint, plain_median
 from ..classification._calibration import Discriminants
 from ..classification._labels import memberships
 
-_N_FOLDS = 5
 #: The noise is learnt from at most this many trials.
 _MOST_TRIALS = 1024
-#: A source's spectrum is smoothed over this many hertz.
-_RESOLUTION = 1.0
 #: This share of the average is added to each spectrum, since the noise will not stay as it was.
 _DRIFT = 0.5
 #: The prior gives every part of a response this many standard errors of energy, so that weak
 #: evidence shapes it little.
-_BENEFIT_OF_DOUBT = 1.0
+_PRIOR_ENERGY = 1.0
 #: The least that the responses' mean energy is taken to be, as a share of their noise.
 LEAST_ENERGY = 0.05
 
@@ -42,8 +39,6 @@ class Whitening(NamedTuple):
     spatial: np.ndarray
     #: (m, terms), which flatten each source's spectrum.
     gains: np.ndarray
-    #: The noise's covariance (terms, terms) between the terms before `temporal` and after it.
-    overlaps: np.ndarray
 
     def apply(self, trials: np.ndarray) -> np.ndarray:
         """Whiten trials."""
@@ -58,28 +53,39 @@ class Whitening(NamedTuple):
 Denoiser = Callable[[np.ndarray, Whitening], np.ndarray]
 
 
-def _fit_whitening(noise: np.ndarray, hertz: np.ndarray) -> Whitening:
-    """Fit noise (n, m, terms), whose terms have these frequencies."""
+def _fit_whitening(noise: np.ndarray, frequencies: np.ndarray) -> Whitening:
+    """Fit noise (n, m, terms), whose terms have these frequencies. Spectra are smoothed over 1."""
     n, m, n_terms = noise.shape
     rows = noise.reshape(m * n, n_terms)
     covariance = rows.T @ rows / len(rows)
     values, vectors = np.linalg.eigh(covariance)
-    # The fewer the rows, the less can a small eigenvalue be believed.
     typical = plain_median(covariance.diagonal(), axis=0)
-    floored = values + 3 * typical * n_terms / len(rows) + 1e-6 * values.mean() + 1e-12
+    floored = values + typical * eigenvalue_floor(n_terms, len(rows)) + 1e-6 * values.mean() + 1e-12
     temporal = vectors / np.sqrt(floored) @ vectors.T
     by_term = (temporal @ rows.T).reshape(n_terms, n, m)
     covariances = adjoint(by_term) @ by_term / n
 
     # Sources with different spectra are uncorrelated under any weighing of the frequencies.
-    tilted, plain = np.tensordot(hertz, covariances, 1), covariances.mean(axis=0) + 1e-5 * np.eye(m)
+    tilted, plain = (
+        np.tensordot(frequencies, covariances, 1),
+        covariances.mean(axis=0) + 1e-5 * np.eye(m),
+    )
     spatial = scipy.linalg.eigh(tilted, plain, check_finite=False)[1].T
     spectra = np.einsum("tms,sm->st", covariances @ spatial.T, spatial)
-    gains = (spectra @ smoother(hertz / _RESOLUTION).T + _DRIFT + m / (m + n)) ** -0.5
+    gains = (spectra @ smoother(frequencies).T + _DRIFT + m / (m + n)) ** -0.5
     # Scale to a variance of 1 in each direction that the noise has.
     rank = max((values / floored).sum(), 1)
     gains *= np.sqrt(m * rank / max((spectra * gains**2).sum(), 1e-12))
-    return Whitening(temporal, spatial, gains, covariance @ temporal)
+    return Whitening(temporal, spatial, gains)
+
+
+def eigenvalue_floor(size: int, count: int) -> float:
+    """Return what to add to the eigenvalues of a correlation matrix from `count` observations.
+
+    They spread by about the root of size / count (Marchenko and Pastur, 1967), so few observations
+    give small ones that cannot be believed.
+    """
+    return 3 * size / count
 
 
 def smoother(places: np.ndarray) -> np.ndarray:
@@ -88,11 +94,9 @@ def smoother(places: np.ndarray) -> np.ndarray:
     return windows / windows.sum(axis=1, keepdims=True)
 
 
-def profile(
-    energies: np.ndarray, count: np.ndarray | float, shape: np.ndarray | float = 1.0
-) -> np.ndarray:
+def profile(energies: np.ndarray, count: np.ndarray | float) -> np.ndarray:
     """Return prior variances (..., k) of mean 1, from means of `count` squares whose noise is 1."""
-    excess = (energies - 1).clip(0) + _BENEFIT_OF_DOUBT * np.sqrt(2 / count) * shape
+    excess = (energies - 1).clip(0) + _PRIOR_ENERGY * np.sqrt(2 / count)
     return excess / excess.mean(axis=-1, keepdims=True)
 
 
@@ -102,12 +106,14 @@ def shrink(responses: np.ndarray, variances: np.ndarray) -> np.ndarray:
     The terms are independent, with prior `variances` (fits, terms) in the mean over the sources.
     """
     n_fits, n_classes, m, _ = responses.shape
-    trust = variances / (1 + variances)
-    trust /= trust.sum(axis=1, keepdims=True)
-    weighted = (responses * np.sqrt(trust)[:, None, None]).swapaxes(1, 2).reshape(n_fits, m, -1)
+    reliability = variances / (1 + variances)
+    reliability /= reliability.sum(axis=1, keepdims=True)
+    weighted = (
+        (responses * np.sqrt(reliability)[:, None, None]).swapaxes(1, 2).reshape(n_fits, m, -1)
+    )
     energies, axes = _principal_axes(weighted / np.sqrt(n_classes))
     # Eigenvalues spread more widely than energies along fixed axes, hence half of the count.
-    count = (n_classes - 1) / (trust**2).sum(axis=1, keepdims=True) / 2
+    count = (n_classes - 1) / (reliability**2).sum(axis=1, keepdims=True) / 2
     spatial = profile(np.pad(energies, [(0, 0), (m - axes.shape[-1], 0)]), count)
     prior = spatial[:, None, -axes.shape[-1] :, None] * variances[:, None, None]
     return axes[:, None] @ (adjoint(axes)[:, None] @ responses * (prior / (1 + prior)))
@@ -123,31 +129,35 @@ def _principal_axes(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def fit_matched_filter(
     trials: np.ndarray,
-    hertz: np.ndarray,
+    frequencies: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
+    folds: np.ndarray,
     denoise: Denoiser,
+    guesses: np.ndarray | float = 0.0,
 ) -> Discriminants:
-    """Fit roughly white trials (n, m, terms). The result's weights are for flattened trials."""
+    """Fit roughly white trials (n, m, terms). The result's weights are for flattened trials.
+
+    A trial that is in none of the `folds` gets held-out scores of 0. The lone trial of a class has
+    no mean to tell its noise by, so that is what it holds beyond the `guesses` (classes, p).
+    """
     flat, is_member = trials.reshape(len(trials), -1), memberships(labels)
-    sizes = is_member.sum(axis=0)
-    # Neighbouring trials overlap in time, so each fold is one stretch of each class.
-    ranks = ((is_member.cumsum(axis=0) - 0.5) / sizes)[np.arange(len(flat)), labels]
-    folds = (ranks * _N_FOLDS).astype(int)
     # One fit leaves out each fold, and the last leaves out nothing.
-    members = (folds != np.arange(_N_FOLDS + 1)[:, None])[:, None] * is_member.T * weights
+    members = (folds != np.arange(folds.max() + 2)[:, None])[:, None] * is_member.T * weights
     totals = members.sum(axis=2, keepdims=True)
     in_class = members / np.where(totals > 0, totals, 1)
     in_all = members.sum(axis=1, keepdims=True) / totals.sum(axis=1, keepdims=True).clip(1e-300)
-    means = (in_class.reshape(-1, len(flat)) @ flat).reshape(len(members), len(sizes), -1)
+    means = (in_class.reshape(-1, len(flat)) @ flat).reshape(*members.shape[:2], -1)
     centres = in_all[:, 0] @ flat
     # The standard error of each class's mean less the mean of all, or 0 if it has none.
     errors = np.linalg.norm(in_class - in_all, axis=2, keepdims=True) * (totals > 0)
 
     rows = spread_rows(len(flat), _MOST_TRIALS)
-    noise = flat[rows] - np.where(sizes[:, None] > 1, means[-1], centres[-1])[labels[rows]]
+    sizes = np.bincount(labels)
+    expected = np.where(sizes[:, None] > 1, means[-1], centres[-1] + guesses)
+    noise = flat[rows] - expected[labels[rows]]
     noise *= np.sqrt(weights * (sizes / (sizes - 1).clip(1))[labels])[rows, None]
-    whitening = _fit_whitening(noise.reshape(-1, *trials.shape[1:]), hertz)
+    whitening = _fit_whitening(noise.reshape(-1, *trials.shape[1:]), frequencies)
 
     contrasts = (means - centres[:, None]) / np.where(errors > 1e-9, errors, np.inf)
     responses = whitening.apply(contrasts.reshape(*means.shape[:2], *trials.shape[1:]))
@@ -155,4 +165,5 @@ def fit_matched_filter(
     coef = whitening.transpose(templates).reshape(means.shape)
     intercepts = -np.einsum("fkp,fp->fk", coef, centres) - (templates**2).sum(axis=(2, 3)) / 2
     scores = (flat @ coef.reshape(-1, flat.shape[1]).T).reshape(-1, *intercepts.shape) + intercepts
-    return Discriminants(coef[-1], intercepts[-1], scores[np.arange(len(flat)), folds])
+    held_out = scores[np.arange(len(flat)), folds] * (folds >= 0)[:, None]
+    return Discriminants(coef[-1], intercepts[-1], held_out)

@@ -23,20 +23,19 @@ def changed_sources(
     patterns, effects = orient(adjoint(axes)[order] @ white, before)[1], effects[order]
     if n_copies == 1:
         return patterns[:count], effects[:count]
-    # With delays, a pattern is a short film. Its main picture is what a topomap can show.
+    # With delays, a pattern is a matrix (lags, channels). A topomap shows its first component.
     m = len(before) // n_copies
     scales = np.sqrt(diagonals(unit_diagonal(before[:m, :m])[1]))
-    _, strengths, pictures = np.linalg.svd(
-        patterns.reshape(-1, n_copies, m) / scales, full_matrices=False
-    )
-    pictures = pictures[:, 0]
-    # One source fills several films, at other phases and frequencies. Only the first is kept.
+    by_lag = patterns.reshape(-1, n_copies, m) / scales
+    _, singular_values, vectors = np.linalg.svd(by_lag, full_matrices=False)
+    maps = vectors[:, 0]
+    # One source has several such patterns, at other phases and frequencies. Only the first is kept.
     spatial = whitener(before[:m, :m], null=1e-10)
-    directions = pictures * scales @ spatial.T
+    directions = maps * scales @ spatial.T
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     kept: list[int] = []
     for row, direction in enumerate(directions):
         if len(kept) < count and (np.abs(directions[kept].conj() @ direction) < _SAME).all():
             kept.append(row)
-    pictures = pictures[kept] / peak_signs(pictures[kept])
-    return pictures * strengths[kept, :1] * scales, effects[kept]
+    maps = maps[kept] / peak_signs(maps[kept])
+    return maps * singular_values[kept, :1] * scales, effects[kept]

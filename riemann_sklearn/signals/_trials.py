@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._checks.errors import SampleError, sample_at
 from .._checks.limits import MAX_BYTES, MAX_SIZE
 from .._linalg.chunks import chunks
 from .._parallel import map_in_threads
+from ._gaps import bridge
 
 #: With more channels than this for each time point, the axes are probably in another order.
 _MOST_CHANNELS_PER_TIME = 4
@@ -40,6 +41,10 @@ class Trials:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def is_same_time(self, first: Any, second: Any) -> bool:
+        """Tell whether Epochs' times differ only as their files round them, to whole samples."""
+        return bool(np.allclose(first, second, rtol=0, atol=0.501 / (self.sfreq or np.inf)))
+
     def blocks(self) -> list[np.ndarray]:
         """Group the rows into blocks of one length, each small enough for the cache."""
         groups = [np.arange(len(self))]
@@ -53,6 +58,19 @@ class Trials:
             for rows in groups
             for part in chunks(len(rows), numbers_per_time * int(self.lengths[rows[0]]), 1)
         ]
+
+    def bridged(self) -> tuple[Trials, np.ndarray]:
+        """Return real trials whose lost samples are bridged, and the share of its time each holds.
+
+        A trial's share is known once it has been read.
+        """
+        shares = np.ones(len(self))
+
+        def read(rows: np.ndarray) -> np.ndarray:
+            signals, shares[rows] = bridge(self.read(rows))
+            return signals
+
+        return self if self.is_complex or len(self.shape) > 1 else replace(self, read=read), shares
 
     def check_finite(self) -> None:
         """Refuse a trial with NaN or inf."""

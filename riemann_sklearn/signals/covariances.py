@@ -76,9 +76,10 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         For EEG: whether an average reference is matched, as by :class:`ChannelImputer`, if only
         the training trials or only a new trial has one.
     fill_missing : bool, default=False
-        For EEG: whether a :class:`ChannelImputer` also fills in failed channels. The time that a
-        trial lacks beside the typical training trial is then filled in too, with the training
-        set's geometric mean, so a short window gives weaker evidence and no bias.
+        For EEG: whether a :class:`ChannelImputer` also fills in failed channels. Samples that were
+        lost, and are NaN or a run of zeros, are then bridged. The time that a trial lacks beside
+        the typical training trial is filled in with the training set's geometric mean, so a gap
+        or a short window gives weaker evidence and no bias.
     tol : float, default=1e-8
         The relative change at which the robust estimators stop.
     max_iter : int, default=1000
@@ -197,33 +198,33 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_n_jobs(self.n_jobs)
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Check the parameters and the trials, and note their channels.
 
         Parameters
         ----------
         X : array-like of shape (n, [F,] channels, times), list of trials, or mne.Epochs
             The trials.
-        y : None
-            Ignored.
+        y : array-like of shape (n,), optional
+            Class labels, by which `fill_missing` tells a class's signal from a failed channel.
 
         Returns
         -------
         self
             The fitted transformer.
         """
-        self.fit_transform(X)
+        self.fit_transform(X, y)
         return self
 
-    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:  # type: ignore[override]
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> np.ndarray:  # type: ignore[override]
         """Fit and transform, reading the trials only once.
 
         Parameters
         ----------
         X : array-like of shape (n, [F,] channels, times), list of trials, or mne.Epochs
             The trials.
-        y : None
-            Ignored.
+        y : array-like of shape (n,), optional
+            Class labels, by which `fill_missing` tells a class's signal from a failed channel.
 
         Returns
         -------
@@ -234,12 +235,13 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         trials = read_trials(X, self.time_axis)
         sfreq = find_sfreq(self.sfreq, trials)
         lags = find_lags(self.delays, trials, sfreq)
-        matrices = self._estimate(trials, lags, sfreq)
+        matrices, durations = self._estimate(trials, lags, sfreq)
         imputer = None
         if self.fill_missing or self.match_reference:
             imputer = ChannelImputer(n_copies=len(lags), n_jobs=self.n_jobs)
-            imputer.tolerance = imputer.tolerance if self.fill_missing else np.inf
-            imputer.fit(matrices)
+            if not self.fill_missing:
+                imputer.set_params(tolerance=np.inf)
+            imputer.fit(matrices, y)
         self._note_layout(trials)
         self.sfreq_ = None if self.bands is None and lags == [0] else sfreq
         self.lags_, self._n_bands = lags, math.prod(trials.shape[:-1])
@@ -253,11 +255,11 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             if self.fill_missing:
                 self.full_length_ = int(np.median(trials.lengths))
                 self.padding_ = rough_mean(matrices)
-        return self._padded(matrices, trials)
+        return self._padded(matrices, durations)
 
-    def _padded(self, matrices: np.ndarray, trials: Trials) -> np.ndarray:
-        for row in np.flatnonzero(trials.lengths < self.full_length_):
-            share = trials.lengths[row] / self.full_length_
+    def _padded(self, matrices: np.ndarray, durations: np.ndarray) -> np.ndarray:
+        for row in np.flatnonzero(durations < self.full_length_):
+            share = durations[row] / self.full_length_
             matrices[row] = share * matrices[row] + (1 - share) * self.padding_
         return matrices
 
@@ -274,7 +276,7 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         ndarray of shape (n, m, m) or (n, F, m, m)
             Positive semi-definite matrices.
         """
-        matrices, trials = self._estimate_as_fitted(X)
+        matrices, durations = self._estimate_as_fitted(X)
         if self.check_units:
             check_power_range(
                 _variances(matrices),
@@ -284,19 +286,36 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             )
         if self.imputer_ is not None:
             matrices = self.imputer_.transform(matrices)
-        return self._padded(matrices, trials)
+        return self._padded(matrices, durations)
 
-    def _find_missing(self, X: ArrayLike) -> np.ndarray:
-        assert self.imputer_ is not None
-        return self.imputer_.find_missing(self._estimate_as_fitted(X)[0])
+    def find_missing(self, X: ArrayLike) -> np.ndarray:
+        """Tell which channels `transform` fills in.
 
-    def _estimate_as_fitted(self, X: ArrayLike) -> tuple[np.ndarray, Trials]:
+        Parameters
+        ----------
+        X : array-like of shape (n, [F,] channels, times), list of trials, or mne.Epochs
+            Trials, as `transform` takes them.
+
+        Returns
+        -------
+        bool ndarray of shape (n, channels)
+            True for a failed channel.
+        """
+        matrices = self._estimate_as_fitted(X)[0]
+        if self.imputer_ is None:
+            raise ValueError("No channel is filled in unless fill_missing is True.")
+        return self.imputer_.find_missing(matrices)
+
+    def _estimate_as_fitted(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_parameters()
         trials = self._read_as_fitted(X, self.time_axis)
         find_sfreq(self.sfreq_, trials)
-        return self._estimate(trials, self.lags_, self.sfreq_), trials
+        return self._estimate(trials, self.lags_, self.sfreq_)
 
-    def _estimate(self, trials: Trials, lags: list[int], sfreq: float | None) -> np.ndarray:
+    def _estimate(
+        self, trials: Trials, lags: list[int], sfreq: float | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the matrices, and how many time points each trial holds."""
         check_lengths(trials, max(lags) + 1, f"a delay of {max(lags)} samples")
         estimation = Estimation(self.estimator, self.quantile, self.tol, self.max_iter)
         if self.bands is None:
@@ -310,7 +329,11 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
                 transition=self.transition,
                 analytic=self.cross_spectra,
             )
-        return trials.map(compute, self.n_jobs, self._progress_label())
+        trials, shares = trials.bridged() if self.fill_missing else (trials, np.ones(len(trials)))
+        matrices = trials.map(compute, self.n_jobs, self._progress_label())
+        for row in np.flatnonzero(shares < 1):
+            matrices[row] /= shares[row]
+        return matrices, trials.lengths * shares
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name the F matrices of a sample and, after Epochs or with delays, their rows.

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from .._base.steps import apply_steps, flat_steps
 from ..classification import TransferClassifier
 from ..preprocessing import ChannelImputer
-from ._base import TrialEstimator
 
 
 def find_missing(model: Any, X: ArrayLike) -> np.ndarray:
@@ -46,13 +46,11 @@ def find_missing(model: Any, X: ArrayLike) -> np.ndarray:
     """
     steps = flat_steps(model)
     if isinstance(model, TransferClassifier):
-        model._check_fitted()
-        steps = [*model.front_, model.filter_]
+        check_is_fitted(model)
+        steps = [*model.front_, model.classifier_]
     for k, step in enumerate(steps):
-        if isinstance(step, ChannelImputer):
+        if isinstance(step, ChannelImputer) or getattr(step, "imputer_", None) is not None:
             return step.find_missing(apply_steps(steps[:k], "transform", X))
-        if isinstance(step, TrialEstimator) and getattr(step, "imputer_", None) is not None:
-            return step._find_missing(apply_steps(steps[:k], "transform", X))
     raise ValueError(
         "No step of the model fills in channels. Fit it first; of a search, pass best_estimator_."
     )

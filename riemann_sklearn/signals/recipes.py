@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from .._checks.parameters import check_choice, check_number
+from ..classification.pipeline import GroupedPipeline
 from ..classification.ridge import CalibratedRidgeClassifier
 from ..preprocessing import Regularizer, TangentSpace
 from ._estimation import RECIPE_SHRINKAGE
@@ -25,25 +26,31 @@ def make_eeg_classifier(
     sfreq: float | None = None,
     frequencies: Mapping[Any, float | None] | ArrayLike | None = None,
     *,
+    phase_locked: bool | str = "auto",
     n_jobs: int | None = None,
 ) -> Pipeline:
     """Build a decoder that goes from raw EEG trials to calibrated probabilities.
 
     It takes an array (n, channels, times), a list of trials or MNE Epochs, in any units and
     with any reference, filtered or not. Each trial is classified on its own. A dead or loud channel
-    is filled in from the others, and ``score_samples`` tells how familiar a trial is.
+    is filled in from the others, NaN marks lost samples, and ``score_samples`` tells how familiar a
+    trial is. ``fit(trials, y, groups=person)`` makes the probabilities hold for a new person.
 
     Parameters
     ----------
     paradigm : {"imagery", "erp", "ssvep"}
         "imagery" reads the power of the mu and beta rhythms, for imagined or real movement.
-        "erp" reads the waveform below 20 Hz, for the P300 and other evoked responses; its trials
-        must all be cut alike. "ssvep" reads the responses to flickering stimuli.
+        "erp" reads the waveform, for the P300 and other evoked responses; its trials
+        must all be cut alike. "ssvep" reads the responses to flickering stimuli, and can be
+        fitted without labels.
     sfreq : float, optional
         The sampling rate in Hz. Epochs state their own.
     frequencies : dict or array-like, optional
         For "ssvep", which needs them: ``{label: Hz}``, the rate of each class's flicker. Labels may
         share a rate, and a rest class has none. A list of rates is paired with the labels in `fit`.
+    phase_locked : bool or "auto", default="auto"
+        For "ssvep": whether each flicker starts every trial in the same phase, as in most spellers.
+        "auto" tells that from two trials of a key or more.
     n_jobs : int, optional
         Number of threads.
 
@@ -57,7 +64,7 @@ def make_eeg_classifier(
     SignalCovariances : The first step for "imagery".
     ERPClassifier : The last step for "erp".
     SSVEPClassifier : The last step for "ssvep".
-    spatial_patterns : Shows what an "imagery" decoder has learnt.
+    spatial_patterns : Shows what a decoder has learnt.
 
     Examples
     --------
@@ -77,6 +84,9 @@ def make_eeg_classifier(
             'frequencies, the rates of flicker in Hz, must be given for "ssvep" and for no other '
             f"paradigm; got {frequencies!r} for {paradigm!r}."
         )
+    check_choice(
+        "phase_locked", phase_locked, ("auto", False, True) if paradigm == "ssvep" else ("auto",)
+    )
     if paradigm == "imagery":
         # This passes 7 to 40 Hz, and slopes like the customary Butterworth filter of 8 to 35 Hz.
         covariances = SignalCovariances(
@@ -89,20 +99,20 @@ def make_eeg_classifier(
             fill_missing=True,
             n_jobs=n_jobs,
         )
-        return Pipeline(
-            [
-                ("signalcovariances", covariances),
-                ("regularizer", Regularizer(shrinkage=RECIPE_SHRINKAGE, n_jobs=n_jobs)),
-                ("tangentspace", TangentSpace(excess_level="split", tol=np.inf, n_jobs=n_jobs)),
-                ("calibratedridgeclassifier", CalibratedRidgeClassifier()),
-            ]
-        )
-    if paradigm == "erp":
-        rate = min(40.0, sfreq or np.inf)
-        return make_pipeline(
-            Decimator(sfreq, rate, n_jobs=n_jobs), ERPClassifier(rate, n_jobs=n_jobs)
-        )
-    return make_pipeline(
-        SSVEPCovariances(frequencies, sfreq, n_jobs=n_jobs),
-        SSVEPClassifier(frequencies, n_jobs=n_jobs),
-    )
+        steps = [
+            covariances,
+            Regularizer(shrinkage=RECIPE_SHRINKAGE, n_jobs=n_jobs),
+            TangentSpace(excess_level="split", tol=np.inf, n_jobs=n_jobs),
+            CalibratedRidgeClassifier(),
+        ]
+    elif paradigm == "erp":
+        steps = [
+            Decimator(sfreq, "auto", keep_mean=True, n_jobs=n_jobs),
+            ERPClassifier(n_jobs=n_jobs),
+        ]
+    else:
+        steps = [
+            SSVEPCovariances(frequencies, sfreq, n_jobs=n_jobs),
+            SSVEPClassifier(frequencies, phase_locked=phase_locked, n_jobs=n_jobs),
+        ]
+    return GroupedPipeline(make_pipeline(*steps).steps)

@@ -175,10 +175,10 @@ def test_the_failed_channels_are_named_at_any_gain_and_in_any_units(rng, fault):
 def test_signals_are_filled_in_as_their_covariances_are(rng, fault):
     signals, good = recording(rng, 40)[0], np.arange(M) != 4
     of_matrices = rs.ChannelImputer().fit(covariances(signals))
-    of_signals = rs.ChannelImputer()._fit_signals(signals)
+    of_signals = rs.ChannelImputer().fit_signals(signals)
     broken = spoiled(rng, signals, [4], fault)
-    filled, missing = of_signals._fill_signals(broken.copy())
-    missing = missing[:, :-1]
+    filled = broken.copy()
+    missing = of_signals.fill_signals(filled)[:, :-1]
     assert_array_equal(missing, np.tile(~good, (40, 1)))
     assert_allclose(
         covariances(filled)[:, good], of_matrices.transform(covariances(broken))[:, good]

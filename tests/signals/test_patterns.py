@@ -65,8 +65,8 @@ def test_mne_draws_them():
 
 def test_models_with_no_way_back_are_refused():
     X, y = eeg("erp", 40)
-    with pytest.raises(ValueError, match="must be a Pipeline with a TangentSpace"):
-        rs.spatial_patterns(rs.make_eeg_classifier("erp", 128).fit(X, y), X)
+    with pytest.raises(ValueError, match="or a Pipeline with a TangentSpace"):
+        rs.spatial_patterns(make_pipeline(rs.Decimator(128)).fit(X), X)
     model = make_pipeline(rs.ERPCovariances(1), rs.TangentSpace(), Ridge()).fit(X, y)
     with pytest.raises(ValueError, match="ERPCovariances has no inverse_transform"):
         rs.spatial_patterns(model, X)

@@ -105,7 +105,7 @@ def test_bad_input_and_parameters(paradigm):
         model.fit(X, 0 * y)
     with pytest.raises(ValueError, match="5 channels, but 6"):
         model.fit(X, y).predict(X[:, :5])
-    X[7, 2, 9] = np.nan
+    X[7, 2, 9] = np.inf
     for call in model.predict, lambda X: clone(model).fit(X, y):
         with pytest.raises(ValueError, match="Sample 7 of X is not finite"):
             call(X)

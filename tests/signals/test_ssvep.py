@@ -2,15 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import multivariate_normal
 from sklearn.metrics import recall_score
+from sklearn.pipeline import make_pipeline
 
 import riemann_sklearn as rs
-from riemann_sklearn.signals.ssvep._evidence import (
-    is_phase_locked,
-    line_statistics,
-    split,
-)
-from riemann_sklearn.signals.ssvep._stimuli import pair_classes
+from riemann_sklearn.signals.ssvep._lines import Responses
+from riemann_sklearn.signals.ssvep._power import PowerEvidence
+from riemann_sklearn.signals.ssvep._stimuli import class_rates
+from riemann_sklearn.signals.ssvep._waveforms import is_phase_locked
 from tests.signals.simulation import STIMULI, cosine, eeg, mixing
 
 
@@ -23,17 +23,26 @@ def test_a_matrix_holds_the_amplitude_and_phase_of_its_line(rng):
     X = np.outer([3, 4], np.cos(2 * np.pi * 34 * t - 1)) + 0.05 * rng.normal(size=(5, 2, 2560))
     model = rs.SSVEPCovariances([13, 17], 256).fit(X)
     assert model.get_feature_names_out()[3] == "17Hzx2"
-    amplitudes = model.patterns_.T @ model.transform(X)[0, :, :2, 2:] * 2**0.5
+    matrices = model.transform(X)[0]
+    assert_allclose(matrices[3, 2:, 2:], np.diag([34, 10]))  # The frequency and the duration.
+    amplitudes = model.patterns_.T @ matrices[:, :2, 2:] * np.sqrt(2 / np.array([34, 10]))
     assert_allclose(amplitudes[3], np.outer([3, 4], [np.cos(1), np.sin(1)]), atol=0.03)
     assert abs(np.delete(amplitudes, 3, axis=0)).max() < 0.1
 
 
-def test_the_statistic_is_wilks_lambda_of_a_regression(rng):
-    signals, references = rng.normal(size=(3, 50)), rng.normal(size=(2, 50))
-    both = np.vstack([signals, references])
-    residuals = signals - signals @ np.linalg.pinv(references) @ references
-    expected = np.log(np.linalg.det(signals @ signals.T) / np.linalg.det(residuals @ residuals.T))
-    assert line_statistics(*split((both @ both.T)[None, None])).item() == pytest.approx(expected)
+def test_the_evidence_is_a_gaussian_log_likelihood_ratio(rng):
+    background, response = (np.cov(rng.normal(size=(3, 9))) for _ in range(2))
+    # A clear response where it is expected leaves no doubt that it lies there.
+    response = 20 * response
+    amplitudes, level, share = np.linalg.cholesky(response) @ rng.normal(size=(3, 2)), 0.4, 0.5
+    trial = Responses(background[None, None], amplitudes[None, None, :, None], np.array([share]))
+    found = PowerEvidence(trial, background[None]).log_ratios(response[None], np.array([[level]]))
+    noise = level * background / share
+    with_response, without = (
+        multivariate_normal(cov=cov).logpdf(amplitudes.T).sum()
+        for cov in (noise + level * response, noise)
+    )
+    assert found.item() == pytest.approx(with_response - without)
 
 
 @pytest.mark.parametrize("labelled", [False, True])
@@ -45,7 +54,7 @@ def test_many_channels_are_reduced_to_the_response(labelled):
 
 
 @pytest.mark.parametrize("n_known", [1, 3])
-def test_a_new_person_is_not_judged_by_others_habits(n_known):
+def test_a_new_person_is_not_judged_by_others_backgrounds(n_known):
     people = [eeg("ssvep", 40, seconds=2, person=k, seed=k) for k in range(n_known + 1)]
     for X, y in people[1:]:
         X[y == 0] *= 1.5  # The known people fidget at rest.
@@ -53,11 +62,12 @@ def test_a_new_person_is_not_judged_by_others_habits(n_known):
     assert model.score(3 * people[0][0], people[0][1]) > 0.9
 
 
-def test_a_known_persons_habits_help():
+def test_a_known_persons_background_tells_rest():
     (A, a), (B, b) = (eeg("ssvep", 80, seed=seed, strength=0) for seed in (0, 1))
     A[a == 0, :2] *= 1.3
     B[b == 0, :2] *= 1.3
-    assert ((decoder().fit(A, a).predict(B) == 0) == (b == 0)).mean() > 0.9
+    at_rest = decoder({1: 17, 2: 13, 3: 21}).fit(A, a).predict_proba(B)[:, 0] > 0.5
+    assert np.mean(at_rest == (b == 0)) > 0.85
 
 
 def test_a_speller_with_two_short_trials_for_each_of_forty_keys(rng):
@@ -72,7 +82,8 @@ def test_a_speller_with_two_short_trials_for_each_of_forty_keys(rng):
 def test_clear_evidence_pairs_classes_in_any_order(rng, order):
     labels, pairs = np.arange(40) % 4, np.eye(4)[order][:, :3]
     features = pairs[labels] + 0.4 * rng.normal(size=(40, 3)) + rng.normal(size=(40, 1)) / 4
-    assert_allclose(pair_classes(STIMULI, np.arange(4), labels, features), pairs)
+    found = class_rates(STIMULI, np.arange(4), labels, features[:, ::-1], np.array(STIMULI[::-1]))
+    assert_allclose(found, pairs @ STIMULI)
 
 
 def test_mains_on_a_harmonic_does_no_harm(rng):
@@ -142,7 +153,9 @@ def test_random_phases_are_seldom_taken_for_locked_ones(rng):
     for phases in [np.zeros(24), *rng.uniform(0, 7, (200, 24))]:
         amplitudes = rng.normal(size=(24, 6, 4, 2))
         amplitudes[np.arange(24), labels, 0] += 5 * np.c_[np.cos(phases), np.sin(phases)]
-        found.append(is_phase_locked(amplitudes, labels, pairs))
+        found.append(
+            is_phase_locked(amplitudes.reshape(24, 2, 3, 4, 2).swapaxes(2, 3), labels, pairs)
+        )
     assert found[0]
     assert np.mean(found[1:]) < 0.05
 
@@ -190,8 +203,7 @@ def test_gains_and_flat_trials_change_no_answer():
     model = decoder().fit(X, y)
     expected, batch = model.predict_proba(X), X * np.logspace(-6, 6, 40)[:, None, None]
     batch[5], expected[5] = 3, 0.25
-    with pytest.warns(rs.UnfamiliarWarning):
-        assert_allclose(model.predict_proba(batch), expected, atol=1e-8)
+    assert_allclose(model.predict_proba(batch), expected, atol=1e-8)
     assert model.score_samples(batch).argmin() == 5
     with_flat = decoder().fit(np.vstack([X, 0 * X[:2]]), [*y, 0, 1])
     assert_allclose(with_flat.predict_proba(X), model.predict_proba(X), atol=1e-4)
@@ -226,3 +238,76 @@ def test_a_mistyped_label_is_not_taken_for_rest():
     model = rs.make_eeg_classifier("ssvep", 128, {0: 17, 1: 13, 2: 21})
     with pytest.raises(ValueError, match=r"no rate to the labels \[3\]"):
         model.fit(X[y > 0], y[y > 0])
+
+
+FORTY = 8 + 0.2 * np.arange(40), np.pi / 2 * np.arange(40)
+KEYS = dict(enumerate(FORTY[0].tolist()))
+
+
+def test_flicker_is_decoded_without_labels(rng):
+    (X, y), (Z, z) = speller(rng, 40, *FORTY), speller(rng, 200, *FORTY)
+    untrained = decoder(KEYS, 256).fit(X)
+    accuracy = untrained.score(Z, z)
+    assert accuracy > max(0.7, decoder(KEYS, 256).fit(X, y).score(Z, z) - 0.05)
+    assert accuracy - 0.3 < untrained.predict_proba(Z).max(axis=1).mean() < accuracy + 0.05
+    assert_array_equal(decoder(FORTY[0], 256).fit(X).predict(Z), untrained.predict(Z))
+
+
+def test_rest_is_found_without_labels_if_it_is_named():
+    X, y = eeg("ssvep", 80, seconds=2)
+    assert decoder({0: None, 1: 17, 2: 13, 3: 21}).fit(X[:40]).score(X[40:], y[40:]) > 0.85
+
+
+def test_keys_that_share_a_rate_need_labels_and_phases():
+    (X, y), rates = eeg("ssvep", 8), {1: 13, 2: 13, 3: 21}
+    with pytest.raises(ValueError, match="need a labelled trial"):
+        decoder(rates).fit(X)
+    with pytest.raises(ValueError, match="phase_locked cannot be False"):
+        rs.make_eeg_classifier("ssvep", 128, rates, phase_locked=False).fit(X, y)
+
+
+def test_keys_without_a_trial_are_predicted(rng):
+    (X, y), (Z, z) = speller(rng, 120, *FORTY, strength=1), speller(rng, 200, *FORTY, strength=1)
+    model = decoder(KEYS, 256).fit(X[y < 12], y[y < 12])
+    assert_array_equal(model.classes_, np.arange(40))
+    for rows in z < 12, z >= 12:
+        assert model.score(Z[rows], z[rows]) > decoder(KEYS, 256).fit(X).score(Z, z) - 0.1
+
+
+@pytest.mark.parametrize("n", [2, 10, 40, 50, 80])
+def test_labels_never_do_harm_if_the_phases_are_random(rng, n):
+    def trials(count):
+        keys = rng.permutation(count) % 40
+        return speller(rng, count, FORTY[0][keys], rng.uniform(0, 7, count))[0], keys
+
+    (X, y), (Z, z) = trials(n), trials(200)
+    assert decoder(KEYS, 256).fit(X, y).score(Z, z) > decoder(KEYS, 256).fit(X).score(Z, z) - 0.05
+
+
+def test_one_block_shows_the_phases_if_they_are_said_to_be_fixed(rng):
+    (X, y), (Z, z) = speller(rng, 40, *FORTY, 0.5), speller(rng, 200, *FORTY, 0.5)
+    locked = rs.make_eeg_classifier("ssvep", 256, KEYS, phase_locked=True).fit(X, y)
+    assert locked.score(Z, z) > decoder(KEYS, 256).fit(X, y).score(Z, z) + 0.2
+
+
+@pytest.mark.parametrize("length", [64, 100, 160])
+def test_early_windows_are_familiar_and_their_probabilities_honest(rng, length):
+    model = decoder(KEYS, 256).fit(*speller(rng, 200, *FORTY))
+    Z, z = speller(rng, 400, *FORTY, length / 256)
+    assert np.mean(model.score_samples(Z) < 0) < 0.02
+    assert model.predict_proba(Z).max(axis=1).mean() == pytest.approx(model.score(Z, z), abs=0.15)
+
+
+def test_the_steps_cannot_disagree_on_the_rates():
+    X, y = eeg("ssvep", 24)
+
+    def fitted(rates):
+        first = rs.SSVEPCovariances({1: 17, 2: 13, 3: 21}, 128)
+        return make_pipeline(first, rs.SSVEPClassifier(rates)).fit(X, y)
+
+    one, other = fitted({1: 17, 2: 13, 3: 21}), fitted({3: 21, 2: 13, 1: 17})
+    assert_allclose(one.predict_proba(X), other.predict_proba(X))
+    with pytest.raises(ValueError, match="the same frequencies"):
+        fitted({1: 17, 2: 13, 3: 20})
+    with pytest.raises(ValueError, match="the same frequencies"):
+        one[-1].predict(rs.SSVEPCovariances([13, 17, 21], 128).fit_transform(X))

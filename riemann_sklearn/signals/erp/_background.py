@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._base.folds import splits
 from ..._linalg.matrices import adjoint, diagonals
 from ..._linalg.operations import factors_and_margins
 from ..._linalg.whitening import matrix_power
 from ...preprocessing._nulls import AVERAGED
-from .._channels import invert
+from .._channels import invert, mean_squares, scatter
 
 #: The prior is worth this many trials, beyond the one time point for each channel that it needs.
 _PRIOR_TRIALS = 2
@@ -55,7 +56,7 @@ def against_own_background(
     squares = _sphericities(backgrounds, (m - n_filled).clip(1, n_times))
     backgrounds *= share / n_times
     diagonals(backgrounds)[...] += 1 - share
-    precisions = invert(backgrounds)
+    precisions = invert(backgrounds)[0]
     return precisions @ trials if m <= n_times else trials @ precisions, squares
 
 
@@ -71,6 +72,20 @@ def _sphericities(matrices: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     factors = factors_and_margins(shapes[:, None])[0][:, 0]
     logs = 2 * np.log(diagonals(factors)).sum(axis=1) - (len(shapes[0]) - ranks) * np.log(_FAINTEST)
     return np.log(1 + _FAINTEST) - logs / ranks
+
+
+def held_out_sphericities(
+    trials: np.ndarray, n_filled: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    """Return the squared distances of trials (n, m, t) from the covariance of the other folds."""
+    squares, (_, m, n_times) = np.zeros(len(trials)), trials.shape
+    gains = 1 / np.sqrt(mean_squares(trials).mean(axis=1))
+    for train, test in splits(folds):
+        if len(train) and len(test):
+            others = shrunk(scatter(trials[train], gains[train]), len(train) * (n_times - 1))
+            white = matrix_power(others / others.trace() + 1e-9 * np.eye(m), -0.5)
+            squares[test] = against_own_background(white @ trials[test], n_filled[test])[1]
+    return squares
 
 
 def carry_over(coef: np.ndarray, covariance: np.ndarray, white: np.ndarray) -> np.ndarray:

@@ -3,32 +3,44 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._base.matrices import remembered
+from ..._base.folds import make_folds
+from ..._base.matrices import remembered, spread_rows
 from ..._checks.arrays import check_finite
+from ..._checks.groups import encode_groups
 from ..._checks.limits import MAX_ERP_TIMES
 from ..._checks.parameters import check_choice, check_n_jobs
 from ..._linalg.chunks import chunks
-from ..._linalg.matrices import congruence, positive_median
+from ..._linalg.matrices import congruence, diagonals, positive_median
 from ..._linalg.whitening import whitener
 from ...classification._base import DecisionMixin
-from ...classification._calibration import Discriminants, calibrate, class_shares
-from ...classification._labels import check_labels, index_labels, weigh_classes
+from ...classification._calibration import ENOUGH, Discriminants, calibrate, class_shares
+from ...classification._labels import check_labels, encode_classes, index_labels, weigh_classes
 from ...classification._limit import fit_limit_around_means
 from ...classification.familiarity import FamiliarityMixin
+from ...classification.recentered import MOST_KEPT
 from ...preprocessing import ChannelImputer
 from .._base import TimeLockedEstimator
 from .._centring import centred
 from .._channels import LOUD, damping, mean_squares, trial_gains
-from .._settings import check_lengths, find_sfreq, require_sfreq
-from .._trials import Trials
+from .._settings import check_lengths, find_sfreq
 from .._weights import weigh_trials
-from ._background import against_own_background, carry_over, referencing, shrunk
-from ._prior import fit_evoked
+from ._background import (
+    against_own_background,
+    carry_over,
+    held_out_sphericities,
+    referencing,
+    shrunk,
+)
+from ._evoked import add_own_filter, fit_evoked, means_tell_classes
+
+#: For a new person's covariance, the pool's counts as this many trials. From 16 overlapping epochs
+#: of the benchmark's codes, that gains 13 points.
+_POOL_TRIALS = 50
 
 
 class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
@@ -37,7 +49,8 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
     This is linear discriminant analysis on the waveforms, made to work with few trials. The
     background is taken as a mixture of sources, each with its own spectrum. The class averages are
     denoised, by learning at which times, frequencies and places they differ. Probabilities are
-    calibrated on five held-out folds.
+    calibrated on held-out folds. The channels' means are dropped as offsets, unless held-out trials
+    show that they tell the classes about as well as the rest does, as slow potentials do.
 
     A dead or loud channel is filled in from the others, as by :class:`ChannelImputer`. A trial's
     familiarity is measured between its own covariance and the training set's. Epochs are read as
@@ -46,8 +59,8 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
     Parameters
     ----------
     sfreq : float, optional
-        The sampling rate in Hz. Epochs state their own. About 40 Hz is best, and quickest: put
-        a :class:`Decimator` first.
+        The sampling rate in Hz, which Epochs are checked against. The model does not depend on it.
+        A few dozen time points are best, and quickest: put a :class:`Decimator` first.
     match_training : bool, default=True
         Whether each trial is brought to the gain of the training trials, and a source counts less
         the louder it is in that trial. Otherwise the filter is the same for every trial.
@@ -62,7 +75,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
     classes_ : ndarray of shape (classes,)
         The labels.
     coef_ : ndarray of shape (classes, channels, times)
-        Each class's weights on the centred trial, once that is matched and damped.
+        Each class's weights on the trial, once that is matched and damped.
     intercept_ : ndarray of shape (classes,)
         Each class's constant.
     covariance_ : ndarray of shape (channels, channels)
@@ -71,6 +84,8 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         What finds and fills in failed channels.
     own_background_ : bool
         Whether a trial's own background weighs its sources.
+    keeps_means_ : bool
+        Whether the trials are read with their channels' means. Otherwise they are centred.
     max_power_ : float
         The mean square, after whitening by `covariance_`, above which trials are damped.
     priors_ : ndarray of shape (classes,)
@@ -107,9 +122,14 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
     >>> y = np.arange(200) % 5 == 0
     >>> trials = np.random.default_rng(0).normal(size=(200, 8, 32))
     >>> trials[y, :4, 10:18] += 3 * np.hanning(8)
-    >>> ERPClassifier(sfreq=40).fit(trials[:150], y[:150]).score(trials[150:], y[150:])
+    >>> ERPClassifier().fit(trials[:150], y[:150]).score(trials[150:], y[150:])
     1.0
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    #: Of an adapted model: the pool, and the new group's labelled trials and their labels.
+    _adapted_from: tuple[Self, np.ndarray, np.ndarray] | None = None
 
     def __init__(
         self,
@@ -124,7 +144,13 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit the filter and its temperature.
 
         Parameters
@@ -135,6 +161,9 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
             Labels of two or more classes.
         sample_weight : array-like of shape (n,), optional
             Non-negative weights, of which only the ratios matter.
+        groups : array-like of shape (n,), optional
+            Each trial's person, session or run. Whole groups are held out, so the probabilities and
+            the limit hold for a new one. By default, runs of neighbouring trials are.
 
         Returns
         -------
@@ -144,37 +173,61 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         check_choice("match_training", self.match_training, (False, True))
         check_n_jobs(self.n_jobs)
         trials = self._read_first(X)
-        sfreq = require_sfreq(self.sfreq, trials)
+        find_sfreq(self.sfreq, trials)
         check_lengths(trials, 2, "a waveform")
         if trials.lengths[0] > MAX_ERP_TIMES:
             raise ValueError(
                 f"The trials have {trials.lengths[0]} time points; the limit is {MAX_ERP_TIMES}. "
                 "Put a Decimator first, or cut them shorter."
             )
-        waves, has_signal = _read_waves(trials)
-        rows, classes, labels, weights = weigh_trials(y, sample_weight, has_signal)
+        signals = trials.map(np.asarray)
+        rows, weights = weigh_trials(sample_weight, _has_signal(signals))
+        classes, labels = encode_classes(check_labels(y, len(trials))[rows], len(weights))
         if np.count_nonzero(np.bincount(labels) > 1) < 2:
             raise ValueError(
                 "At least two classes need more than 1 sample, to tell their responses from noise."
             )
+        signals, owners = signals[rows], encode_groups(groups, len(trials))[1][rows]
+        folds = make_folds(labels, owners)
         self._note_layout(trials)
         self.classes_, self.own_background_ = classes, self.match_training
-        self._fit_background(waves := waves[rows])
-        self._fit_filter(self._fit_limits(waves), labels, weights, sfreq)
+        self.keeps_means_, self._adapted_from = False, None
+        model = fit_evoked(self._fit_background(signals, labels), labels, weights, folds)
+        means = signals.mean(axis=2, dtype=float) @ self._whitener().T
+        if means_tell_classes(means, labels, weights, folds, model.held_out):
+            self.keeps_means_ = True
+            model = fit_evoked(self._fit_background(signals, labels), labels, weights, folds)
+        if owners.any():
+            self._widen_limit(signals, folds)
+        self._calibrate(model, labels, weights)
         return self
 
-    def _fit_background(self, waves: np.ndarray) -> None:
-        self.imputer_ = ChannelImputer()._fit_signals(waves)
-        average = congruence(self.imputer_._conforming(), self.imputer_.average_)
-        self.covariance_ = shrunk(average, len(waves) * (waves.shape[-1] - 1))
+    def _waves(self, signals: np.ndarray) -> np.ndarray:
+        """Return a copy of trials as the model takes them. A constant channel becomes zero."""
+        waves = centred(signals)
+        if self.keeps_means_:
+            waves += signals.mean(axis=2, keepdims=True) * waves.any(axis=2, keepdims=True)
+        return waves
 
-    def _whitener(self) -> np.ndarray:
-        average = self.covariance_
-        return remembered(self, "white", average, lambda: whitener(average) @ referencing(average))
+    def _fit_background(
+        self, signals: np.ndarray, labels: np.ndarray, pool: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Learn the covariance and the limits, and return the trials as the filter reads them.
 
-    def _fit_limits(self, waves: np.ndarray) -> np.ndarray:
-        """Learn the usual power and distance, and return the trials as the filter reads them."""
-        parts = [self._match(waves[part]) for part in chunks(len(waves), waves[0].size)]
+        The covariance of a `pool` is a prior for that of a few trials.
+        """
+        n, m, n_times = signals.shape
+        waves = self._waves(signals)
+        check_finite(mean_squares(waves), range(n))
+        self.imputer_ = ChannelImputer().fit_signals(waves, labels)
+        average = congruence(self.imputer_.conforming_, self.imputer_.average_)
+        self.covariance_ = shrunk(average, n * (n_times - 1))
+        if pool is not None:
+            gain = positive_median(diagonals(average) / diagonals(pool).clip(1e-300))
+            self.covariance_ = (n * self.covariance_ + _POOL_TRIALS * gain * pool) / (
+                n + _POOL_TRIALS
+            )
+        parts = [self._match(waves[part]) for part in chunks(n, m * n_times)]
         matched, squares = map(np.concatenate, zip(*parts, strict=True))
         powers = mean_squares(matched).mean(axis=1)
         self.max_power_ = float(LOUD * positive_median(powers))
@@ -182,52 +235,92 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         matched *= damping(powers, self.max_power_)
         return matched
 
-    def _fit_filter(
-        self,
-        matched: np.ndarray,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        sfreq: float,
-        known: np.ndarray | None = None,
-    ) -> None:
-        """Fit the filter. `known` weights on whitened trials are added as far as they help."""
+    def _widen_limit(self, signals: np.ndarray, folds: np.ndarray) -> None:
+        """Make the limit hold for a new group, whose background had no part in the covariance."""
+        rows = spread_rows(len(signals), ENOUGH)
+        levelled, n_filled = self._level(self._waves(signals[rows]))
+        squares = held_out_sphericities(levelled, n_filled, folds[rows])
+        self.distance_limit_ = max(self.distance_limit_, fit_limit_around_means(squares))
+
+    def _calibrate(self, model: Discriminants, labels: np.ndarray, weights: np.ndarray) -> None:
         costs = weigh_classes(self.class_weight, self.classes_, labels, weights)
-        models = [fit_evoked(matched, labels, weights, sfreq)]
-        if known is not None:
-            scores = np.tensordot(matched, known, ((1, 2), (1, 2)))
-            models.append(Discriminants(known, -scores.mean(axis=0), scores - scores.mean(axis=0)))
-        coef, intercept, held_out = map(np.array, zip(*models, strict=True))
-        slopes, constants = calibrate(held_out, labels, weights, costs)
-        self.coef_ = self._whitener().T @ np.tensordot(slopes, coef, 1)
-        self.intercept_ = slopes @ intercept + constants
+        (slope,), constants = calibrate(model.held_out[None], labels, weights, costs)
+        self.coef_ = slope * self._whitener().T @ model.coef
+        self.intercept_ = slope * model.intercept + constants
         self.priors_ = class_shares(np.bincount(labels, costs))
 
-    def _adapt(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Return a copy for a new person, as :class:`TransferClassifier` asks.
+    def _whitener(self) -> np.ndarray:
+        average = self.covariance_
+        return remembered(self, "white", average, lambda: whitener(average) @ referencing(average))
 
-        It changes only once every class has two labels. Each trial is already weighed by its own
-        background, so unlabelled ones have nothing to add.
+    def adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Return a model for one new person, and leave this one unchanged.
+
+        The person's own filter is added to this one, as far as held-out trials show that it helps.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, channels, times), or mne.Epochs
+            The person's trials, cut as in `fit`.
+        y : array-like of shape (n,), optional
+            Their labels. Nothing changes until every class has two. Each trial is already weighed
+            by its own background, so unlabelled ones have nothing to add.
+
+        Returns
+        -------
+        ERPClassifier
+            The person's model. It holds the labelled trials.
         """
-        trials, mine = self._read_as_fitted(X), copy.copy(self)
-        waves, has_signal = _read_waves(trials)
-        labels = index_labels(check_labels(y, len(trials)), self.classes_)[has_signal]
+        pool = self if self._adapted_from is None else self._adapted_from[0]
+        return copy.copy(pool).follow(X, y)
+
+    def follow(self, X: ArrayLike, y: ArrayLike | None = None, forgetting: float = 0.0) -> Self:
+        """Return the model that `adapt` would give with these trials added to the person's.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, channels, times), or mne.Epochs
+            More trials of the person.
+        y : array-like of shape (n,), optional
+            Their labels. The latest 1,000 labelled trials are kept.
+        forgetting : float, default=0
+            Ignored, since the model has no centre that could drift.
+
+        Returns
+        -------
+        ERPClassifier
+            The person's model.
+        """
+        signals = self._read_as_fitted(X).map(np.asarray)
+        if y is None:
+            return self
+        has_signal = _has_signal(signals)
+        labels = index_labels(check_labels(y, len(signals)), self.classes_)
+        pool, earlier, earlier_labels = self._adapted_from or (self, signals[:0], labels[:0])
+        signals = np.concatenate([earlier, signals[has_signal]])
+        labels = np.concatenate([earlier_labels, labels[has_signal]])
+        mine = copy.copy(pool)
+        mine._adapted_from = pool, signals[-MOST_KEPT:], labels[-MOST_KEPT:]
         if np.bincount(labels, minlength=len(self.classes_)).min() > 1:
-            mine._fit_background(waves := waves[has_signal])
-            known = carry_over(self.coef_, self.covariance_, mine._whitener())
-            sfreq = require_sfreq(self.sfreq, trials)
-            mine._fit_filter(mine._fit_limits(waves), labels, np.ones(len(labels)), sfreq, known)
-            mine.distance_limit_ = max(mine.distance_limit_, self.distance_limit_)
+            matched = mine._fit_background(signals, labels, pool.covariance_)
+            known = carry_over(pool.coef_, pool.covariance_, mine._whitener())
+            mine._calibrate(add_own_filter(known, matched, labels), labels, np.ones(len(labels)))
+            mine.distance_limit_ = max(mine.distance_limit_, pool.distance_limit_)
         return mine
 
+    def _level(self, waves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return trials filled in, whitened and at the usual gain, and how many channels failed."""
+        white, missing = self._whitener(), self.imputer_.fill_signals(waves)
+        whitened = white @ waves
+        if self.match_training:
+            whitened /= trial_gains(whitened, white)
+        return whitened, missing.sum(axis=1)
+
     def _match(self, waves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return centred trials as the filter reads them, whitened, and their squared distances."""
-        white, (filled, missing) = self._whitener(), self.imputer_._fill_signals(waves)
-        whitened = white @ filled
-        levelled = whitened / trial_gains(whitened, white)
-        weighed, squares = against_own_background(levelled, missing.sum(axis=1))
-        if self.own_background_:
-            return weighed, squares
-        return levelled if self.match_training else whitened, squares
+        """Return trials as the filter reads them, and their squared distances."""
+        levelled, n_filled = self._level(waves)
+        weighed, squares = against_own_background(levelled, n_filled)
+        return weighed if self.own_background_ else levelled, squares
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         trials = self._read_as_fitted(X)
@@ -235,7 +328,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         coef = self._whitener() @ self.covariance_ @ self.coef_  # The weights on whitened trials.
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            matched, squares = self._match(centred(signals))
+            matched, squares = self._match(self._waves(signals))
             powers = mean_squares(matched).mean(axis=1)
             matched *= damping(powers, self.max_power_)
             scores = np.tensordot(matched, coef, ((1, 2), (1, 2))) + self.intercept_
@@ -244,14 +337,23 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         found = trials.map(compute, self.n_jobs)
         return found[:, :-2].T, np.where(found[:, -1] > 0, found[:, -2], np.inf)
 
-    def _find_missing(self, X: ArrayLike) -> np.ndarray:
+    def find_missing(self, X: ArrayLike) -> np.ndarray:
+        """Tell which channels are filled in.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, channels, times), or mne.Epochs
+            Trials like those of `fit`.
+
+        Returns
+        -------
+        bool ndarray of shape (n, channels)
+            True for a failed channel.
+        """
         trials = self._read_as_fitted(X)
         trials.check_finite()
-        return trials.map(lambda block: self.imputer_._fill_signals(centred(block))[1])[:, :-1]
+        return trials.map(lambda block: self.imputer_.fill_signals(self._waves(block)))[:, :-1]
 
 
-def _read_waves(trials: Trials) -> tuple[np.ndarray, np.ndarray]:
-    """Return the centred trials, and which are not flat."""
-    waves = trials.map(centred)
-    check_finite(variances := mean_squares(waves), range(len(waves)))
-    return waves, variances.any(axis=1)
+def _has_signal(signals: np.ndarray) -> np.ndarray:
+    return (signals != signals[..., :1]).any(axis=(1, 2))

@@ -155,9 +155,12 @@ class ERPCovariances(
         """
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            variances = mean_squares(waves := centred(signals))
-            if (rows := self._is_dead(variances).any(axis=1)).any():
-                waves[rows] = self.imputer_._fill_signals(waves[rows])[0]
+            waves = centred(signals)
+            variances = mean_squares(waves)
+            rows = self._is_dead(variances).any(axis=1)
+            if rows.any():
+                self.imputer_.fill_signals(filled := waves[rows])
+                waves[rows] = filled
             prototypes = np.broadcast_to(self.prototypes_, (len(signals), *self.prototypes_.shape))
             stacked = np.concatenate([prototypes, self.filters_ @ waves], axis=1)
             matrices = Estimation(self.estimator).of_observations(stacked)
@@ -176,7 +179,19 @@ class ERPCovariances(
     def _is_dead(self, variances: np.ndarray) -> np.ndarray:
         return (variances == 0) & (diagonals(self.covariance_) > 0)
 
-    def _find_missing(self, X: ArrayLike) -> np.ndarray:
+    def find_missing(self, X: ArrayLike) -> np.ndarray:
+        """Tell which channels are filled in.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, channels, times), or mne.Epochs
+            Trials like those of `fit`.
+
+        Returns
+        -------
+        bool ndarray of shape (n, channels)
+            True for a failed channel.
+        """
         variances = self._read_as_fitted(X).map(lambda signals: mean_squares(centred(signals)))
         return self._is_dead(variances)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from scipy import fft
 
 from ..._base.estimator import MatrixOutputMixin
 from ..._checks.limits import MAX_DECIMATION
-from ..._checks.parameters import check_n_jobs, check_number
+from ..._checks.parameters import check_choice, check_n_jobs, check_number
 from .._base import TimeLockedEstimator
 from .._centring import shifted
 from .._settings import find_sfreq, require_sfreq
@@ -20,22 +20,28 @@ from .._trials import Trials
 
 #: No evoked response is over in fewer seconds than this.
 _BRIEFEST = 0.2
+#: "auto" keeps this many time points, as a P300 of 0.8 s has at 40 Hz. Brief responses are fast:
+#: from 0.3 s, the codes of the benchmark gain 11 points at 80 Hz. Beyond that, hum would pass.
+_AUTO_POINTS, _AUTO_RATES = 32, (40.0, 80.0)
 
 
 class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=None):
     """Keep the slow part of raw trials, where evoked responses lie, at a lower sampling rate.
 
     Each channel loses its mean and fades in and out over 0.1 s, which keeps mains hum out.
-    Everything above half of the new rate is removed, with no shift in time. Epochs are read as
-    by :class:`SignalCovariances`.
+    Everything above half of the new rate is removed, with no shift in time. Lost samples are
+    bridged, and Epochs are read, as by :class:`SignalCovariances`.
 
     Parameters
     ----------
     sfreq : float, optional
         The sampling rate in Hz. Epochs state their own.
-    new_sfreq : float, default=40
+    new_sfreq : float or "auto", default=40
         The rate of the output, to the nearest whole number of time points. Trials that are
-        sampled more slowly keep their rate.
+        sampled more slowly keep their rate. "auto" is 40 for trials of 0.8 s or more, and rises to
+        80 for those of 0.4 s or less.
+    keep_mean : bool, default=False
+        Whether each channel gets its mean back, which holds a slow potential.
     n_jobs : int, optional
         Number of threads.
 
@@ -70,10 +76,16 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
     """
 
     def __init__(
-        self, sfreq: float | None = None, new_sfreq: float = 40.0, *, n_jobs: int | None = None
+        self,
+        sfreq: float | None = None,
+        new_sfreq: float | str = 40.0,
+        *,
+        keep_mean: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.sfreq = sfreq
         self.new_sfreq = new_sfreq
+        self.keep_mean = keep_mean
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
@@ -112,7 +124,8 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         return self._resample(self._fit(X))
 
     def _fit(self, X: ArrayLike) -> Trials:
-        check_number("new_sfreq", self.new_sfreq, 0, 1e12, above=True)
+        check_number("new_sfreq", self.new_sfreq, 0, 1e12, above=True, also=["auto"])
+        check_choice("keep_mean", self.keep_mean, (False, True))
         check_n_jobs(self.n_jobs)
         trials = self._read_first(X)
         sfreq = require_sfreq(self.sfreq, trials)
@@ -122,7 +135,10 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
                 f"X reads as {trials.shape[0]} channels of only {n_times} time points. Put time on "
                 "the last axis. For EEGLAB's (channels, times, n), pass np.moveaxis(X, -1, 0)."
             )
-        count = min(max(round(n_times * self.new_sfreq / sfreq), 1), n_times)
+        rate: Any = self.new_sfreq
+        if rate == "auto":
+            rate = np.clip(_AUTO_POINTS * sfreq / n_times, *_AUTO_RATES)
+        count = min(max(round(n_times * rate / sfreq), 1), n_times)
         if n_times * count > MAX_DECIMATION:
             raise ValueError(
                 f"The trials are too long: {n_times} time points would become {count}, and the "
@@ -154,7 +170,9 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
 
         def compute(signals: np.ndarray) -> np.ndarray:
             rows = shifted(signals).reshape(-1, self.n_times_)  # A constant channel gives zeros.
-            return (rows @ matrix).reshape(*signals.shape[:-1], -1)
+            found = (rows @ matrix).reshape(*signals.shape[:-1], -1)
+            waves, means = found[..., :-1], found[..., -1:] + signals[..., :1]
+            return waves + means if self.keep_mean else waves
 
         return trials.map(compute, self.n_jobs)
 
@@ -178,8 +196,11 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
 
 @functools.lru_cache(maxsize=1)
 def _decimation_matrix(n_times: int, count: int, sfreq: float) -> np.ndarray:
-    """Return the map (n_times, count) that centres, tapers, and keeps the lowest cosine terms."""
+    """Return the map (n_times, count + 1) that centres, tapers and keeps the lowest cosine terms.
+
+    Its last column takes the mean.
+    """
     rows = fft.idct(fft.dct(np.eye(count), norm="ortho"), n=n_times, norm="ortho")
     rows *= taper(n_times, sfreq) * np.sqrt(count / n_times)
     rows -= rows.mean(axis=1, keepdims=True)
-    return np.ascontiguousarray(rows.T)
+    return np.column_stack([rows.T, np.full(n_times, 1 / n_times)])

@@ -7,37 +7,32 @@ import scipy.linalg
 
 from ..._linalg.matrices import diagonals
 from ..._linalg.whitening import whitener
-from .._channels import leading_axes, orient
-from ._stimuli import is_on_mains
-
-#: Shrinking the background's correlations this much keeps filters off its faintest directions.
-_SHRINKAGE = 0.005
+from .._channels import leading_axes
 
 
-def weigh_lines(
-    amplitudes: np.ndarray, covariance: np.ndarray, lines: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return weights (n, lines) on the squares of amplitudes (n, m, lines, 2), and log-strengths.
+def line_powers(amplitudes: np.ndarray, filters: np.ndarray) -> np.ndarray:
+    """Return the filtered powers (n, harmonics, stimuli) of amplitudes (n, m, harmonics, ...)."""
+    filtered = filters @ amplitudes.reshape(*amplitudes.shape[:2], -1)
+    powers = np.einsum("nrc,nrc->nc", filtered, filtered)
+    return (powers[:, ::2] + powers[:, 1::2]).reshape(-1, *amplitudes.shape[2:4]).clip(1e-100)
 
-    Each trial then counts alike however loud it is, and each line however strong its background.
+
+def levelled(amplitudes: np.ndarray, white: np.ndarray) -> np.ndarray:
+    """Make each trial count alike however loud it is, and each line however strong its noise."""
+    powers = line_powers(amplitudes, white)
+    weights = 1 / powers.mean(axis=(1, 2), keepdims=True)
+    weights = weights / (weights * powers).mean(axis=0)
+    return amplitudes * np.sqrt(weights)[:, None, ..., None]
+
+
+def fit_filters(amplitudes: np.ndarray, looks_at: np.ndarray, white: np.ndarray) -> np.ndarray:
+    """Rotate the whitened channels, so that the strongest responses come first.
+
+    `looks_at` (n, stimuli) tells which of the amplitudes (n, m, harmonics, stimuli, 2) hold one.
     """
-    whitened = whitener(covariance) @ amplitudes.reshape(*amplitudes.shape[:2], -1)
-    powers = (whitened**2).sum(axis=1).reshape(len(whitened), -1, 2).sum(axis=2).clip(1e-100)
-    weights = 1 / powers.mean(axis=1, keepdims=True)
-    weights = weights / (weights * powers).mean(axis=0) * ~is_on_mains(lines)
-    return weights, np.log((weights * powers).reshape(-1, *lines.shape).sum(axis=1))
-
-
-def fit_filters(
-    amplitudes: np.ndarray, covariance: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return up to `count` filters and patterns, the one with the strongest amplitudes first."""
-    white = whitener(covariance)
-    noise = covariance + _SHRINKAGE * np.diag(diagonals(covariance))
-    shrunk = whitener(white @ noise @ white.T) @ white
-    responses = shrunk @ amplitudes.swapaxes(0, 1).reshape(len(covariance), -1)
-    axes = leading_axes(responses @ responses.T, count) @ shrunk
-    return orient(np.linalg.inv(np.linalg.cholesky(axes @ covariance @ axes.T)) @ axes, covariance)
+    trials, stimuli = np.nonzero(looks_at)
+    columns = amplitudes[trials, :, :, stimuli].swapaxes(0, 1).reshape(white.shape[1], -1)
+    return leading_axes(white @ (columns @ columns.T) @ white.T, len(white)) @ white
 
 
 def add_usual_residuals(

@@ -2,6 +2,10 @@
 
 A *line* is a stimulus's frequency or one of its harmonics. Its *band* lies around it, and shows
 the background.
+
+A line's matrix is the covariance of the components within its band, stacked on a cosine and a sine.
+Those two may have any size, so their variances are chosen to state the line's frequency in Hz and
+the trial's duration in seconds. A later step thus needs no settings that could disagree.
 """
 
 from __future__ import annotations
@@ -9,13 +13,13 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._linalg.matrices import adjoint, diagonals, hermitian_part
+from ..._linalg.matrices import adjoint, diagonals
 from ..._linalg.whitening import whitener
 from .._centring import shifted
-from .._channels import invert
 from .._spectra import fourier_transform
 
 #: The background of a line is taken from this many hertz on either side, but not from below
@@ -23,11 +27,59 @@ from .._spectra import fourier_transform
 _FLANK = 12.0
 #: Where they can, flanks stay below the mains, which recordings either hold or have notched out.
 _BELOW_MAINS = 48.0
-#: Chance correlations grow as a trial shortens. The threshold between rest and a response then
-#: rises with the power 1/2 of that for a strong response, and 1 for a weak one.
-_SHORTNESS = 0.75
 #: The variance that stands in for a flat trial's, so that its matrices are positive definite.
 _FLAT = 1e-4
+
+
+class Responses(NamedTuple):
+    """What the matrices of n trials hold."""
+
+    #: (n, harmonics, r, r), averaged over the stimuli, whose bands nearly coincide.
+    backgrounds: np.ndarray
+    #: (n, harmonics, r, stimuli, 2), with sinusoids of unit variance.
+    amplitudes: np.ndarray
+    #: (n,), in seconds.
+    durations: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> Responses:
+        """Return some of the trials."""
+        return Responses(*(part[rows] for part in self))
+
+
+def read_lines(matrices: np.ndarray, rates: np.ndarray, in_order: bool = False) -> np.ndarray:
+    """Return the lines (harmonics, stimuli) that matrices state. They must be of these rates."""
+    is_shaped = matrices.ndim == 4 and matrices.shape[-1] > 2 and matrices.dtype.kind != "c"
+    if is_shaped and matrices.shape[1] % len(rates) == 0:
+        stated = matrices[:, :, -2, -2].reshape(len(matrices), -1, len(rates))
+        places = np.arange(len(rates)) if in_order else stated[0, 0].argsort().argsort()
+        own = (rates if in_order else np.sort(rates))[places]
+        lines = np.outer(np.arange(1, stated.shape[1] + 1), own)
+        if np.allclose(stated, lines, rtol=1e-6, atol=0):
+            return lines
+    raise ValueError(
+        f"X must come from SSVEPCovariances with the frequencies {rates.tolist()}, and nothing in "
+        f"between; its matrices, of shape {matrices.shape}, do not. Give both steps the same "
+        "frequencies, and fit them together."
+    )
+
+
+def split(matrices: np.ndarray, n_stimuli: int) -> Responses:
+    """Take matrices (n, lines, r + 2, r + 2) apart."""
+    by_line = matrices.reshape(len(matrices), -1, n_stimuli, *matrices.shape[2:])
+    backgrounds = np.einsum("nhkij->nhij", by_line, dtype=float)[..., :-2, :-2] / n_stimuli
+    amplitudes = by_line[..., -2:, :-2] / np.sqrt(diagonals(by_line)[..., -2:, None], dtype=float)
+    return Responses(backgrounds, np.moveaxis(amplitudes, -1, 2).copy(), matrices[:, 0, -1, -1])
+
+
+def shorten(matrices: np.ndarray, share: float) -> None:
+    """Restate, in place, the matrices of a bridged trial as those of the share that it holds.
+
+    The trial's gain was measured with its gaps, so the background is right as it is, and the
+    amplitudes lack the root of that share.
+    """
+    matrices[:, :-2, -2] /= np.sqrt(share)
+    matrices[:, -2, :-2] /= np.sqrt(share)
+    matrices[:, -1, -1] *= share
 
 
 class LineBands:
@@ -41,7 +93,7 @@ class LineBands:
         self, lines: np.ndarray, sfreq: float, mains: np.ndarray, fade: float, n_times: int
     ) -> None:
         self._sfreq, self._fade, self._n_times = sfreq, fade, n_times
-        centres = lines.ravel()
+        self._hertz = centres = lines.ravel()
         ceilings = np.where(centres < _BELOW_MAINS, min(_BELOW_MAINS, sfreq / 2), sfreq / 2)
         lows = np.maximum(centres - _FLANK, centres / 3)
         highs = np.minimum(centres + _FLANK, ceilings)
@@ -64,8 +116,10 @@ class LineBands:
         self._shares = shares / self._emphasis**2
         sinusoids = spectra.values.take(self._bins, axis=-1)
         weighted = sinusoids * shares[:, None]
-        self._own = hermitian_part(weighted.view(float) @ adjoint(sinusoids.view(float)))
-        self._references = (weighted / self._emphasis).view(float).reshape(2 * lines.size, -1).T
+        #: The Cholesky factors (lines, 2, 2) of the covariances of each line's cosine and sine.
+        self.roots = np.linalg.cholesky(weighted.view(float) @ adjoint(sinusoids.view(float)))
+        orthonormal = np.linalg.inv(self.roots) @ (weighted / self._emphasis).view(float)
+        self._references = orthonormal.reshape(2 * lines.size, -1).T
 
         hum = self._sinusoids(mains[mains < sfreq / 2]).reshape(-1, n_times)
         hum -= hum.mean(axis=1, keepdims=True)
@@ -84,29 +138,27 @@ class LineBands:
         return (spectra.values.take(self._bins, axis=-1) * self._emphasis).view(float)
 
     def amplitudes(self, columns: np.ndarray) -> np.ndarray:
-        """Return the covariances (b, channels, lines, 2) with each line's cosine and sine."""
+        """Return the covariances (b, channels, lines, 2) with each line's orthonormal sinusoids."""
         products = columns.reshape(-1, columns.shape[-1]) @ self._references
         return products.reshape(*columns.shape[:2], -1, 2)
 
-    def matrices(self, columns: np.ndarray, full_length: int) -> np.ndarray:
-        """Return (b, lines, r + 2, r + 2), for a model trained on `full_length` time points."""
+    def matrices(self, columns: np.ndarray) -> np.ndarray:
+        """Return (b, lines, r + 2, r + 2), in the layout that `split` reads."""
         count, r, _ = columns.shape
         by_bin = np.ascontiguousarray(columns.reshape(count, r, -1, 2).transpose(0, 2, 3, 1))
-        scatters = (adjoint(by_bin) @ by_bin).reshape(count, -1, r * r)
-        matrices = np.empty((count, len(self._shares), r + 2, r + 2))
-        matrices[..., :r, :r] = (self._shares @ scatters).reshape(count, -1, r, r)
-        matrices[..., :r, r:] = amplitudes = self.amplitudes(columns).swapaxes(1, 2)
-        matrices[..., r:, :r] = adjoint(amplitudes)
+        scatters = np.zeros((count, by_bin.shape[1], r + 2, r + 2))
+        scatters[..., :r, :r] = adjoint(by_bin) @ by_bin
+        matrices = self._shares @ scatters.reshape(count, -1, (r + 2) ** 2)
+        matrices = matrices.reshape(count, -1, r + 2, r + 2)
+        variances = diagonals(matrices)
+        variances[..., r], variances[..., r + 1] = self._hertz, self._n_times / self._sfreq
+        amplitudes = self.amplitudes(columns) * np.sqrt(variances[0, :, r:])
+        matrices[..., :r, r:] = amplitudes.transpose(0, 2, 1, 3)
+        matrices[..., r:, :r] = amplitudes.transpose(0, 2, 3, 1)
         # A short trial holds few independent values of a band. Add as many of the whitened
         # background as there are components, which keeps every matrix positive definite.
-        variances = diagonals(matrices)[..., :r]
-        powers = variances.sum(axis=-1, keepdims=True)
-        variances += np.where(powers > 0, powers / self._n_values, _FLAT)
-        scale = (full_length / self._n_times) ** _SHORTNESS if full_length else 1.0
-        matrices[..., r:, r:] = scale * self._own
-        if scale < 1:  # What the signals explain of the sinusoids cannot shrink with the rest.
-            explained = adjoint(amplitudes) @ invert(matrices[..., :r, :r]) @ amplitudes
-            matrices[..., r:, r:] += (1 - scale) * hermitian_part(explained)
+        powers = np.einsum("blr->bl", variances[..., :r])[..., None]
+        variances[..., :r] += np.where(powers > 0, powers / self._n_values, _FLAT)
         return matrices
 
 

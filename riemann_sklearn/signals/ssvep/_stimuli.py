@@ -65,19 +65,46 @@ def find_mains(rates: np.ndarray) -> np.ndarray:
 
 
 def is_on_mains(lines: np.ndarray) -> np.ndarray:
-    """Tell which lines (harmonics, stimuli), flattened, would take hum for a response."""
-    return (abs(lines.reshape(-1, 1) - find_mains(lines[0])) <= _ON_MAINS).any(axis=1)
+    """Tell which lines (harmonics, stimuli) would take hum for a response."""
+    return (abs(lines[..., None] - find_mains(lines[0])) <= _ON_MAINS).any(axis=2)
 
 
-def pair_classes(
-    frequencies: Any, classes: np.ndarray, labels: np.ndarray, strengths: np.ndarray
+def untrained_classes(frequencies: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted labels and their rates, NaN for rest. A list's places are its labels."""
+    named = _by_label(frequencies) or dict(enumerate(np.array(frequencies, float, ndmin=1)))
+    classes = np.unique(list(named))
+    rates = np.array([named[label] or np.nan for label in classes.tolist()], float)
+    if not 1 < len(classes) == len(np.unique(rates)):
+        raise ValueError(
+            "Without y, frequencies must name two or more classes, each with a rate of its own; "
+            f"got {frequencies!r}. Labels that share a rate need a labelled trial each."
+        )
+    return classes, rates
+
+
+def add_untrained(
+    frequencies: Any, classes: np.ndarray, rates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted labels and their rates, with those that only `frequencies` names."""
+    named = {label: rate for label, rate in (_by_label(frequencies) or {}).items() if rate}
+    untrained = [label for label in named if label not in classes.tolist()]
+    if untrained:
+        classes = np.concatenate([classes, untrained])
+        rates = np.concatenate([rates, [named[label] for label in untrained]])
+    order = classes.argsort()
+    return classes[order], np.where(rates > 0, rates, np.nan)[order]
+
+
+def class_rates(
+    frequencies: Any, classes: np.ndarray, labels: np.ndarray, snrs: np.ndarray, rates: np.ndarray
 ) -> np.ndarray:
-    """Return an array (classes, stimuli) that is 1 where a class looks at a distinct rate.
+    """Return each class's rate of flicker, or 0 for rest. `labels` index the `classes`.
 
-    The trials' `strengths` (n, stimuli) matter only for a list without repeats.
+    The trials' log signal-to-noise ratios (n, stimuli) at the `rates` matter only for a list
+    without repeats.
     """
-    rates = check_frequencies(frequencies)
-    if (named := _by_label(frequencies)) is not None:
+    named = _by_label(frequencies)
+    if named is not None:
         unnamed = [label for label in classes.tolist() if label not in named]
         own = [named.get(label) or 0 for label in classes.tolist()]
         # A rate without its label, beside a label without a rate, is a slip of the pen.
@@ -87,19 +114,21 @@ def pair_classes(
                 f"frequencies gives no rate to the labels {unnamed or classes.tolist()!r} of y; "
                 f"its keys are {list(named)!r}. Name them all, with None for a rest class."
             )
-    elif np.size(own := frequencies) == len(rates):
-        return _pair_by_strength(strengths, labels)
-    elif len(own) != len(classes):
+        return np.array(own, float)
+    listed = np.array(frequencies, float, ndmin=1)
+    if len(listed) == len(rates):
+        return _pair_by_snr(snrs @ (rates[:, None] == listed), labels) @ listed
+    if len(listed) != len(classes):
         raise ValueError(
             f"frequencies repeats a rate, so it must give one to each of the {len(classes)} sorted "
-            f"labels; it has {len(own)}. Pass {{label: Hz}}."
+            f"labels; it has {len(listed)}. Pass {{label: Hz}}."
         )
-    return 1.0 * (np.array(own, float)[:, None] == rates)
+    return listed
 
 
-def _pair_by_strength(strengths: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _pair_by_snr(snrs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Pair the classes with the stimuli in order, unless the trials clearly show another way."""
-    deviations = strengths - strengths.mean(axis=0)
+    deviations = snrs - snrs.mean(axis=0)
     sums = memberships(labels).T @ deviations
     n_classes, n_stimuli = sums.shape
     best = np.zeros(sums.shape)
@@ -108,7 +137,7 @@ def _pair_by_strength(strengths: np.ndarray, labels: np.ndarray) -> np.ndarray:
     shifts = range(n_classes - n_stimuli + 1) if n_classes - n_stimuli < 2 else ()
     candidates = [best, *(np.eye(n_classes, n_stimuli, -shift) for shift in shifts)]
     gains = np.array([(pairs * sums).sum() for pairs in candidates]).clip(0)
-    # What raises all of a trial's strengths together confuses no pairs, so it is no noise.
+    # What raises all of a trial's ratios together confuses no pairs, so it is no noise.
     noise = deviations.var(axis=1).mean() if n_stimuli > 1 else deviations.var()
     log_likelihoods = gains**2 / (2 * len(labels) * max(noise, 1e-12))
     log_likelihoods[0] -= math.lgamma(n_classes + 1)  # It is the luckiest of all orders.

@@ -1,60 +1,69 @@
-"""Classifying steady-state responses, of known people and of new ones."""
+"""Classifying steady-state responses, with many labels, few or none."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
-from ..._base.matrices import spread_rows
-from ..._checks.arrays import as_samples, check_same_space
-from ..._checks.matrices import check_batch
-from ..._checks.parameters import check_n_jobs
-from ..._linalg.matrices import adjoint
+from ..._base.folds import make_folds, splits
+from ..._checks.arrays import as_samples, check_finite, check_same_space
+from ..._checks.groups import encode_groups
+from ..._checks.parameters import check_choice, check_n_jobs
 from ...classification._base import DecisionMixin
-from ...classification._calibration import Discriminants, calibrate, class_shares, leave_one_out
-from ...classification._labels import weigh_classes
-from ...classification._limit import fit_limit_around_means, nearest_squares
+from ...classification._calibration import class_shares
+from ...classification._labels import check_labels, encode_classes, index_labels, weigh_classes
+from ...classification._limit import fit_limit_around_means
 from ...classification._ridge import fit_ridge
 from ...classification.familiarity import FamiliarityMixin
 from ...preprocessing import TangentSpace
 from .._weights import weigh_trials
-from . import _evidence as evidence
-from ._stimuli import check_frequencies, is_on_mains, pair_classes
+from ._lines import Responses, read_lines, split
+from ._power import PowerEvidence
+from ._stimuli import add_untrained, check_frequencies, class_rates, untrained_classes
+from ._waveforms import fit_waveforms, is_phase_locked
+from ._weighing import (
+    BACKGROUND,
+    POWER,
+    REST,
+    WAVEFORM,
+    WITH_WAVEFORMS,
+    WITHOUT_WAVEFORMS,
+    fit_weights,
+)
 
-#: Only the waveforms use more than this many components. With more, a single trial's chance
-#: correlations would drown its response.
-_LEADING = 8
-#: The tangent space's reference is the centroid of at most this many trials.
-_MOST_TRIALS = 32
-#: The stimuli's bands overlap, so this many suffice to tell people apart.
-_FEW_STIMULI = 3
+#: A background that is this much farther from the mean than the training trials' is as likely a
+#: new person's as not. In mean squared log-ratios of variances, the exoskeleton set has about 0.1
+#: between a person's sessions, and 0.3 to 1 between people.
+_NEW_PERSON = 0.25
 
 
 class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
-    """Tell the stimulus from the matrices of :class:`SSVEPCovariances`.
+    """Tell the stimulus from the matrices of :class:`SSVEPCovariances`, even without labels.
 
-    It weighs three kinds of evidence by how well each does on held-out trials. The *strength* of
-    each stimulus comes from its canonical correlations, and means the same in every person. The
-    *habits* are where on the scalp the responses and the background lie, in the tangent space. The
-    *waveforms* are the amplitudes and phases, read by the matched filter of :class:`ERPClassifier`.
-    Phases count from a trial's first sample, so all trials must start at the same time after the
-    flicker does.
+    The *general* model reads each response's power against the trial's own background [1]_. It
+    learns only where on the scalp responses lie, which needs no labels, and so serves any person
+    and any stimulus whose rate is given. With labels, a *personal* model adds the responses'
+    waveforms, read by the matched filter of :class:`ERPClassifier`, and how the background differs
+    at rest. Held-out trials weigh these kinds of evidence.
 
-    One person's habits and waveforms mislead with another. So a trial gets the personal model, of
-    all three, only as far as its background looks like that of the one person in training.
-    Otherwise it gets the general one: the strengths, and the waveforms too if they are several
-    people's or if labels share a rate. Its familiarity is measured from the mean background.
+    A trial gets the personal model as far as its background is like the training trials'. Its
+    familiarity is measured from their mean background. A shorter trial gives weaker evidence.
 
     Parameters
     ----------
     frequencies : dict or array-like
-        ``{label: Hz}``, as given to :class:`SSVEPCovariances`. Labels may share a rate. A rest
-        class is left out, or has None. A list of rates follows the sorted labels, unless the
-        training trials clearly show another pairing.
+        ``{label: Hz}``, with the rates that :class:`SSVEPCovariances` was given, in any order.
+        Labels may share a rate. A rest class is left out, or has None. A list of rates follows the
+        sorted labels, unless the training trials clearly show another pairing; without labels, its
+        places are the labels.
+    phase_locked : bool or "auto", default="auto"
+        Whether each flicker has the same phase at the first sample of every trial, as in most
+        spellers. "auto" takes that as so if labels share a rate, or if a class's trials agree in
+        phase. With one trial of each key they cannot, so say it.
     class_weight : dict or "balanced", optional
         What an error on each class costs. "balanced" treats the classes as equally common.
     n_jobs : int, optional
@@ -63,31 +72,33 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
     Attributes
     ----------
     classes_ : ndarray of shape (classes,)
-        The labels.
+        The labels of y, and all others that have a rate.
     frequencies_ : ndarray of shape (classes,)
         Each class's rate of flicker, or NaN for rest.
-    general_coef_ : ndarray of shape (classes, features + 1)
-        The general model's weights on the log-strength of each stimulus, the tangent vectors and
-        the amplitudes, and its constants.
-    personal_coef_ : ndarray of shape (classes, features + 1)
-        The personal model's.
+    is_trained_ : ndarray of shape (classes,)
+        Which classes had labelled trials. The others always get the general model.
+    lines_ : ndarray of shape (harmonics, stimuli)
+        The frequency of each of a sample's matrices.
+    response_ : ndarray of shape (harmonics, r, r)
+        The covariance that a response adds to the amplitudes, in the units of the backgrounds.
+    noise_levels_ : ndarray of shape (harmonics, stimuli)
+        The amplitudes' covariance without a response, as a multiple of the background.
+    waveform_coef_ : ndarray of shape (trained classes, amplitudes + 1), or None
+        The matched filter's weights and constants, if the phases are taken as fixed.
+    background_coef_ : ndarray of shape (trained classes, p + 1), or None
+        The weights on the background's tangent vector, and the constants, if a class is rest.
+    weights_ : ndarray of shape (2, 4)
+        The general and the personal model's weights on power, rest, background and waveform.
     tangent_space_ : TangentSpace
-        Maps the leading components' backgrounds, alone and with their responses added, to vectors.
-    habit_lines_ : ndarray of shape (harmonics, k)
-        Which of a sample's matrices go there: all, or a few if the habits are not used.
-    response_gains_ : ndarray of shape (F,)
-        What makes a typical response as strong as its background, before they are added. It is 0
-        for a harmonic that falls on the mains.
-    backgrounds_ : ndarray of shape (n, p)
-        The training trials' backgrounds as tangent vectors, averaged over the stimuli.
-    mean_backgrounds_ : ndarray of shape (F, r, r), or None
-        The training trials' mean backgrounds, if each trial's amplitudes are weighed by its own.
-    spacing_ : float
-        The median squared distance from one of those to the nearest other.
+        Maps each harmonic's background to a vector.
+    duration_ : float
+        The training trials' median duration in seconds.
+    usual_distance_ : float
+        The median squared distance of a held-out background from the mean.
+    distance_limit_ : float
+        The squared distance beyond which a trial is unfamiliar.
     priors_ : ndarray of shape (classes,)
         The classes' weighted shares.
-    distance_limit_ : float
-        The squared length of a background's vector beyond which a trial is unfamiliar.
     n_components_ : int
         The number of spatial components, r.
     n_features_in_ : int
@@ -99,8 +110,8 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
 
     References
     ----------
-    .. [1] Z. Lin, C. Zhang, W. Wu and X. Gao, "Frequency recognition based on canonical correlation
-       analysis for SSVEP-based BCIs", IEEE Transactions on Biomedical Engineering 53(12), 2006.
+    .. [1] S. M. Kay, *Fundamentals of Statistical Signal Processing, Volume II: Detection Theory*,
+       Prentice Hall, 1998.
 
     Examples
     --------
@@ -112,151 +123,232 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
     >>> X = SSVEPCovariances([13, 17], sfreq=256).fit_transform(trials)
     >>> SSVEPClassifier({13: 13, 17: 17}).fit(X[:24], y[:24]).predict(X[24:]).tolist()
     [0, 13, 17, 0, 13, 17]
+    >>> SSVEPClassifier({"left": 13, "right": 17}).fit(X).predict(X[1:3]).tolist()
+    ['left', 'right']
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    waveform_coef_: np.ndarray | None
+    background_coef_: np.ndarray | None
 
     def __init__(
         self,
         frequencies: Mapping[Any, float | None] | ArrayLike | None = None,
         *,
+        phase_locked: bool | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.frequencies = frequencies
+        self.phase_locked = phase_locked
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit both models.
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the general model and, with labels, the personal one.
 
         Parameters
         ----------
         X : array-like of shape (n, F, r + 2, r + 2)
             Matrices from :class:`SSVEPCovariances`. Those of flat trials are left out.
-        y : array-like of shape (n,)
-            Labels of two or more classes.
+        y : array-like of shape (n,), optional
+            Labels of two or more classes. Without any, the trials should show several stimuli.
         sample_weight : array-like of shape (n,), optional
             Non-negative weights, of which only the ratios matter.
+        groups : array-like of shape (n,), optional
+            Each trial's person, session or block. Whole groups are held out, so the probabilities
+            and the limit hold for a new one. By default, runs of neighbouring trials are.
 
         Returns
         -------
         self
             The fitted classifier.
         """
-        rates = check_frequencies(self.frequencies)
+        check_choice("phase_locked", self.phase_locked, ("auto", False, True))
         check_n_jobs(self.n_jobs)
         samples = as_samples(X)
-        is_valid = samples.ndim == 4 and samples.shape[-1] > 2 and samples.dtype.kind != "c"
-        if not is_valid or samples.shape[1] % len(rates):
-            raise ValueError(
-                "X must come from SSVEPCovariances: real, of shape (n, harmonics * stimuli, "
-                f"r + 2, r + 2). Got {samples.shape}, for {len(rates)} frequencies."
-            )
-        backgrounds, amplitudes = self._split(samples)
-        has_signal = amplitudes.any(axis=(1, 2, 3))
-        rows, classes, labels, weights = weigh_trials(y, sample_weight, has_signal)
-        costs = weigh_classes(self.class_weight, classes, labels, weights)
-        backgrounds, amplitudes = backgrounds[rows], amplitudes[rows]
-        lines = np.outer(np.arange(1, samples.shape[1] // len(rates) + 1), rates)
-        self.n_features_in_, self.n_components_ = amplitudes.shape[1:3]
-        self.classes_, self.priors_ = classes, class_shares(np.bincount(labels, costs))
-        r = min(self.n_components_, _LEADING)
-        leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
-        statistics = evidence.line_statistics(*leading)
-        self.response_gains_ = ~is_on_mains(lines) * r / np.median(statistics, axis=0)
-        strengths = evidence.strengths(statistics * self.response_gains_, len(rates))
-        pairs = pair_classes(self.frequencies, classes, labels, strengths)
-        self.frequencies_ = np.where(pairs.any(axis=1), pairs @ rates, np.nan)
+        lines = read_lines(samples, check_frequencies(self.frequencies))
+        trials = _split(samples, lines)
+        rows, weights = weigh_trials(sample_weight, trials.amplitudes.any(axis=(1, 2, 3, 4)))
+        owners = encode_groups(groups, len(samples))[1][rows]
+        trials, folds = trials.take(rows), make_folds(np.zeros(len(weights), int), owners)
 
-        # With random phases the waveforms are noise. Labels that share a rate have nothing else.
-        share_a_rate = pairs.sum(axis=0).max() > 1
-        has_waveforms = share_a_rate or evidence.is_phase_locked(amplitudes, labels, pairs)
-        # Habits add nothing to waveforms except for rest, and cannot be tried on a lone trial.
-        has_habits = len(labels) > len(classes) and not (has_waveforms and pairs.any(axis=1).all())
-        stimuli = spread_rows(len(rates), len(rates) if has_habits else _FEW_STIMULI)
-        self.habit_lines_ = np.arange(lines.size).reshape(lines.shape)[:, stimuli]
-        habits = self._fit_space(*leading)
-        self.mean_backgrounds_ = backgrounds.mean(axis=0) if has_waveforms else None
-        waveforms = self._waveforms(backgrounds, amplitudes)
-        models = [
-            evidence.fit_strengths(strengths, labels, weights, pairs),
-            fit_ridge(habits, labels, weights / weights.max()),  # Above 1, they would be copies.
-            evidence.fit_waveforms(waveforms, lines, labels, weights, pairs),
-        ]
-        is_pool = evidence.is_one_person(self.backgrounds_, self.spacing_) < 0.5
-        general = [True, False, share_a_rate or (is_pool and has_waveforms)]
-        self.general_coef_ = _combine(models, general, labels, weights, costs)
-        self.personal_coef_ = _combine(
-            models, [True, has_habits, has_waveforms], labels, weights, costs
+        self.lines_, self.duration_ = lines, float(np.median(trials.durations))
+        self.n_features_in_, self.n_components_ = lines.size, samples.shape[-1] - 2
+        self.tangent_space_ = TangentSpace(tol=np.inf, n_jobs=self.n_jobs).fit(trials.backgrounds)
+        trials, vectors = self._at_usual_duration(trials)
+        squares = (vectors**2).sum(axis=1)
+        for train, test in splits(folds):
+            squares[test] = ((vectors[test] - vectors[train].mean(axis=0)) ** 2).sum(axis=1)
+        self.usual_distance_ = float(np.median(squares))
+        self.distance_limit_ = max(
+            fit_limit_around_means(squares), self.usual_distance_ + _NEW_PERSON
         )
+
+        power = PowerEvidence(trials, self.tangent_space_.reference_)
+        self.noise_levels_ = power.noise_levels(lines)
+        self.weights_ = WITHOUT_WAVEFORMS[[0, 0]]
+        self.waveform_coef_ = self.background_coef_ = None
+        if y is None:
+            self._fit_without_labels(power, weights)
+            return self
+        seen, labels = encode_classes(check_labels(y, len(samples))[rows], len(weights))
+        costs = weigh_classes(self.class_weight, seen, labels, weights)
+        self._fit_classes(power, seen, labels, costs)
+        evidence = self._fit_general(power, labels, weights, costs, folds)
+        folds = make_folds(labels, owners)
+        evidence[..., BACKGROUND] = self._fit_background(vectors, labels, weights, folds)
+        evidence[..., WAVEFORM] = self._fit_waveforms(trials, labels, weights, folds)
+        if self._is_personal():
+            prior = WITHOUT_WAVEFORMS if self.waveform_coef_ is None else WITH_WAVEFORMS
+            priors = self.priors_[self.is_trained_]
+            self.weights_[1] = fit_weights(evidence, priors, labels, costs * (folds >= 0), prior)
         return self
 
-    def _fit_space(self, backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
-        """Learn the tangent space and how far trials lie in it, and return their habits."""
-        each, few = np.arange(len(backgrounds)), spread_rows(len(backgrounds), _MOST_TRIALS)
-        matrices = self._with_responses(backgrounds, amplitudes)
-        self.tangent_space_ = TangentSpace("auto", n_jobs=self.n_jobs).fit(matrices[few])
-        habits, vectors = self._habits(matrices)
-        self.backgrounds_ = vectors
-        self.spacing_ = float(np.median(nearest_squares(vectors, vectors, (each, each))))
-        squares = (vectors**2).sum(axis=1) * leave_one_out(np.isin(each, few) / len(few))
-        self.distance_limit_ = fit_limit_around_means(squares)
-        return habits
+    def _fit_without_labels(self, power: PowerEvidence, weights: np.ndarray) -> None:
+        self.classes_, self.frequencies_ = untrained_classes(self.frequencies)
+        count = len(self.classes_)
+        costs = weigh_classes(self.class_weight, self.classes_, np.arange(count), np.ones(count))
+        self.priors_, self.is_trained_ = costs / count, np.zeros(count, bool)
+        has_rest = bool(np.isnan(self.frequencies_).any())
+        self.response_ = power.fit_without_labels(has_rest, weights, self.noise_levels_)
 
-    def _split(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        check_batch(samples, n_jobs=self.n_jobs)
-        return evidence.split(np.asarray(samples, float))
+    def _fit_classes(
+        self, power: PowerEvidence, seen: np.ndarray, labels: np.ndarray, costs: np.ndarray
+    ) -> None:
+        snrs = np.log((power.powers / self.noise_levels_).sum(axis=1).clip(1e-300))
+        rates = class_rates(self.frequencies, seen, labels, snrs, self.lines_[0])
+        self.classes_, self.frequencies_ = add_untrained(self.frequencies, seen, rates)
+        self.is_trained_ = np.zeros(len(self.classes_), bool)
+        self.is_trained_[index_labels(seen, self.classes_)] = True
+        shares = np.full(len(self.classes_), 1 / len(seen))
+        shares[self.is_trained_] = class_shares(np.bincount(labels, costs))
+        self.priors_ = shares / shares.sum()
 
-    def _waveforms(self, backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
-        if self.mean_backgrounds_ is None:
-            return amplitudes
-        return evidence.against_own_background(backgrounds, amplitudes, self.mean_backgrounds_)
+    def _fit_general(
+        self,
+        power: PowerEvidence,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        costs: np.ndarray,
+        folds: np.ndarray,
+    ) -> np.ndarray:
+        """Fit the general model, and return its held-out evidence on the trained classes."""
+        indices = np.flatnonzero(self.is_trained_)[labels]
+        # One fit leaves out each fold, and the last leaves out nothing.
+        kept = weights * (folds != np.arange(folds.max() + 2)[:, None])
+        *by_fold, self.response_ = power.fit(self._looks_at()[indices], kept, self.noise_levels_)
+        ratios = np.zeros((len(labels), self.lines_.shape[1]))
+        for response, (_, test) in zip(by_fold, splits(folds), strict=True):
+            ratios[test] = power.log_ratios(response, self.noise_levels_, test)
+        evidence = self._general_evidence(ratios)
+        self.weights_[0] = fit_weights(evidence, self.priors_, indices, costs, WITHOUT_WAVEFORMS)
+        return evidence[:, self.is_trained_]
 
-    def _with_responses(self, backgrounds: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
-        lines = self.habit_lines_.ravel()
-        backgrounds, amplitudes = backgrounds[:, lines], amplitudes[:, lines]
-        responses = self.response_gains_[lines, None, None] * (amplitudes @ adjoint(amplitudes))
-        return np.concatenate([backgrounds, backgrounds + responses], axis=1)
+    def _fit_background(
+        self, vectors: np.ndarray, labels: np.ndarray, weights: np.ndarray, folds: np.ndarray
+    ) -> np.ndarray | float:
+        """Tell rest from any flicker by the background, and return the held-out scores."""
+        is_rest = np.isnan(self.frequencies_[self.is_trained_])
+        if not is_rest.any() or (folds < 0).any():
+            return 0.0
+        kinds = is_rest.cumsum() * is_rest
+        # Above 1, the weights would count as copies.
+        model = fit_ridge(vectors, kinds[labels], weights / weights.max(), folds=folds)
+        self.background_coef_ = np.column_stack([model.coef, model.intercept])[kinds]
+        return model.held_out[:, kinds]
 
-    def _habits(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the tangent vectors, and the backgrounds' alone, which tell people apart."""
-        n, r, n_harmonics = len(matrices), matrices.shape[-1], len(self.habit_lines_)
-        habits = np.asarray(self.tangent_space_.transform(matrices))
-        by_harmonic = habits.reshape(n, 2, *self.habit_lines_.shape, -1)[:, 0].mean(axis=2)
-        # Scaled so that a squared distance is a mean squared log-ratio of variances.
-        return habits, by_harmonic.reshape(n, -1) / np.sqrt(r * n_harmonics)
+    def _fit_waveforms(
+        self, trials: Responses, labels: np.ndarray, weights: np.ndarray, folds: np.ndarray
+    ) -> np.ndarray | float:
+        """Fit the matched filter if the phases are fixed, and return the held-out scores."""
+        looks_at = self._looks_at()[self.is_trained_]
+        share_a_rate = looks_at.sum(axis=0).max() > 1
+        is_locked = self.phase_locked
+        if is_locked == "auto":
+            is_locked = share_a_rate or is_phase_locked(trials.amplitudes, labels, looks_at)
+        if is_locked:
+            stimuli = looks_at.argmax(axis=1)
+            model = fit_waveforms(trials.amplitudes, self.lines_, stimuli, labels, weights, folds)
+            self.waveform_coef_ = np.column_stack([model.coef, model.intercept])
+            return model.held_out
+        if share_a_rate:
+            raise ValueError(
+                "Labels that share a rate differ only in phase, so phase_locked cannot be False."
+            )
+        return 0.0
+
+    def _is_personal(self) -> bool:
+        return self.waveform_coef_ is not None or self.background_coef_ is not None
+
+    def _looks_at(self) -> np.ndarray:
+        """Return an array (classes, stimuli) that is 1 where a class looks at a stimulus."""
+        return 1.0 * (self.frequencies_[:, None] == self.lines_[0])
+
+    def _general_evidence(self, ratios: np.ndarray) -> np.ndarray:
+        evidence = np.zeros((len(ratios), *self.classes_.shape, self.weights_.shape[1]))
+        evidence[..., POWER] = ratios @ self._looks_at().T
+        evidence[..., REST] = np.isnan(self.frequencies_)
+        return evidence
+
+    def _at_usual_duration(self, trials: Responses) -> tuple[Responses, np.ndarray]:
+        """Return the trials with durations as shares of the usual one, and their tangent vectors.
+
+        The usual background fills the time that a trial lacks. The vectors are scaled so that a
+        squared distance is a mean squared log-ratio of variances.
+        """
+        usual, shares = self.tangent_space_.reference_, trials.durations / self.duration_
+        seen = shares.clip(max=1)[:, None, None, None]
+        backgrounds = seen * trials.backgrounds + (1 - seen) * usual
+        vectors = np.asarray(self.tangent_space_.transform(backgrounds))
+        return Responses(backgrounds, trials.amplitudes, shares), vectors / usual[
+            ..., 0
+        ].size ** 0.5
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
-        size, r = self.n_components_ + 2, self.tangent_space_.reference_.shape[-1]
+        size = self.n_components_ + 2
         samples = check_same_space(as_samples(X), np.empty((self.n_features_in_, size, size)))
-        backgrounds, amplitudes = self._split(samples)
-        leading = backgrounds[..., :r, :r], amplitudes[..., :r, :]
-        statistics = evidence.line_statistics(*leading) * self.response_gains_
-        strengths = evidence.strengths(statistics, self.n_features_in_ // len(self.habit_lines_))
-        habits, vectors = self._habits(self._with_responses(*leading))
-        waveforms = self._waveforms(backgrounds, amplitudes).reshape(len(samples), -1)
-        features = np.hstack([strengths, habits, waveforms])
-        general, personal = (
-            softmax(coef[:, :-1] @ features.T + coef[:, -1:], axis=0)
-            for coef in (self.general_coef_, self.personal_coef_)
-        )
-        known = evidence.is_known_person(vectors, self.backgrounds_, self.spacing_)
-        scores = np.log((known * personal + (1 - known) * general).clip(np.finfo(float).tiny))
-        return scores, np.where(amplitudes.any(axis=(1, 2, 3)), (vectors**2).sum(axis=1), np.inf)
+        read_lines(samples, self.lines_[0], in_order=True)
+        trials, vectors = self._at_usual_duration(_split(samples, self.lines_))
+        power = PowerEvidence(trials, self.tangent_space_.reference_)
+        evidence = self._general_evidence(power.log_ratios(self.response_, self.noise_levels_))
+        posteriors = softmax(evidence @ self.weights_[0] + np.log(self.priors_), axis=1)
+        squares = (vectors**2).sum(axis=1)
+        if self._is_personal():
+            # The personal model deals out anew what the general one gives to the trained classes.
+            personal = self._personal(evidence[:, self.is_trained_], trials, vectors)
+            general = posteriors[:, self.is_trained_]
+            personal *= general.sum(axis=1, keepdims=True)
+            is_known = expit(8 * (1 - (squares[:, None] - self.usual_distance_) / _NEW_PERSON))
+            posteriors[:, self.is_trained_] = is_known * personal + (1 - is_known) * general
+        scores = np.log(posteriors.T.clip(np.finfo(float).tiny))
+        return scores, np.where(trials.amplitudes.any(axis=(1, 2, 3, 4)), squares, np.inf)
+
+    def _personal(self, evidence: np.ndarray, trials: Responses, vectors: np.ndarray) -> np.ndarray:
+        """Return the personal model's probabilities (n, trained classes)."""
+        if self.background_coef_ is not None:
+            evidence[..., BACKGROUND] = _apply(self.background_coef_, vectors)
+        if self.waveform_coef_ is not None:
+            # A short window holds its share of the waveform's energy, and so of the log-odds.
+            scores = _apply(self.waveform_coef_, trials.amplitudes.reshape(len(vectors), -1))
+            evidence[..., WAVEFORM] = scores * trials.durations.clip(max=1)[:, None]
+        return softmax(evidence @ self.weights_[1] + np.log(self.priors_[self.is_trained_]), axis=1)
 
 
-def _combine(
-    models: list[Discriminants],
-    are_used: list[bool],
-    labels: np.ndarray,
-    weights: np.ndarray,
-    costs: np.ndarray,
-) -> np.ndarray:
-    """Return the calibrated weights on all models' features and, last, the constants."""
-    slopes, used = np.zeros(len(models)), np.flatnonzero(are_used).tolist()
-    slopes[used], constants = calibrate(
-        np.array([models[k].held_out for k in used]), labels, weights, costs
-    )
-    constants += slopes @ [model.intercept for model in models]
-    parts = [slope * model.coef for slope, model in zip(slopes, models, strict=True)]
-    return np.column_stack([*parts, constants])
+def _split(samples: np.ndarray, lines: np.ndarray) -> Responses:
+    trials = split(samples, lines.shape[1])
+    for part in trials:
+        check_finite(part, range(len(samples)))
+    return trials
+
+
+def _apply(coef: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return features @ coef[:, :-1].T + coef[:, -1]

@@ -12,19 +12,22 @@ from numpy.typing import ArrayLike
 from ..._base.estimator import MatrixOutputMixin
 from ..._checks.parameters import check_choice, check_n_jobs, check_number
 from ..._linalg.matrices import adjoint, congruence
+from ..._linalg.whitening import whitener
 from ...classification._labels import encode_classes
 from ...preprocessing import ChannelImputer
 from .._base import TrialEstimator
-from .._channels import trial_gains
+from .._channels import orient, trial_gains
 from .._settings import check_lengths, check_plain, find_sfreq, require_sfreq
 from .._spectra import FADE
 from .._trials import Trials, read_trials
-from ._filters import add_usual_residuals, fit_filters, weigh_lines
-from ._lines import LineBands, by_length
-from ._stimuli import find_lines, find_mains, pair_classes
+from ._filters import add_usual_residuals, fit_filters, levelled, line_powers
+from ._lines import LineBands, by_length, shorten
+from ._stimuli import class_rates, find_lines, find_mains, is_on_mains
 
-#: "auto" keeps up to this many components.
+#: "auto" keeps up to this many components. On 19 channels, 8 cost 4 points and all gain nothing.
 _MOST_COMPONENTS = 16
+#: A list of rates is paired with the labels on so few, since the others only add noise.
+_PAIRING_COMPONENTS = 4
 #: A fade keeps slow waves out, but costs a short trial dearly. It takes at most this share of one.
 _FADING_SHARE = 0.025
 
@@ -35,10 +38,12 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
     The matrix is the covariance of the trial, within 12 Hz of that frequency, stacked on the
     frequency's cosine and sine. So it holds the background activity, and the amplitude and phase
     of the response on each component. The components are the whitened channels, in the order of
-    their response.
+    their response. The cosine's variance is the frequency in Hz, and the sine's is the trial's
+    duration in seconds, which is how :class:`SSVEPClassifier` knows both.
 
-    Trials may be raw, and may differ in length. Hum at 50 and 60 Hz is removed, and a dead or loud
-    channel is filled in from the others. Epochs are read as by :class:`SignalCovariances`.
+    Trials may be raw, and may differ in length. Hum at 50 and 60 Hz is removed, lost samples are
+    bridged, and a dead or loud channel is filled in from the others. Epochs are read as by
+    :class:`SignalCovariances`.
 
     Parameters
     ----------
@@ -71,9 +76,6 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         The frequencies of hum that are removed: 50 and 60 Hz, unless a stimulus flickers there.
     fade_ : float
         The seconds over which a trial fades in and out.
-    full_length_ : int
-        The median number of time points in training. A shorter trial correlates more with the
-        sinusoids by chance, and a longer one less, so their variance is scaled to match.
     tmin_ : float or None
         When the trials begin, in seconds from the event, if fitted on Epochs that agree on it.
     sfreq_ : float
@@ -144,6 +146,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         sfreq = require_sfreq(self.sfreq, trials)
         lines = find_lines(self.frequencies, self.n_harmonics, sfreq)
         _check_trials(trials, lines, sfreq)
+        trials = trials.bridged()[0]
         mains, (m,) = find_mains(lines[0]), trials.shape
         length = int(np.median(trials.lengths))
         fade = min(FADE, _FADING_SHARE * length / sfreq)
@@ -155,23 +158,27 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
             return np.concatenate([columns @ adjoint(columns), amplitudes], axis=2)
 
         spatial, amplitudes = np.split(trials.map(compute, self.n_jobs), [m], axis=2)
-        imputer = ChannelImputer().fit(spatial)
-        conforming = imputer._conforming()
+        imputer = ChannelImputer().fit(spatial, y)
+        conforming = imputer.conforming_
         covariance = congruence(conforming, imputer.average_)
-        amplitudes = amplitudes.reshape(len(trials), m, -1, 2)
-        weights, strengths = weigh_lines(amplitudes, covariance, lines)
-        if y is not None:  # Only the lines that a trial's class looks at can hold a response.
+        white = whitener(covariance)
+        amplitudes = amplitudes.reshape(len(trials), m, *lines.shape, 2)
+        amplitudes = levelled(amplitudes * ~is_on_mains(lines)[..., None], white)
+        # Without labels, each trial is taken to look at its strongest stimulus.
+        powers = line_powers(amplitudes, white).sum(axis=1)
+        filters = fit_filters(amplitudes, powers == powers.max(axis=1, keepdims=True), white)
+        if y is not None:
             classes, labels = encode_classes(y, len(trials))
-            pairs = pair_classes(self.frequencies, classes, labels, strengths)
-            weights *= np.tile(pairs[labels], len(lines))
-        amplitudes *= np.sqrt(weights)[:, None, :, None]
+            snrs = np.log(line_powers(amplitudes, filters[:_PAIRING_COMPONENTS]).sum(axis=1))
+            rates = class_rates(self.frequencies, classes, labels, snrs, lines[0])
+            filters = fit_filters(amplitudes, rates[labels, None] == lines[0], white)
         count = _MOST_COMPONENTS if self.n_components == "auto" else int(self.n_components)
 
         self._note_layout(trials)
-        filters, self.patterns_ = fit_filters(amplitudes, covariance, count)
+        filters, self.patterns_ = orient(filters[:count], covariance)
         self.filters_ = filters @ conforming
         self.sfreq_, self.lines_, self.imputer_ = sfreq, lines, imputer
-        self.mains_, self.fade_, self.full_length_ = mains, fade, length
+        self.mains_, self.fade_ = mains, fade
         starts = {start for start, _ in trials.windows}
         self.tmin_ = starts.pop() if len(starts) == 1 else None
         return self
@@ -193,22 +200,40 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
 
         def compute(signals: np.ndarray) -> np.ndarray:
             bands = bands_of(signals.shape[-1])
-            columns, missing = self.imputer_._fill_signals(bands.columns(signals))
+            columns = bands.columns(signals)
+            missing = self.imputer_.fill_signals(columns)
             columns = self.filters_ @ columns
             if self.match_training:  # A variance is the sum of these squares, not their mean.
                 columns /= trial_gains(columns, self.filters_) * np.sqrt(columns.shape[-1])
-            matrices = bands.matrices(columns, self.full_length_)
+            matrices = bands.matrices(columns)
             add_usual_residuals(matrices, missing, self.filters_, self.covariance_)
             return matrices
 
-        return trials.map(compute, self.n_jobs)
+        trials, shares = trials.bridged()
+        matrices = trials.map(compute, self.n_jobs)
+        for row in np.flatnonzero(shares < 1):
+            shorten(matrices[row], shares[row])
+        return matrices
 
-    def _find_missing(self, X: ArrayLike) -> np.ndarray:
+    def find_missing(self, X: ArrayLike) -> np.ndarray:
+        """Tell which channels are filled in.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, channels, times), or mne.Epochs
+            Trials like those of `fit`.
+
+        Returns
+        -------
+        bool ndarray of shape (n, channels)
+            True for a failed channel.
+        """
         trials, bands_of = self._read_with_bands(X)
+        trials = trials.bridged()[0]
         trials.check_finite()
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            return self.imputer_._fill_signals(bands_of(signals.shape[-1]).columns(signals))[1]
+            return self.imputer_.fill_signals(bands_of(signals.shape[-1]).columns(signals))
 
         return trials.map(compute, self.n_jobs)[:, :-1]
 
@@ -216,7 +241,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         trials = self._read_as_fitted(X)
         find_sfreq(self.sfreq_, trials)
         for start, _ in trials.windows:
-            if self.tmin_ is not None and abs(start - self.tmin_) > 1e-3:
+            if self.tmin_ is not None and not trials.is_same_time(start, self.tmin_):
                 raise ValueError(
                     f"Some Epochs begin at {start:g} s, but the model's at {self.tmin_:g} s, which "
                     "shifts the responses' phases. Cut them all with one tmin. If the flicker has "

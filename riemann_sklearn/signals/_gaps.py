@@ -1,0 +1,60 @@
+"""Bridging lost samples, which recordings mark with NaN or with zeros."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+#: This many exact zeros in a row are no chance, even in whole microvolts.
+_RUN = 4
+
+
+def bridge(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return real trials (n, channels, times) without gaps, and the shares of time that they hold.
+
+    In a gap, a channel follows its regression on the channels that are whole there, and what that
+    leaves is interpolated. So linear ties between channels, such as an average reference, hold.
+    A channel that is lost for most of the trial becomes zero, for a later step to fill in.
+    """
+    shares = np.ones(len(signals))
+    if np.abs(signals).min() > 0:  # NaN fails this too.
+        return signals, shares
+    is_lost = _find_lost(signals)
+    rows = np.flatnonzero(is_lost.any(axis=(1, 2)) & ~np.isinf(signals).any(axis=(1, 2)))
+    bridged = signals.astype(float) if len(rows) else signals
+    for row in rows:
+        shares[row] = _bridge_trial(bridged[row], is_lost[row])
+    return bridged, shares
+
+
+def _find_lost(signals: np.ndarray) -> np.ndarray:
+    """Find NaN, runs of zeros, and any zero in a channel that otherwise stays far from zero."""
+    is_lost, is_zero = np.isnan(signals), signals == 0
+    suspects = is_zero.any(axis=2) & ~is_zero.all(axis=2)
+    zeros, values = is_zero[suspects], signals[suspects]
+    in_runs = ndimage.maximum_filter1d(
+        ndimage.minimum_filter1d(zeros, _RUN, mode="constant"), _RUN, origin=-1
+    )
+    has_offset = ~((values > 0).any(axis=1) & (values < 0).any(axis=1))
+    is_lost[suspects] |= np.where(has_offset[:, None], zeros, in_runs)
+    return is_lost
+
+
+def _bridge_trial(trial: np.ndarray, is_lost: np.ndarray) -> float:
+    """Bridge a trial (channels, times) in place, and return the share of time that it holds."""
+    times, is_held = np.arange(trial.shape[1]), ~(is_lost | (trial == 0)).all(axis=0)
+    is_usable = (2 * (is_lost & is_held).sum(axis=1) < is_held.sum()) & trial.any(axis=1)
+    trial[~is_usable] = 0
+    patterns, owners = np.unique(is_lost[is_usable], axis=0, return_inverse=True)
+    # Channels with the fewest gaps come first, since they help the others.
+    is_done = np.zeros(len(trial), bool)
+    for k in patterns.sum(axis=1).argsort():
+        gap, channels = patterns[k], np.flatnonzero(is_usable)[owners.ravel() == k]
+        helpers = trial[is_done] - trial[is_done][:, ~gap].mean(axis=1, keepdims=True)
+        if gap.any():
+            slopes = np.linalg.lstsq(helpers[:, ~gap].T, trial[channels][:, ~gap].T)[0]
+            for channel, explained in zip(channels, slopes.T @ helpers, strict=True):
+                rest = np.interp(times[gap], times[~gap], (trial[channel] - explained)[~gap])
+                trial[channel, gap] = explained[gap] + rest
+        is_done[channels] = True
+    return float(is_held.mean()) if is_usable.any() else 1.0
