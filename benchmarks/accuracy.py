@@ -17,8 +17,7 @@ JOBS = {
     "defects": "Defects",
     "scenes": "Maps",
     "change": "Change",
-    "eeg": "Imagery",
-    "responses": "Evoked responses and flicker",
+    "eeg": "EEG",
 }
 
 

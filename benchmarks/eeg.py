@@ -1,4 +1,4 @@
-"""Accuracy, robustness and speed of the imagery recipe and of transfer, beside pyRiemann."""
+"""Accuracy, confidence, robustness and speed of the EEG recipes and of transfer."""
 
 import argparse
 import itertools
@@ -9,249 +9,247 @@ from pathlib import Path
 
 import numpy as np
 from pyriemann.classification import TSClassifier
-from pyriemann.estimation import Covariances
 from pyriemann.tangentspace import TangentSpace
 from pyriemann.transfer import TLCenter, encode_domains
-from scipy.signal import butter, sosfiltfilt
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_limits
 
 import riemann_sklearn as rs
 
+from . import eeg_peers as peers
+from . import eeg_tasks as tasks
 from .robustness import imagery as competition_sessions
 from .timing import best_times, print_table
 
-PEER = "pyRiemann's TSClassifier"
-TRANSFER_PEER = "pyRiemann's TLCenter, tangent space and logistic regression"
-
-
-def band_pass(X, bands, sfreq):
-    """Filter as pyRiemann's users do, and stack the bands on the channels."""
-    filters = [butter(4, band, "bandpass", fs=sfreq, output="sos") for band in bands]
-    return np.concatenate([sosfiltfilt(sos, X) for sos in filters], axis=1)
-
-
-def filtering(bands, sfreq):
-    return FunctionTransformer(partial(band_pass, bands=bands, sfreq=sfreq))
-
-
-def leave_out(groups, within=None):
-    """Leave each group out in turn, within each part of the data."""
-    within = np.zeros(len(groups)) if within is None else within
-    parts = [np.flatnonzero(within == part) for part in np.unique(within)]
-    return [
-        (rows[train], rows[test])
-        for rows in parts
-        for train, test in LeaveOneGroupOut().split(rows, groups=groups[rows])
-    ]
-
-
-def within_sessions(y, person, session):
-    folds = StratifiedKFold(3, shuffle=True, random_state=0)
-    parts = [
-        np.flatnonzero((person == p) & (session == s))
-        for p, s in sorted({*zip(person, session, strict=True)})
-    ]
-    return [(rows[a], rows[b]) for rows in parts for a, b in folds.split(rows, y[rows])]
-
-
-def next_sessions(person, session):
-    return [
-        tuple(np.flatnonzero((person == p) & (session == s)) for s in pair)
-        for p in np.unique(person)
-        for pair in itertools.pairwise(np.unique(session[person == p]))
-    ]
-
-
-def people(data):
-    found = dict(np.load(data / "eeg/motor-imagery-people.npz"))
-    person, run = found["subject"], found["run"]
-    return found["X"], found["y"], person, leave_out(run, 2 * person + run % 2)
-
-
-def tasks(data):
-    """Yield the data set, the protocol, the sampling rate, the trials, labels and splits."""
-    X, y, _, splits = people(data)
-    yield "Imagery, 14 people", "30 own trials, a new run", 160, X, y, splits
-    runs = np.load(data / "eeg/motor-imagery-runs.npz")
-    X, splits = runs["X"][..., 80:], leave_out(runs["run"], (runs["run"] - 3) % 4)
-    for m in 21, 64:
-        yield "Imagery, one person", f"{m} channels, a new run", 160, X[:, :m], runs["y"], splits
-    for name, file, sfreq in [
-        ("Imagery, OpenBCI headset", "motor-imagery-days", 125),
-        ("Mental states, Muse headband", "mental-states", 256),
-    ]:
-        found = np.load(data / f"eeg/{file}.npz")
-        X, y, person, session = (found[key] for key in ("X", "y", "subject", "session"))
-        yield name, "within a session", sfreq, X, y, within_sessions(y, person, session)
-        yield name, "the next session", sfreq, X, y, next_sessions(person, session)
-
-
-def peer_matrices(sfreq):
-    return make_pipeline(filtering([(8, 35)], sfreq), Covariances("oas"))
-
-
-def peer(sfreq):
-    return make_pipeline(peer_matrices(sfreq), TSClassifier())
-
-
-def scores(model, X, y, splits):
-    return [100 * clone(model).fit(X[a], y[a]).score(X[b], y[b]) for a, b in splits]
+POOLED = "pyRiemann's TLCenter, tangent space and logistic regression"
 
 
 def online(model, X, y):
     return np.mean([model.partial_fit(x[None]).predict(x[None])[0] for x in X] == y)
 
 
-def transfer_scores(data):
-    """Return each person's accuracy (people, 6): the peer's two routes, and then our four."""
-    X, y, person, splits = people(data)
-    recipe, C, rows = (
-        rs.make_eeg_classifier("imagery", 160),
-        peer_matrices(160).fit_transform(X),
-        [],
-    )
-    centred = TLCenter("2").fit_transform(C, encode_domains(C, y, person.astype(str))[1])
-    # Every group is centred on the identity, so one tangent space serves all of the peer's fits.
-    vectors = (tangent := TangentSpace()).fit_transform(centred)
-    for name in np.unique(person):
-        others, found = person != name, []
-        pool = rs.TransferClassifier(recipe).fit(X[others], y[others], groups=person[others])
-        for train, test in (split for split in splits if person[split[0][0]] == name):
-            A, a, B, b = X[train], y[train], X[test], y[test]
-            own = TLCenter("own")
-            moved = own.fit_transform(C[train], encode_domains(C[train], a, ["own"] * len(a))[1])
-            pooled = LogisticRegression().fit(
-                np.vstack([vectors[others], tangent.transform(moved)]), np.r_[y[others], a]
-            )
-            found.append(
-                [
-                    TSClassifier().fit(C[train], a).score(C[test], b),
-                    pooled.score(tangent.transform(own.transform(C[test])), b),
-                    clone(recipe).fit(A, a).score(B, b),
-                    pool.adapt(A, a).score(B, b),
-                    online(pool.adapt(A, a), B, b),
-                    online(pool.adapt(A), B, b),
-                ]
-            )
+def transfer_scores(task):
+    """Return each person's accuracy (people, 3): adapted, online too, and that without labels."""
+    X, y, person, rows = task.X, task.y, task.person, []
+    for others, own in tasks.leave_out(person):
+        pool = rs.TransferClassifier(task.ours).fit(X[others], y[others], groups=person[others])
+        found = [
+            [
+                pool.adapt(X[a], y[a]).score(X[b], y[b]),
+                online(pool.adapt(X[a], y[a]), X[b], y[b]),
+                online(pool.adapt(X[a]), X[b], y[b]),
+            ]
+            for a, b in task.splits
+            if a[0] in own
+        ]
         rows.append(100 * np.mean(found, axis=0))
     return np.array(rows)
 
 
-def accuracy(data):
-    """Yield the data set, the protocol, our score, the best peer and its score."""
-    for name, protocol, sfreq, *task in tasks(data):
-        models = rs.make_eeg_classifier("imagery", sfreq), peer(sfreq)
-        ours, theirs = (np.mean(scores(model, *task)) for model in models)
-        yield name, protocol, ours, PEER, theirs
-    own_peer, pooled_peer, _, *ours = transfer_scores(data).mean(axis=0)
-    best = max((own_peer, PEER), (pooled_peer, TRANSFER_PEER))[::-1]
+def pooled_peer_scores(task):
+    """Return each person's accuracy if pyRiemann learns from their trials and all others'."""
+    y, person = task.y, task.person
+    C = peers.band_covariances([(8, 35)], 160).fit_transform(task.X)
+    centred = TLCenter("2").fit_transform(C, encode_domains(C, y, person.astype(str))[1])
+    # Every group is centred on the identity, so one tangent space serves all fits.
+    tangent, found = TangentSpace(), []
+    vectors = tangent.fit_transform(centred)
+    for a, b in task.splits:
+        own, others = TLCenter("own"), person != person[a[0]]
+        moved = own.fit_transform(C[a], encode_domains(C[a], y[a], ["own"] * len(a))[1])
+        features = np.vstack([vectors[others], tangent.transform(moved)])
+        pooled = LogisticRegression().fit(features, np.r_[y[others], y[a]])
+        found.append(100 * pooled.score(tangent.transform(own.transform(C[b])), y[b]))
+    return np.reshape(found, (len(np.unique(person)), -1)).mean(axis=1)
+
+
+def adaptation_scores(task, model, count=64):
+    """Return each person's AUC from the first trials of each run. A pool is adapted to them."""
+    X, y, found = task.X, task.y, []
+    for others, own in tasks.leave_out(task.person):
+        if model is task.ours:
+            pool = rs.TransferClassifier(model).fit(X[others], y[others], task.person[others])
+        for run in np.array_split(own, 5):
+            few, test = run[:count], np.setdiff1d(own, run)
+            learn = pool.adapt if model is task.ours else clone(model).fit
+            found.append(task.score(learn(X[few], y[few]), X[test], y[test]))
+    return np.reshape(found, (-1, 5)).mean(axis=1)
+
+
+def comparisons(data):
+    """Yield the data's name, the protocol, our scores by person, and each peer's."""
+    for task in [*tasks.recipe_tasks(data), tasks.code_task(data)]:
+        theirs = {name: task.by_person(peer) for name, peer in task.peers.items()}
+        yield task.data, task.protocol, task.by_person(task.ours), theirs
+
+    task = tasks.fourteen_people(data)
     protocols = "a pool and 30 own trials", "the same, online", "a pool, no labels, online"
-    for protocol, score in zip(protocols, ours, strict=True):
-        yield "Imagery, 14 people", protocol, score, *best
+    theirs = {POOLED: pooled_peer_scores(task)}
+    for protocol, ours in zip(protocols, transfer_scores(task).T, strict=True):
+        yield task.data, protocol, ours, theirs
+
+    task = tasks.three_people(data)
+    theirs = {name: adaptation_scores(task, peer) for name, peer in task.peers.items()}
+    yield task.data, "a pool and 64 own trials, AUC", adaptation_scores(task, task.ours), theirs
+
     (A, a), (B, b) = competition_sessions(data / "eeg")
     models = make_pipeline(rs.TangentSpace(), rs.CalibratedRidgeClassifier()), TSClassifier()
-    ours, theirs = (100 * model.fit(A, a).score(B, b) for model in models)
-    yield "Imagery, BCI Competition IV 2a", "matrices, the next session", ours, PEER, theirs
+    ours, peer = (np.array([100 * model.fit(A, a).score(B, b)]) for model in models)
+    protocol = "matrices, the next session"
+    yield "Imagery, BCI Competition IV 2a", protocol, ours, {tasks.TANGENT: peer}
 
 
-def people_rows(data):
-    found = transfer_scores(data)
-    for number, row in [*enumerate(found, 2), ("Mean", found.mean(axis=0))]:
-        yield [number, *(f"{score:.1f}" for score in row)]
+def accuracy(data):
+    """Yield the data set, the protocol, our score, the best peer and its score."""
+    for name, protocol, ours, theirs in comparisons(data):
+        best = max(theirs, key=lambda peer: theirs[peer].mean())
+        yield name, protocol, ours.mean(), best, theirs[best].mean()
+
+
+def print_people(data):
+    rows = (
+        (name, protocol, method, f"{scores.mean():.1f}", ", ".join(f"{s:.1f}" for s in scores))
+        for name, protocol, ours, theirs in comparisons(data)
+        for method, scores in {"Ours": ours, **theirs}.items()
+    )
+    print_table("All methods, %", ["Data", "Protocol", "Method", "Mean", "Each person"], rows)
+
+
+def confidence_row(task):
+    found = []
+    for model, test in task.fits(task.ours):
+        X, y = task.X[test], task.y[test]
+        unfamiliar, filled = model.score_samples(X) < 0, rs.find_missing(model, X).any(axis=1)
+        shares = model.predict(X) == y, model.predict_proba(X).max(axis=1), unfamiliar, filled
+        found.append(np.mean(shares, axis=1))
+    return task.title, *(f"{100 * share:.1f}" for share in np.mean(found, axis=0))
+
+
+def print_confidence(data):
+    header = ["Task", "Accuracy", "Confidence", "Unfamiliar", "Filled in"]
+    print_table("Sound trials, %", header, map(confidence_row, tasks.recipe_tasks(data)))
 
 
 def one_channel(gain):
-    return lambda X, sfreq: X * np.where(np.arange(X.shape[1]) == 1, gain, 1.0)[:, None]
+    return lambda X: X * np.where(np.arange(X.shape[1]) == 1, gain, 1.0)[:, None]
+
+
+def with_noisy_channel(X):
+    """Add to one channel its own signal of other trials, so that it is four times as loud."""
+    noisy = X.astype(float)
+    noisy[:, 1] += 15**0.5 * np.random.default_rng(0).permutation(X[:, 1])[:, ::-1]
+    return noisy
+
+
+def with_gap(X):
+    """Lose a twentieth of each trial."""
+    times = np.arange(X.shape[-1]) / X.shape[-1]
+    starts = np.random.default_rng(0).uniform(0, 0.95, (len(X), 1, 1))
+    return np.where((starts <= times) & (times < starts + 0.05), np.nan, X)
 
 
 #: What may happen to the trials between fit and predict.
 CHANGES = {
-    "Untouched": lambda X, sfreq: X,
+    "Untouched": lambda X: X,
+    "Gain 3": lambda X: 3.0 * X,
+    "A dead channel": one_channel(0),
     "A loud channel": one_channel(15),
-    "Gain 3": lambda X, sfreq: 3.0 * X,
-    "Average reference": lambda X, sfreq: X - X.mean(axis=1, keepdims=True),
-    "First channel as reference": lambda X, sfreq: 1.0 * X - X[:, :1],
-    "One second": lambda X, sfreq: X[..., sfreq // 2 : sfreq // 2 + sfreq],
+    "A noisy channel": with_noisy_channel,
+    "A gap": with_gap,
+    "Average reference": lambda X: X - X.mean(axis=1, keepdims=True),
+    "First channel as reference": lambda X: 1.0 * X - X[:, :1],
 }
 
 
-def robustness_row(name, protocol, sfreq, X, y, splits):
-    cells, shares = [], []
-    for train, test in splits:
-        model = rs.make_eeg_classifier("imagery", sfreq).fit(X[train], y[train])
-        found = np.array(
-            [model.predict_proba(change(X[test], sfreq)) for change in CHANGES.values()]
-        )
-        right = (model.classes_[found.argmax(axis=2)] == y[test]).mean(axis=1)
-        cells.append([right, found.max(axis=2).mean(axis=1) - right])
-        flags = rs.find_missing(model, X[test]).any(axis=1), model.score_samples(X[test]) < 0
-        shares.append(np.mean(flags, axis=1))
-    return [
-        f"{name}; {protocol}",
-        *(f"{right:.1f} ({round(gap)})" for right, gap in 100 * np.mean(cells, axis=0).T),
-        *(f"{share:.1f}" for share in 100 * np.mean(shares, axis=0)),
-    ]
+def robustness_row(task, changes=CHANGES):
+    """Return each change's score and, in brackets, by how much confidence exceeds accuracy."""
+    found = []
+    for model, test in task.fits(task.ours):
+        for change in changes.values():
+            X, y = change(task.X[test]), task.y[test]
+            excess = model.predict_proba(X).max(axis=1).mean() - model.score(X, y)
+            found.append([task.score(model, X, y), 100 * excess])
+    means = np.reshape(found, (-1, len(changes), 2)).mean(axis=0)
+    return task.title, *(f"{score:.1f} ({round(excess):+d})" for score, excess in means)
 
 
-def size_row(m, counts):
-    rng, cells = np.random.default_rng(0), []
+def print_robustness(data):
+    rows = map(robustness_row, tasks.recipe_tasks(data))
+    print_table("Changes after fit", ["Task", *CHANGES], rows)
+
+
+def fit_and_predict(model, X, y, Z):
+    return clone(model).fit(X, y).predict(Z)
+
+
+def speed_up(ours, peer, *data):
+    calls = [partial(fit_and_predict, model, *data) for model in (ours, peer)]
+    calls[0]()  # Load the kernels.
+    own, other = best_times(*calls, seconds=1, clock=time.process_time)
+    return f"{other / own:.1f} ({1000 * own:.0f} ms)"
+
+
+def task_speed_row(task):
+    (train, test), (name, peer) = task.splits[0], next(iter(task.peers.items()))
+    y = task.y[train] if task.has_labels else None
+    return task.title, name, speed_up(task.ours, peer, task.X[train], y, task.X[test])
+
+
+def size_row(paradigm, peer, n_times, counts, m):
+    """Time simulated trials at 250 Hz, with a quarter as many to predict."""
+    rng, ours, row = np.random.default_rng(0), rs.make_eeg_classifier(paradigm, 250), [m]
     for n in counts:
-        X, y = (np.eye(m) + rng.random((m, m)) / 3) @ rng.normal(size=(n, m, 750)), np.arange(n) % 2
-        cut = 2 * n // 3
-        calls = [
-            lambda model=model, X=X, y=y, cut=cut: (
-                clone(model).fit(X[:cut], y[:cut]).predict_proba(X[cut:])
-            )
-            for model in (rs.make_eeg_classifier("imagery", 250), peer(250))
-        ]
-        ours, theirs = best_times(*calls, seconds=1, clock=time.process_time)
-        cells.append(f"{theirs / ours:.1f}")
-    return [m, *cells]
+        y, sources = np.arange(n + n // 4) % 5 == 0, rng.normal(size=(n + n // 4, m, n_times))
+        sources[y, 0, 60:100] += np.hanning(40)
+        X = (np.eye(m) + rng.normal(size=(m, m)) / np.sqrt(4 * m)) @ sources
+        row.append(speed_up(ours, peer, X[:n], y[:n], X[n:]))
+    return row
 
 
 def online_milliseconds(data):
-    X, y, person, _ = people(data)
-    known, new = (person > 2) & (person < 6), person == 2
-    pool = rs.TransferClassifier(rs.make_eeg_classifier("imagery", 160))
-    mine = pool.fit(X[known], y[known], groups=person[known]).adapt(X[new], y[new])
-    trials = itertools.cycle(X[new][:, None])
-    (seconds,) = best_times(lambda: mine.partial_fit(trial := next(trials)).predict(trial))
-    return 1000 * seconds
+    task = tasks.fourteen_people(data)
+    X, y, known, new = task.X, task.y, np.isin(task.person, [3, 4, 5]), task.person == 2
+    pool = rs.TransferClassifier(task.ours).fit(X[known], y[known], groups=task.person[known])
+    mine, trials = pool.adapt(X[new], y[new]), itertools.cycle(X[new][:, None])
+
+    def step():
+        trial = next(trials)
+        mine.partial_fit(trial).predict(trial)
+
+    return 1000 * best_times(step)[0]
+
+
+def print_speed(data):
+    rows = map(task_speed_row, tasks.recipe_tasks(data))
+    print_table("Fitting and predicting", ["Task", "Peer", "Speed-up"], rows)
+    for paradigm, peer, n_times, counts in [
+        ("imagery", peers.tangent_classifier(250), 750, (40, 120, 480)),
+        ("erp", peers.xdawn(2), 200, (50, 300, 2000)),
+    ]:
+        rows = (size_row(paradigm, peer, n_times, counts, m) for m in (8, 32, 64, 128))
+        print_table(f"Speed-up, {paradigm}", ["Channels", *(f"{n} trials" for n in counts)], rows)
+    print(f"\nAn online update and a prediction take {online_milliseconds(data):.2f} ms.")
+
+
+TABLES = {
+    "people": print_people,
+    "confidence": print_confidence,
+    "robustness": print_robustness,
+    "speed": print_speed,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/accuracy.md describes")
-    parser.add_argument("--only", choices=["people", "robustness", "speed"])
+    parser.add_argument("--only", choices=TABLES, nargs="+", default=list(TABLES))
     options = parser.parse_args()
-    threadpool_limits(1)
     warnings.simplefilter("ignore", rs.UnfamiliarWarning)
-    if options.only in (None, "people"):
-        header = [
-            "Person",
-            "pyRiemann, own",
-            "pyRiemann, pool",
-            "Own",
-            "Pool",
-            "Online",
-            "No labels",
-        ]
-        print_table("Each person's accuracy, %", header, people_rows(options.data))
-    if options.only in (None, "robustness"):
-        rows = (robustness_row(*task) for task in tasks(options.data))
-        print_table("Changes after fit", ["", *CHANGES, "Filled in", "Unfamiliar"], rows)
-    if options.only in (None, "speed"):
-        counts = 45, 150, 600
-        rows = (size_row(m, counts) for m in (8, 21, 64, 128))
-        print_table(f"Speed-up over {PEER}", ["Channels", *(f"{n} trials" for n in counts)], rows)
-        print(
-            f"\nAn online update and a prediction take {online_milliseconds(options.data):.2f} ms."
-        )
+    with threadpool_limits(1):
+        for name in options.only:
+            TABLES[name](options.data)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,65 @@
-"""The two standard methods for SSVEP spellers, written from their papers."""
+"""The peers of the EEG recipes. Those for SSVEP spellers are written from their papers."""
+
+from functools import partial
 
 import numpy as np
+from pyriemann.classification import MDM, TSClassifier
+from pyriemann.estimation import Covariances, XdawnCovariances
 from scipy.linalg import eigh
 from scipy.signal import butter, sosfiltfilt
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-#: The filter bank's lower edges. Its bands end at 45 Hz, below the mains.
-LOW_EDGES = (6, 14, 22)
+#: The published filter bank: five bands from 8k - 2 to 90 Hz.
+FULL_BANK = tuple((8 * k - 2, 90) for k in range(1, 6))
+#: For recordings with strong hum, bands that end below the mains.
+LOW_BANK = ((6, 45), (14, 45), (22, 45))
 #: Band-passed, delayed copies are nearly dependent. Without this share of the mean variance on
 #: the diagonal, TDCA loses 20 points with two blocks.
 RIDGE = 0.01
+
+
+def band_pass(X, bands, sfreq):
+    """Filter as pyRiemann's users do, and stack the bands on the channels."""
+    filters = [butter(4, band, "bandpass", fs=sfreq, output="sos") for band in bands]
+    return np.concatenate([sosfiltfilt(sos, X) for sos in filters], axis=1)
+
+
+def band_covariances(bands, sfreq, estimator="oas"):
+    filtering = FunctionTransformer(partial(band_pass, bands=bands, sfreq=sfreq))
+    return make_pipeline(filtering, Covariances(estimator))
+
+
+def tangent_classifier(sfreq):
+    return make_pipeline(band_covariances([(8, 35)], sfreq), TSClassifier())
+
+
+def filter_bank_mdm(rates, sfreq):
+    bands = [(h * rate - 0.5, h * rate + 0.5) for h in (1, 2) for rate in rates.values()]
+    return make_pipeline(band_covariances(bands, sfreq, "lwf"), MDM())
+
+
+def xdawn(*options):
+    return make_pipeline(XdawnCovariances(*options), TSClassifier())
+
+
+def bin_means(X, width):
+    return X.reshape(len(X), -1, width).mean(axis=2)
+
+
+def shrinkage_lda(width):
+    """Classify the means over bins of `width` time points."""
+    bins = FunctionTransformer(partial(bin_means, width=width))
+    return make_pipeline(bins, LinearDiscriminantAnalysis("lsqr", "auto"))
+
+
+def sinusoid_bases(rates, sfreq, n_times, n_harmonics):
+    """Return an orthonormal basis (times, 2 * harmonics) for each rate."""
+    steps = np.outer(np.arange(n_times), np.arange(1, n_harmonics + 1))
+    angles = 2 * np.pi / sfreq * np.multiply.outer(rates, steps)
+    return np.linalg.qr(np.concatenate([np.cos(angles), np.sin(angles)], axis=2))[0]
 
 
 def gram(signals):
@@ -32,8 +82,7 @@ class FilterBankMethod(ClassifierMixin, BaseEstimator):
     """Correlates trials with templates in each band, and sums with the customary weights."""
 
     def _bands(self, X):
-        for low in LOW_EDGES:
-            yield sosfiltfilt(butter(4, (low, 45), "bandpass", fs=self.sfreq, output="sos"), X)
+        return (band_pass(X, [band], self.sfreq) for band in self.bank)
 
     def fit(self, X, y):
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -49,11 +98,34 @@ class FilterBankMethod(ClassifierMixin, BaseEstimator):
         return self.classes_[scores.argmax(axis=1)]
 
 
+class FBCCA(FilterBankMethod):
+    """Filter-bank canonical correlation analysis (Chen and others, 2015). It learns nothing."""
+
+    def __init__(self, frequencies, sfreq, bank=FULL_BANK, n_harmonics=5):
+        self.frequencies = frequencies
+        self.sfreq = sfreq
+        self.bank = bank
+        self.n_harmonics = n_harmonics
+
+    def fit(self, X, y=None):
+        self.classes_, rates = np.array(list(self.frequencies)), list(self.frequencies.values())
+        bases = sinusoid_bases(rates, self.sfreq, X.shape[-1], self.n_harmonics)
+        self.models_ = [(bases,)] * len(self.bank)
+        return self
+
+    def _correlate(self, band, bases):
+        """Return the largest squared canonical correlations."""
+        signals = np.linalg.qr((band - band.mean(axis=2, keepdims=True)).swapaxes(1, 2))[0]
+        overlaps = np.tensordot(signals, bases, (1, 1)).swapaxes(1, 2)
+        return np.linalg.eigvalsh(overlaps @ overlaps.swapaxes(2, 3))[..., -1]
+
+
 class EnsembleTRCA(FilterBankMethod):
     """Task-related component analysis (Nakanishi and others, 2018)."""
 
-    def __init__(self, sfreq):
+    def __init__(self, sfreq, bank=FULL_BANK):
         self.sfreq = sfreq
+        self.bank = bank
 
     def _fit_band(self, band, labels, shares):
         means = np.tensordot(shares, band, 1)
@@ -77,9 +149,12 @@ class TDCA(FilterBankMethod):
     That projection is kept as coordinates, which gives the same products in less time.
     """
 
-    def __init__(self, frequencies, sfreq, n_delays=5, n_components=8, n_harmonics=5):
+    def __init__(
+        self, frequencies, sfreq, bank=FULL_BANK, n_delays=5, n_components=8, n_harmonics=5
+    ):
         self.frequencies = frequencies
         self.sfreq = sfreq
+        self.bank = bank
         self.n_delays = n_delays
         self.n_components = n_components
         self.n_harmonics = n_harmonics
@@ -90,9 +165,7 @@ class TDCA(FilterBankMethod):
 
     def _fit_band(self, band, labels, shares):
         rates = [self.frequencies[label] for label in self.classes_]
-        steps = np.outer(np.arange(band.shape[-1]), np.arange(1, self.n_harmonics + 1))
-        angles = 2 * np.pi / self.sfreq * np.multiply.outer(rates, steps)
-        bases = np.linalg.qr(np.concatenate([np.cos(angles), np.sin(angles)], axis=2))[0]
+        bases = sinusoid_bases(rates, self.sfreq, band.shape[-1], self.n_harmonics)
         delayed = self._delayed(band)
         means = np.tensordot(shares, delayed, 1)
         delayed -= means[labels]
