@@ -155,7 +155,7 @@ class EM:
         """Fit one component, which needs no iteration."""
         spreads = self.family.fit_spreads(self.pooled_divergences[None])
         mixture = Mixture(self.family, np.ones(1), self.pooled_centre, spreads)
-        log_likelihood = self.weights.sum() * mixture.log_density_at(self.pooled_divergences)
+        log_likelihood = self.weights.sum() * mixture.log_densities_at(self.pooled_divergences)[0]
         return EMResult(
             mixture, log_likelihood, [self._objective(mixture, log_likelihood)], -math.inf
         )
@@ -211,7 +211,10 @@ class EM:
                 previous = -math.inf
             if len(centres) == 1:
                 return self.single()
+            supports = sums.supports
             mixture, sums, objective = self._step(centres, sums, previous)
+            if not objectives:
+                previous = self._hard_objective(mixture, supports)
             objectives.append(objective)
             gain = abs(objective - previous) if self._is_supported(sums) else math.inf
             if gain < tol:
@@ -220,8 +223,19 @@ class EM:
         return EMResult(mixture, sums.log_likelihood, objectives, gain)
 
     def _objective(self, mixture: Mixture, log_likelihood: float) -> float:
-        log_prior = self.prior_strength * mixture.log_density_at(self.pooled_divergences)
+        log_prior = self.prior_strength * mixture.log_densities_at(self.pooled_divergences).sum()
         return (log_likelihood + log_prior) / self.weights.sum()
+
+    def _hard_objective(self, mixture: Mixture, supports: np.ndarray) -> float:
+        """Return the objective that an M-step reaches if no sample changes its component.
+
+        The first step gains over this what its E-step adds, which is nothing if clusters are apart.
+        """
+        log_densities = mixture.log_densities_at(self.family.mean_divergences(mixture.spreads))
+        total = (supports + self.prior_strength) @ log_densities + supports @ np.log(
+            mixture.weights
+        )
+        return total / self.weights.sum()
 
     def _expect(self, model: Mixture | np.ndarray) -> Expectations:
         shared = self.family, model, self.n_jobs, min(self.tol, _NEGLIGIBLE)

@@ -109,10 +109,10 @@ class Mixture(Density):
         exponents = np.einsum("kf,kfn->kn", precisions, divergences)
         return offsets[:, None] - (exponents if stretches is None else exponents * stretches)
 
-    def log_density_at(self, divergences: np.ndarray) -> float:
-        """Sum all components' log-densities at a sample with these divergences (F,)."""
+    def log_densities_at(self, divergences: np.ndarray) -> np.ndarray:
+        """Return each component's log-density (K,) at these divergences, (F,) or (K, F)."""
         precisions, log_normalizers = self._terms
-        return -float((precisions * divergences + log_normalizers).sum())
+        return -(precisions * divergences + log_normalizers).sum(axis=1)
 
     def n_parameters(self) -> float:
         return self.family.count_parameters(len(self.weights), self.spreads.shape[1])
