@@ -1,4 +1,4 @@
-"""Cross-validate six texture classifiers on a folder of images."""
+"""Cross-validate eight texture classifiers on a folder of images."""
 
 from __future__ import annotations
 

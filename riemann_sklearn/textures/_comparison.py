@@ -18,7 +18,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from ..classification.centroid import HuberCentroidClassifier
 from ..classification.familiarity import UnfamiliarWarning
 from ..classification.mixture import MixtureClassifier
-from ..mixture.wishart import WishartMixture
+from ..classification.recipes import make_matrix_classifier
+from ..mixture import RiemannianGaussianMixture, WishartMixture, WrappedGaussianMixture
 from .recipes import make_texture_classifier
 from .subbands import SubbandCovariances
 
@@ -36,22 +37,23 @@ class Scores:
 
 
 def pipelines() -> dict[str, Pipeline]:
-    """Return our best pipeline, then the papers'. Each begins with its features."""
-    gaussian = {
-        f"{name} + Gaussian mixtures": make_pipeline(
-            SubbandCovariances(wavelet), MixtureClassifier(random_state=0)
-        )
-        for name, wavelet in [("DT-CWT", "dtcwt"), ("CWT", "cwt"), ("Gabor", "gabor")]
+    """Return our best pipelines, then the papers'. Each begins with its features."""
+    wrapped, gaussian, wishart = (
+        MixtureClassifier(Mixture("bic"), random_state=0)
+        for Mixture in (WrappedGaussianMixture, RiemannianGaussianMixture, WishartMixture)
+    )
+    steps = {
+        "DT-CWT + matrix recipe": ("dtcwt", make_matrix_classifier()),
+        "DT-CWT + wrapped mixtures": ("dtcwt", wrapped),
+        "DT-CWT + Gaussian mixtures": ("dtcwt", gaussian),
+        "CWT + Gaussian mixtures": ("cwt", gaussian),
+        "Gabor + Gaussian mixtures": ("gabor", gaussian),
+        "DT-CWT + Wishart mixtures": ("dtcwt", wishart),
+        "db4 + Huber centroids": ("db4", HuberCentroidClassifier()),
     }
-    return {
-        "make_texture_classifier()": make_texture_classifier(),
-        **gaussian,
-        "DT-CWT + Wishart mixtures": make_pipeline(
-            SubbandCovariances("dtcwt"), MixtureClassifier(WishartMixture("bic"), random_state=0)
-        ),
-        "db4 + Huber centroids": make_pipeline(
-            SubbandCovariances("db4"), HuberCentroidClassifier()
-        ),
+    return {"make_texture_classifier()": make_texture_classifier()} | {
+        name: make_pipeline(SubbandCovariances(wavelet), classifier)
+        for name, (wavelet, classifier) in steps.items()
     }
 
 
