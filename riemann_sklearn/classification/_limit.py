@@ -26,12 +26,13 @@ def nearest(
     # The search expands |x - g|² into products, in which an offset would cancel the digits.
     centre = gallery[:, :n_leading].mean(axis=0)
     centred = gallery[:, :n_leading] - centre
-    half_norms = np.einsum("kp,kp->k", centred, centred) / 2
+    # One product gives x·g - |g|² / 2, if x gets a last feature of 1.
+    factors = np.vstack([centred.T, np.einsum("kp,kp->k", centred, centred) / -2])
     matches = np.empty(len(points), np.intp)
 
     def compute(rows: slice) -> np.ndarray:
-        closeness = (points[rows, :n_leading] - centre) @ centred.T
-        closeness -= half_norms
+        leading = points[rows, :n_leading] - centre
+        closeness = np.hstack([leading, np.ones_like(leading[:, :1])]) @ factors
         if groups is not None:
             closeness[groups[0][rows, None] == groups[1]] = -np.inf
         matches[rows] = closeness.argmax(axis=1)

@@ -34,6 +34,8 @@ _DARK = 0.1
 _RIDGE = 0.3
 #: The least variance of a filter: about that of rounding to 8 bits.
 _LEAST_VARIANCE = 1e-5
+#: The constant, eleven planes of fine structure and five of coarse structure.
+_N_GREY_PLANES = 17
 #: A tile's side in cells. It bounds the memory, and a transformer's quadratic time.
 _TILE = 48
 #: An image is also judged at half its size, as long as that leaves so many pixels on each side.
@@ -47,6 +49,10 @@ class Windows(NamedTuple):
     values: np.ndarray
     #: For every cell (h, w), the share of its window that is judged, or 0 if it has no window.
     weights: np.ndarray
+
+    def within(self, cells: np.ndarray) -> Windows:
+        """Return the windows of the cells (h, w) that are true."""
+        return Windows(self.values[cells[self.weights > 0]], self.weights * cells)
 
 
 def count_scales(mask: np.ndarray) -> int:
@@ -95,11 +101,11 @@ def window_matrices(image: np.ndarray, mask: np.ndarray) -> Windows:
     # The fine filters reach one pixel, and would see the edge of the mask.
     inner = mask if mask.all() else ndimage.minimum_filter(mask, 3)
     planes = np.dstack([inner, *_over_lighting(image, mask)])
-    example = _tile_moments(Tile.around(np.s_[0:CELL, 0:CELL], 0, mask.shape), planes[:CELL, :CELL])
+    size = _N_GREY_PLANES + image.shape[2] - 1
     moments = map_tiles(
         _tile_moments,
         [Scene(planes)],
-        example[0, 0],
+        np.empty((size, size), np.float32),
         halo=CELL,
         step=(CELL, CELL),
         side=_TILE * CELL,

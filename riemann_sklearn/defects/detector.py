@@ -25,7 +25,7 @@ from .._parallel import map_in_threads
 from ..classification._limit import familiarity
 from ..preprocessing import TangentSpace
 from ..textures._network import Network, NetworkEstimator, from_0_to_1
-from ._gallery import POOLING, distance_map, draw_windows, fit_gallery
+from ._gallery import draw_windows, fit_gallery
 from ._windows import (
     CELL,
     Windows,
@@ -205,7 +205,6 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
         self.region_ = None if self.region is None else _check_region(self.region)
         network = None if self.network is None else self._fit_network()
         self._cell, self._n_features = probe(network) if network else (CELL, 0)
-        self._pooling = {"sigma": POOLING / self._cell, "padding": 1.0, "leniency": 0.5}
         counts = [count_scales(self._mask(image, row)) for row, image in enumerate(images)]
         n_scales = 1 if network else statistics.median_low(counts)
         described = self._map(functools.partial(self._describe, network, n_scales), images)
@@ -219,17 +218,17 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
         self._spaces = [None if network else _fit_space(windows) for windows in scales]
         rate = self.false_alarm_rate / n_scales
         fitted = [
-            fit_gallery([_vectors(space, each) for each in windows], units, self._pooling, rate)
+            fit_gallery([_vectors(space, each) for each in windows], units, rate)
             for space, windows in zip(self._spaces, scales, strict=True)
         ]
-        models, limits, held_out = zip(*fitted, strict=True)
+        self._models, limits, held_out = zip(*fitted, strict=True)
         if math.inf in limits:
             raise ValueError(
                 "The good images are all alike, or blank, so they do not show how much good parts "
                 "vary. Use images of several items."
             )
         self.held_out_familiarity_ = np.min(held_out, axis=0)[distinct.searchsorted(first)[places]]
-        self._projections, self.galleries_ = map(list, zip(*models, strict=True))
+        self.galleries_ = [model.gallery for model in self._models]
         self.distance_limits_, self.offset_ = list(limits), 0.0
         return self
 
@@ -307,8 +306,7 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
         ):
             if not len(windows.values):  # A thin region vanishes at half the size.
                 break
-            model = self._projections[scale], self.galleries_[scale]
-            squares = distance_map(model, _vectors(self._spaces[scale], windows), **self._pooling)
+            squares = self._models[scale].distance_map(_vectors(self._spaces[scale], windows))
             # A network's cells span the image exactly. The last of ours may reach beyond it.
             span = pixels.shape if network else tuple(n * CELL * 2**scale for n in squares.shape)
             squares = enlarge(squares, span)[: pixels.shape[0], : pixels.shape[1]]
