@@ -6,19 +6,20 @@ import numpy as np
 
 from ..preprocessing import Regularizer, TangentSpace
 from .landmark import LandmarkClassifier
-from .pipeline import GroupedPipeline
+from .matrix_pipeline import MatrixPipeline
 
 #: This changes nothing on the sets of docs/accuracy.md, and gains 4 points if they are made nearly
 #: singular. Ten times as much costs 2.
 _SHRINKAGE = 0.03
 
 
-def make_matrix_classifier() -> GroupedPipeline:
+def make_matrix_classifier() -> MatrixPipeline:
     """Make a pipeline that classifies any covariance matrices, with nothing to tune.
 
     It takes (n, m, m) or (n, F, m, m), real or Hermitian, and singular or nearly singular matrices
     too. Its `fit` takes `groups`. Its probabilities are calibrated, and `score_samples` tells
-    familiarity.
+    familiarity. Of a large array, memmap or Dask array it fits 50,000 samples, and predicts in
+    parts.
 
     Returns
     -------
@@ -41,7 +42,7 @@ def make_matrix_classifier() -> GroupedPipeline:
     >>> make_matrix_classifier().fit(X, y).predict([3 * np.eye(3), 8 * np.eye(3)])
     array(['inner', 'outer'], dtype='<U5')
     """
-    return GroupedPipeline(
+    return MatrixPipeline(
         [
             ("regularizer", Regularizer(_SHRINKAGE, target="average")),
             ("tangentspace", TangentSpace(tol=np.inf)),

@@ -1,3 +1,4 @@
+import dask.array
 import numpy as np
 import pytest
 import sklearn
@@ -11,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import riemann_sklearn as rs
 from riemann_sklearn.classification._labels import fair_shares
 from riemann_sklearn.classification._landmarks import kernel, nystrom_map
-from tests.oracles import classes
+from tests.oracles import classes, definite
 
 BOTH = pytest.mark.parametrize("Model", [rs.LandmarkClassifier, rs.CalibratedRidgeClassifier])
 REPEATS = {"check_sample_weight_equivalence_on_dense_data": "Repeats would move the runs of rows."}
@@ -167,3 +168,28 @@ def test_coarse_features_are_no_copies(rng):
     y = X[:, 0] ^ (rng.random(2000) < 0.2)
     probabilities = rs.CalibratedRidgeClassifier().fit(X, y).predict_proba([[0, 0], [1, 0]])
     assert_allclose(probabilities, [[0.8, 0.2], [0.2, 0.8]], atol=0.04)
+
+
+@pytest.mark.parametrize("kind", ["memmap", "dask"])
+def test_the_recipe_reads_a_large_set_in_parts(rng, monkeypatch, tmp_path, kind):
+    y = (np.arange(3000) % 100 == 0).astype(int)
+    X = definite(rng, 3000, 3, looks=20) * 3.0 ** y[:, None, None]
+    X[2777] = 0
+    np.save(tmp_path / "X.npy", X)
+    stored = np.load(tmp_path / "X.npy", mmap_mode="r")
+    stored = stored if kind == "memmap" else dask.array.from_array(X, chunks=700)
+    sizes, transform = [], rs.Regularizer.transform
+    monkeypatch.setattr("riemann_sklearn.classification.matrix_pipeline._PART_SIZE", 9 * 400)
+    monkeypatch.setattr(
+        rs.Regularizer, "transform", lambda self, X: sizes.append(len(X)) or transform(self, X)
+    )
+
+    model = rs.make_matrix_classifier().set_params(landmarkclassifier__max_samples=300)
+    model.fit(stored[:2500], y[:2500], groups=np.arange(2500) // 500)
+    assert model.score(stored[:2500], y[:2500]) > 0.998
+    found = model.predict_proba(stored[:2500])
+    assert max(sizes) <= 400
+    assert_allclose(model[-1].priors_, [0.99, 0.01], atol=0.003)
+    assert_allclose(found, model[-1].predict_proba(model[:-1].transform(X[:2500])), atol=1e-9)
+    with pytest.raises(ValueError, match="Sample 2777 of X"):
+        model.predict(stored)
