@@ -27,7 +27,7 @@ def make_folds(
     """
     units = held_out_groups(labels, groups)
     unit_of_pair, class_of_pair = _pairs(units, labels)
-    n_folds = min(n_folds, np.bincount(class_of_pair).max())
+    n_folds = min(n_folds, int(np.bincount(class_of_pair).max()))
     # Dealt in the order of their rarest class, each class's units go to different folds.
     rarities = np.bincount(labels).argsort(kind="stable").argsort()
     rarest = np.full(units.max() + 1, len(rarities))

@@ -142,5 +142,5 @@ def held_out_scores(
         for rows in _chunks(models[0], len(test)):
             divergences = family.divergences(data.batch.take(test[rows]), moved)
             joints = (model.log_joint_from(divergences) for model in models)
-            found.append([class_scores(each, owners, rule, is_left) for each in joints])
+            found.append(np.array([class_scores(each, owners, rule, is_left) for each in joints]))
     return np.concatenate(found, axis=2)

@@ -43,8 +43,8 @@ class Labelled:
         rows = np.flatnonzero(weights)
         units = encode_groups(groups, len(labels))[1]
         rows = rows[thinned(labels[rows], samples.at_once(most))]
-        is_all = isinstance(samples, Batch) and len(rows) == len(labels)
-        batch = samples if is_all else samples.take(rows)
+        is_all = len(rows) == len(labels)
+        batch = samples if is_all and isinstance(samples, Batch) else samples.take(rows)
         firsts, sources = matrix_copies(batch, labels[rows])
         counts = np.bincount(sources, weights[rows] / weights.max()).clip(1e-300)
         batch, rows = batch if len(firsts) == len(rows) else batch.take(firsts), rows[firsts]

@@ -90,6 +90,7 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
 
     _centroids_name = "centroids_"
     centroids_: np.ndarray
+    thresholds_: np.ndarray
     n_samples_seen_: np.ndarray
     #: The held-out squared distances, labels and weights for the temperature, while still few.
     _evidence: tuple[np.ndarray, np.ndarray, np.ndarray] | None

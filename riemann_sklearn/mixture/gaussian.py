@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -116,10 +117,10 @@ class RiemannianGaussianMixture(FamilyMixture):
         mixture, ratios = super()._mixture(), np.ravel(self.determinant_ratios_)
         if len(ratios) != mixture.spreads.shape[1] or not all(1 <= ratio < 1e3 for ratio in ratios):
             raise ValueError("determinant_ratios_ must hold a number from 1 to 1000 for each band.")
-        return replace(mixture, family=replace(mixture.family, determinant_ratios=tuple(ratios)))
+        m, hermitian = mixture.family.m, mixture.family.hermitian
+        return replace(mixture, family=GaussianFamily(m, hermitian, self.sigma_tol, tuple(ratios)))
 
     def _store_spreads(self, mixture: Mixture) -> None:
         super()._store_spreads(mixture)
-        self.determinant_ratios_ = np.resize(
-            mixture.family.determinant_ratios, self.sigmas_.shape[1:]
-        )
+        ratios = cast(GaussianFamily, mixture.family).determinant_ratios
+        self.determinant_ratios_ = np.resize(ratios, self.sigmas_.shape[1:])

@@ -96,7 +96,7 @@ def find_singular(
             name(int(is_hollow.argmax()), 0),
             "has a diagonal of zeros, so it is no covariance. If it holds correlations, set the "
             "diagonal to 1, and undo any Fisher transform with tanh.",
-            [name(row, 0).row for row in np.flatnonzero(is_hollow)],
+            [name(row, 0).row for row in np.flatnonzero(is_hollow).tolist()],
         )
     correlations = unit_diagonal(picked)[0]
     odd = np.flatnonzero(~spectrum_exceeds(correlations, -1e-5) | ~picked.any(axis=(1, 2)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _PATIENCE = 2
 #: The default then ends a run at gains of a twentieth of the price. Only the best is finished.
 _SLACK = 50
 
-Run = TypeVar("Run", EMResult, TiedRun)
+Run = EMResult | TiedRun
 
 
 def _open_counts() -> Iterator[int]:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -102,10 +102,9 @@ class WrappedMixture(Density):
     component_fields = "weights", "means"
 
     def can_join(self, other: Self) -> bool:
-        pairs = zip(
-            (self.reference, *self.covariance), (other.reference, *other.covariance), strict=True
-        )
-        return all(mine is theirs or np.array_equal(mine, theirs) for mine, theirs in pairs)
+        mine: list[Any] = [self.reference, *self.covariance]
+        theirs: list[Any] = [other.reference, *other.covariance]
+        return all(a is b or np.array_equal(a, b) for a, b in zip(mine, theirs, strict=True))
 
     @classmethod
     def at(cls, base: Batch) -> WrappedMixture:
