@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import itertools
 import warnings
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -45,11 +46,16 @@ PARTS = {
         (classifier, "distance_between_classes", lambda points: np.inf),
     ),
     "Scaling by relevance": (ALL, (_last_step, "_relevance", lambda X, y: np.float32(1))),
-    "Whitening for pictures": (PICTURES, (classifier, "is_picture", lambda features: False)),
+    "Whitening": (
+        ALL,
+        (classifier, "fit_landmarks", partial(_last_step.fit_landmarks, whitening=0)),
+    ),
+    "Labels that are spread hint at the shares": (ALL, (_last_step, "_NEAR", 0)),
     "Projecting long vectors": (
         ("Indian", *TEXTURES),
         (_survey, "learn_projection", lambda *_: None),
     ),
+    "The classes' means in that projection": (("Indian",), (_survey, "_OTHER_VARIATION", 1e6)),
     "Cells that borrow from neighbours": (RADAR, (_cells, "_NEIGHBOUR_SHARE", 0)),
     "Borders within cells": (RADAR + TEXTURES, (_borders, "border_probabilities", lambda *_: ())),
     "Copies in other lights": (
@@ -79,23 +85,26 @@ def tested(maps, truths):
     return np.concatenate([np.asarray(m)[t > 0] for m, t in zip(maps, truths, strict=True)])
 
 
-def scores(trials, change):
+def scores(trials, descriptions, change):
     """Return the accuracy and the mean IoU in percent, with some parameters or a patch."""
     options, runs = change if isinstance(change, dict) else {}, []
     with contextlib.nullcontext() if change is options else patch.object(*change):
-        for train, labels, tests, truths in trials:
-            pair = (
-                tested(truths, truths),
-                tested(make(**options).fit(train, labels).predict(tests), truths),
-            )
+        for (train, labels, tests, truths), description in zip(trials, descriptions, strict=True):
+            model = make(description=description).set_params(**options).fit(train, labels)
+            pair = tested(truths, truths), tested(model.predict(tests), truths)
             runs.append([scenes.MEASURES[name](*pair) for name in ("accuracy", "mean IoU")])
     return 100 * np.mean(runs, axis=0)
 
 
 def part_rows(sets):
-    whole = {name: scores(trials, {}) for name, trials in sets.items()}
+    """Keep each trial's description, so that no part is credited with another choice of it."""
+    cases = {
+        name: (trials, [make().fit(*trial[:2]).description_ for trial in trials])
+        for name, trials in sets.items()
+    }
+    whole = {name: scores(*case, {}) for name, case in cases.items()}
     for part, (affected, change) in PARTS.items():
-        gains = {n: whole[n] - scores(sets[n], change) for n in sets if n.startswith(affected)}
+        gains = {n: whole[n] - scores(*cases[n], change) for n in sets if n.startswith(affected)}
         best, worst = (pick(gains, key=lambda name: gains[name].sum()) for pick in (max, min))
         yield [part, *("{:+.1f} / {:+.1f}, {}".format(*gains[n], n) for n in (best, worst))]
 

@@ -22,10 +22,17 @@ _MOVED = (
 
 
 class ScaledSceneClassifier(Retired, SceneClassifier):
-    """A model from when `open_scene` scaled a picture's values from 0 to 1."""
+    """A model from when `open_scene` scaled a picture's values from 0 to 1.
+
+    It also kept the three equal channels of a grey TIFF.
+    """
 
     def _open(self, given: Any) -> Any:
-        white = getattr(given, "encoding", {}).get("full_scale")
+        encoding = getattr(given, "encoding", {})
+        is_grey = "full_scale" in encoding and given.shape[2:] == (1,)
+        if is_grey and self.features_.pixel_shape_ == (3,):
+            given = given.isel(band=[0, 0, 0])
+        white = encoding.get("full_scale")
         return super()._open(given.copy(data=given.data / np.float32(white)) if white else given)
 
 

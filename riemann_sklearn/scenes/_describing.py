@@ -39,12 +39,6 @@ def conform(model: SceneFeatures, scene: Scene, other: str = "the training scene
     return scene
 
 
-def is_picture(model: SceneFeatures) -> bool:
-    """Tell whether the model's scenes are grey or colour pictures."""
-    is_plain = model.n_dates_ == 1 and not model.radar_channels_.any()
-    return is_plain and model.pixel_shape_ in ((1,), (3,))
-
-
 def reach(model: SceneFeatures) -> int:
     """Return how many pixels away a pixel can still touch a cell's features."""
     cells = MARGIN + _windows.reach(_windows.level_of(max(model.windows_), model.cell_size_) + 1)

@@ -14,14 +14,14 @@ from .._rasters.scene import Scene
 from ..classification.familiarity import UnfamiliarWarning
 from ..classification.gallery import NearestGallery
 from ._cells import encode
-from ._points import Points, draw_anywhere
+from ._points import Points, TrainingPixels, draw_anywhere
 from ._survey import middle_features, read_patches
-from .features import SceneFeatures, TrainingPixels
+from .features import SceneFeatures
 
 if TYPE_CHECKING:
     from .classifier import SceneClassifier
 
-#: The places by which a whole scene is judged.
+#: The places by which a whole scene is judged. They give a share to about six points.
 _PLACES = 64
 #: The most labelled pixels in the gallery. Each costs as much time as a landmark.
 _GALLERY = 384
@@ -29,8 +29,6 @@ _GALLERY = 384
 _REFUSAL = 3.0
 #: The share of the gallery's mean variance that is added to every direction before whitening.
 _RIDGE = 0.3
-#: Contrasts are blind to the level, so only a gross change of it counts.
-_CONTRASTS_LEVEL_WEIGHT = 0.1
 
 _MATRIX_CAUSES = "another calibration, or another basis (C3 for T3); open_scene gives one basis"
 _IMAGE_CAUSES = (
@@ -67,7 +65,7 @@ def _whitening(local: np.ndarray, description: str) -> np.ndarray:
     variance = covariance.trace()
     root = matrix_power(covariance + _RIDGE * variance / size * np.eye(size), -0.5)
     root *= np.sqrt(variance / (root @ covariance @ root).trace())  # The spread's unit stays.
-    root *= _CONTRASTS_LEVEL_WEIGHT if description == "contrasts" else 1
+    root *= description != "contrasts"  # Those are blind to the level.
     # Roughness is the logarithm of a variance, and counts as that of a deviation.
     return block_diag(root, 0.5).astype(np.float32)
 
@@ -78,23 +76,23 @@ def familiarity(model: SceneClassifier, local: np.ndarray) -> np.ndarray:
     return model.gallery_.score_samples(vectors).astype(np.float32).reshape(local.shape[1:])
 
 
-def typical(model: SceneClassifier, scene: Scene) -> float:
-    """Return the median familiarity at some places of the scene, or NaN if none has data."""
+def sample_familiarity(model: SceneClassifier, scene: Scene) -> np.ndarray:
+    """Return the familiarity at some places of the scene, or one 0 if none has data."""
     local = _sample(model.features_, [scene])[1]
-    return float(np.median(familiarity(model, local.T))) if len(local) else np.nan
+    return familiarity(model, local.T) if len(local) else np.zeros(1)
 
 
 def check_familiar(model: SceneClassifier, scene: Scene) -> None:
     """Refuse a scene that is mostly far from the training scenes, and warn if less far."""
-    median = typical(model, scene)
+    found = sample_familiarity(model, scene)
     advice = (
-        "Most of this scene is unlike the training scenes. Likely causes: "
-        f"{_IMAGE_CAUSES if scene.is_image else _MATRIX_CAUSES}. Prepare it as those were, or "
-        "label a part of it and train on that too."
+        f"Most of this scene is unlike the training scenes: {np.sum(found < 0)} of {len(found)} "
+        f"places are. Likely causes: {_IMAGE_CAUSES if scene.is_image else _MATRIX_CAUSES}. "
+        "Prepare it as those were, or label a part of it and train on that too."
     )
-    if median < model.refusal_limit_:
+    if np.median(found) < model.refusal_limit_:
         raise ValueError(f"{advice} Or set allow_unfamiliar=True (--allow-unfamiliar).")
-    if median < 0:
+    if np.median(found) < 0:
         warnings.warn(f"{advice} It is mapped anyway.", UnfamiliarWarning, stacklevel=4)
 
 

@@ -11,7 +11,8 @@ from .._linalg.chunks import chunks
 from .._rasters.scene import Scene
 from ..classification._labels import fair_shares
 
-#: The side of the squares in which unlabelled pixels count as near to labelled ones.
+#: The side of the squares in which unlabelled pixels count as near to labelled ones. It divides a
+#: tile, so that no tile is read for them alone.
 _NEIGHBOURHOOD = 512
 
 
@@ -49,11 +50,31 @@ class Points(NamedTuple):
         return found
 
 
+class TrainingPixels(NamedTuple):
+    """The pixels that :meth:`SceneFeatures.fit_pixels` drew, less those without data."""
+
+    #: Their features (n, D), their classes (n,) as indices, and their groups (n,).
+    X: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray
+    #: Their `scenes`, `rows` and `columns`, and their local features (n, d + 1).
+    points: Points
+    local: np.ndarray
+    #: The features (k, D) of random pixels from around the labels.
+    nearby: np.ndarray
+    #: Their distances (k,) from the nearest of the drawn labels, or 0 if they have a label.
+    distances: np.ndarray
+    #: The number (K,) of all labels of each class.
+    label_counts: np.ndarray
+    #: The scenes, with the model's bands and with radar bands in decibels.
+    scenes: list[Scene]
+
+
 def share_out(classes: np.ndarray, total: int, rng: np.random.Generator) -> np.ndarray:
-    """Return up to `total` random indices, class by class, and equally many of each if possible."""
+    """Return up to `total` random indices in order, equally many of each class if possible."""
     shares = enumerate(fair_shares(np.bincount(classes), total))
     drawn = [rng.choice(np.flatnonzero(classes == k), n, replace=False) for k, n in shares]
-    return np.concatenate(drawn)
+    return np.sort(np.concatenate(drawn))
 
 
 def draw_labelled(

@@ -18,20 +18,19 @@ from .._checks.parameters import RandomStateLike, check_choice, check_number, dr
 from .._rasters.labels import encode_labels, label_colours, label_table
 from .._rasters.scene import Scene, as_list, as_scene, is_list
 from .._rasters.tiles import map_tiles
+from ..classification._labels import weigh_classes
 from . import _familiarity, _mapping
 from ._cells import MATRIX_CELL
 from ._clusters import find_clusters
 from ._decibels import holds_decibels, in_decibels
-from ._describing import conform, is_picture
+from ._describing import conform
 from ._filtering import TEXTURE_CELL
-from ._last_step import fit_landmarks
+from ._last_step import estimate_shares, fit_landmarks
 from ._lighting import with_other_lights
-from ._points import distance_between_classes
-from ._shares import class_weights
+from ._points import TrainingPixels, distance_between_classes
 from ._survey import class_spreads
 from ._windows import level_of, width_of
-from .features import SceneFeatures, TrainingPixels
-
+from .features import SceneFeatures
 
 #: The default width of the smoothing in pixels, by the side of a cell.
 _SMOOTHING = {1: 8, MATRIX_CELL: 64, TEXTURE_CELL: 128}
@@ -40,8 +39,6 @@ _TOLERANCE = 2.0
 #: Smoothing corrects errors, but blurs the probabilities. This brings their mean back to the
 #: accuracy on the benchmark's scenes, from up to 20 points below it.
 _SMOOTHED_TEMPERATURE = 0.6
-#: The default classifier's landmarks: for each class, and the least and most in all.
-_LANDMARKS, _LANDMARK_RANGE = 40, (300, 1200)
 #: With less, single precision would lose the order of the classes.
 _LEAST_TRUST = 1e-3
 
@@ -114,7 +111,7 @@ class SceneClassifier(StackEstimator):
         The fitted classifier. Its classes are indices into `classes_`.
     bounds_ : ndarray of shape (2, D)
         The training pixels' least and greatest features. The classifier is never given any beyond.
-    factors_ : ndarray of shape (D,), or 1
+    factors_ : ndarray of shape (D,) or (1,)
         What the features are multiplied by for the default classifier: their relevance.
     description_ : str
         That of `features_`.
@@ -278,19 +275,25 @@ class SceneClassifier(StackEstimator):
             X, y, groups = with_other_lights(features, pixels, seed)
         self.bounds_ = np.array([X.min(axis=0), X.max(axis=0)])
         if self.classifier is None:
-            count = int(np.clip(_LANDMARKS * len(self.classes_), *_LANDMARK_RANGE))
-            # A picture's features all follow its brightness. Whitening gains them up to 1.5 points
-            # of IoU, and costs scenes of many bands as much.
-            whitening = 0.5 * is_picture(features)
-            self.classifier_, self.factors_ = fit_landmarks(X, y, groups, count, whitening, seed)
+            self.classifier_, self.factors_ = fit_landmarks(X, y, groups, seed)
         else:
-            X, self.factors_ = (
-                _mapping.classifier_input(features, self.classifier, X),
-                np.float32(1),
-            )
+            samples = _mapping.classifier_input(features, self.classifier, X)
             options = {"groups": groups} if has_fit_parameter(self.classifier, "groups") else {}
-            self.classifier_ = clone(self.classifier).fit(X, y, **options)
-        self.class_weights_ = class_weights(self, pixels)
+            self.classifier_ = clone(self.classifier).fit(samples, y, **options)
+            self.factors_ = np.ones(1, np.float32)
+        self.class_weights_ = self._class_weights(pixels)
+
+    def _class_weights(self, pixels: TrainingPixels) -> np.ndarray:
+        asked, count = self.class_weight, len(self.classes_)
+        if isinstance(asked, dict):
+            return weigh_classes(asked, self.classes_, np.arange(count), np.ones(count))
+        if asked == "balanced" or not len(pixels.label_counts):
+            return np.ones(count)
+        # Smoothing has favoured the common classes already, so the roots of the shares suffice.
+        # The shares themselves halve the mean IoU of aerial pictures.
+        if asked == "auto" and len(pixels.nearby):
+            return np.sqrt(estimate_shares(pixels, _mapping.classify(self, pixels.nearby)))
+        return np.sqrt(pixels.label_counts / pixels.label_counts.sum())
 
     def _description(self, scene: Scene) -> str | Sequence[str]:
         if self.texture == "auto" or not scene.is_image:
@@ -316,7 +319,8 @@ class SceneClassifier(StackEstimator):
         if self.decibels == "auto" and features.decibels_ and not holds_decibels(scene, channels):
             # Positive values are a bright place, unless they are unfamiliar, and less so as powers.
             converted = in_decibels(scene, channels, decibels=False, learnt=False)
-            as_is, as_powers = (_familiarity.typical(self, one) for one in (scene, converted))
+            as_is = np.median(_familiarity.sample_familiarity(self, scene))
+            as_powers = np.median(_familiarity.sample_familiarity(self, converted))
             return scene if as_is >= min(0, as_powers) else converted
         return in_decibels(scene, channels, self.decibels, features.decibels_)
 

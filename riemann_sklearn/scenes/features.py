@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
@@ -28,11 +28,11 @@ from . import _survey
 from ._cells import MATRIX_CELL, encode
 from ._clusters import find_clusters
 from ._decibels import in_decibels, learn_decibels
-from ._describing import conform, describe_points, describe_tile, is_picture, reach
+from ._describing import conform, describe_points, describe_tile, reach
 from ._filtering import TEXTURE_CELL
 from ._ground import find_groups
 from ._last_step import choose_description
-from ._points import Points, draw_anywhere, draw_labelled, draw_nearby
+from ._points import Points, TrainingPixels, draw_anywhere, draw_labelled, draw_nearby
 from ._shapes import N_FEATURES
 from ._windows import levels_of, width_of
 
@@ -48,26 +48,6 @@ _DESCRIPTIONS = {
 _BOUND = 12.0
 #: The pixels from around the labels that tell the classes' shares, each to about two points.
 _NEARBY = 1000
-
-
-class TrainingPixels(NamedTuple):
-    """The pixels that :meth:`SceneFeatures.fit_pixels` drew, less those without data."""
-
-    #: Their features (n, D), their classes (n,) as indices, and their groups (n,).
-    X: np.ndarray
-    y: np.ndarray
-    groups: np.ndarray
-    #: Their `scenes`, `rows` and `columns`, and their local features (n, d + 1).
-    points: Points
-    local: np.ndarray
-    #: The features (k, D) of random pixels from around the labels.
-    nearby: np.ndarray
-    #: Their distances (k,) from the nearest of the drawn labels, or 0 if they have a label.
-    distances: np.ndarray
-    #: The number (K,) of all labels of each class.
-    label_counts: np.ndarray
-    #: The scenes, with the model's bands and with radar bands in decibels.
-    scenes: list[Scene]
 
 
 class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None):
@@ -336,11 +316,8 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
     def _learn_input(self, scenes: list[Scene]) -> list[Scene]:
         """Learn what kind of scene the first is, and return all as scenes of that kind."""
         first = scenes[0]
-        self.pixel_shape_, self.bands_, self.n_dates_ = (
-            first.pixel_shape,
-            first.bands,
-            first.n_dates,
-        )
+        self.pixel_shape_, self.bands_ = first.pixel_shape, first.bands
+        self.n_dates_ = first.n_dates
         limit = MAX_CHANNELS if "textures" in np.ravel(self.description) else MAX_BANDS
         if first.is_image and first.pixel_shape[0] > limit:
             raise ValueError(
@@ -371,7 +348,8 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
             check_choice("For this scene, description", name, ("auto", *possible))
         if "auto" not in asked:
             return [name for name in possible if name in asked]
-        return possible if is_picture(self) else possible[:1]
+        is_plain = self.n_dates_ == 1 and not self.radar_channels_.any()
+        return possible if is_plain and self.pixel_shape_ in ((1,), (3,)) else possible[:1]
 
     def _learn_cells(self, name: str, scenes: list[Scene], points: Points, seed: int) -> None:
         """Learn to make the features of a description, from small patches around some points."""

@@ -20,13 +20,13 @@ from ...scenes._ground import Groups, find_groups
 from ...scenes._points import draw_labelled
 from ._blocks import count_classes
 
-#: Each fold is a whole fit and a map. Five gave no truer reports on the benchmark's scenes.
-_FOLDS = 3
 #: The labelled pixels that show which groups hold which classes.
 _SAMPLE = 10**5
-#: A fold maps this many pixels: at least, and at most while it has met few labelled ones.
-_LEAST_AREA, _MOST_AREA, _FEW_LABELS = 3 * SIDE**2, 14 * SIDE**2, 1500
+#: A fold maps tiles until it has met this many labels, which give its accuracy to about two
+#: points, but no more pixels than six whole tiles have.
+_ENOUGH_LABELS, _MOST_AREA = 600, 6 * SIDE**2
 _TOO_FEW = "too few classes lie in more than one of them. Label each class in more places."
+_NOT_TESTED = "Only labelled pixels were tested. Mixed ground and other scenes may be mapped worse."
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,11 @@ class HeldOutReport:
         head = f"{self.n_labelled:,} pixels are labelled. Unlabelled: {self.unlabelled}."
         if not (total := self.confusion.sum()):
             return f"{head}\nNo held-out accuracy on {self.held_out}: {self.problem or _TOO_FEW}"
-        actual, claimed = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
         right = self.confusion.diagonal()
+        actual, claimed = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
         # A name must not move the cursor, or start a line.
         names = [name if name.isprintable() else repr(name) for name in map(str, self.classes)]
-        width = max(8, *map(len, names))
+        width = max(8, *map(len, names), len(f"{total:,}"))
         lines = [head, f"Held out: {total:,} pixels, in {self.held_out}.", ""]
         lines.append(f"{'Class':>{width}}{'pixels':>12}{'recall':>9}{'precision':>11}")
         for name, n_actual, n_claimed, n_right in zip(names, actual, claimed, right, strict=True):
@@ -66,28 +66,30 @@ class HeldOutReport:
             scores = f"{100 * n_right / max(n_actual, 1):>9.1f}{precision:>11}"
             untested = "   not tested: label it in more places"
             lines.append(f"{name:>{width}}{n_actual:>12,}{scores if n_actual else untested}")
-        column = max(len(f"{self.confusion.max():,}"), *map(len, names)) + 2
         lines += ["", "Confusion, with a row for each true class:"]
-        lines.append(" " * width + "".join(f"{name:>{column}}" for name in names))
-        for name, row in zip(names, self.confusion, strict=True):
-            lines.append(f"{name:>{width}}" + "".join(f"{count:>{column},}" for count in row))
+        for name, row in [("", names), *zip(names, self.confusion, strict=True)]:
+            lines.append(" ".join(f"{entry:>{width}}" for entry in [name, *row]))
         recalls = right[actual > 0] / actual[actual > 0]
         chance = (actual / total) @ (claimed / total)
         kappa = f", kappa {(self.accuracy - chance) / (1 - chance):.1%}" if len(recalls) > 1 else ""
         lines += ["", f"Accuracy {self.accuracy:.1%}, class average {recalls.mean():.1%}{kappa}."]
-        return "\n".join(lines + [f"One fold was not tested: {self.problem}"] * bool(self.problem))
+        lines += [f"A fold was not tested: {self.problem}"] if self.problem else []
+        return "\n".join([*lines, _NOT_TESTED])
 
 
 def held_out_report(
     model: Any, scene: Any, labels: Any, block_size: int | None = None, groups: Any = None
 ) -> HeldOutReport:
-    """Test each third of the labels with a model that learned from the rest.
+    """Test each fifth of the labels with a model that learned from the rest.
 
     Neighbouring pixels are nearly the same sample, so labels are held out in groups: whole chips
     if several scenes have labels; otherwise whole polygons, if :func:`open_labels` read them;
     otherwise blocks of ground. Labels within a quarter of a block from a tested one are not
     learned from either. A class that lies in one group cannot be tested, and the report says so.
     A large lazy scene is tested on a sample of its tiles that holds every class.
+
+    The accuracy is that of the whole map if the labels are dense or drawn at random. Polygons in
+    pure, typical places flatter it, and equal numbers of each class give the class average.
 
     Parameters
     ----------
@@ -150,7 +152,7 @@ def _splits(
     points = draw_labelled(codes, n_classes, _SAMPLE, np.random.default_rng(0))[0]
     names, groups = encode_groups(points.values_in(ground.rasters), len(points.rows))
     groups, classes = np.divmod(np.unique(groups * n_classes + points.classes), n_classes)
-    folds = make_folds(classes, groups, _FOLDS)
+    folds = make_folds(classes, groups)
     for fold in range(folds.max() + 1):
         held = np.take(names, groups[folds == fold])
         masks = [np.isin(raster, held, kind="sort") for raster in ground.rasters]
@@ -189,7 +191,7 @@ def _test_windows(codes: list[np.ndarray]) -> Iterator[tuple[int, Region]]:
     for k in np.random.default_rng(0).permutation(len(tiles)):
         index, window = tiles[k]
         counts = count_classes(codes[index][window])
-        enough = _MOST_AREA if seen.sum() < _FEW_LABELS else _LEAST_AREA
-        if counts[seen == 0].any() or (counts.any() and area < enough):
+        wants_more = area < SIDE**2 or (seen.sum() < _ENOUGH_LABELS and area < _MOST_AREA)
+        if counts[seen == 0].any() or (counts.any() and wants_more):
             seen, area = seen + counts, area + codes[index][window].size
             yield index, window
