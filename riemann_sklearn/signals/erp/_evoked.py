@@ -1,4 +1,4 @@
-"""Fitting the matched filter to evoked responses, whose times and frequencies it learns."""
+"""Fitting the matched filter to evoked responses, whose spectrum it learns."""
 
 from __future__ import annotations
 
@@ -6,21 +6,20 @@ import numpy as np
 from scipy import fft
 
 from ..._base.folds import make_folds
-from ..._linalg.matrices import adjoint
 from ...classification._calibration import Discriminants
 from ...classification._labels import memberships
 from ...classification._ridge import fit_ridge
 from .._matched_filter import LEAST_ENERGY, Whitening, fit_matched_filter, profile, shrink, smoother
 
-#: The responses' energy is smoothed over this many time points, and as many cosine terms.
+#: The spectra of the responses and of the noise are smoothed over this many cosine terms.
 _SMOOTHING = 2.0
 #: A correlation exceeds this many standard errors by chance about once in a thousand.
 _SIGNIFICANT = 3.0
 #: A pool's log-odds hold for a new person with a slope of 1 ± 0.25. This is 1 / 0.25².
 _SLOPE_PRECISION = 16.0
-#: At this information the own filter counts half. Less gains the P300 of the benchmark under a
-#: point, and costs its codes up to half of their accuracy.
-_HALF_WEIGHT = 5.0
+#: At this information the own filter counts half. Counting it fully costs the codes of the
+#: benchmark up to nine tenths of their accuracy, from ten labelled epochs.
+_HALF_WEIGHT = 2.0
 
 
 def fit_evoked(
@@ -34,13 +33,8 @@ def fit_evoked(
     def denoise(responses: np.ndarray, _: Whitening) -> np.ndarray:
         count = (responses.shape[1] - 1) * m / (smooth[:, n_times // 2] ** 2).sum()
         spectra = (responses**2).mean(axis=(1, 2))
-        by_frequency = profile(spectra @ smooth, count)
-        by_time = profile(((responses @ cosines.T) ** 2).mean(axis=(1, 2)) @ smooth, count)
-        root = cosines.T * np.sqrt(by_time)[:, None] @ cosines * np.sqrt(by_frequency)[:, None]
-        variances, axes = np.linalg.eigh(root @ adjoint(root))
         energies = (spectra.mean(axis=1, keepdims=True) - 1).clip(LEAST_ENERGY)
-        rotated = shrink(responses @ axes[:, None], variances.clip(0) * energies)
-        return rotated @ adjoint(axes)[:, None]
+        return shrink(responses, profile(spectra @ smooth, count) * energies)
 
     terms = (waves.reshape(-1, n_times) @ cosines).reshape(waves.shape)
     model = fit_matched_filter(terms, steps / _SMOOTHING, labels, weights, folds, denoise)
@@ -89,8 +83,5 @@ def add_own_filter(known: np.ndarray, waves: np.ndarray, labels: np.ndarray) -> 
     class_means = members.T @ contrasts / (n * shares[:, None])
     information = ((contrasts - class_means[labels]) ** 2 @ shares).sum()
     slope = (np.vdot(contrasts, members) + _SLOPE_PRECISION) / (information + _SLOPE_PRECISION)
-    # Where the known filter sees nothing, the own one's z-score tells how much there is to see.
-    z_score = max(_held_out_correlation(own.held_out, labels, np.ones(n)), 0) * n**0.5
-    information += (z_score / _SIGNIFICANT) ** 2
     slopes = [information / (information + _HALF_WEIGHT), np.clip(slope, 0, 1)]
     return Discriminants(*(np.tensordot(slopes, pair, 1) for pair in zip(own, pool, strict=True)))

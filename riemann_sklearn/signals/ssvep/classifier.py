@@ -35,10 +35,13 @@ from ._weighing import (
     fit_weights,
 )
 
-#: A background that is this much farther from the mean than the training trials' is as likely a
-#: new person's as not. In mean squared log-ratios of variances, the exoskeleton set has about 0.1
-#: between a person's sessions, and 0.3 to 1 between people.
-_NEW_PERSON = 0.25
+#: A background may always be this much farther from the mean than the training trials' are. In mean
+#: squared log-ratios of variances, the exoskeleton set has about 0.1 between a person's sessions,
+#: and 0.3 to 1 between people.
+_BETWEEN_SESSIONS = 0.25
+#: The log-odds that a trial at the mean background is the known person's. They are 0 at the limit.
+#: Sparing strangers the personal model gains them 6 points.
+_KNOWN_PERSON = 8.0
 
 
 class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
@@ -93,8 +96,6 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         Maps each harmonic's background to a vector.
     duration_ : float
         The training trials' median duration in seconds.
-    usual_distance_ : float
-        The median squared distance of a held-out background from the mean.
     distance_limit_ : float
         The squared distance beyond which a trial is unfamiliar.
     priors_ : ndarray of shape (classes,)
@@ -187,10 +188,8 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         squares = (vectors**2).sum(axis=1)
         for train, test in splits(folds):
             squares[test] = ((vectors[test] - vectors[train].mean(axis=0)) ** 2).sum(axis=1)
-        self.usual_distance_ = float(np.median(squares))
-        self.distance_limit_ = max(
-            fit_limit_around_means(squares), self.usual_distance_ + _NEW_PERSON
-        )
+        least = float(np.median(squares)) + _BETWEEN_SESSIONS
+        self.distance_limit_ = max(fit_limit_around_means(squares), least)
 
         power = PowerEvidence(trials, self.tangent_space_.reference_)
         self.noise_levels_ = power.noise_levels(lines)
@@ -308,9 +307,8 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
         seen = shares.clip(max=1)[:, None, None, None]
         backgrounds = seen * trials.backgrounds + (1 - seen) * usual
         vectors = np.asarray(self.tangent_space_.transform(backgrounds))
-        return Responses(backgrounds, trials.amplitudes, shares), vectors / usual[
-            ..., 0
-        ].size ** 0.5
+        vectors = vectors / np.sqrt(len(usual) * self.n_components_)
+        return Responses(backgrounds, trials.amplitudes, shares), vectors
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
@@ -327,7 +325,7 @@ class SSVEPClassifier(DecisionMixin, FamiliarityMixin):
             personal = self._personal(evidence[:, self.is_trained_], trials, vectors)
             general = posteriors[:, self.is_trained_]
             personal *= general.sum(axis=1, keepdims=True)
-            is_known = expit(8 * (1 - (squares[:, None] - self.usual_distance_) / _NEW_PERSON))
+            is_known = expit(_KNOWN_PERSON * (1 - squares[:, None] / self.distance_limit_))
             posteriors[:, self.is_trained_] = is_known * personal + (1 - is_known) * general
         scores = np.log(posteriors.T.clip(np.finfo(float).tiny))
         return scores, np.where(trials.amplitudes.any(axis=(1, 2, 3, 4)), squares, np.inf)
