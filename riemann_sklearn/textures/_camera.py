@@ -8,12 +8,31 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
+from .._checks.images import to_grey
 from .._filterbanks.planes import mirror
 from .._kernels.resampling import correlate, warp
 
 #: The largest side of a copy. More pixels would cost time, and hide how the parts of an image vary.
 MAX_WINDOW = 96
+
+# The luminance quantisation table of ITU-T T.81, annex K, which is JPEG's quality 50.
+_JPEG_STEPS = np.array(
+    [
+        [16, 11, 10, 16, 24, 40, 51, 61],
+        [12, 12, 14, 19, 26, 58, 60, 55],
+        [14, 13, 16, 24, 40, 57, 69, 56],
+        [14, 17, 22, 29, 51, 87, 80, 62],
+        [18, 22, 37, 56, 68, 109, 103, 77],
+        [24, 35, 55, 64, 81, 104, 113, 92],
+        [49, 64, 78, 87, 103, 121, 120, 101],
+        [72, 92, 95, 98, 112, 100, 103, 99],
+    ],
+    np.float32,
+).ravel()
+_BLOCK = 8
+_BLOCK_DCT = np.kron(*[fft.dct(np.eye(_BLOCK, dtype=np.float32), norm="ortho", axis=0)] * 2)
 
 
 @dataclass(frozen=True)
@@ -27,6 +46,7 @@ class Shot:
     mirrored: bool = False
     blur: float = 0.0  #: A Gaussian's σ, in pixels.
     noise: float = 0.0  #: A Gaussian's σ, in levels of which white has 255.
+    compression: float = 0.0  #: JPEG's quantisation steps, relative to those of quality 50.
     rounded: bool = False  #: Whether the copy is stored in whole levels.
 
     @property
@@ -65,6 +85,8 @@ def photograph(
     if shot.noise:
         noise = shot.noise * rng.standard_normal(copy.shape, np.float32)
         copy = np.maximum(copy + noise, levels.darkest)
+    if shot.compression:
+        copy = _compressed(copy, shot.compression)
     copy = np.rint(copy) if shot.rounded else copy
     return np.multiply(copy, levels.step, dtype=np.float32 if 1e-15 < levels.step < 1e15 else float)
 
@@ -127,3 +149,18 @@ def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:
         source, padded = padded, np.empty_like(padded)
         correlate(source.ravel(), taps / taps.sum(), step, padded.ravel())
     return padded[: image.shape[0], : image.shape[1]]
+
+
+def _compressed(image: np.ndarray, strength: float) -> np.ndarray:
+    """Quantise the luminance as JPEG does. The descriptors see only coarse colour.
+
+    Pillow's own JPEG would make a whole fit a tenth slower.
+    """
+    n = len(image) // _BLOCK
+    luma = to_grey(image[: n * _BLOCK, : n * _BLOCK])
+    blocks = luma.reshape(n, _BLOCK, n, _BLOCK).swapaxes(1, 2).reshape(n * n, _BLOCK**2)
+    exact, steps = blocks @ _BLOCK_DCT.T, strength * _JPEG_STEPS
+    errors = ((np.rint(exact / steps) * steps - exact) @ _BLOCK_DCT).reshape(n, n, _BLOCK, _BLOCK)
+    out = image.copy()
+    out[: n * _BLOCK, : n * _BLOCK] += errors.swapaxes(1, 2).reshape(n * _BLOCK, n * _BLOCK, 1)
+    return out

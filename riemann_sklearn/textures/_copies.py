@@ -37,7 +37,12 @@ def _moved(u: Draw, low: float, high: float) -> Shot:
 
 
 def _mixed(u: Draw) -> Shot:
-    return dataclasses.replace(_moved(u, 1 / 1.5, 1.5), blur=1.5 * u[4], noise=12 * u[5] ** 2)
+    return dataclasses.replace(
+        _moved(u, 1 / 1.5, 1.5),
+        blur=max(1.6 * u[4] - 0.1, 0) * (u[4] > 0.25),
+        noise=12 * u[5] ** 2,
+        compression=max(2.4 * u[6] - 1.2, 0),
+    )
 
 
 def _turned(u: Draw) -> Shot:
@@ -49,8 +54,10 @@ def _turned(u: Draw) -> Shot:
 CONDITIONS: dict[str, tuple[int, Callable[[Draw], Shot]]] = {
     "farther": (2, lambda u: _moved(u, 1, 1 / 1.8)),
     "nearer": (2, lambda u: _moved(u, 1, 1.8)),
-    "blurred": (3, lambda u: Shot(blur=_between(0.5, 2.4, u[0]))),
+    "soft": (2, lambda u: Shot(blur=_between(0.5, 1.6, u[0]))),
+    "blurred": (1, lambda u: Shot(blur=_between(1.4, 2.3, u[0]))),
     "noisy": (2, lambda u: Shot(noise=_between(3, 22, u[0]))),
+    "compressed": (1, lambda u: Shot(compression=_between(0.3, 2, u[0]))),
     "mixed": (2, _mixed),
     "turned": (4, _turned),
 }
@@ -83,9 +90,9 @@ def plan_shots(n_rounds: int, any_angle: bool) -> list[Shot]:
 
     shots: list[Shot] = []
     for seed, (count, draw) in enumerate(CONDITIONS.values()):
-        for u in qmc.Halton(7, seed=seed).random(count * n_rounds).tolist():
+        for u in qmc.Halton(8, seed=seed).random(count * n_rounds).tolist():
             # Under a blur of 2 pixels, rounding is all the fine detail, and buys 20 points.
-            shot = dataclasses.replace(draw(u), rounded=u[6] < 0.5)
+            shot = dataclasses.replace(draw(u), rounded=u[7] < 0.5)
             if any_angle:
                 # Steps of the golden angle spread any number of shots around the circle.
                 shot = dataclasses.replace(shot, angle=len(shots) * math.pi * (3 - 5**0.5))

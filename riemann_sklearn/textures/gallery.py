@@ -29,8 +29,9 @@ _MIN_COORDINATES = 12
 _PENALTY = np.array([0.3])
 #: This share of each coordinate's variance is added within classes, where few samples have none.
 _VARIANCE_FLOOR = 1e-3
-#: The share of held-out images and copies that lie beyond the limit.
-_FALSE_ALARM_RATE = 0.01
+#: The shares of held-out vectors that lie beyond the limit, without and with copies among them.
+#: Copies vary more than images, of which about 1 in 100 then does on VisTex and steel.
+_RATE_OF_IMAGES, _RATE_WITH_COPIES = 0.01, 0.03
 
 
 class TextureGallery(StackEstimator):
@@ -53,7 +54,8 @@ class TextureGallery(StackEstimator):
         self.projection_, points = _fit_projection(centred, classes, make_folds(classes, groups))
         # At the points' full radius, the AUC for unknown materials is a point lower.
         self.height_ = float(np.linalg.norm(points, axis=1).mean()) / 3 or 1.0
-        self.nearest_ = NearestGallery(_FALSE_ALARM_RATE)
+        has_copies = len(vectors) > n_images
+        self.nearest_ = NearestGallery(_RATE_WITH_COPIES if has_copies else _RATE_OF_IMAGES)
         self.nearest_.fit(self._on_sphere(points), groups=held_out_groups(classes, groups))
         self.background_ = background
         if len(background):

@@ -66,8 +66,8 @@ class TexturePipeline(Pipeline):
     """A scikit-learn pipeline whose last step also learns from altered copies of the images.
 
     `fit` photographs parts of the training images again with a simulated camera: from farther and
-    nearer, at a slant, turned, out of focus and with noise. A slice of this pipeline is a plain
-    ``Pipeline``.
+    nearer, at a slant, turned, out of focus, with noise and with JPEG compression. A slice of this
+    pipeline is a plain ``Pipeline``.
 
     The last step may be any classifier. If its ``fit`` takes `groups`, it gets some that keep each
     copy with its image, and each image with its specimen. Whatever that step is, `score_samples`
@@ -83,7 +83,7 @@ class TexturePipeline(Pipeline):
     rotation_invariant : bool, default=False
         Whether to turn every copy by some angle, rather than a few.
     n_rounds : int or "auto", default="auto"
-        The copies of each class, in rounds of 15. "auto" takes 3 to 15 rounds, more for larger
+        The copies of each class, in rounds of 16. "auto" takes 3 to 15 rounds, more for larger
         classes. 0 makes none, which fits faster but suits only images taken like the training ones.
     random_state : int, Generator, RandomState or None, default=0
         Chooses the copies' places and noise.
@@ -341,8 +341,8 @@ class TexturePipeline(Pipeline):
         Returns
         -------
         ndarray of shape (n,)
-            Higher is more familiar. It is negative for an image that lies farther from the
-            training set than 99 in 100 held-out images and copies do.
+            Higher is more familiar. It is negative beyond the limit, as it is for about one in a
+            hundred images like the training ones.
         """
         return super().score_samples(X) if self.gallery_ is None else self.judge(X)[1]
 
