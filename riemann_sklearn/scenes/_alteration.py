@@ -37,6 +37,8 @@ class Alteration:
     window: ClassVar[float] = 1.0
     #: The most that the main change counts for, in limits of the noise: twice Taizhou's 1.4.
     highest: ClassVar[float] = 3.0
+    #: Light and haze shift the values of unchanged ground.
+    is_calibrated: ClassVar[bool] = False
 
     #: The affine maps (2, k, bands + 1) to the principal components, whose means are 0.
     components: np.ndarray

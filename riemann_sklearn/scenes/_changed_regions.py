@@ -24,6 +24,8 @@ from ._log_ratio import DRIFT, LogRatio, look_radius
 from ._noise import CHANCE, Noise, window_means
 from ._planes import blur, dilate, known_shares, window_area
 
+Model = LogRatio | Alteration
+
 #: What marks a pixel without data.
 GAP = 255
 
@@ -45,7 +47,7 @@ _MOST_CHANGED = 0.6
 class RegionFinder:
     """What a sample tells about two dates. Heights are in standard deviations of the `noise`."""
 
-    model: LogRatio | Alteration
+    model: Model
     #: That of the windows' mean differences.
     noise: Noise
     #: The mean square of one unchanged pixel's difference, and the height of the main change.
@@ -67,11 +69,11 @@ class RegionFinder:
         finder = cls(model, noise, baseline=float(squares.sum() / max(len(squares), 1)))
 
         heights, is_certain, _ = finder._measure(planes, _are_equal(before, after))
-        uncorrected = np.where(is_noisy, model.uncorrected(before, after, planes), np.nan)
+        uncorrected = model.uncorrected(before, after, planes)
         is_pair = len(dates.sample) == 2
         if (
             np.sum(heights[is_noisy] > 0) > _MOST_CHANGED * is_noisy.sum()
-            or _may_be_inverted(uncorrected, is_certain, model.window)
+            or _may_be_inverted(model, uncorrected, is_certain, is_noisy)
             # In a series, a date that is unlike the others merely gets little weight.
             or (is_pair and _differs_everywhere(used[0] - noise.centre[0], model.window))
         ):
@@ -170,27 +172,29 @@ def _main_height(heights: np.ndarray, is_certain: np.ndarray, limit: float, n_kn
     return height
 
 
-def _may_be_inverted(uncorrected: np.ndarray, is_certain: np.ndarray, window: float) -> bool:
+def _may_be_inverted(
+    model: Model, uncorrected: np.ndarray, is_certain: np.ndarray, is_noisy: np.ndarray
+) -> bool:
     """Tell whether the "changed" ground may be the only one that did not change.
 
-    It may if the dates, as they came, agree there as calibrated ones do, and better than elsewhere.
-    The smaller that ground is, the better they must agree to rule out chance.
+    It may if, on a quarter of it, the dates as they came agree as calibrated ones do, and twice as
+    well as elsewhere. Uncalibrated dates also agree by chance, so a small ground must agree better.
     """
-    is_known = ~np.isnan(uncorrected[0, ::3, ::3])
-    is_changed, is_rest = is_known & is_certain[::3, ::3], is_known & ~is_certain[::3, ::3]
+    is_changed, is_rest = (is_noisy & is_certain)[::3, ::3], (is_noisy & ~is_certain)[::3, ::3]
     if not (is_changed.any() and is_rest.any()):
         return False
-    lengths = np.linalg.norm(blur(np.nan_to_num(uncorrected), window, stride=3), axis=0)
-    odds = min(3 * is_changed.sum() / is_rest.sum(), 1)
-    return bool(np.median(lengths[is_changed]) < min(1, odds * np.median(lengths[is_rest])))
+    lengths = np.linalg.norm(blur(np.nan_to_num(uncorrected), model.window, stride=3), axis=0)
+    ratio = 0.5 if model.is_calibrated else min(2 * is_changed.sum() / is_rest.sum(), 0.5)
+    limit = min(1, ratio * np.median(lengths[is_rest]))
+    return bool(np.quantile(lengths[is_changed], 0.25) < limit)
 
 
 def _differs_everywhere(plane: np.ndarray, window: float) -> bool:
     """Tell whether most of the ground has a real difference, which would be taken for noise.
 
-    Windows that are 4σ apart share such a difference, but not their noise.
+    Windows that are 3σ apart share such a difference, but hardly any noise.
     """
-    means = blur(plane, window, stride=round(4 * window))
+    means = blur(plane, window, stride=round(3 * window))
     products = means[1:] * means[:-1]
     products = products[~np.isnan(products)]
     return len(products) > 50 and bool(np.median(products) > DRIFT**2)

@@ -48,6 +48,8 @@ class LogRatio:
     #: The most that the main change counts for, in limits of the noise. Bern's flood has 6.3.
     #: Beside a flood of 20 dB, it gains 10 points of κ where small fields changed by 7 dB.
     highest: ClassVar[float] = 6.5
+    #: Whether unchanged ground usually has the same values on both dates.
+    is_calibrated: ClassVar[bool] = True
 
     #: The second date's gains (F, 1), and what is added to the powers (F, m).
     gains: np.ndarray

@@ -213,7 +213,7 @@ def test_a_mostly_changed_scene_is_refused_and_not_inverted(rng, gain):
         return speckled(rng, GROUND), speckled(rng, GROUND * np.where(truth, gain, 1))
 
     assert (rs.detect_change(*dates(0.4)) == (np.arange(160) < 64)).mean() > 0.97
-    for share in 0.55, 0.7, 0.9:
+    for share in 0.55, 0.7, 0.9, 0.97:
         with pytest.raises(ValueError, match="Most of the scene"):
             rs.detect_change(*dates(share))
 

@@ -5,6 +5,7 @@ from scipy import ndimage
 from sklearn.metrics import cohen_kappa_score
 
 import riemann_sklearn as rs
+from riemann_sklearn._rasters import tiles
 
 SHAPE = (160, 160)
 SPOT = np.zeros(SHAPE, bool)
@@ -52,6 +53,15 @@ def test_no_gain_offset_or_order_of_bands_or_dates_matters(rng):
         (after, before),
     ]:
         assert (rs.detect_change(*dates) != expected).mean() < 0.002
+
+
+def test_tiles_leave_no_seams(rng, monkeypatch):
+    ground = land(rng)
+    dates = noisy(rng, ground, 8), noisy(rng, cleared(ground), 8)  # Regions have to grow.
+    expected = rs.detect_change(*dates)
+    monkeypatch.setattr(tiles, "tile_side", lambda *scenes: 40)
+    assert expected.any()
+    assert (rs.detect_change(*dates) == expected).all()
 
 
 @pytest.mark.parametrize("scale", [1, 10_000])
