@@ -20,7 +20,7 @@ from ._noise import Noise, window_means
 from ._noise_free import FEWEST_PIXELS
 from ._planes import blur
 
-#: The most principal components of a date. A small scene cannot fit a map of hundreds of bands.
+#: The most principal components of a date. Indian Pines is too small for a map of all 200 bands.
 _MOST_COMPONENTS = 16
 #: Ground with under this share of the scene's texture is left out of the fit. A calm sea would set
 #: a noise that all land exceeds: beside a third of sea, Taizhou's κ is 96 with this, and 9 without.
@@ -33,9 +33,10 @@ _LARGEST = 1e6
 class Alteration:
     """For each of two dates: the maps from its bands to its canonical variates."""
 
-    #: Without speckle a small window does, and keeps roads: on Taizhou 2.5 costs 2 points of κ.
+    #: Without speckle a small window does, and keeps roads: on Taizhou 2.5 costs 6 points of κ.
     window: ClassVar[float] = 1.0
     #: The most that the main change counts for, in limits of the noise: twice Taizhou's 1.4.
+    #: Where a third of Taizhou is replaced by other ground, it gains 11 points of κ.
     highest: ClassVar[float] = 3.0
     #: Light and haze shift the values of unchanged ground.
     is_calibrated: ClassVar[bool] = False

@@ -18,8 +18,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import chdtri
 
+from .._rasters.tiles import Tile
 from ._alteration import Alteration
-from ._dates import Corner, Dates
+from ._dates import Dates
 from ._log_ratio import DRIFT, LogRatio, look_radius
 from ._noise import CHANCE, Noise, window_means
 from ._planes import blur, dilate, known_shares, window_area
@@ -34,7 +35,7 @@ _NARROW, _WIDE = 1.0, 2.5
 #: How many pixels a region may reach beyond its certain part.
 _GROWTH = 16
 #: A weak change is broad if it is certain throughout a square of this radius. Beside a flood of
-#: 15 dB, that finds 96% of a field that changed by 4 dB, and not 5%.
+#: 15 dB, that finds 97% of a field that changed by 4 dB, and not 5%.
 _BROAD = 5
 #: Weak changes become the main one if they cover this share of the scene; Bern's cover 2%. Beside
 #: a cloud, Taizhou's κ is then 95, and not 76.
@@ -84,15 +85,12 @@ class RegionFinder:
                 "differently, bring them to one scale first."
             )
 
-        # A fill is no change of the ground, but a flood that is black in places is.
-        is_ground = ~dilate(~dilate(is_noisy, _BROAD), 2 * _BROAD)
-        heights, is_certain = heights * is_ground, is_certain & is_ground
-        height = _main_height(heights, is_certain, noise.limit, is_noisy.sum())
+        height = _main_height(heights, is_certain, noise.limit, int(is_noisy.sum()))
         return replace(finder, height=min(height, model.highest * noise.limit))
 
-    def find(self, before: np.ndarray, after: np.ndarray, corner: Corner) -> np.ndarray:
-        """Return 1 where the pixels changed, 0 where they did not, and `GAP`."""
-        planes = self.model.differences(before, after, corner)
+    def find(self, tile: Tile, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Return 1 where a tile changed, 0 where it did not, and `GAP`."""
+        planes = self.model.differences(before, after, tile.corner)
         heights, is_certain, lengths = self._measure(planes, _are_equal(before, after))
         peaks = dilate(heights, 1)
         is_high = heights > self.height / 2
@@ -105,7 +103,7 @@ class RegionFinder:
         # A window beside a strong change is certain too, but its own middle is low.
         seeds = is_certain & is_high & (heights > lengths / 2)
         found = ndimage.binary_dilation(seeds, np.ones((3, 3)), _GROWTH, is_high)
-        return np.where(np.isnan(planes[0]), np.uint8(GAP), found)
+        return np.where(np.isnan(planes[0]), np.uint8(GAP), found)[tile.inner]
 
     def _measure(self, planes: np.ndarray, is_equal: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the heights, where change is certain, and the lengths of the windows' means."""

@@ -13,8 +13,8 @@ from .._linalg.matrices import diagonals, double_dtype, positive_median
 from .._linalg.operations import whitened
 from ._dates import Corner, pixel_factors, rounding_step
 
-#: Below this share of a channel's median, a power is the sensor's own noise. Sentinel-1 states a
-#: floor of -22 dB or less, and land has about -10 dB.
+#: Below this share of a channel's median, a power is the sensor's own noise. It is added to the
+#: powers, so that a zero has a logarithm.
 _NOISE_FLOOR = 0.01
 #: The largest log-ratio of calibrated dates: 2 dB, twice the accuracy that Sentinel-1 states.
 DRIFT = 0.46
@@ -46,7 +46,7 @@ class LogRatio:
     #: The standard deviation of the window that tells change from speckle, in pixels.
     window: ClassVar[float] = 2.5
     #: The most that the main change counts for, in limits of the noise. Bern's flood has 6.3.
-    #: Beside a flood of 20 dB, it gains 10 points of κ where small fields changed by 7 dB.
+    #: Beside a stronger change, it keeps Bern's κ at 86, which would fall to 79.
     highest: ClassVar[float] = 6.5
     #: Whether unchanged ground usually has the same values on both dates.
     is_calibrated: ClassVar[bool] = True
@@ -109,7 +109,7 @@ class LogRatio:
         factors = 1 / (roots[..., None] * roots[..., None, :]).repeat(n_parts).reshape(2, -1)
         powers = n_parts * np.add.outer(m * m * np.arange(n_bands), (m + 1) * np.arange(m))
         sums = np.empty(before.shape, single)
-        changes = np.empty(before.shape, double_dtype(sums))
+        changes: np.ndarray = np.empty(before.shape, double_dtype(sums))
         is_known = np.empty(before.shape[:2], bool)
         pair = np.ascontiguousarray(before, dtype), np.ascontiguousarray(after, dtype)
         numbers = [a.view(a.real.dtype).reshape(is_known.size, -1) for a in (*pair, sums, changes)]

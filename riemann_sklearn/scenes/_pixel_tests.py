@@ -96,7 +96,7 @@ class GaussianTest(PixelTest):
         sample, reference = dates.sample, int(dates.is_noisy.sum(axis=(1, 2)).argmax())
         overlaps = np.sum(dates.is_noisy & dates.is_noisy[reference], axis=(1, 2))
         overlaps[reference] = -1
-        others = np.flatnonzero(overlaps >= min(FEWEST_PIXELS, overlaps.max()))
+        others = np.flatnonzero(overlaps >= min(FEWEST_PIXELS, overlaps.max())).tolist()
         models: list[Any] = [RegionFinder.fit(dates, (reference, date)).model for date in others]
         common = models[0].components[0]
         maps, residuals = np.array([common] * len(sample)), []

@@ -11,7 +11,6 @@ import numpy as np
 
 from .._checks.parameters import check_n_jobs, check_number
 from .._rasters.frames import is_data_array, time_axis
-from .._rasters.tiles import Tile
 from ._changed_regions import GAP, RegionFinder, reach
 from ._dates import Dates
 from ._pixel_tests import GaussianTest, PixelTest
@@ -88,17 +87,10 @@ def detect_change(
             "scene.isel(time=0), or test them all with change_map."
         )
     finder = RegionFinder.fit(dates)
-    detect = functools.partial(_detect_in_tile, finder)
     halo = reach(dates.sample.shape[-1] if dates.sensor == "radar" else 0)
-    codes = dates.map(detect, np.uint8, halo=halo, n_jobs=n_jobs, verbose=verbose)
+    codes = dates.map(finder.find, np.uint8, halo=halo, n_jobs=n_jobs, verbose=verbose)
     result = dates.wrap(codes, "changed", gap=GAP)
     return result if is_data_array(result) else result.astype(bool)
-
-
-def _detect_in_tile(
-    finder: RegionFinder, tile: Tile, before: np.ndarray, after: np.ndarray
-) -> np.ndarray:
-    return finder.find(before, after, tile.corner)[tile.inner]
 
 
 def change_map(
