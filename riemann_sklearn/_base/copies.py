@@ -17,6 +17,8 @@ def find_copies(keys: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nd
 
     A value that occurs in several classes was measured anew each time, so its rows stay apart.
     """
+    if np.diff(np.sort(keys)).all():  # Sorting alone takes a tenth of the time.
+        return np.arange(len(keys)), np.arange(len(keys))
     _, firsts, sources = np.unique(keys, return_index=True, return_inverse=True)
     is_mixed = np.bincount(sources, labels != labels[firsts][sources]) > 0
     originals = np.where(is_mixed[sources], np.arange(len(keys)), firsts[sources])

@@ -35,7 +35,8 @@ def make_folds(
     folds = (rarest.argsort(kind="stable").argsort() % n_folds)[units]
     is_testable = ~in_one_group(labels, folds)[labels]
     folds[~is_testable] = -1
-    folds[is_testable] = np.unique(folds[is_testable], return_inverse=True)[1]
+    is_used = np.bincount(folds[is_testable]) > 0
+    folds[is_testable] = (is_used.cumsum() - 1)[folds[is_testable]]
     return folds
 
 
@@ -51,6 +52,8 @@ def held_out_groups(labels: np.ndarray, groups: ArrayLike | None = None) -> np.n
     They are the groups. A class that lies within one group cannot be tested on another, so it is
     cut into runs, as all classes are without groups.
     """
+    if groups is None:
+        return _runs(labels)
     units = encode_groups(groups, len(labels))[1]
     rows = np.flatnonzero(in_one_group(labels, units)[labels])
     if len(rows):
@@ -60,7 +63,9 @@ def held_out_groups(labels: np.ndarray, groups: ArrayLike | None = None) -> np.n
 
 def in_one_group(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Tell for each class whether all of its samples have the same one of the numbered groups."""
-    return np.bincount(_pairs(groups, labels)[1]) == 1
+    any_group = np.empty(labels.max() + 1, groups.dtype)
+    any_group[labels] = groups
+    return np.bincount(labels, groups != any_group[labels]) == 0
 
 
 def _pairs(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -50,7 +50,8 @@ class Labelled:
         batch, rows = batch if len(firsts) == len(rows) else batch.take(firsts), rows[firsts]
         labels = labels[rows]
         counts *= np.bincount(labels)[labels] / np.bincount(labels, counts)[labels]
-        return cls(batch, labels, counts, make_folds(labels, units[rows]))
+        folds = make_folds(labels, None if groups is None else units[rows])
+        return cls(batch, labels, counts, folds)
 
     def balanced_members(self) -> np.ndarray:
         """Return each sample's share of its class (n, classes)."""

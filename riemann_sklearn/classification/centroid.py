@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csc_array
 
 from .._base.matrices import CentroidEstimator, as_counts
 from .._base.online import RunningCentroids, by_group, check_forgetting, check_new_samples
 from .._checks.parameters import check_loss
-from .._kernels.losses import STIFFNESS
-from .._linalg.groups import Groups, Partition
+from .._linalg.groups import Partition
 from .._linalg.samples import Batch, Samples
-from .._linalg.sums import Trial
 from ..geometry.metrics import find_metric
 from ._base import Reducer
 from ._calibration import ENOUGH, TemperatureMixin, fit_temperature
@@ -246,26 +246,38 @@ class HuberCentroidClassifier(TemperatureMixin, CentroidEstimator):
     def _held_out_squares(self, data: Labelled) -> np.ndarray:
         """Return the squared distances (classes, n) of the rows `data.tested`.
 
-        A fold is held out by one step of the solver without it.
+        A centroid moves little without a fold, so that move is found in one tangent space.
         """
         _, metric, centres = self._centroids()
-        thresholds = np.reshape(self.thresholds_, centres.shape[:2])
-        units, everything = metric.units(centres), np.ones(thresholds.shape, bool)
-        trial = Trial(
-            centres, everything, self.loss, thresholds / units, units if metric.has_units else None
+        points, tested = metric.kept_points(data.batch), data.tested
+        if not len(tested):
+            return np.empty((len(centres), 0))
+        vectors = metric.log(np.concatenate([centres, points]), centres[:1])
+        means, vectors = np.split(vectors.reshape(len(vectors), -1), [len(centres)])
+        residuals = vectors - means[data.labels]
+        # Huber's weights, with the median distance for T unless that is larger.
+        distances = np.sqrt(np.einsum("np,np->n", residuals, residuals))
+        thresholds = np.linalg.norm(np.reshape(self.thresholds_, (len(centres), -1)), axis=1)
+        reaches = np.maximum(thresholds[data.labels], np.median(distances)).clip(1e-300)
+        weights = data.counts / np.maximum(distances / reaches, 1)
+
+        shape = len(centres), data.folds.max() + 2  # The last column is for fold -1.
+        cells = np.ravel_multi_index((data.labels, data.folds), shape, mode="wrap")
+        members = csc_array(
+            (weights, cells, np.arange(len(cells) + 1)), (math.prod(shape), len(cells))
         )
-        members = (np.arange(len(centres))[:, None] == data.labels) * data.counts
-
-        def add_up(rows: np.ndarray) -> np.ndarray:
-            groups = Groups.from_weights(members * np.isin(np.arange(len(data.labels)), rows))
-            return metric.log_sums(data.batch, groups, trial, self.n_jobs)
-
-        found = [np.empty((len(centres), 0))]
-        for _, test, sums in data.without_each_fold(add_up):
-            steps = sums[..., : metric.p] * (units / sums[..., STIFFNESS].clip(1e-300))[..., None]
-            points = metric.kept_points(data.batch.take(test))
-            found.append(metric.summed_squares(points, metric.exp(steps, centres)))
-        return np.hstack(found)
+        sums = (members @ residuals).reshape(*shape, -1)
+        totals = np.bincount(cells, weights, math.prod(shape)).reshape(*shape, 1)
+        all_sums, all_totals = sums.sum(axis=1, keepdims=True), totals.sum(axis=1, keepdims=True)
+        moves = (all_sums - sums) / (all_totals - totals).clip(1e-300)
+        moves -= all_sums / all_totals.clip(1e-300)
+        # |x - m - move|² is |x - m|² plus this.
+        constants = np.einsum("kfp,kfp->kf", moves, moves + 2 * means[:, None])
+        squares = metric.summed_squares(points[tested], centres) + constants[:, data.folds[tested]]
+        for fold in range(shape[1] - 1):
+            is_out = data.folds[tested] == fold
+            squares[:, is_out] -= 2 * moves[:, fold] @ vectors[tested[is_out]].T
+        return squares
 
     def _learn_temperature(
         self, squares: np.ndarray, labels: np.ndarray, counts: np.ndarray, is_all: bool = True

@@ -243,7 +243,7 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
             own = with_determinant_ratios(own, determinant_parts)
         choices = {True: [True], False: [False], "auto": [True, False]}[self.share_spread]
         models = [with_shared_spread(own) if is_shared else own for is_shared in choices]
-        if self.robust:
+        if self.robust and len(owners) > len(mixtures):
             votes = tally_votes(models, owners, data, shares, sizes)
             models = [
                 pruned(model, tally, owners) for model, tally in zip(models, votes, strict=True)
