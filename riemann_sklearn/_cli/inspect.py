@@ -28,7 +28,13 @@ from ..datasets._images import FOREIGN_FORMS, SUFFIXES, read_texture
 from ..datasets.textures._folders import find_images
 from ..defects import DefectDetector, overlay_heat_map
 from ..defects.detector import MIN_SIDE
-from .arguments import PICKLE_WARNING, add_network_arguments, check_network_arguments, user_path
+from .arguments import (
+    PICKLE_WARNING,
+    add_network_arguments,
+    check_network_arguments,
+    load_model,
+    user_path,
+)
 from .output import printable
 from .table import Row, print_table, report_skipped
 
@@ -87,22 +93,19 @@ def run(options: argparse.Namespace) -> None:
 def _load(options: argparse.Namespace) -> DefectDetector:
     if options.region or options.save or options.false_alarm_rate is not None:
         raise ValueError("--region, --save and --false-alarm-rate need GOOD_FOLDER, not --model.")
-    try:
-        detector = pickle.loads(options.model.read_bytes())
-        detector.distance_limits_  # noqa: B018 - Only a fitted detector has them.
-    except Exception as error:  # Unpickling other bytes can raise anything.
-        raise ValueError(
-            f"{options.model} is not a detector that --save wrote, or cannot be read ({error!r})."
-        ) from None
+    detector: DefectDetector = load_model(options.model, "distance_limits_", "inspect --save")
     check_network_arguments(options, detector.network is not None)
     detector.set_params(network=options.network or detector.network, device=options.device)
-    detector._network_in_use()  # A missing network is one error, not one for each file.
+    if detector.network:  # A missing network is one error, not one for each file.
+        detector._fitted_network()
     return detector
 
 
 def _fit(options: argparse.Namespace) -> DefectDetector:
     """Learn from the good images, name the odd ones, and save the detector if asked to."""
     network, rate, save = options.network, options.false_alarm_rate, options.save
+    if not (options.files or save):
+        raise ValueError("Name the files to inspect after GOOD_FOLDER, or --save the detector.")
     check_network_arguments(options, bool(network))
     if network and os.path.isdir(network):
         network = os.path.abspath(network)  # The model may be used from another folder.
@@ -168,12 +171,16 @@ def _subfolders(paths: list[Path]) -> list[str] | None:
 
 
 def _worst_defect(heat: np.ndarray) -> list[int]:
-    """Return the left, top, width, height and area of the positive patch around the maximum."""
-    labels = ndimage.label(heat > 0)[0]
+    """Return the left, top, width, height and area of the defect around the heat's maximum.
+
+    A strong defect's heat spreads far, so it ends at half of its peak's squared distance.
+    """
+    labels = ndimage.label(heat > max(heat.max() - np.log(2), 0))[0]
     rows, columns = np.nonzero(labels == labels.flat[heat.argmax()])
     return [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1, len(rows)]
 
 
 def _encode_png(picture: np.ndarray) -> bytes:
-    Image.fromarray(picture).save(content := io.BytesIO(), "PNG", compress_level=1)
+    content = io.BytesIO()
+    Image.fromarray(picture).save(content, "PNG", compress_level=1)
     return content.getvalue()

@@ -89,13 +89,13 @@ class FamiliarityMixin(BaseClassifier):
 
     def _map_scores(self, X: ArrayLike, reduce: Reducer) -> np.ndarray:
         scores, squares = self._evaluate(X)
-        warn_of_unfamiliar(familiarities := familiarity(squares, self.distance_limit_))
-        if len(rows := np.flatnonzero(familiarities < 0)):
-            weights, own = (
-                trust(familiarities[rows], self._fading),
-                np.exp(log_posteriors(scores[:, rows])),
-            )
-            scores[:, rows] = np.log(weights * own + (1 - weights) * self.priors_[:, None])
+        familiarities = familiarity(squares, self.distance_limit_)
+        warn_of_unfamiliar(familiarities)
+        rows = np.flatnonzero(familiarities < 0)
+        if len(rows):
+            weights = trust(familiarities[rows], self._fading)
+            posteriors = np.exp(log_posteriors(scores[:, rows]))
+            scores[:, rows] = np.log(weights * posteriors + (1 - weights) * self.priors_[:, None])
         return reduce(scores)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:

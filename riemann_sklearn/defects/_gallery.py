@@ -77,20 +77,15 @@ def _fit_model(
     vectors = draw_windows([images[k].values for k in rows], size)
     sources = draw_windows([np.full(len(images[k].values), groups[k]) for k in rows], size)
     variances, directions = np.linalg.eigh(np.cov(vectors, rowvar=False, bias=True))
-    deviations = np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-9)
+    # Whitening by few windows overfits, most of all in the folds. Without this factor, the limit
+    # from 30 images of 40 x 40 pixels flags a fifth of its rate.
+    shrinkage = _SHRINKAGE * (size / len(vectors)) ** 2
+    deviations = np.sqrt(variances + shrinkage * variances.mean() + 1e-9)
     projection = (directions / deviations)[:, ::-1].astype(np.float32)
     # So low a rate keeps the rare windows. Without a twentieth, the solar cells lose 6 points.
-    gallery = NearestGallery(1 / size, n_neighbors=_NEIGHBOURS, n_leading=_LEADING)
+    gallery = NearestGallery(1 / _GALLERY, n_neighbors=_NEIGHBOURS, n_leading=_LEADING)
     gallery.fit(vectors @ projection, groups=sources)
     return WindowModel(projection, gallery, _POOLING, _MEDIAN_POWER)
-
-
-def _halves(image: Windows) -> list[Windows]:
-    """Cut an image across its longer side."""
-    places = np.argwhere(image.weights > 0)
-    axis = np.ptp(places, axis=0).argmax()
-    is_far = np.indices(image.weights.shape)[axis] > np.median(places[:, axis])
-    return [image.within(~is_far), image.within(is_far)]
 
 
 def _are_outliers(peaks: np.ndarray) -> np.ndarray:
@@ -106,12 +101,12 @@ def _look_defective(images: Sequence[Windows], groups: np.ndarray) -> np.ndarray
     Alike defects would vouch for each other if one fold were held out at a time. So each fold
     alone makes a gallery, and an image is as odd as the one that knows it least finds it.
     """
-    # Windows overlap, so a chessboard's half of them will do, in half the time.
-    halved = [each.within(np.indices(each.weights.shape).sum(axis=0) % 2 == 0) for each in images]
+    # Windows overlap, so every other one will do, in half the time.
+    thinned = [image.take(np.s_[::2]) for image in images]
     peaks = np.zeros(len(images))
     for others, own in splits(make_folds(np.zeros_like(groups), groups)):
         model = _fit_model(images, groups, own, _GALLERY // 4)
-        peaks[others] = np.maximum(peaks[others], [model.peak(halved[k]) for k in others])
+        peaks[others] = np.maximum(peaks[others], [model.peak(thinned[k]) for k in others])
     return _are_outliers(peaks)
 
 
@@ -123,8 +118,10 @@ def fit_gallery(
     A share `rate` of good images has a place beyond that limit. The last result (n,) is the
     familiarity of each image while it was held out.
     """
-    if len(images) == 1:
-        model, limit, scores = fit_gallery(_halves(images[0]), np.arange(2), rate / 2)
+    if len(images) == 1:  # Its halves stand in for two images.
+        count = (len(images[0].values) + 1) // 2
+        halves = [images[0].take(np.s_[:count]), images[0].take(np.s_[-count:])]
+        model, limit, scores = fit_gallery(halves, np.arange(2), rate / 2)
         return model, limit, scores.min(keepdims=True)
     is_defective = _look_defective(images, groups)
     sound, peaks = np.flatnonzero(~is_defective), np.empty(len(images))

@@ -12,8 +12,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from scipy import ndimage
+from scipy.special import softmax
 from skimage.transform import resize
 
 from .._linalg.matrices import diagonals
@@ -25,8 +27,10 @@ from ..textures._network import Network
 
 #: The side of a cell, and so the step from one window to the next, in pixels.
 CELL = 8
-#: The standard deviations of a window, and of the wider one that shows the lighting, in cells.
-_WINDOW, _LIGHTING = 1, 3
+#: The weights of a Gaussian whose standard deviation is one step. Over cells, they make a window.
+_GAUSSIAN = softmax(-(np.arange(-2, 3, dtype=np.float32) ** 2) / 2)
+#: The standard deviation of the wider window that shows the lighting, in cells.
+_LIGHTING = 3
 #: The share of the image's brightness that is added to the lighting, lest black be all noise.
 _DARK = 0.1
 #: The share of each filter's median variance that is added in every window. Without it, a filter
@@ -50,9 +54,11 @@ class Windows(NamedTuple):
     #: For every cell (h, w), the share of its window that is judged, or 0 if it has no window.
     weights: np.ndarray
 
-    def within(self, cells: np.ndarray) -> Windows:
-        """Return the windows of the cells (h, w) that are true."""
-        return Windows(self.values[cells[self.weights > 0]], self.weights * cells)
+    def take(self, rows: slice) -> Windows:
+        """Return some of the windows, on the same grid."""
+        cells, weights = np.flatnonzero(self.weights)[rows], np.zeros_like(self.weights)
+        weights.flat[cells] = self.weights.flat[cells]
+        return Windows(self.values[rows], weights)
 
 
 def count_scales(mask: np.ndarray) -> int:
@@ -66,7 +72,7 @@ def pyramid(image: np.ndarray, mask: np.ndarray, n_scales: int) -> Iterator[Wind
     yield window_matrices(image, mask)
     for _ in range(n_scales - 1):
         smooth = ndimage.gaussian_filter(_in_whole_cells(image, 2), 0.7, truncate=2, axes=(0, 1))
-        image, mask = cell_sums(smooth, 2) / 4, ~cell_sums(~mask, 2)
+        image, mask = cell_sums(smooth, 2) / 4, cell_sums(mask, 2)
         yield window_matrices(image, mask)
 
 
@@ -80,6 +86,14 @@ def _in_whole_cells(image: np.ndarray, cell: int) -> np.ndarray:
     """Mirror an image or a mask at its far borders, as far as fills the last cells."""
     margins = [(0, -n % cell) for n in image.shape[:2]] + [(0, 0)]
     return np.pad(image, margins[: image.ndim], "symmetric")
+
+
+def _smooth(values: np.ndarray) -> np.ndarray:
+    """Filter the first two axes with `_GAUSSIAN`, in a third of ``ndimage``'s time."""
+    values = np.pad(values, [(2, 2), (2, 2)] + [(0, 0)] * (values.ndim - 2), "symmetric")
+    for axis in 0, 1:
+        values = np.einsum("...k,k", sliding_window_view(values, 5, axis), _GAUSSIAN)
+    return values
 
 
 def _over_lighting(image: np.ndarray, mask: np.ndarray) -> list[np.ndarray]:
@@ -100,6 +114,7 @@ def window_matrices(image: np.ndarray, mask: np.ndarray) -> Windows:
     image, mask = _in_whole_cells(image, CELL), _in_whole_cells(mask, CELL)
     # The fine filters reach one pixel, and would see the edge of the mask.
     inner = mask if mask.all() else ndimage.minimum_filter(mask, 3)
+    inner = inner if inner.any() else mask
     planes = np.dstack([inner, *_over_lighting(image, mask)])
     size = _N_GREY_PLANES + image.shape[2] - 1
     moments = map_tiles(
@@ -112,17 +127,17 @@ def window_matrices(image: np.ndarray, mask: np.ndarray) -> Windows:
         verbose=False,
     )
     shares = cell_sums(inner.astype(np.float32), CELL) / CELL**2
-    moments *= shares[..., None, None]
-    matrices = ndimage.gaussian_filter(moments, _WINDOW, truncate=2, axes=(0, 1))[shares > 0]
-    weights = ndimage.gaussian_filter(shares, _WINDOW, mode="constant") * (shares > 0)
-    return Windows(matrices / matrices[:, :1, :1], weights)
+    weights = ndimage.gaussian_filter(shares, 1, mode="constant") * (shares > 0)
+    if inner.all():
+        return Windows(_smooth(moments).reshape(-1, size, size), weights)
+    sums = _smooth(moments * shares[..., None, None])[shares > 0]
+    return Windows(sums / sums[:, :1, :1], weights)
 
 
 def _tile_moments(tile: Tile, planes: np.ndarray) -> np.ndarray:
     mask, grey, *colours = np.moveaxis(planes, -1, 0)
-    # Differences over two pixels show a crack in coarse grain. They gain 3 points of AUC on both
-    # the commutators and the solar cells.
-    coarse = structure(ndimage.gaussian_filter(grey, 1, truncate=2), 2)[1:6]
+    # Differences over two pixels show a crack in coarse grain, and gain 3 points on commutators.
+    coarse = structure(_smooth(grey), 2)[1:6]
     filtered = [plane[tile.inner] for plane in (*structure(grey, 1), *colours, *coarse)]
     return cell_products(filtered, mask[tile.inner], CELL, np.float32)
 

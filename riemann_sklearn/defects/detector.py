@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 from sklearn.base import OutlierMixin
 
 from .._base.folds import held_out_groups
@@ -39,6 +38,8 @@ from ._windows import (
 
 #: The least side of an image, and its most channels.
 MIN_SIDE, MAX_COLOURS = 32, 16
+#: The windows whose mean is the base point of the tangent space.
+_REFERENCE_WINDOWS = 500
 
 Result = TypeVar("Result")
 #: What is added to the windows' matrices, and their tangent space.
@@ -63,8 +64,18 @@ def _check_region(region: ArrayLike) -> np.ndarray:
     return values != 0
 
 
+def _find_copies(images: Sequence[Windows]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows of the distinct images, and which of those each image equals.
+
+    Only they are learned from, since an image is not held out while its copy stays.
+    """
+    checksums = [image.values.sum(dtype=float) for image in images]
+    _, first, places = np.unique(checksums, return_index=True, return_inverse=True)
+    return np.unique(first[places], return_inverse=True)
+
+
 def _fit_space(images: Sequence[Windows]) -> Space:
-    sample = draw_windows([image.values for image in images], 500)
+    sample = draw_windows([image.values for image in images], _REFERENCE_WINDOWS)
     ridge = fit_ridge(sample)
     return ridge, TangentSpace().fit(sample + ridge)
 
@@ -208,10 +219,7 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
         counts = [count_scales(self._mask(image, row)) for row, image in enumerate(images)]
         n_scales = 1 if network else statistics.median_low(counts)
         described = self._map(functools.partial(self._describe, network, n_scales), images)
-        # An image is not held out while its copy stays, so copies are dropped.
-        checksums = [scales[0].values.sum(dtype=float) for scales in described]
-        _, first, places = np.unique(checksums, return_index=True, return_inverse=True)
-        distinct = np.sort(first)
+        distinct, originals = _find_copies([scales[0] for scales in described])
         units = held_out_groups(np.zeros_like(distinct), groups[distinct])
 
         scales = list(zip(*(described[row] for row in distinct), strict=True))
@@ -227,7 +235,7 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
                 "The good images are all alike, or blank, so they do not show how much good parts "
                 "vary. Use images of several items."
             )
-        self.held_out_familiarity_ = np.min(held_out, axis=0)[distinct.searchsorted(first)[places]]
+        self.held_out_familiarity_ = np.min(held_out, axis=0)[originals]
         self.galleries_ = [model.gallery for model in self._models]
         self.distance_limits_, self.offset_ = list(limits), 0.0
         return self
@@ -267,11 +275,11 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
             )
         if np.ma.is_masked(image):
             mask = mask & ~np.ma.getmaskarray(image).any(axis=2)
-        if not (mask.all() or ndimage.minimum_filter(mask, 3).any()):
+        if not mask.any():
             raise SampleError(
                 sample_at(row),
-                "has nothing to judge: no 3 x 3 pixels lie in the region and are neither "
-                "transparent nor masked. Widen the region, or save the image without alpha.",
+                "has nothing to judge: every pixel is transparent, masked or outside the region. "
+                "Widen the region, or save the image without alpha.",
             )
         return mask
 
@@ -300,19 +308,15 @@ class DefectDetector(OutlierMixin, NetworkEstimator):
         return self._fitted_network() if self._n_features else None
 
     def _heat(self, network: Network | None, pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        maps = []
-        for scale, windows in enumerate(
-            self._describe(network, len(self.galleries_), pixels, mask)
-        ):
-            if not len(windows.values):  # A thin region vanishes at half the size.
-                break
+        described, maps = self._describe(network, len(self._models), pixels, mask), []
+        for scale, windows in enumerate(described):
             squares = self._models[scale].distance_map(_vectors(self._spaces[scale], windows))
             # A network's cells span the image exactly. The last of ours may reach beyond it.
             span = pixels.shape if network else tuple(n * CELL * 2**scale for n in squares.shape)
             squares = enlarge(squares, span)[: pixels.shape[0], : pixels.shape[1]]
             maps.append(-familiarity(squares, self.distance_limits_[scale]))
         heat = functools.reduce(np.maximum, maps)
-        return np.where(mask, heat, min(heat.min(), -1))
+        return np.where(mask, heat, min(heat[mask].min(), -1))
 
     def heat_map(self, image: ArrayLike) -> np.ndarray:
         """Show where one image is unlike the good ones.

@@ -1,36 +1,24 @@
+import warnings
+
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.spatial.distance import cdist
 
 import riemann_sklearn as rs
-from riemann_sklearn.classification._limit import fit_limit, nearest_squares
 
 
-def test_nearest_squares_hold_groups_out(rng):
-    points, gallery = rng.normal(size=(50, 4)), rng.normal(size=(20, 4))
-    groups, squares = (np.arange(50) % 3, np.arange(20) % 3), cdist(points, gallery, "sqeuclidean")
-    assert_allclose(nearest_squares(points, gallery), squares.min(axis=1))
-    squares[groups[0][:, None] == groups[1]] = np.inf
-    assert_allclose(nearest_squares(points, gallery, groups), squares.min(axis=1))
-
-
-@pytest.mark.parametrize("rate", [0.05, 0.01])
-def test_the_limit_of_a_pareto_tail_is_its_quantile(rng, rate):
-    assert fit_limit(1 + rng.pareto(4, 100_000), rate) == pytest.approx(rate**-0.25, rel=0.02)
-
-
-def test_a_few_spoilt_samples_hardly_raise_the_limit(rng):
-    squares = rng.chisquare(50, 200)
-    assert fit_limit(np.r_[squares, [1e9] * 4]) < 1.15 * fit_limit(squares)
-
-
-@given(st.lists(st.integers(1, 4), min_size=3, max_size=20))
-def test_counts_are_repeats(counts):
-    squares, counts = np.random.default_rng(0).chisquare(5, len(counts)), np.array(counts)
-    assert fit_limit(squares, counts=counts) == pytest.approx(fit_limit(squares.repeat(counts)))
+@pytest.mark.parametrize("size", [1, 20, 1000])
+def test_only_a_batch_with_too_many_unfamiliar_samples_gets_a_warning(rng, size):
+    X, batches = rng.standard_t(5, (500, 3)), rng.standard_t(5, (50, size, 3))
+    model = rs.CalibratedRidgeClassifier().fit(X, X[:, 0] > 0)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for batch in batches:
+            model.predict(batch)
+    assert len(caught) <= 2
+    batch[::4] += 100
+    count = np.count_nonzero(model.score_samples(batch) < 0)
+    with pytest.warns(rs.UnfamiliarWarning, match=f"^{count} of {size} "):
+        model.predict(batch)
 
 
 def test_probabilities_fall_to_the_class_shares_as_familiarity_does(rng):

@@ -86,6 +86,13 @@ def test_every_training_sample_is_scored_without_its_group(rng, n_neighbors):
     assert_allclose(model.held_out_familiarity_, np.log(model.distance_limit_ / ratios))
 
 
+def test_the_match_is_sought_by_the_leading_features_and_measured_by_all(rng):
+    X, new = rng.normal(size=(2, 100, 6))
+    model = rs.NearestGallery(n_leading=2).fit(X)
+    matches = cdist(new[:, :2], model.gallery_[:, :2]).argmin(axis=1)
+    assert_allclose(model.squared_distances(new), np.square(new - model.gallery_[matches]).sum(1))
+
+
 def test_local_spreads_judge_a_tight_kind_by_its_own_measure(rng):
     X, new = rng.normal(size=(2, 500, 2, 10)) * [[1], [0.2]] + [[0], [20]]
     X, odd = X.reshape(-1, 10), 20 + 0.5 * rng.normal(size=(200, 10))

@@ -2,11 +2,13 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from riemann_sklearn.classification._limit import fit_limit, nearest
+from riemann_sklearn.classification._limit import fit_limit, nearest, nearest_squares
 
 LAWS = {"light": stats.chi2(50), "lognormal": stats.lognorm(1), "heavy": stats.pareto(4)}
 
@@ -52,3 +54,27 @@ def test_a_point_without_another_group_is_infinitely_far(rng):
     points = rng.normal(size=(4, 2))
     squares = nearest(points, points[:2], (np.array([0, 0, 1, 1]), np.zeros(2)))[1]
     assert np.isinf(squares).tolist() == [True, True, False, False]
+
+
+def test_nearest_squares_hold_groups_out(rng):
+    points, gallery = rng.normal(size=(50, 4)), rng.normal(size=(20, 4))
+    groups, squares = (np.arange(50) % 3, np.arange(20) % 3), cdist(points, gallery, "sqeuclidean")
+    assert_allclose(nearest_squares(points, gallery), squares.min(axis=1))
+    squares[groups[0][:, None] == groups[1]] = np.inf
+    assert_allclose(nearest_squares(points, gallery, groups), squares.min(axis=1))
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.01])
+def test_the_limit_of_a_pareto_tail_is_its_quantile(rng, rate):
+    assert fit_limit(1 + rng.pareto(4, 100_000), rate) == pytest.approx(rate**-0.25, rel=0.02)
+
+
+def test_a_few_spoilt_samples_hardly_raise_the_limit(rng):
+    squares = rng.chisquare(50, 200)
+    assert fit_limit(np.r_[squares, [1e9] * 4]) < 1.15 * fit_limit(squares)
+
+
+@given(st.lists(st.integers(1, 4), min_size=3, max_size=20))
+def test_counts_are_repeats(counts):
+    squares, counts = np.random.default_rng(0).chisquare(5, len(counts)), np.array(counts)
+    assert fit_limit(squares, counts=counts) == pytest.approx(fit_limit(squares.repeat(counts)))

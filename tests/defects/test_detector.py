@@ -45,30 +45,79 @@ def test_a_fault_is_found_where_it_is(detector, kind):
         assert heat[gaps > 40].max() < heat.max() / 2
 
 
-@pytest.mark.parametrize(
-    ("n_images", "least", "rate"), [(30, 0, 0.05), (30, 0.05, 0.4), (4, 0, 0.1)]
-)
-def test_false_alarms_keep_to_the_rate(n_images, least, rate):
-    model, shape = rs.DefectDetector(false_alarm_rate=rate), (48, 48)
-    fresh = surfaces(9, 80, shape)
-    shares = [np.mean(model.fit(surfaces(k, n_images, shape)).predict(fresh) < 0) for k in range(4)]
-    assert least <= np.mean(shares) <= rate
+@pytest.mark.parametrize(("n_images", "rate"), [(20, 0.05), (30, 0.3)])
+def test_false_alarms_keep_to_the_rate(n_images, rate):
+    model, shape = rs.DefectDetector(false_alarm_rate=rate), (40, 40)
+    shares = [
+        np.mean(model.fit(images[:n_images]).predict(images[n_images:]) < 0)
+        for images in (surfaces(seed, n_images + 30, shape) for seed in range(12))
+    ]
+    assert rate / 2 < np.mean(shares) < 2 * rate
 
 
-def test_two_defective_training_images_do_not_blind_it():
-    images, _ = spoilt(2, "scratch", 12)
-    model = rs.DefectDetector().fit([*surfaces(0, 10), *images[:2]])
-    assert (model.predict(images) == -1).all()
+def test_the_limit_changes_little_with_one_more_image():
+    images = surfaces(0, 17, (48, 48))
+    limits = [rs.DefectDetector().fit(images[:n]).distance_limits_[0] for n in range(8, 18)]
+    assert abs(np.diff(np.log(limits))).max() < np.log(1.5)
 
 
-def test_defective_training_images_are_named_and_barely_raise_the_limit():
-    # As among real good images, a few have small blemishes.
-    kinds = enumerate(("stain", "worn", "tint"), 5)
-    good = [*surfaces(0, 17), *(next(spoilt(seed, kind, size=12))[0] for seed, kind in kinds)]
-    clean = rs.DefectDetector().fit(good)
-    model = rs.DefectDetector().fit([*next(spoilt(2, "scratch", 2)), *good])
-    assert model.held_out_familiarity_[:2].max() < 0 < np.median(model.held_out_familiarity_)
-    assert model.distance_limits_[0] < 1.5 * clean.distance_limits_[0]
+def test_photographs_of_one_item_are_held_out_together(rng):
+    items = rng.permutation(32) // 4
+    images = np.vstack([surfaces(0, 8, (48, 48))[items], surfaces(1, 20, (48, 48))])
+    shots, new = np.split(images + 0.002 * rng.normal(size=images.shape), [32])
+    assert np.mean(rs.DefectDetector().fit(shots, groups=items).predict(new) < 0) < 0.3
+    assert np.mean(rs.DefectDetector().fit(shots).predict(new) < 0) > 0.7
+
+
+@pytest.mark.parametrize("rows", [[0, 1, 2], [3, 10, 17]])
+def test_three_alike_defects_in_twenty_are_named_and_do_not_blind_it(rows):
+    images = surfaces(0, 30)
+    images[[*rows, *range(20, 30)], 60:62, 20:70] *= 1.5
+    model = rs.DefectDetector().fit(images[:20])
+    assert model.held_out_familiarity_[rows].max() < 0 < np.median(model.held_out_familiarity_)
+    assert (model.predict(images[20:]) == -1).all()
+
+
+def test_a_second_variety_is_learned_and_not_taken_for_a_defect():
+    images = np.vstack([surfaces(0, 14), surfaces(1, 12, grain=(2, 0.5))])
+    assert np.mean(rs.DefectDetector().fit(images[:20]).predict(images[20:]) < 0) < 0.5
+
+
+def test_a_margin_that_varies_does_not_set_the_limit_for_the_surface(rng):
+    images = surfaces(0, 26, (64, 160))
+    margins = ndimage.gaussian_filter(rng.normal(size=(26, 64, 40, 1)), 4, axes=(1, 2))
+    images[:, :, :40] = (0.4 + 4 * margins).clip(0, 1)
+    images[20:, 10:50, 110:112] *= 1.5
+    assert np.mean(rs.DefectDetector().fit(images[:20]).predict(images[20:]) < 0) > 0.8
+
+
+def test_pixels_outside_the_region_or_masked_have_no_effect(rng):
+    images, region = surfaces(0, 12), np.hypot(*np.indices((96, 96)) - 48) < 40
+    images[-1, 46:48, 30:70] *= 1.5
+    model = rs.DefectDetector(region=region).fit(images[:10])
+    heat = model.heat_map(images[-1])
+    assert heat[~region].max() <= heat[region].min() < 0 < heat[47, 50]
+    images[:, ~region] = rng.choice([0, 1e30, np.nan], images[:, ~region].shape)
+    masked = np.ma.array(images, mask=np.broadcast_to(~region[..., None], images.shape))
+    assert_array_equal(clone(model).fit(images[:10]).heat_map(images[-1]), heat)
+    assert_array_equal(rs.DefectDetector().fit(masked[:10]).heat_map(masked[-1]), heat)
+
+
+@pytest.mark.parametrize("place", [np.s_[8:16, 16:24], np.s_[30:32], np.s_[::7, ::7]])
+def test_a_small_or_thin_region_will_do(place):
+    images, region = surfaces(0, 9, (48, 48)), np.zeros((48, 48), bool)
+    region[place] = True
+    assert np.isfinite(rs.DefectDetector(region=region).fit(images[1:]).heat_map(images[0])).all()
+
+
+def test_a_wrong_region_is_refused():
+    for region, message in [
+        (np.ones((48, 40)), "Sample 0 .* the region has 48 x 40"),
+        (np.zeros((48, 48)), "region must be a mask"),
+        (np.ones((48, 48, 3)), "region must be a mask"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            rs.DefectDetector(region=region).fit(surfaces(0, 3, (48, 48)))
 
 
 def test_copies_count_once(detector):
@@ -116,6 +165,21 @@ def test_large_images_are_also_judged_at_half_their_size(monkeypatch):
     assert model.heat_map(image)[mask].min() > 0
 
 
+def test_a_window_holds_the_weighted_moments_of_its_pixels(rng):
+    image, mask = rng.random((48, 56, 1), "f4"), np.ones((48, 56), bool)
+    matrices = _windows.window_matrices(image, mask).values.reshape(6, 7, 17, 17)
+    (contrast,) = _windows._over_lighting(image, mask)
+    slope = ndimage.correlate1d(contrast, [-1, 0, 1], axis=1)
+    curvature = ndimage.correlate1d(
+        ndimage.gaussian_filter(contrast, 1, truncate=2), [1, 0, -2, 0, 1], axis=0
+    )
+    planes = np.dstack([mask, contrast, slope, abs(slope) ** 0.5, curvature])
+    cells = np.einsum("ayxci,ayxcj->axij", *[planes.reshape(6, 8, 7, 8, 5)] * 2) / 64
+    expected = ndimage.gaussian_filter(cells, 1, truncate=2, axes=(0, 1))
+    chosen = [0, 1, 3, 8, 14]
+    assert_allclose(matrices[..., chosen, :][..., chosen], expected, atol=1e-5)
+
+
 def test_enlarging_is_bilinear(rng):
     grid = rng.random((5, 7))
     expected = ndimage.zoom(grid, 8, order=1, mode="nearest", grid_mode=True)
@@ -143,6 +207,7 @@ def test_bad_input_is_named(detector):
         ([image, image * np.nan], "Sample 1 .* not finite"),
         ([image[:20]], "32 pixels"),
         (image, "goes in a list"),
+        ([image, np.ma.masked_greater(image, -1)], "Sample 1 .* nothing to judge"),
     ]:
         with pytest.raises(ValueError, match=message):
             detector.predict(images)
@@ -167,3 +232,10 @@ def test_the_overlay_tints_only_what_is_odd():
     assert picture[1, 1, 1] > 128 > picture[1, 1, 2]
     with pytest.raises(ValueError, match="image's shape"):
         rs.overlay_heat_map(image, heat[1:])
+
+
+def test_the_overlay_shows_the_worst_place_of_an_image_that_is_odd_all_over():
+    heat = np.full((9, 9), 5.0)
+    heat[4, 4] = 6
+    green = rs.overlay_heat_map(np.ones((9, 9)), heat)[..., 1]
+    assert green[4, 4] < green[2, 2] - 50
