@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import os
-import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -76,32 +75,19 @@ def map_in_threads(
     """Run tasks that share memory and release the GIL."""
     if not items[1:] or (n_workers := _n_workers(n_jobs)) == 1:
         return [task(_unless_abandoned(item)) for item in with_progress(items, label)]
-    n_workers = min(n_workers, os.cpu_count() or 1, len(items))
-    # Each thread takes chunks until none is left, which is far cheaper than a job per chunk.
-    results: dict[int, Result] = {}
-    errors: dict[int, Exception] = {}
-    queue, lock = enumerate(with_progress(items, label)), threading.Lock()
     settings = sklearn.get_config()
 
-    def take() -> tuple[int, Item] | None:
-        with lock:
-            return None if errors else next(queue, None)
-
-    def work() -> None:
+    def run(item: Item) -> Result:
         with sklearn.config_context(**settings):
-            while entry := take():
-                try:
-                    results[entry[0]] = task(_unless_abandoned(entry[1]))
-                except Exception as error:
-                    errors[entry[0]] = error
+            return task(_unless_abandoned(item))
 
-    with ThreadPoolExecutor(n_workers) as pool, _new_loop() as loop:
-        contexts = [contextvars.copy_context() for _ in range(n_workers)]
-        for job in [pool.submit(context.run, _run_in_loop, loop, work) for context in contexts]:
-            job.result()
-    if errors:
-        raise errors[min(errors)]  # The one that a single thread would have met.
-    return [results[index] for index in range(len(items))]
+    with ThreadPoolExecutor(min(n_workers, os.cpu_count() or 1)) as pool, _new_loop() as loop:
+        jobs = [
+            pool.submit(contextvars.copy_context().run, _run_in_loop, loop, run, item)
+            for item in items
+        ]
+        # In order, so the error raised is the one that a single thread would have met.
+        return [job.result() for job in with_progress(jobs, label)]
 
 
 def map_on_backend(

@@ -23,6 +23,7 @@ from .._linalg.matrices import (
     unit_diagonal,
     with_bands,
 )
+from .._linalg.operations import are_exactly_hermitian
 from .._linalg.samples import Batch, Samples
 from .._linalg.streams import as_stream, is_dask, map_blocks, release
 from .arrays import as_lazy_samples, as_samples, check_same_space, check_sample_shape
@@ -46,6 +47,21 @@ def check_hermitian(matrices: np.ndarray, namer: Namer, scales: np.ndarray | Non
             "and conjugate when you transpose; if samples lie on the last axis, as MATLAB saves "
             "them, pass np.moveaxis(X, -1, 0). Images need SubbandCovariances first.",
         )
+
+
+def as_covariances(results: np.ndarray) -> np.ndarray | None:
+    """Return the Hermitian parts of sums or products of unchecked samples, if they look valid.
+
+    They must be finite and Hermitian up to rounding, with positive variances. If not, checking the
+    samples will tell which is to blame.
+    """
+    if not is_in_range(diagonals(results)).all():
+        return None
+    if are_exactly_hermitian(results.reshape(-1, 1, *results.shape[-2:])):
+        return results
+    with np.errstate(all="ignore"):
+        skews = np.abs(results - adjoint(results)) / unit_diagonal(results)[1]
+    return hermitian_part(results) if skews.max() < triangular.ASYMMETRY_TOLERANCE else None
 
 
 def could_be_polarimetric(matrices: np.ndarray) -> bool:

@@ -114,6 +114,4 @@ def _shared(first: Candidate, second: Candidate) -> Pass:
         columns = [places[tap] for tap in candidate.taps]
         rows[:, columns] = candidate.rows
         np.add.at(own_weights.T, columns, candidate.weights.T)  # Mirrored taps can coincide.
-    symmetric = len(places) == operations.N_SYMMETRIC_TAPS and (weights == weights[..., ::-1]).all()
-    kind = operations.SYMMETRIC if symmetric else operations.TWO_FILTERS
-    return Pass(kind, (pair[0].plane, pair[1].plane), rows, weights)
+    return Pass(operations.TWO_FILTERS, (pair[0].plane, pair[1].plane), rows, weights)

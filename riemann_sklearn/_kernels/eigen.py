@@ -55,27 +55,6 @@ def diagonalize(d: Lanes, e: Lanes, Z: Lanes, with_vectors: bool) -> None:
 
 
 @helper
-def reflect_back(A: Lanes, Z: Lanes, U: Lanes) -> None:
-    """Set U to the eigenvectors of the matrix that `tridiagonalize` reduced."""
-    m = len(A)
-    for k in range(m):
-        for j in range(m):
-            U[k, j] = Z[k, j]
-    # Two vectors share each reading of a reflection. An odd last one is done twice over.
-    for first in range(0, m, 2):
-        second = min(first + 1, m - 1)
-        for i in range(1, m):
-            a = b = lanes(0.0)
-            for j in range(i):
-                v = conj(A[i, j])
-                a, b = a + v * U[first, j], b + v * U[second, j]
-            a, b = a * A[i, i], b * A[i, i]
-            for j in range(i):
-                v = A[i, j]
-                U[first, j], U[second, j] = U[first, j] - a * v, U[second, j] - b * v
-
-
-@helper
 def orthogonalize(U: Lanes, norms: Lanes) -> None:
     """Rotate the rows of U until they are orthogonal (one-sided Jacobi), then normalise them.
 

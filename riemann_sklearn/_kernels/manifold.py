@@ -16,6 +16,9 @@ from .losses import COINCIDENT_WEIGHT, COST, MASS, N_STATISTICS, STIFFNESS, weig
 from .spectrum import compare_by_log, compare_by_root, workspace
 from .transfers import load_centre, load_rows, repeat_row
 
+#: From this size on, halving the memory is worth copying a shared centre again for each block.
+_SMALLEST_IN_PLACE = 48
+
 
 @kernel
 def squared_distances(
@@ -65,13 +68,18 @@ def log_maps(
     """Fill `out` (n, F, p) with the coordinates of log GG*, at own centres or at the only one."""
     n, n_bands, m = len(samples), samples.shape[1], len(size) or samples.shape[2]
     work, vector = workspace(samples, out, m), scratch(out, (out.shape[2],))
-    centre, sample = scratch(samples, (m, m)), scratch(samples, (m, m))
+    # G may take the place of one operand, and A of the other, unless both are to be read again.
+    in_place = thorough is None and m >= _SMALLEST_IN_PLACE
+    if in_place:
+        sample, centre = (work[0], work[1]) if is_quotient else (work[1], work[0])
+    else:
+        sample, centre = scratch(samples, (m, m)), scratch(samples, (m, m))
     checksum = lanes(0.0)
     for f in range(n_bands):
         for start in range(0, n, WIDTH):
             rows = block(start, n)
             load_rows(sample, samples, rows, f, False)
-            load_centre(centre, centres, rows, start, f, not is_quotient)
+            load_centre(centre, centres, rows, 0 if in_place else start, f, not is_quotient)
             checksum += compare_by_log(centre, sample, work, rules, thorough, is_quotient, True)
             store_vector(work[0], vector, out, rows, f)
     return total(checksum)

@@ -51,7 +51,10 @@ def mirror(A: Lanes) -> None:
 
 @helper
 def multiply(C: Lanes, X: Lanes, G: Lanes, is_triangular: bool) -> None:
-    """Set G to CX, where X is lower triangular or else Hermitian with both triangles set."""
+    """Set G to CX, where X is lower triangular or else Hermitian with both triangles set.
+
+    If X is triangular, G may be C itself.
+    """
     m = len(G)
     for panel in range(0, m, _PANEL):
         for i in range(0, m, 2):
@@ -85,7 +88,7 @@ def congruence(W: Lanes, A: Lanes, product: Lanes, is_triangular: bool) -> None:
 
 @helper
 def solve_lower(C: Lanes, X: Lanes, G: Lanes) -> None:
-    """Set G to C⁻¹X. All three are lower triangular."""
+    """Set G to C⁻¹X. All three are lower triangular, and G may be X itself."""
     m = len(G)
     for i in range(0, m, 2):
         below = min(i + 1, m - 1)

@@ -11,7 +11,7 @@ from typing import Any
 from .compiler.jit import Dense, In, Option, allocator, helper
 from .compiler.lanes import Lanes, abs2, conj, fabs, lanes, sqrt, where
 from .compiler.memory import scratch
-from .eigen import diagonalize, orthogonalize, reflect_back
+from .eigen import diagonalize, orthogonalize
 from .elementary import log, magnitude, maximum, minimum
 from .fractions import LARGEST_BY_POLYNOMIALS, N_RULES, logarithm, n_fractions
 from .products import clear_tiles, lower_of_product, multiply, solve_lower
@@ -133,7 +133,7 @@ def _doubt(centre: Lanes, sample: Lanes, G: Lanes, values: Lanes, is_quotient: b
 def compare_by_root(
     centre: Lanes, sample: Lanes, work: tuple[Any, ...], Z: Lanes, with_matrix: bool
 ) -> Lanes:
-    """Do what `compare_by_log` does for the root of GG*, and return its trace. `sample` is lost."""
+    """Do what `compare_by_log` does for the root of GG*, and return its trace."""
     G, A, d, e, v, w, table, _ = work
     clear_tiles(sample)
     multiply(centre, sample, G, True)
@@ -145,13 +145,12 @@ def compare_by_root(
         for i in range(len(d)):
             d[i] = sqrt(d[i])
         if with_matrix:
-            reflect_back(A, Z, sample)
-        U = sample
+            _recompose(Z, d, G, v)
+            reflect_out(A, G, v, w)
     else:
         _singular_pairs(G, A, d, False)
-        U = A
-    if with_matrix:
-        _recompose(U, d, G, v)
+        if with_matrix:
+            _recompose(A, d, G, v)
     trace = lanes(0.0)
     for i in range(len(d)):
         trace += d[i]

@@ -7,26 +7,11 @@ import math
 
 import numpy as np
 
-from .matrices import (
-    adjoint,
-    diagonals,
-    dimension_of,
-    from_factors,
-    hermitian_part,
-    with_bands,
-)
-from .operations import coloured, factors_and_margins
+from .matrices import adjoint, diagonals, from_factors, hermitian_part, with_bands
+from .operations import factors_and_margins
 
 #: Beyond this spread of eigenvalues, only the slower SVD of a factor finds the small ones exactly.
 _STIFF = 1e-6
-
-
-def from_many_factors(factors: np.ndarray) -> np.ndarray:
-    """Return the matrices LL* of lower triangular factors (n, F, m, m), faster if n is large."""
-    if len(factors) < 64:
-        return from_factors(factors)
-    identity = np.arange(dimension_of(factors)) < factors.shape[-1]
-    return coloured(np.broadcast_to(1.0 * identity, (*factors.shape[:2], len(identity))), factors)
 
 
 @functools.cache

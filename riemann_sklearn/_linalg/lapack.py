@@ -147,7 +147,13 @@ def whitened(matrices: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def congruences(matrices: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    return congruence(frames, matrices)
+    """With X = U + U* for a triangular U, WXW* takes three quarters of the multiplications."""
+    multiply, out = get_blas_funcs("trmm", (frames,)), matrices.copy()
+    diagonals(out)[...] *= 0.5
+    for row, f in np.ndindex(out.shape[:2]):
+        out[row, f] = multiply(1.0, out[row, f].T, frames[row % len(frames), f].T, lower=True).T
+    halves = out @ adjoint(frames)
+    return np.add(halves, adjoint(halves), out=out)
 
 
 def inverses(factors: np.ndarray) -> np.ndarray:

@@ -13,31 +13,12 @@ from types import ModuleType
 import numpy as np
 
 from .._kernels.compiler.lanes import WIDTH
-from .._kernels.spectrum import LOG_OF_PRODUCT, LOG_OF_QUOTIENT, ROOT_OF_PRODUCT
+from .._kernels.spectrum import LOG_OF_QUOTIENT, ROOT_OF_PRODUCT
 from . import lanes, lapack
 from .coordinates import from_coordinates
 from .groups import Groups
 from .matrices import dimension_of, double_dtype
 from .sums import Trial, is_worth_packing, sum_log_maps
-
-__all__ = [
-    "LOG_OF_PRODUCT",
-    "LOG_OF_QUOTIENT",
-    "ROOT_OF_PRODUCT",
-    "are_exactly_hermitian",
-    "coloured",
-    "congruences",
-    "exp_factors",
-    "exp_matrices",
-    "factors_and_margins",
-    "inverses",
-    "log_sums",
-    "spectral_sums",
-    "spectral_vectors",
-    "squared_distances",
-    "step_factors",
-    "whitened",
-]
 
 #: Per kind of work, the largest real size at which a full block of lanes beats LAPACK.
 _CROSSOVERS = {
@@ -46,6 +27,7 @@ _CROSSOVERS = {
     "eigenvectors": 200,
     "exponentials": 380,
     "products": 320,
+    "congruences": 60,
 }
 #: Beyond this size, a block's scratch arrays would take over 100 MB.
 _LARGEST_IN_LANES = 1600 / math.sqrt(WIDTH)
@@ -115,8 +97,13 @@ def spectral_sums(
 def squared_distances(samples: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Return the squared affine-invariant distances (K, F, n) from K centres to n samples."""
     _require(samples.shape[1:] == centres.shape[1:])
-    out = np.empty((len(centres), samples.shape[1], len(samples)))
-    path = _path("norms", samples, max(len(samples), len(centres)))
+    n, n_centres = len(samples), len(centres)
+    if max(n, n_centres) < WIDTH and is_worth_packing([n] * n_centres, samples.shape[-1]):
+        owners, rows = np.indices((n_centres, n)).reshape(2, -1)
+        squares = spectral_sums(samples[rows], centres[owners], LOG_OF_QUOTIENT)
+        return squares.reshape(n_centres, n, -1).swapaxes(1, 2)
+    out = np.empty((n_centres, samples.shape[1], n))
+    path = _path("norms", samples, max(n, n_centres))
     path.spectral_sums(samples, centres, LOG_OF_QUOTIENT, False, False, out.transpose(2, 0, 1))
     return out
 
@@ -187,7 +174,7 @@ def coloured(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
 def congruences(matrices: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """Return the matrices WXW*, for Hermitian X and any square frames W."""
     _require_centres(matrices, frames)
-    return _path("products", frames, len(matrices)).congruences(matrices, frames)
+    return _path("congruences", frames, len(matrices)).congruences(matrices, frames)
 
 
 def are_exactly_hermitian(matrices: np.ndarray) -> bool:

@@ -55,15 +55,23 @@ def point_reader(
     return lambda rows: points.take(sources.flat[rows], axis=0)
 
 
+def matrix_reader(matrices: np.ndarray, shape: tuple[int, ...]) -> Callable[[slice], np.ndarray]:
+    """Return a function from rows of the flattened `shape` to their matrices, unchecked."""
+    size = matrices.shape[-2:]
+    spread = np.broadcast_to(matrices, (*shape, *size))
+    if matrices.size in (spread.size, math.prod(size)):  # Then reshaping makes no copies of any.
+        return spread.reshape(-1, 1, *size).__getitem__
+    return lambda rows: spread[np.unravel_index(range(rows.start, rows.stop), shape)][:, None]
+
+
 def tangent_reader(
     V: np.ndarray, shape: tuple[int, ...], dtype: type
 ) -> Callable[[slice], np.ndarray]:
     """Return a function from rows of the flattened `shape` to validated tangent matrices."""
-    tangents, namer = np.broadcast_to(V, (*shape, *V.shape[-2:])), index_namer(shape, "V")
-    tangents = tangents.reshape(-1, 1, *V.shape[-2:])
+    read_tangents, namer = matrix_reader(V, shape), index_namer(shape, "V")
 
     def read(rows: slice) -> np.ndarray:
-        part: np.ndarray = np.asarray(tangents[rows], dtype)
+        part: np.ndarray = np.asarray(read_tangents(rows), dtype)
         if not are_exactly_hermitian(part):
             # A tangent matrix may have a zero diagonal, so its largest entry sets the scale.
             scales = np.abs(part).max((-1, -2), keepdims=True)

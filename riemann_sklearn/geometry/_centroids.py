@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks.arrays import as_lazy_samples
-from .._checks.matrices import check_training_samples
+from .._checks.matrices import as_covariances, check_training_samples
 from .._checks.parameters import check_loss, check_n_jobs, check_number, check_weights
 from .._linalg.groups import Partition
+from .._linalg.matrices import with_bands
+from .._linalg.streams import as_stream
 from ._solver import MAX_ITER, TOL
 from .metrics import find_metric
 
@@ -82,12 +86,28 @@ def huber_centroid(
     check_n_jobs(n_jobs)
     given = as_lazy_samples(X)
     geometry = find_metric(metric, given)
-    partition = Partition.whole(check_weights(sample_weight, len(given)))
+    weights = check_weights(sample_weight, len(given))
+    is_arithmetic = metric == "euclid" and threshold == np.inf
+    if is_arithmetic and (average := _arithmetic_mean(given, weights)) is not None:
+        return average
+    partition = Partition.whole(weights)
     samples = check_training_samples(given, n_jobs)
     found = geometry.centroids(
         samples, partition, threshold, loss, tol=tol, max_iter=max_iter, n_jobs=n_jobs
     )
     return found.matrices.reshape(given.shape[1:])
+
+
+def _arithmetic_mean(samples: Any, weights: np.ndarray) -> np.ndarray | None:
+    """Return the mean of samples in memory, unless it shows that some of them are not valid.
+
+    Factorising the samples, or even the mean, would take many times as long as adding them up.
+    """
+    if as_stream(with_bands(samples), None) is not None:
+        return None
+    with np.errstate(all="ignore"):
+        total = (weights / weights.sum()) @ samples.reshape(len(samples), -1)
+    return as_covariances(total.reshape(samples.shape[1:]))
 
 
 def mean(
@@ -100,6 +120,9 @@ def mean(
     n_jobs: int | None = None,
 ) -> np.ndarray:
     """Find the centre of mass, which minimises the weighted sum of squared distances.
+
+    With ``metric="euclid"``, only the result is checked: it must be finite and Hermitian, and have
+    a positive diagonal.
 
     Parameters
     ----------

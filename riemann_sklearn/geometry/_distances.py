@@ -14,10 +14,10 @@ from .._checks.limits import check_distance_count
 from .._checks.matrices import check_batch, check_chunk
 from .._checks.parameters import check_n_jobs
 from .._linalg.chunks import chunks, map_rows
-from .._linalg.matrices import with_bands
+from .._linalg.matrices import double_dtype, with_bands
 from .._parallel import map_in_threads
-from ._broadcast import common_shape, point_reader
-from .metrics import Distance, find_distance
+from ._broadcast import common_shape, matrix_reader, point_reader
+from .metrics import Distance, euclid, find_distance
 
 
 def distance(
@@ -43,7 +43,8 @@ def distance(
     ==============  ======================================================================
 
     The first and the last two do not depend on the channels' units or on any mixing of them.
-    The last two have no geodesics or centroids.
+    The last two have no geodesics or centroids. "euclid" only needs the matrices to be finite, and
+    checks no more than that.
 
     Parameters
     ----------
@@ -89,6 +90,8 @@ def distance(
     A, B = as_matrices(A, "A"), as_matrices(B, "B")
     shape, geometry = common_shape(A=A, B=B), find_distance(metric, A, B)
     check_distance_count(math.prod(shape))
+    if metric == "euclid" and (squares := _frobenius_squares(A, B, shape, n_jobs)) is not None:
+        return squares if squared else np.sqrt(squares)
     readers = [point_reader(geometry, A, "A", shape), point_reader(geometry, B, "B", shape)]
     read_samples, read_centres = readers if A.size >= B.size else readers[::-1]
     compare = geometry.squares if squared else geometry.distances
@@ -97,6 +100,25 @@ def distance(
         return compare(read_samples(rows), read_centres(rows))[:, 0]
 
     return map_rows(compute, math.prod(shape), A.shape[-1] ** 2, n_jobs).reshape(shape)[()]
+
+
+def _frobenius_squares(
+    A: np.ndarray, B: np.ndarray, shape: tuple[int, ...], n_jobs: int | None
+) -> np.ndarray | None:
+    """Return ‖A - B‖² of any matrices, or None if it is not finite or may have underflowed."""
+    read_first, read_second = matrix_reader(A, shape), matrix_reader(B, shape)
+
+    def compute(rows: slice) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            gaps = np.subtract(
+                read_first(rows), read_second(rows), dtype=double_dtype(A, B), order="C"
+            )
+        numbers = gaps.reshape(len(gaps), -1).view(float)
+        return np.einsum("np,np->n", numbers, numbers)
+
+    squares = map_rows(compute, math.prod(shape), A.shape[-1] ** 2, n_jobs).reshape(shape)[()]
+    size = squares.max() ** 0.5 or float(np.abs(A).max())
+    return squares if 1 / euclid.RANGE < size < euclid.RANGE else None
 
 
 def pairwise_distances(

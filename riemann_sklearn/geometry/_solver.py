@@ -20,7 +20,7 @@ from ._manifold import Manifold
 TOL = 1e-9
 MAX_ITER = 500
 
-#: The tolerance of a median that only serves as a start.
+#: The tolerance, in each coordinate, of a median that only serves as a start.
 _START_TOL = 1e-6
 #: The most numbers in the selection of samples that a start is found from.
 _MOST_SELECTED = 2**19
@@ -67,8 +67,9 @@ def find_centroids(
         return _as_means(metric, descent.centres)
 
     # The paper's loss and Tukey's have local minima; the median lies in the right basin.
-    is_start = threshold == "auto" or np.all(float(threshold) > _START_TOL * units)
-    descent = Descent(objective, start, max(tol, _START_TOL) if is_start else tol, 0.0)
+    start_tol = max(tol, _START_TOL * metric.p**0.5)
+    is_start = threshold == "auto" or np.all(float(threshold) > start_tol * units)
+    descent = Descent(objective, start, start_tol if is_start else tol, 0.0)
     samples_hit = _run_to_medians(descent, objective, max_iter)
     _warn_if_active(descent, max_iter)
     centres, masses = descent.centres, descent.masses / units

@@ -82,14 +82,12 @@ def weights_for(kind, rng, n_rows):
         operations.ONE_FILTER: [first],
         operations.TWO_FILTERS: [first, second],
         operations.BUTTERFLY: [first, first * [1, 1, -1, 1, -1, 1, 1]],
-        operations.SYMMETRIC: [(w + w[:, ::-1]) for w in (first * [0, 1, 1, 1, 1, 1, 0], second)],
     }[kind]
 
 
 @pytest.mark.parametrize("transposed", [(False, True), (True, False), (True, True)], ids=str)
 @pytest.mark.parametrize(
-    "kind",
-    [operations.ONE_FILTER, operations.TWO_FILTERS, operations.BUTTERFLY, operations.SYMMETRIC],
+    "kind", [operations.ONE_FILTER, operations.TWO_FILTERS, operations.BUTTERFLY]
 )
 def test_every_kind_of_pass_at_every_width(rng, kind, transposed, precision):
     for width in WIDTHS:
@@ -111,7 +109,7 @@ def test_every_kind_of_pass_at_every_width(rng, kind, transposed, precision):
     [
         ("db4", {operations.TWO_FILTERS}),
         ("cwt", {operations.BUTTERFLY}),
-        ("dtcwt", {operations.SYMMETRIC, operations.QUADS}),
+        ("dtcwt", {operations.TWO_FILTERS, operations.QUADS}),
         ("gabor", {operations.TWO_FILTERS, operations.BUTTERFLY}),
     ],
 )

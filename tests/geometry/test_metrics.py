@@ -138,3 +138,31 @@ def test_refusals(rng):
         distance(1e200 * X, X, metric="euclid")
     with pytest.raises(ValueError, match="too extreme"):
         distance(np.diag([1e200, 1e-200]), X)
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32, np.complex64])
+def test_euclidean_results_need_no_definite_samples(rng, dtype):
+    signals = rng.normal(size=(6, 2, 4, 2))
+    X, weights = (signals @ signals.swapaxes(-1, -2)).astype(dtype), rng.random(6)
+    wide = X.astype(complex)
+    expected = np.linalg.norm(wide[:, :1] - wide[0], axis=(-2, -1))
+    assert_allclose(distance(X[:, :1], X[0], metric="euclid"), expected, rtol=1e-13)
+    assert distance(X[0, 0], X[0, 0], metric="euclid") == 0
+    assert_allclose(
+        geometry.mean(X, weights, metric="euclid"), np.average(wide, 0, weights), rtol=1e-12
+    )
+
+
+@pytest.mark.parametrize("fault", [np.nan, np.inf])
+def test_euclidean_results_name_the_sample_that_spoils_them(rng, fault):
+    X = definite(rng, 5, 3, False)
+    with pytest.raises(ValueError, match="Change the units"):
+        distance(1e-170 * X, 1e-170 * X[0], metric="euclid")
+    X[3, 0, 1] += 1
+    with pytest.raises(ValueError, match="Sample 3 of X is not Hermitian"):
+        geometry.mean(X, metric="euclid")
+    X[3, 0, 1] = fault
+    with pytest.raises(ValueError, match="Sample 3 of X is not finite"):
+        geometry.mean(X, metric="euclid")
+    with pytest.raises(ValueError, match="Sample 3 of A is not finite"):
+        distance(X, X[0], metric="euclid")

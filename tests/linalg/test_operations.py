@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from riemann_sklearn._kernels import losses
+from riemann_sklearn._kernels import losses, spectrum
 from riemann_sklearn._linalg import lanes, lapack, operations
 from riemann_sklearn._linalg.coordinates import from_coordinates, to_coordinates
 from riemann_sklearn._linalg.groups import Groups, Partition
@@ -16,7 +16,7 @@ from tests import oracles
 from tests.oracles import adjoint, definite, with_spectrum
 
 SIZES = [1, 2, 3, 4, 7, 22, 40, 65]
-QUOTIENT = operations.LOG_OF_QUOTIENT
+QUOTIENT = spectrum.LOG_OF_QUOTIENT
 
 
 @pytest.fixture(params=[lanes, lapack], ids=["lanes", "lapack"], autouse=True)
@@ -137,7 +137,7 @@ def test_logs_of_ill_conditioned_factors_match_the_svd(rng, m, hermitian, scale)
     expected = U * 2 * np.log(scale * singular)[..., None, :] @ adjoint(U)
     identity = np.eye(m, dtype=X.dtype)[None, None]
     assert_allclose(
-        operations.coloured(operations.spectral_vectors(scale * L, identity, QUOTIENT), identity),
+        from_coordinates(operations.spectral_vectors(scale * L, identity, QUOTIENT), m, hermitian),
         expected,
         atol=1e-8,
     )
@@ -191,17 +191,24 @@ def test_each_group_gets_its_own_sums_however_blocks_are_filled(rng, m, sizes):
         assert_allclose(from_coordinates(found, m, False), expected, atol=1e-10)
 
 
+def test_few_large_samples_and_centres_share_blocks(rng):
+    X, centres = definite(rng, (3, 2), 48, False), definite(rng, (5, 2), 48, False)
+    values = np.linalg.eigvals(np.linalg.solve(centres[:, None], X[None])).real
+    found = operations.squared_distances(*map(np.linalg.cholesky, (X, centres)))
+    assert_allclose(found, (np.log(values) ** 2).sum(axis=-1).swapaxes(1, 2))
+
+
 @pytest.mark.parametrize("m", SIZES)
 def test_functions_of_products_and_inverses(rng, m, hermitian):
     X, W = awkward(rng, m, hermitian), oracles.noise(rng, (1, 1, m, m), hermitian) + 3 * np.eye(m)
     L, seen = np.linalg.cholesky(X), W @ X @ adjoint(W)
     for way, function in [
-        (operations.LOG_OF_PRODUCT, np.log),
-        (operations.ROOT_OF_PRODUCT, np.sqrt),
+        (spectrum.LOG_OF_PRODUCT, np.log),
+        (spectrum.ROOT_OF_PRODUCT, np.sqrt),
     ]:
         found = from_coordinates(operations.spectral_vectors(L, W, way), m, hermitian)
         assert_allclose(found, oracles.apply(function, seen), atol=1e-7)
-    roots = operations.spectral_sums(L, W.repeat(len(L), axis=0), operations.ROOT_OF_PRODUCT)
+    roots = operations.spectral_sums(L, W.repeat(len(L), axis=0), spectrum.ROOT_OF_PRODUCT)
     assert_allclose(roots, np.sqrt(np.linalg.eigvalsh(seen)).sum(axis=-1))
     assert_allclose(operations.inverses(L), to_coordinates(np.linalg.inv(X)), atol=1e-10)
 
@@ -233,6 +240,7 @@ def test_mismatched_shapes_never_reach_a_kernel():
         lambda: operations.spectral_vectors(two.repeat(5, axis=0), two.repeat(2, axis=0), QUOTIENT),
         lambda: operations.exp_factors(np.zeros((1, 1, 3)), three),
         lambda: operations.coloured(np.zeros((1, 1, 3)), three),
+        lambda: operations.congruences(two, three),
         lambda: operations.whitened(two, three),
     ]:
         with pytest.raises(ValueError, match="do not match"):

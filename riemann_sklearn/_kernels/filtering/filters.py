@@ -25,16 +25,7 @@ from ..compiler.tracing import (
     where,
     width_of,
 )
-from .operations import (
-    BUTTERFLY,
-    CACHE_LINE,
-    N_SYMMETRIC_TAPS,
-    ONE_FILTER,
-    STRIP_PITCH,
-    SYMMETRIC,
-    TWO_FILTERS,
-    Operation,
-)
+from .operations import BUTTERFLY, CACHE_LINE, ONE_FILTER, STRIP_PITCH, TWO_FILTERS, Operation
 
 #: How many cache lines are summed at once: in 12 of AVX2's 16 registers, or 8 of AVX-512's.
 #: Fewer would leave the multiply-add units waiting, and more would spill.
@@ -150,16 +141,6 @@ def _butterfly(row: _Row) -> None:
             row.store(x + offset, [equal + opposite, equal - opposite])
 
 
-def _symmetric(row: _Row) -> None:
-    """Both filters are symmetric."""
-    tile, middle = width_of(CACHE_LINE), N_SYMMETRIC_TAPS // 2
-    sources = [row.origin + row.sources[tap] for tap in range(N_SYMMETRIC_TAPS)]
-    weights = [[full(tile, row.weights[2 * tap + k]) for tap in range(middle + 1)] for k in (0, 1)]
-    for x in loop(0, row.width, tile):
-        pixels = [(source + x).load(tile) for source in sources]
-        row.store(x, [_folded_sum(pixels, half) for half in weights])
-
-
 def _folded_sum(pixels: list[Value], weights: list[Value]) -> Value:
     """Add the pixels of equal weight before they are multiplied. The last weight is the middle."""
     middle = len(pixels) // 2
@@ -170,7 +151,7 @@ def _folded_sum(pixels: list[Value], weights: list[Value]) -> Value:
 #: By the number of results, and the kind of operation.
 _ROUTINES = {
     1: {ONE_FILTER: _any_weights},
-    2: {TWO_FILTERS: _any_weights, BUTTERFLY: _butterfly, SYMMETRIC: _symmetric},
+    2: {TWO_FILTERS: _any_weights, BUTTERFLY: _butterfly},
 }
 
 

@@ -12,15 +12,13 @@ import numpy as np
 
 # Pixel by pixel.
 READ, MODULUS, ROOT_MODULUS, ONES, RATIO = range(5)
-# Filters. The last two are shortcuts for `TWO_FILTERS` whose weights have a pattern.
-ONE_FILTER, TWO_FILTERS, BUTTERFLY, SYMMETRIC = range(5, 9)
+# Filters. The last is a shortcut for `TWO_FILTERS` whose weights have a pattern.
+ONE_FILTER, TWO_FILTERS, BUTTERFLY = range(5, 8)
 # A shortcut for four filters.
-QUADS = 9
+QUADS = 8
 # Products.
-GRAM, NEIGHBOR_GRAMS = range(10, 12)
+GRAM, NEIGHBOR_GRAMS = range(9, 11)
 
-#: The length of `SYMMETRIC` filters. Their weights just fit in the registers of AVX2.
-N_SYMMETRIC_TAPS = 7
 #: The lengths that the symmetric filter of `QUADS` may have.
 N_QUAD_TAPS = (5, 7)
 #: How many products `NEIGHBOR_GRAMS` gives for each direction.

@@ -9,7 +9,7 @@ from ..._linalg.samples import Batch
 from .flat import FlatMetric
 
 #: Beyond this factor from 1, squared distances could overflow or vanish.
-_RANGE = 1e140
+RANGE = 1e140
 
 
 class Euclidean(FlatMetric):
@@ -19,7 +19,7 @@ class Euclidean(FlatMetric):
 
     def points(self, batch: Batch) -> np.ndarray:
         points = to_coordinates(np.asarray(batch.matrices, self.dtype))
-        if not 1 / _RANGE < (largest := points[..., : self.m].max()) < _RANGE:
+        if not 1 / RANGE < (largest := points[..., : self.m].max()) < RANGE:
             raise ValueError(
                 f"Variances of {largest:.0e} cannot be squared in float64, as metric='euclid' "
                 "needs. Change the units."

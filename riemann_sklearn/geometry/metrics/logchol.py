@@ -8,8 +8,7 @@ import numpy as np
 
 from ..._linalg import operations
 from ..._linalg.coordinates import lower_entries
-from ..._linalg.factors import from_many_factors
-from ..._linalg.matrices import adjoint, diagonals
+from ..._linalg.matrices import adjoint, diagonals, from_factors
 from ..._linalg.samples import Batch
 from .flat import FlatMetric
 
@@ -37,7 +36,7 @@ class LogCholesky(FlatMetric):
         return self._from_lower(batch.factors, np.log(diagonals(batch.factors)))
 
     def matrices(self, points: np.ndarray) -> np.ndarray:
-        return from_many_factors(self._factors(points))
+        return from_factors(self._factors(points))
 
     def tangent_matrices(self, vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
         factors = self._factors(centres)

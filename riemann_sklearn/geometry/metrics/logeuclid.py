@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._kernels.spectrum import LOG_OF_QUOTIENT
 from ..._linalg import operations
 from ..._linalg.coordinates import to_coordinates
 from ..._linalg.matrices import adjoint, hermitian_part
@@ -16,7 +17,7 @@ class LogEuclidean(FlatMetric):
 
     def points(self, batch: Batch) -> np.ndarray:
         identity = self.identity(batch.factors.shape[1])
-        return operations.spectral_vectors(batch.factors, identity, operations.LOG_OF_QUOTIENT)
+        return operations.spectral_vectors(batch.factors, identity, LOG_OF_QUOTIENT)
 
     def matrices(self, points: np.ndarray) -> np.ndarray:
         matrices = operations.exp_matrices(points, self.identity(points.shape[1]))

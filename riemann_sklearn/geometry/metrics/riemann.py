@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._kernels.spectrum import LOG_OF_PRODUCT, LOG_OF_QUOTIENT, ROOT_OF_PRODUCT
 from ..._linalg import operations
-from ..._linalg.factors import from_many_factors, symmetric_roots
+from ..._linalg.factors import symmetric_roots
 from ..._linalg.groups import Groups
-from ..._linalg.matrices import adjoint
-from ..._linalg.operations import LOG_OF_PRODUCT, LOG_OF_QUOTIENT
+from ..._linalg.matrices import adjoint, from_factors
 from ..._linalg.sums import Trial
 from .base import Chart, Metric
 
@@ -30,7 +30,7 @@ class AffineInvariant(Metric):
         return operations.squared_distances(points, centres)
 
     def matrices(self, points: np.ndarray) -> np.ndarray:
-        return from_many_factors(points)
+        return from_factors(points)
 
     def log(self, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
         return operations.spectral_vectors(points, centres, LOG_OF_QUOTIENT)
@@ -53,8 +53,10 @@ class AffineInvariant(Metric):
     def carrier(self, starts: np.ndarray, ends: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         # Where the start is the identity, transport is the congruence by the end's root.
         ends = np.broadcast_to(ends, np.broadcast_shapes(starts.shape, ends.shape))
-        roots = self.exp_matrices(self.log(ends, starts) / 2, self.identity(starts.shape[1]))
-        frames = adjoint(np.linalg.solve(adjoint(starts), roots @ adjoint(starts)))
+        # An upper triangle is inverted without pivoting, which keeps small entries exact.
+        whiteners = adjoint(np.linalg.inv(adjoint(starts)))
+        roots = self._hermitian(operations.spectral_vectors(ends, whiteners, ROOT_OF_PRODUCT))
+        frames = starts @ roots @ whiteners
         return lambda matrices: operations.congruences(matrices, frames)
 
     def chart(self, centre: np.ndarray, whitening: str = "symmetric") -> Chart:

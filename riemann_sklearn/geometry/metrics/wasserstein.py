@@ -11,12 +11,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._kernels.spectrum import ROOT_OF_PRODUCT
 from ..._linalg import operations
 from ..._linalg.coordinates import coordinate_entries, to_coordinates
-from ..._linalg.factors import from_many_factors
 from ..._linalg.groups import Groups
-from ..._linalg.matrices import adjoint, hermitian_part, triangular_factors
-from ..._linalg.operations import ROOT_OF_PRODUCT
+from ..._linalg.matrices import adjoint, from_factors, hermitian_part, triangular_factors
 from ..._linalg.sums import Trial, sum_log_maps
 from .base import Metric
 
@@ -42,7 +41,7 @@ class Wasserstein(Metric):
         return squares
 
     def matrices(self, points: np.ndarray) -> np.ndarray:
-        return from_many_factors(points)
+        return from_factors(points)
 
     def _log_in_eigenbasis(self, points: np.ndarray, whiteners: np.ndarray) -> np.ndarray:
         """`whiteners` are Λ^½U*, and I + B is Λ^-½ (Λ^½U*XUΛ^½)^½ Λ^-½."""
