@@ -22,9 +22,9 @@ from ..classification._limit import familiarity, nearest_squares
 from ..classification._ridge import RidgeProblem
 from ..classification.gallery import NearestGallery
 
-#: Principal components make up the coordinates to this number. Three classes of scikit-image's
-#: textures tell unknown ones with an AUC of 90 by five, and over 98 by this many.
-_MIN_COORDINATES = 12
+#: Principal components make up the coordinates to this number. A model of steel tells VisTex from
+#: steel with an AUC of 93 by 7 coordinates, 97 by 12, and 98 by these.
+_MIN_COORDINATES = 24
 #: The ridge's, as the recipe's classifier has it.
 _PENALTY = np.array([0.3])
 #: This share of each coordinate's variance is added within classes, where few samples have none.
