@@ -1,6 +1,6 @@
 """Take one mechanism at a time out of the texture classifier, and score what is left.
 
-Figures are accuracies in percent, in grey, as means over the splits and the copies' seeds.
+Figures are accuracies in percent, as means over the splits and the copies' seeds.
 """
 
 import argparse
@@ -25,8 +25,7 @@ VARIANTS = {
     **{f"No copies: {name}": ({}, [name]) for name in _copies.CONDITIONS},
     "No landmarks": ({"landmarkclassifier__n_landmarks": 0}, []),
     "No whitening": ({"landmarkclassifier__whitening": 0}, []),
-    "No normalised lighting": ({"subbandcovariances__normalize": False}, []),
-    "Two scales": ({"subbandcovariances__n_scales": 2}, []),
+    "No tanh": ({"functiontransformer": "passthrough"}, []),
 }
 CHANGES = [("Clean",), ("Blur", 1), ("Blur", 2), ("Noise", 10), ("JPEG", 50)]
 CHANGES += [("Zoom", 0.75), ("Zoom", 1.4), ("Rotation",)]
@@ -46,6 +45,10 @@ def tasks(data, n_sides):
         is_own = materials.specimens == name
         yield split(materials, is_own, "One specimen")
         yield split(materials, ~is_own, "Three", materials.specimens)
+
+    colour = rs.datasets.load_textures(data / "materials", None, color=True)
+    for name in np.unique(colour.specimens):
+        yield split(colour, colour.specimens == name, "One, in colour")
 
     steel = rs.datasets.load_textures(data / "steel", None)
     is_early = np.array([int(Path(name).stem.rsplit("_")[-1]) <= 150 for name in steel.filenames])

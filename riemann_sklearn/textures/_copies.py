@@ -59,7 +59,7 @@ CONDITIONS: dict[str, tuple[int, Callable[[Draw], Shot]]] = {
     "noisy": (2, lambda u: Shot(noise=_between(3, 22, u[0]))),
     "compressed": (1, lambda u: Shot(compression=_between(0.3, 2, u[0]))),
     "mixed": (2, _mixed),
-    "turned": (4, _turned),
+    "turned": (3, _turned),
 }
 #: The most rounds of copies that can be asked for.
 MAX_ROUNDS = 300
