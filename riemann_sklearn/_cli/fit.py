@@ -104,7 +104,8 @@ def _report(textures: Bunch, results: Bunch) -> list[str]:
     if len(textures.target) > len(textures.filenames):
         lines.append(f"Single patches of {size} x {size} pixels: {results.patch_accuracy:.1%}.")
     for kind, words in _PROTOCOLS.items():
-        if count := np.sum(textures.held_out == kind):
+        count = np.sum(textures.held_out == kind)
+        if count:
             lines.append(words.format(count))
     lines.append("Not tested: cameras and lighting that the images lack, and unknown textures.")
     lines.append("Recall of each class:")

@@ -19,7 +19,7 @@ from ..classification.familiarity import UnfamiliarWarning
 from ._patches import MAX_PATCHES, cut_patches, spread_corners
 from .pipeline import TexturePipeline, log_scores, tempered
 
-#: The share of images like the training ones that are called unknown.
+#: The share of held-out images that are called unknown.
 _FALSE_ALARM_RATE = 0.02
 #: The limit for images lies within this much of the patches' familiarity of 0, which the copies
 #: have set. A tighter one would make a known texture unknown under another camera.
@@ -79,6 +79,8 @@ def fit_textures(model: TexturePipeline, textures: Bunch) -> Bunch:
     model.fit(textures.images, textures.target_names[textures.target], groups=textures.groups)
     folds = make_folds(textures.target, textures.groups)
     by_patch = model.held_out_proba_
+    if model.gallery_ is None:
+        raise ValueError("The last step must classify vectors. Put a TangentSpace before it.")
     if np.isnan(by_patch).all():
         by_patch = _refit_folds(model, textures, folds)
     rows = np.flatnonzero(textures.is_tested & (folds >= 0) & np.isfinite(by_patch[:, 0]))

@@ -51,6 +51,8 @@ class TextureGallery(StackEstimator):
         """
         self.mean_ = vectors.mean(axis=0)
         centred = (vectors - self.mean_).astype(np.float32)
+        # Numbered by their first rows, the classes get the same folds whatever their names are.
+        classes = np.unique(classes, return_index=True)[1].argsort().argsort()[classes]
         self.projection_, points = _fit_projection(centred, classes, make_folds(classes, groups))
         # At the points' full radius, the AUC for unknown materials is a point lower.
         self.height_ = float(np.linalg.norm(points, axis=1).mean()) / 3 or 1.0
@@ -90,7 +92,7 @@ def _fit_projection(
     """
     ridge = RidgeProblem(centred, classes, folds).regression(np.ones(len(classes)), _PENALTY)
     n_components = max(_MIN_COORDINATES - len(ridge.coef), 1)
-    components = randomized_svd(centred, n_components, n_iter=2, random_state=0)[2]
+    components = randomized_svd(centred, n_components, n_iter=2, transpose=False, random_state=0)[2]
     points = np.hstack([ridge.held_out, centred @ components.T])
     members = memberships(classes)
     residuals = points - (members.T @ points / members.sum(axis=0)[:, None])[classes]

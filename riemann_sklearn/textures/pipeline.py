@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -25,7 +26,8 @@ from ._copies import MAX_ROUNDS, backgrounds, describe_copies, find_impostors
 from .gallery import TextureGallery
 from .subbands import SubbandCovariances
 
-#: A temperature rests on the held-out errors. So many move it halfway from the last step's own.
+#: A pseudo-count: so many held-out errors move the temperature halfway from the last step's own.
+#: Without any, nothing says how sure to be, and the copies' calibration stands.
 _FEW_ERRORS = 5
 
 
@@ -109,7 +111,7 @@ class TexturePipeline(Pipeline):
         The divisor of the last step's log-probabilities. That step is calibrated on the copies
         too, which may be far harder to classify than the images.
     gallery_ : estimator or None
-        Gives `score_samples`, if the last step is a classifier. Its ``nearest_`` is the
+        Gives `score_samples`, if the last step classifies vectors. Its ``nearest_`` is the
         :class:`NearestGallery`, of the vectors' linear class scores and principal components.
 
     See Also
@@ -208,8 +210,8 @@ class TexturePipeline(Pipeline):
         check_choice("rotation_invariant", self.rotation_invariant, (False, True))
         check_number("n_rounds", self.n_rounds, 0, MAX_ROUNDS, integer=True, also=["auto"])
         name, classifier = self.steps[-1]
+        self.gallery_ = None
         if classifier in (None, "passthrough") or not is_classifier(classifier):
-            self.gallery_ = None
             return super().fit(X, y, **params)
         is_routing = get_config()["enable_metadata_routing"]
         if is_routing and self[:].get_metadata_routing().consumes("fit", ["groups"]):
@@ -224,7 +226,8 @@ class TexturePipeline(Pipeline):
         copies, originals, background = self._copies(X, classes)
         vectors = np.vstack([stand_in.vectors_, *copies])
         sources = np.array([*range(n), *originals])
-        if copies:
+        are_vectors = vectors.ndim == 2  # The last step may classify matrices instead.
+        if copies and are_vectors:
             is_kept = ~find_impostors(vectors, classes[sources], held_out_with[sources], n)
             vectors, sources = vectors[is_kept], sources[is_kept]
         classes, held_out_with = classes[sources], held_out_with[sources]
@@ -240,9 +243,10 @@ class TexturePipeline(Pipeline):
         self.temperature_ = _fit_image_temperature(held_out, classes[:n])
         self.held_out_proba_ = tempered(held_out, self.temperature_)
 
-        background = np.reshape(background, (-1, vectors.shape[1]))
-        self.gallery_ = TextureGallery().fit(vectors, classes, held_out_with, n, background)
-        self.held_out_familiarity_ = self.gallery_.nearest_.held_out_familiarity_[:n]
+        self.held_out_familiarity_ = np.full(n, np.nan)
+        if are_vectors:
+            self.gallery_ = TextureGallery().fit(vectors, classes, held_out_with, n, background)
+            self.held_out_familiarity_ = self.gallery_.nearest_.held_out_familiarity_[:n]
         return self
 
     def judge(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -368,21 +372,22 @@ class TexturePipeline(Pipeline):
 
     def _copies(
         self, X: ArrayLike, classes: np.ndarray
-    ) -> tuple[list[np.ndarray], list[int], ArrayLike]:
+    ) -> tuple[list[np.ndarray], list[int], np.ndarray]:
         """Return blocks of the copies' vectors, each copy's image, and the background's vectors."""
         kinds = [isinstance(step, SubbandCovariances) for _, step in self.steps[:-1]]
         if not any(kinds) and self.n_rounds == 0:
-            return [], [], []
+            return [], [], np.empty(0)
         if not any(kinds):
             raise ValueError("Copies need a SubbandCovariances step. Add one, or set n_rounds=0.")
         start = kinds.index(True)
         images = as_images(self[:start].transform(X) if start else X)
-        subbands, later_steps = self[start], [step for _, step in self.steps[start + 1 : -1]]
+        subbands = self[start]
+        later_steps = Pipeline([*self.steps[start + 1 : -1], ("end", FunctionTransformer())])
 
         def describe(copies: list[np.ndarray]) -> np.ndarray:
             # The fitted step would refuse a copy of an image's darkest part as on another scale.
             matrices = clone(subbands).set_params(verbose=False).fit_transform(copies)
-            return make_pipeline(*later_steps).transform(matrices)
+            return np.asarray(later_steps.transform(matrices))
 
         min_side = max(32, 2 ** (subbands.n_scales + 1))
         copies, originals = describe_copies(

@@ -9,7 +9,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from ..classification.landmark import LandmarkClassifier
-from ..classification.ridge import CalibratedRidgeClassifier
 from ..preprocessing.tangent_space import TangentSpace
 from .networks import NetworkCovariances
 from .pipeline import TexturePipeline
@@ -56,7 +55,7 @@ def make_texture_classifier(
     TexturePipeline
         An unfitted pipeline, to inspect and tune like any other. Its steps are
         "subbandcovariances", "tangentspace", "functiontransformer" and "landmarkclassifier". With a
-        network, they are "networkcovariances", "tangentspace" and "calibratedridgeclassifier".
+        network, they are "networkcovariances", "tangentspace" and a linear "landmarkclassifier".
 
     See Also
     --------
@@ -86,6 +85,7 @@ def make_texture_classifier(
                 np.tanh, kw_args={"dtype": "float32"}, feature_names_out="one-to-one"
             ),
             # Copies are harder than images, and must not lose weight as if they were mislabelled.
+            # One penalty does as well as several, in less time. The pipeline measures familiarity.
             LandmarkClassifier(
                 threshold=np.inf,
                 gamma=0.5,
@@ -104,6 +104,6 @@ def make_texture_classifier(
     steps = [
         NetworkCovariances(network, device=device, verbose=verbose),
         TangentSpace(n_jobs=n_jobs, metric="logeuclid"),
-        CalibratedRidgeClassifier(),
+        LandmarkClassifier(0, threshold=np.inf, class_weight="balanced", check_familiarity=False),
     ]
     return TexturePipeline(make_pipeline(*steps).steps, n_rounds=0)

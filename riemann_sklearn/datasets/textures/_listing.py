@@ -94,7 +94,8 @@ def _by_name(entries: list[Entry], pattern: str) -> list[Entry]:
     named = []
     for entry in entries:
         match = expression.fullmatch(composed(entry.path.stem))
-        if not (match and any(parts := match.groups("")[:2]) and parts[0]):
+        parts = match.groups("")[:2] if match else ()
+        if not (parts and parts[0]):
             raise ValueError(
                 f"pattern {pattern!r} finds no class in {entry.path.name}. It must match the whole "
                 "name but its suffix, with the class in parentheses. Mend it, or exclude the file."
@@ -143,6 +144,7 @@ def _read_table(path: Path) -> list[Entry]:
         if entries.setdefault(entry.path.resolve(), entry) is not entry:
             raise ValueError(f"{place} lists {name} again. Keep one row for each image.")
         plain = _folded(entry.label).rstrip(".\0")
-        if (usual := spellings.setdefault(plain, entry.label)) != entry.label:
+        usual = spellings.setdefault(plain, entry.label)
+        if usual != entry.label:
             raise ValueError(f"{place} spells the class {usual!r} as {entry.label!r}. Choose one.")
     return list(entries.values())

@@ -17,9 +17,8 @@ def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
     """Split patches so that no training patch shares a pixel with a test patch.
 
     A class with several specimens trains on half of them and tests on the others. An image whose
-    specimen is not known counts as one. A class with one image trains on
-    its left, right, top and bottom half in turn, tests on the opposite half, and leaves out the
-    patches that straddle the two.
+    specimen is not known counts as one. A class with one image trains on its left, right, top and
+    bottom half in turn, tests on the opposite half, and leaves out the patches that straddle them.
 
     Parameters
     ----------
@@ -45,12 +44,14 @@ def disjoint_splits(textures: Bunch) -> list[tuple[np.ndarray, np.ndarray]]:
     sides = np.zeros((_N_SPLITS // 2, len(textures.target)), int)
     for label in np.unique(textures.target):
         rows = np.flatnonzero(textures.target == label)
-        if (ranks := _specimen_ranks(textures, rows)).any():
+        ranks = _specimen_ranks(textures, rows)
+        if ranks.any():
             sides[:, rows] = np.where([ranks <= ranks.max() / 2, ranks % 2 == 0], -1, 1)
             continue
         size = np.shape(textures.images[rows[0]])
         cuts = [_halves(textures.positions[rows, axis], size[axis]) for axis in (1, 0)]
-        if not (cuts := [cut for cut in cuts if cut.min() < 0 < cut.max()]):
+        cuts = [cut for cut in cuts if cut.min() < 0 < cut.max()]
+        if not cuts:
             raise ValueError(
                 f"Class '{textures.target_names[label]}' has one image, which does not hold two "
                 "patches that share no pixel. Lower patch_size, or add images in a subfolder."

@@ -163,7 +163,8 @@ def _usable(
     entries: list[Entry], color: bool, on_skip: Callable[[str], object], verbose: bool
 ) -> dict[Entry, int]:
     """Return the longer side of each image that can be read, and is no copy of another."""
-    if len(labels := {entry.label for entry in entries}) < 2:
+    labels = {entry.label for entry in entries}
+    if len(labels) < 2:
         raise ValueError("The images are of one class. Add an image or a subfolder for another.")
     sides: dict[Entry, int] = {}
     originals: dict[bytes, Entry] = {}

@@ -142,7 +142,8 @@ def collect_patches(
                 f"{patches[0].shape[2]}. Keep one kind of image, or read them as grey."
             )
         own_bytes = len(corners) * image[:size, :size].nbytes
-        if (n_bytes := n_bytes + own_bytes) > MAX_BYTES:
+        n_bytes += own_bytes
+        if n_bytes > MAX_BYTES:
             raise ValueError(
                 f"The patches pass the limit of {MAX_BYTES / 1e9:g} GB at {entry.path}. Use "
                 "fewer images, or fewer or smaller patches."
