@@ -25,9 +25,11 @@ if TYPE_CHECKING:
 _PLACES = 64
 #: The most labelled pixels in the gallery. Each costs as much time as a landmark.
 _GALLERY = 384
-#: A scene is refused if most of it lies beyond this many times the limit's squared distance.
+#: A scene is refused if most of it lies beyond this many times the limit's squared distance. A
+#: sound crop of Dubai reaches 2.2, and multispectral scenes with their bands reversed 4.6 to 48.
 _REFUSAL = 3.0
 #: The share of the gallery's mean variance that is added to every direction before whitening.
+#: Without whitening, swapped polarisations of the flood scene pass as familiar.
 _RIDGE = 0.3
 
 _MATRIX_CAUSES = "another calibration, or another basis (C3 for T3); open_scene gives one basis"

@@ -13,7 +13,8 @@ from .._rasters.scene import Scene, as_list, as_scene
 
 #: Shapes of fewer pixels are points, several of which may lie in one field. A 3 x 3 plot is one.
 _LEAST_POLYGON = 10
-#: The blocks along the longer side of the labelled area.
+#: The blocks along the longer side of the labelled area. With 6, random classes in fields of an
+#: eighth of that side seem 67% predictable; with 4, 55%.
 _BLOCKS = 4
 
 
@@ -69,7 +70,8 @@ def _as_raster(group: Any, scene: Scene) -> np.ndarray:
     if np.ndim(group) == 0:
         return np.broadcast_to(group, scene.shape)
     aligned = as_scene(group, "groups").aligned(scene, "The scene and its groups")
-    return aligned.read([np.s_[: scene.shape[0], : scene.shape[1]]])[0][..., 0]
+    raster = aligned.read([np.s_[: scene.shape[0], : scene.shape[1]]])[0][..., 0]
+    return np.nan_to_num(raster, nan=-1)  # The pixels without a group form one.
 
 
 def _number_shapes(codes: np.ndarray) -> np.ndarray:

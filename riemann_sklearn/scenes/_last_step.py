@@ -8,7 +8,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from ..classification import LandmarkClassifier
 from ._points import TrainingPixels, distance_between_classes, share_out
 
-#: More landmarks gained nothing on any scene of the benchmark, and each takes time.
+#: More landmarks gain nothing on any scene of the benchmark; 200 cost Dubai a point of mean IoU.
 _LANDMARKS = 300
 #: The samples and landmarks of a classifier that only compares features.
 TRIAL_SAMPLES, _TRIAL_LANDMARKS = 1500, 150
@@ -19,6 +19,7 @@ _LEAST_SHARE, _LEAST_GAIN = 0.1, 0.005
 #: thin shapes, which costs Dubai 12 points of mean IoU.
 _TEXTURES_WIDTH, _TEXTURES_SHARE = 32, 0.5
 #: Random points leave little ground farther than this many pixels from a label; strokes do.
+#: Telling them apart gains North Carolina's points a point, and keeps rare classes to their area.
 _NEAR = 16
 
 

@@ -20,7 +20,7 @@ from .features import SceneFeatures
 if TYPE_CHECKING:
     from .classifier import SceneClassifier
 
-#: The cells that the classifier gets at once.
+#: The cells that the classifier gets at once, which bounds the memory that it takes.
 _BATCH = 2**14
 
 

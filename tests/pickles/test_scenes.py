@@ -34,6 +34,15 @@ def test_a_picture_file_is_scaled_as_it_was(tmp_path):
     assert type(model.fit(image, 1 + (image > 0.5))) is rs.SceneClassifier
 
 
+def test_a_grey_tiff_keeps_its_three_channels(tmp_path):
+    pytest.importorskip("rioxarray")
+    model, image = next(e for e in stored("format-2-scenes") if e[1].shape[2:] == (3,))
+    grey = (255 * image[..., [0, 0, 0]].clip(0, 1)).astype(np.uint8)
+    Image.fromarray(grey).save(tmp_path / "a.tif")
+    model.set_params(allow_unfamiliar=True)
+    assert (model.predict(rs.datasets.open_scene(tmp_path / "a.tif")) == model.predict(grey)).all()
+
+
 def test_another_basis_is_refused():
     ((model, scene),) = stored("format-2")
     with pytest.raises(ValueError, match="another basis"):

@@ -69,6 +69,20 @@ def test_the_description_is_searched_with_groups_routed_to_the_last_step():
     assert len(np.unique(search.best_estimator_.classifier_.groups_)) == 2
 
 
+def test_pandas_output_elsewhere_does_not_disturb_a_map():
+    scene, truth = farmland(48, (12, 24), n_classes=2)
+    expected = rs.SceneClassifier(random_state=0).fit_predict(scene, truth)
+    with sklearn.config_context(transform_output="pandas"):
+        assert_array_equal(rs.SceneClassifier(random_state=0).fit_predict(scene, truth), expected)
+
+
+def test_a_raster_of_groups_may_have_gaps(rng):
+    labels = np.tile(np.repeat([1, 2], 6), (12, 1))
+    groups = np.tile([[np.nan], [7], [9]], (4, 12))
+    pixels = rs.SceneFeatures("bands").fit_pixels(rng.random((12, 12)), labels, groups)
+    assert_array_equal(pixels.groups, pixels.points.rows % 3)
+
+
 def test_texture_is_short_for_descriptions():
     image, labels = np.hstack(textures((48, 48), 0)[:2]), np.tile(np.repeat([1, 2], 48), (48, 1))
     for texture in True, False:

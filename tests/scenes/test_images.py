@@ -57,7 +57,7 @@ def test_a_scene_made_otherwise_is_refused_in_any_container(model, change, conta
 
 
 def test_a_scene_that_is_a_little_off_is_mapped_with_the_likely_causes(model):
-    with pytest.warns(rs.UnfamiliarWarning, match="Most of this scene.*other light.*mapped anyway"):
+    with pytest.warns(rs.UnfamiliarWarning, match=r"Most of this scene.* of 64 places.*other light.*mapped anyway"):
         assert model.score(1.55 * optical(1), TRUTH) > 0.99
 
 
@@ -70,7 +70,7 @@ def test_probabilities_fall_only_where_pixels_are_unfamiliar(model):
     scene = optical(1)
     scene[:, :12], scene[0, -1] = 9000, np.nan
     scores, probabilities = model.score_samples(scene), model.predict_proba(scene)
-    assert scores[:, :10].max() < 0 < np.quantile(scores[1:, 20:], 0.05)
+    assert scores[:, :10].max() < 0 < np.quantile(scores.data[1:, 20:], 0.05)
     assert scores.mask.sum() == 1
     assert probabilities[:, :10].max() < 0.4 < 0.95 < probabilities[:, 20:].max(axis=-1).mean()
     assert_array_equal(1 + probabilities[1:].argmax(axis=-1), model.predict(scene)[1:])
@@ -213,6 +213,7 @@ def test_contrasts_ignore_the_level_and_leave_no_seam(monkeypatch):
     tall = np.vstack([image[:, :50]] * 3)
     tall[200:230, 10:30] = np.nan
     assert (model.predict(tall + 2) == model.predict(tall)).mean() > 0.999
+    assert (model.score_samples(tall + 5) < 0).mean() < 0.05
     whole = model.predict_proba(tall)
     monkeypatch.setattr(tiles, "SIDE", 128)
     assert_allclose(model.predict_proba(tall), whole, atol=1e-4)
