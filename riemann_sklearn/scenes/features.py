@@ -225,8 +225,8 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
             random ones, and `y` is 0.
         """
         self._check_parameters()
-        fitted = copy.copy(self)  # So that a refused input leaves this model as it was.
-        pixels = fitted._fit(list(map(as_scene, as_list(scene))), labels, groups)
+        # A copy is fitted, so that a refused input leaves this model as it was.
+        fitted, pixels = copy.copy(self)._fit(scene, labels, groups)
         vars(self).update(vars(fitted))
         return pixels
 
@@ -267,8 +267,9 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
         check_choice("project", self.project, (True, False))
         check_n_jobs(self.n_jobs)
 
-    def _fit(self, scenes: list[Scene], labels: Any, groups: Any) -> TrainingPixels:
-        scenes, seed = self._learn_input(scenes), draw_seed(self.random_state)
+    def _fit(self, scene: Any, labels: Any, groups: Any) -> tuple[Self, TrainingPixels]:
+        scenes = self._learn_input(list(map(as_scene, as_list(scene))))
+        seed = draw_seed(self.random_state)
         candidates, rng = self._candidates(), np.random.default_rng(seed)
         if labels is None:
             codes = [np.broadcast_to(np.uint8(1), scene.shape) for scene in scenes]
@@ -314,12 +315,9 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
                 scenes=scenes,
             )
 
-        name = candidates[0]
-        if candidates[1:]:
-            name = choose_description({name: describe(name)[1] for name in candidates}, seed)
-        best, pixels = describe(name)
-        vars(self).update(vars(best))
-        return pixels
+        if len(candidates) == 1:
+            return describe(candidates[0])
+        return describe(choose_description({name: describe(name)[1] for name in candidates}, seed))
 
     def _learn_input(self, scenes: list[Scene]) -> list[Scene]:
         """Learn what kind of scene the first is, and return all as scenes of that kind."""
