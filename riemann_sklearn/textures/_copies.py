@@ -59,7 +59,7 @@ CONDITIONS: dict[str, tuple[int, Callable[[Draw], Shot]]] = {
     "noisy": (2, lambda u: Shot(noise=_between(3, 22, u[0]))),
     "compressed": (1, lambda u: Shot(compression=_between(0.3, 2, u[0]))),
     "mixed": (2, _mixed),
-    "turned": (3, _turned),
+    "turned": (4, _turned),
 }
 #: The most rounds of copies that can be asked for.
 MAX_ROUNDS = 300
@@ -73,9 +73,13 @@ _N_REFERENCES = 1000
 
 
 def _count_rounds(images: list[np.ndarray], n_classes: int) -> int:
-    """Choose a class's rounds of copies: more for more images, and 30 in all to fit to."""
-    n_images = sum(max(image.shape[0] * image.shape[1] / 192**2, 1) for image in images)
-    return max(min(2 + math.ceil(n_images / 3), 9), math.ceil(30 / n_classes))
+    """Choose a class's rounds of copies: more for more images, and at least 30 for all classes.
+
+    More than 8 gain nothing on the materials, since the copies then outweigh the images.
+    """
+    areas = np.array([image.shape[0] * image.shape[1] for image in images])
+    n_images = (areas / (2 * MAX_WINDOW) ** 2).clip(1).sum()  # A large image counts as several.
+    return max(min(2 + math.ceil(n_images / 3), 8), math.ceil(30 / n_classes))
 
 
 @functools.lru_cache(maxsize=8)
@@ -87,7 +91,7 @@ def plan_shots(n_rounds: int, any_angle: bool) -> list[Shot]:
     from scipy.stats import qmc
 
     shots: list[Shot] = []
-    for seed, (count, draw) in enumerate(CONDITIONS.values()):
+    for seed, (count, draw) in enumerate(CONDITIONS.values(), 1):
         for u in qmc.Halton(8, seed=seed).random(count * n_rounds).tolist():
             # Under a blur of 2 pixels, rounding is all the fine detail, and buys 20 points.
             shot = dataclasses.replace(draw(u), rounded=u[7] < 0.5)
