@@ -27,7 +27,9 @@ def check_power_range(powers: np.ndarray, bounds: np.ndarray, cure: str) -> None
 
     An artefact moves some channels, but a unit moves all those that have a signal.
     """
-    powers, (low, high) = powers.reshape(len(powers), -1), np.reshape(bounds, (2, -1))
+    powers, (low, high) = powers.reshape(len(powers), -1), np.asarray(bounds).reshape(2, -1)
+    if not np.count_nonzero((powers > high) | (powers < low)):
+        return
     is_mute = (powers == 0) | np.isinf(high)
     for is_beyond, side in (powers > high, "above"), (powers < low, "below"):
         if (is_refused := (is_beyond | is_mute).all(axis=1) & ~is_mute.all(axis=1)).any():

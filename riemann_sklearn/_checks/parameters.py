@@ -19,7 +19,7 @@ RandomStateLike = int | np.random.RandomState | np.random.Generator | None
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Require one of a few values."""
-    if not ((isinstance(value, str) or np.isscalar(value)) and value in choices):
+    if not ((isinstance(value, str | bool) or np.isscalar(value)) and value in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 
-from .compiler.jit import In, Out, helper, kernel
+from .compiler.jit import In, Out, helper, vector_kernel
 from .compiler.lanes import WIDTH, Lanes, conj, from_parts, imag, lanes, real
 from .compiler.memory import block, gather, scatter, scratch
 from .products import clear_tiles, congruence, solve_lower
@@ -63,7 +63,7 @@ def _invert_lower(L: Lanes, identity: Lanes, inverse: Lanes) -> None:
     solve_lower(L, identity, inverse)
 
 
-@kernel
+@vector_kernel
 def inverses(factors: In, out: Out) -> None:
     """Fill `out` (n, F, p) with the coordinates of (LL*)⁻¹."""
     n, n_bands, m, _ = factors.shape
@@ -83,7 +83,7 @@ def inverses(factors: In, out: Out) -> None:
             store_vector(A, vector, out, rows, f)
 
 
-@kernel
+@vector_kernel
 def tangent_matrices(centres: In, vectors: In, out: Out) -> None:
     """Fill `out` (n, F, m, m) with the tangent matrices that have coordinates `vectors`."""
     n, n_bands, m, _ = out.shape
@@ -98,7 +98,7 @@ def tangent_matrices(centres: In, vectors: In, out: Out) -> None:
             store_hermitian(A, out, rows, f)
 
 
-@kernel
+@vector_kernel
 def tangent_vectors(centres: In, matrices: In, out: Out) -> None:
     """Invert `tangent_matrices`."""
     n, n_bands, m, _ = matrices.shape

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .compiler.jit import Constant, In, Out, allocator, helper, kernel
+from .compiler.jit import Constant, In, Out, allocator, helper, vector_kernel
 from .compiler.lanes import WIDTH, Lanes, abs2, any_lane, conj, exp, fabs, lanes, sqrt, where
 from .compiler.memory import block, scatter, scratch
 from .coordinates import from_vector
@@ -65,7 +65,7 @@ def _root(A: Lanes, B: Lanes, work: tuple[Any, ...]) -> None:
     mirror(B)
 
 
-@kernel
+@vector_kernel
 def exp_matrices(frames: In, vectors: In, size: Constant, out: Out) -> None:
     """Fill `out` (n, F, m, m) with W exp(V) W*, for any `frames` W."""
     n, n_bands, m = len(out), out.shape[1], len(size) or out.shape[2]
@@ -82,7 +82,7 @@ def exp_matrices(frames: In, vectors: In, size: Constant, out: Out) -> None:
             store_hermitian(B, out, rows, f)
 
 
-@kernel
+@vector_kernel
 def exp_factors(centres: In, vectors: In, out: Out) -> None:
     """Fill the lower triangles of `out` with the factors of L exp(V) L*, for factors L."""
     n, n_bands, m, _ = out.shape

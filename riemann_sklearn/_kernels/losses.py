@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .compiler.jit import In, Out, helper, kernel
+from .compiler.jit import In, Out, helper, vector_kernel
 from .compiler.lanes import WIDTH, Lanes, lanes, sqrt, where
 from .compiler.memory import block, gather, scatter
 
@@ -58,7 +58,7 @@ def weigh(
     return share * cost, weight, stiffness, where(d2 < COINCIDENT**2.0, share - weight, 0.0)
 
 
-@kernel
+@vector_kernel
 def weigh_samples(
     squares: In, shears: In, shares: In, loss: int, thresholds: In, m: int, p: int, out: Out
 ) -> None:

@@ -6,7 +6,7 @@ which need none. Kernels that take `thorough` return NaN if any of their results
 
 from __future__ import annotations
 
-from .compiler.jit import Constant, Dense, In, Option, Out, kernel
+from .compiler.jit import Constant, Dense, In, Option, Out, vector_kernel
 from .compiler.lanes import WIDTH, lanes, real, sqrt, total
 from .compiler.memory import block, gather, look_up, scatter, scratch
 from .coordinates import store_vector, to_vector
@@ -20,7 +20,7 @@ from .transfers import load_centre, load_rows, repeat_row
 _SMALLEST_IN_PLACE = 48
 
 
-@kernel
+@vector_kernel
 def squared_distances(
     thorough: Option,
     samples: In,
@@ -55,7 +55,7 @@ def squared_distances(
     return total(checksum)
 
 
-@kernel
+@vector_kernel
 def log_maps(
     thorough: Option,
     samples: In,
@@ -85,7 +85,7 @@ def log_maps(
     return total(checksum)
 
 
-@kernel
+@vector_kernel
 def roots(samples: In, centres: In, with_matrix: bool, out: Out) -> None:
     """Do what `log_maps` does for the root of GG*, or fill `out` (n, F, 1) with its trace."""
     n, n_bands, m, _ = samples.shape
@@ -107,7 +107,7 @@ def roots(samples: In, centres: In, with_matrix: bool, out: Out) -> None:
                 scatter(out, rows, (f, 0), trace)
 
 
-@kernel
+@vector_kernel
 def log_sums(
     thorough: Option,
     samples: In,

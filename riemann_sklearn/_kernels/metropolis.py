@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from .compiler.jit import In, Out, kernel
+from .compiler.jit import In, Out, vector_kernel
 from .compiler.lanes import WIDTH, exp, fabs, lanes, where
 from .compiler.memory import block, gather, scatter, scratch
 from .elementary import TINY, log
 
 
-@kernel
+@vector_kernel
 def sweep(chains: In, uniforms: In, stride: float, sigma: float, beta: int, out: Out) -> None:
     """Fill `out` with `chains` (n, m), each coordinate of which is updated once per sweep.
 

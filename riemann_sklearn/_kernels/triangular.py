@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .compiler.jit import Constant, Dense, In, Out, helper, kernel
+from .compiler.jit import Constant, Dense, In, Out, helper, vector_kernel
 from .compiler.lanes import (
     WIDTH,
     Lanes,
@@ -117,7 +117,7 @@ def _inverse_trace(L: Lanes, variances: Lanes, inverse_pivots: Lanes, columns: L
     return trace
 
 
-@kernel
+@vector_kernel
 def lone_inverse_trace(L: Dense, scales: Dense, inverse_pivots: Dense) -> float:
     """Do the same for one large factor (m, m), with a column of its inverse in each lane."""
     columns, trace = scratch(L, (len(L), 2)), lanes(0.0)
@@ -131,7 +131,7 @@ def lone_inverse_trace(L: Dense, scales: Dense, inverse_pivots: Dense) -> float:
     return total(trace)
 
 
-@kernel
+@vector_kernel
 def factorize(matrices: In, size: Constant, factors: Out, margins: Out) -> None:
     """Compute Cholesky factors, and how far each matrix is from singular.
 

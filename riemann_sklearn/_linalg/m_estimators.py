@@ -14,7 +14,6 @@ from .matrices import (
     adjoint,
     diagonals,
     from_factors,
-    hermitian_part,
     positive_median,
     unit_diagonal,
 )
@@ -44,7 +43,8 @@ def estimate_covariances(
     Signals that are not finite give an estimate that is not.
     """
     with np.errstate(all="ignore"):
-        sample = hermitian_part(signals @ adjoint(signals) / signals.shape[-1])
+        half = signals @ adjoint(signals) * (0.5 / signals.shape[-1])
+        sample = half + adjoint(half)
     if estimator == "scm" or not np.isfinite(sample).all():
         return sample
     correlations, divisors = unit_diagonal(sample)

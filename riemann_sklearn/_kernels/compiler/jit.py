@@ -1,4 +1,4 @@
-"""The two decorators that mark compiled functions."""
+"""The decorators that mark compiled functions."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.types.misc import unliteral
 
 from .cache import attach_cache
-from .pipelines import HelperPipeline, KernelPipeline
+from .pipelines import HelperPipeline, KernelPipeline, LightPipeline
 
 if config.DISABLE_JIT:
     raise ImportError(
@@ -62,7 +62,7 @@ def allocator(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(function, inline="always")
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], has_vectors: bool = False) -> Callable[..., Any]:
     """Mark a function that Python calls. It compiles once per combination of array dtypes.
 
     An array that is None counts as a dtype, and the code that needs it is then left out. Each
@@ -78,11 +78,19 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         dtypes = [getattr(args[position], "dtype", None) for position in arrays]
         key = (*dtypes, *[args[position] for position in fixed])
         if (variant := variants.get(key)) is None:
+            has_size = any(kinds[position] == "Constant" and args[position] for position in fixed)
+            pipeline = LightPipeline if has_vectors and not has_size else KernelPipeline
             with _LOCK:
-                variant = variants[key] = variants.get(key) or _compile(function, kinds, args)
+                variant = variants.get(key) or _compile(function, kinds, args, pipeline)
+                variants[key] = variant
         return variant(*args)
 
     return call
+
+
+def vector_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a `kernel` of lanes or traced code, which is as fast with less of LLVM's work."""
+    return kernel(function, has_vectors=True)
 
 
 def _type_of(arg: Any, kind: str) -> Any:
@@ -117,8 +125,10 @@ def _call_type(function: Any, context: Any, args: Any, named: Any) -> Any:
     return _CALL_TYPES[key]
 
 
-def _compile(function: Any, kinds: list[str], args: tuple[Any, ...]) -> Callable[..., Any]:
-    dispatcher = numba.njit(function, nogil=True, pipeline_class=KernelPipeline, **_OPTIONS)
+def _compile(
+    function: Any, kinds: list[str], args: tuple[Any, ...], pipeline: type
+) -> Callable[..., Any]:
+    dispatcher = numba.njit(function, nogil=True, pipeline_class=pipeline, **_OPTIONS)
     attach_cache(dispatcher)
     with _hurried():
         dispatcher.compile(tuple(map(_type_of, args, kinds)))

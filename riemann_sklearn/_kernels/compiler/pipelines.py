@@ -71,6 +71,13 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         module.data_layout = self._codegen._data_layout
 
 
+class _LightLibrary(_KernelLibrary):
+    def _optimize_final_module(self) -> None:
+        found = self._codegen._module_pass_manager(opt=1)
+        passes, *builder = found if isinstance(found, tuple) else [found]  # Numba 0.61 has none.
+        passes.run(self._final_module, *builder)
+
+
 class _HelperLibrary(_KernelLibrary):
     def _optimize_final_module(self) -> None:
         pass
@@ -95,6 +102,12 @@ class KernelPipeline(compiler.Compiler):
             if step.name() not in _IDLE_PASSES
         ]
         return [manager]
+
+
+class LightPipeline(KernelPipeline):
+    """Compiles a kernel that has no loops for LLVM to vectorise or to unroll."""
+
+    _library = _LightLibrary
 
 
 class HelperPipeline(KernelPipeline):

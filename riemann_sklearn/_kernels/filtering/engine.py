@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..compiler.jit import Dense, DenseOut, kernel
+from ..compiler.jit import Dense, DenseOut, vector_kernel
 from ..compiler.tracing import Pointer, Value, loop, set_precision, traced, when
 from . import filters, operations, pixels, products
 from .operations import DTYPES, Operation
@@ -52,7 +52,7 @@ def _run(
                     products.neighbor_grams(op, parts, slots + op.target)
 
 
-@kernel
+@vector_kernel
 def run(
     images: Dense,
     n_channels: int,
