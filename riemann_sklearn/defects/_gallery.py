@@ -2,7 +2,7 @@
 
 A window's squared distance from the nearest good one is divided by the local spread of the gallery,
 and pooled with its neighbours'. The limit is set on the peaks of held-out images. Gains are in
-points of AUC by image, as ``python -m benchmarks.defects`` measures them.
+points of AUC by image, as ``python -m benchmarks.defects --only ablations`` measures them.
 """
 
 from __future__ import annotations
@@ -21,20 +21,21 @@ from ._windows import Windows
 
 #: The windows in a gallery. Half as many lose 4 points on the solar cells.
 _GALLERY = 2000
-#: The neighbours that give the local spread, which gains 13 points on the solar cells.
+#: The neighbours that give the local spread, which gains 17 points on the solar cells.
 _NEIGHBOURS = 10
 #: The principal components in which the match is sought. All of them are slower, and no better.
 _LEADING = 48
-#: The share of the mean variance that is added in each direction before whitening.
+#: The share of the mean variance that is added in each direction before whitening, which gains 4.
 _SHRINKAGE = 0.1
-#: The standard deviation in cells over which distances are pooled.
+#: The standard deviation in cells over which distances are pooled, which gains 2 to 5 points.
 _POOLING = 1.25
 #: A new item differs a little everywhere, so its distances are divided by this power of their
-#: median. That gains a point on the solar cells, and 1.5 on the commutators with a network.
+#: median. That gains 2 points on the commutators with a network, and none without.
 _MEDIAN_POWER = 0.5
 #: The least such median, in local spreads. A blank background would give zero.
 _LEAST_MEDIAN = 0.25
 #: The modified z-score from which a value is an outlier (Iglewicz and Hoaglin, 1993).
+#: Leaving out the outliers among the good images gains 2 to 5 points on the commutators.
 _OUTLYING = 3.5
 
 

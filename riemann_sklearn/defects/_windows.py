@@ -1,7 +1,7 @@
 """Describing an image window by window: by covariance matrices, or by a network's features.
 
-Windows are centred on the cells of a grid. Large images are done in tiles. A mask (rows, cols)
-tells which pixels are judged, and the others have no effect on any window.
+Windows are centred on the cells of a grid. A mask (rows, cols) tells which pixels are judged, and
+the others have no effect on any window.
 """
 
 from __future__ import annotations
@@ -18,29 +18,26 @@ from scipy import ndimage
 from scipy.special import softmax
 from skimage.transform import resize
 
+from .._kernels.windows import CELL, N_GREY_FILTERS, REACH, filter_cells
 from .._linalg.matrices import diagonals
 from .._rasters.scene import Scene
 from .._rasters.tiles import Tile, map_tiles
 from ..scenes._cells import cell_sums
-from ..scenes._filtering import cell_products, structure
 from ..textures._network import Network
 
-#: The side of a cell, and so the step from one window to the next, in pixels.
-CELL = 8
 #: The weights of a Gaussian whose standard deviation is one step. Over cells, they make a window.
 _GAUSSIAN = softmax(-(np.arange(-2, 3, dtype=np.float32) ** 2) / 2)
-#: The standard deviation of the wider window that shows the lighting, in cells.
+#: The standard deviation of the wider window that shows the lighting, in cells. Against one level
+#: for the whole image, it gains 2 points of AUC on the solar cells.
 _LIGHTING = 3
 #: The share of the image's brightness that is added to the lighting, lest black be all noise.
 _DARK = 0.1
 #: The share of each filter's median variance that is added in every window. Without it, a filter
-#: that is faint in a window would weigh as much as one that is strong.
+#: that is faint in a window would weigh as much as one that is strong. It gains up to 4 points.
 _RIDGE = 0.3
 #: The least variance of a filter: about that of rounding to 8 bits.
 _LEAST_VARIANCE = 1e-5
-#: The constant, eleven planes of fine structure and five of coarse structure.
-_N_GREY_PLANES = 17
-#: A tile's side in cells. It bounds the memory, and a transformer's quadratic time.
+#: The side of a network's tiles, in cells. It bounds a transformer's quadratic time.
 _TILE = 48
 #: An image is also judged at half its size, as long as that leaves so many pixels on each side.
 _LEAST_HALF = 256
@@ -115,31 +112,26 @@ def window_matrices(image: np.ndarray, mask: np.ndarray) -> Windows:
     # The fine filters reach one pixel, and would see the edge of the mask.
     inner = mask if mask.all() else ndimage.minimum_filter(mask, 3)
     inner = inner if inner.any() else mask
-    planes = np.dstack([inner, *_over_lighting(image, mask)])
-    size = _N_GREY_PLANES + image.shape[2] - 1
-    moments = map_tiles(
-        _tile_moments,
-        [Scene(planes)],
-        np.empty((size, size), np.float32),
-        halo=CELL,
-        step=(CELL, CELL),
-        side=_TILE * CELL,
-        verbose=False,
-    )
+    contrast, *colours = _over_lighting(image, mask)
+    # Differences of the smoothed contrast show a crack in coarse grain, and gain 2 to 6 points.
+    planes = np.array([inner, contrast, _smooth(contrast), *colours], np.float32)
+    planes = np.pad(planes, [(0, 0), (REACH, REACH), (REACH, REACH)], "symmetric")
     shares = cell_sums(inner.astype(np.float32), CELL) / CELL**2
+    sums = _smooth(_cell_products(planes, shares.shape))[shares > 0]
     weights = ndimage.gaussian_filter(shares, 1, mode="constant") * (shares > 0)
-    if inner.all():
-        return Windows(_smooth(moments).reshape(-1, size, size), weights)
-    sums = _smooth(moments * shares[..., None, None])[shares > 0]
-    return Windows(sums / sums[:, :1, :1], weights)
+    sums /= sums[:, :1, :1].copy()
+    return Windows(sums, weights)
 
 
-def _tile_moments(tile: Tile, planes: np.ndarray) -> np.ndarray:
-    mask, grey, *colours = np.moveaxis(planes, -1, 0)
-    # Differences over two pixels show a crack in coarse grain, and gain 3 points on commutators.
-    coarse = structure(_smooth(grey), 2)[1:6]
-    filtered = [plane[tile.inner] for plane in (*structure(grey, 1), *colours, *coarse)]
-    return cell_products(filtered, mask[tile.inner], CELL, np.float32)
+def _cell_products(planes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the sums of the filters' products (h, w, m, m) over each cell."""
+    size = N_GREY_FILTERS + len(planes) - 3
+    products = np.empty((*shape, size, size), np.float32)
+    cells = np.empty((shape[1], size, CELL**2), np.float32)
+    for row in range(shape[0]):
+        filter_cells(planes, row, cells)
+        np.matmul(cells, cells.swapaxes(1, 2), out=products[row])
+    return products
 
 
 def fit_ridge(matrices: np.ndarray) -> np.ndarray:

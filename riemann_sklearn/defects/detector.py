@@ -19,6 +19,7 @@ from .._checks.errors import SampleError, sample_at
 from .._checks.groups import encode_groups
 from .._checks.images import as_images
 from .._checks.parameters import check_n_jobs, check_number
+from .._kernels.windows import CELL
 from .._linalg.chunks import map_rows
 from .._parallel import map_in_threads
 from ..classification._limit import familiarity
@@ -26,7 +27,6 @@ from ..preprocessing import TangentSpace
 from ..textures._network import Network, NetworkEstimator, from_0_to_1
 from ._gallery import draw_windows, fit_gallery
 from ._windows import (
-    CELL,
     Windows,
     count_scales,
     enlarge,
