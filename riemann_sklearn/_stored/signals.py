@@ -127,6 +127,11 @@ def _ignore_f_ratios(model: Any) -> None:
     model.limits_ = np.pad(model.limits_, (0, 1), constant_values=np.inf)
 
 
+@migration(4, "Recenter")
+def _find_centroids_exactly(model: Any) -> None:
+    model.tol = Recenter().tol
+
+
 @migration(4, "ERPClassifier")
 def _drop_means(model: Any) -> None:
     model.keeps_means_ = False

@@ -19,7 +19,7 @@ from .._base.folds import make_folds, splits
 from .._base.steps import apply_steps, fit_steps
 from .._linalg.chunks import chunks
 from .._linalg.coordinates import from_coordinates, to_coordinates
-from .._linalg.matrices import congruence, diagonals, dimension_of
+from .._linalg.matrices import diagonals, dimension_of
 from .._linalg.whitening import matrix_power
 from ._calibration import Discriminants
 from ._labels import memberships
@@ -56,9 +56,11 @@ def _fit_emphasis(
 
 def _emphasise(vectors: np.ndarray, emphasis: np.ndarray) -> np.ndarray:
     """Return the tangent vectors of HVH. The map is its own transpose, so it serves weights too."""
-    stretched = to_coordinates(congruence(emphasis, _as_matrices(vectors, emphasis)))
-    stretched = stretched.reshape(len(vectors), -1)
-    return np.hstack([stretched, vectors[:, stretched.shape[1] :]])
+    stretched = vectors.copy()
+    for rows in chunks(len(vectors), 4 * emphasis.size, 1):
+        found = to_coordinates(emphasis @ _as_matrices(vectors[rows], emphasis) @ emphasis)
+        stretched[rows, : found[0].size] = found.reshape(len(found), -1)
+    return stretched
 
 
 def fit_pool(

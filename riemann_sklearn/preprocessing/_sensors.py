@@ -95,7 +95,7 @@ class Sensors:
 
     def find_certain(self, samples: np.ndarray) -> np.ndarray:
         """Return the mask of flat and interpolated channels, and of a new average reference."""
-        variances, of_sum = self._variances(samples)
+        variances, of_sum = self._variances(samples), self._variance_of_sum(samples)
         is_flat = holds_only_rounding(variances[:, None], self._scales[None])[:, 0]
         missing = np.column_stack([is_flat, of_sum < AVERAGED * variances.sum(axis=1)])
         return (missing | self._find_dependent(samples)) & self._in_use
@@ -127,9 +127,9 @@ class Sensors:
         """
         if missing.any():
             self.fill(samples := samples.copy(), missing)
-        levels = self._variances(samples)[0] / self._scales
         errors, totals = self._errors(samples)
-        ratios = np.array([np.pad(levels, [(0, 0), (0, 1)]), errors])
+        ratios = np.zeros((2, *errors.shape))
+        ratios[0, :, :-1], ratios[1] = self._variances(samples) / self._scales, errors
         medians = plain_median(ratios[..., :-1][..., self._in_use[:-1]], axis=-1)
         loudness, misfits = ratios / medians.clip(_TINY)
         faintness = 1 / np.where(loudness > 0, loudness, np.inf)
@@ -145,9 +145,11 @@ class Sensors:
         margins = factors_and_margins(samples[:, None])[1][:, 0]
         return find_certainly_missing(samples, margins, self._scales, self._nulls, of_sensors=True)
 
-    def _variances(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the channels' variances (n, channels), and that (n,) of their sum."""
-        return diagonals(samples), abs(samples.sum(axis=(1, 2)))
+    def _variances(self, samples: np.ndarray) -> np.ndarray:
+        return diagonals(samples)
+
+    def _variance_of_sum(self, samples: np.ndarray) -> np.ndarray:
+        return abs(samples.sum(axis=(1, 2)))
 
     def _errors(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the variances (n, channels + 1) of the misfits, and the whitened powers (n,)."""
@@ -169,9 +171,11 @@ class SignalSensors(Sensors):
     def _find_dependent(self, samples: np.ndarray) -> np.ndarray:
         return np.zeros(1, bool)
 
-    def _variances(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sums = np.ones(samples.shape[1]) @ samples
-        return np.einsum("nct,nct->nc", samples, samples), np.einsum("nt,nt->n", sums, sums)
+    def _variances(self, samples: np.ndarray) -> np.ndarray:
+        return np.einsum("nct,nct->nc", samples, samples)
+
+    def _variance_of_sum(self, samples: np.ndarray) -> np.ndarray:
+        return self._variances(np.ones((1, samples.shape[1])) @ samples)[:, 0]
 
     def _errors(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         misfits = self._probes.T @ samples

@@ -350,7 +350,8 @@ def _choose_rows(count: int, y: ArrayLike | None) -> tuple[np.ndarray, np.ndarra
     is_rare = (chosen < LEAST_OF_A_CLASS) & (sizes >= LEAST_OF_A_CLASS)
     for label in np.flatnonzero(is_rare)[: _MOST_SAMPLES // LEAST_OF_A_CLASS]:
         own = np.flatnonzero(labels == label)
-        rows = np.union1d(rows, own[spread_rows(len(own), LEAST_OF_A_CLASS)])
+        rows = np.append(rows, own[:: len(own) // LEAST_OF_A_CLASS])
+    rows = np.unique(rows)
     return rows, labels[rows]
 
 

@@ -57,6 +57,8 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
     forgetting : float, default=0
         For `partial_fit`: the share of their weight that earlier samples lose with each new
         one. The model follows a drift, with a memory of about ``1 / forgetting`` samples.
+    tol : float, default=1e-9
+        The length of step at which a group's centroid counts as found in `fit` and `transform`.
     n_jobs : int, optional
         Number of threads.
     verbose : bool, default=False
@@ -126,6 +128,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         batch_is_group: bool = False,
         min_samples: int = 5,
         forgetting: float = 0.0,
+        tol: float = 1e-9,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -136,6 +139,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         self.batch_is_group = batch_is_group
         self.min_samples = min_samples
         self.forgetting = forgetting
+        self.tol = tol
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -146,6 +150,7 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         check_choice("batch_is_group", self.batch_is_group, (False, True))
         check_number("min_samples", self.min_samples, 2, integer=True)
         check_forgetting(self.forgetting)
+        check_number("tol", self.tol, 0)
 
     def fit(
         self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -184,7 +189,9 @@ class Recenter(MatrixOutputMixin, MatrixEstimator, auto_wrap_output_keys=None):
         self, metric: Metric, samples: Samples, partition: Partition
     ) -> tuple[Any, np.ndarray | None]:
         """Return the groups' centroids and, with `rescale`, their dispersions."""
-        found = metric.centroids(samples, partition, self.threshold, self.loss, n_jobs=self.n_jobs)
+        found = metric.centroids(
+            samples, partition, self.threshold, self.loss, tol=self.tol, n_jobs=self.n_jobs
+        )
         if not self.rescale:
             return found, None
         return found, metric.median_distances(

@@ -12,9 +12,7 @@ def shifted(signals: np.ndarray) -> np.ndarray:
 
     Unlike removing the mean, this leaves a constant channel exactly zero, not rounding noise.
     """
-    copy: np.ndarray = np.array(signals, double_dtype(signals), order="C")
-    copy -= copy[..., :1].copy()
-    return copy
+    return np.subtract(signals, signals[..., :1], dtype=double_dtype(signals), order="C")
 
 
 def centred(signals: np.ndarray, robust: bool = False) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
-from scipy import ndimage
 
 #: This many exact zeros in a row are no chance, even in whole microvolts.
 _RUN = 4
@@ -14,30 +15,33 @@ def bridge(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     In a gap, a channel follows its regression on the channels that are whole there, and what that
     leaves is interpolated. So linear ties between channels, such as an average reference, hold.
+    Interpolation alone costs a P300 over two points more, if two channels lose a tenth.
     A channel that is lost for most of the trial becomes zero, for a later step to fill in.
     """
     shares = np.ones(len(signals))
-    if np.abs(signals).min() > 0:  # NaN fails this too.
+    if signals.all() and not np.isnan(signals.min()):
         return signals, shares
     is_lost = _find_lost(signals)
-    rows = np.flatnonzero(is_lost.any(axis=(1, 2)) & ~np.isinf(signals).any(axis=(1, 2)))
+    rows = np.flatnonzero(is_lost.any(axis=(1, 2)))
     bridged = signals.astype(float) if len(rows) else signals
-    for row in rows:
+    for row in rows[~np.isinf(signals[rows]).any(axis=(1, 2))]:
         shares[row] = _bridge_trial(bridged[row], is_lost[row])
     return bridged, shares
 
 
 def _find_lost(signals: np.ndarray) -> np.ndarray:
     """Find NaN, runs of zeros, and any zero in a channel that otherwise stays far from zero."""
-    is_lost, is_zero = np.isnan(signals), signals == 0
-    suspects = is_zero.any(axis=2) & ~is_zero.all(axis=2)
-    zeros, values = is_zero[suspects], signals[suspects]
-    in_runs = ndimage.maximum_filter1d(
-        ndimage.minimum_filter1d(zeros, _RUN, mode="constant"), _RUN, origin=-1
+    is_zero, lows, highs = signals == 0, signals.min(axis=2), signals.max(axis=2)
+    has_offset = ((lows >= 0) | (highs <= 0))[..., None]
+    is_lost = is_zero & has_offset
+    count = max(signals.shape[2] - _RUN + 1, 0)
+    starts_run = functools.reduce(
+        np.logical_and, (is_zero[..., k : k + count] for k in range(_RUN))
     )
-    has_offset = ~((values > 0).any(axis=1) & (values < 0).any(axis=1))
-    is_lost[suspects] |= np.where(has_offset[:, None], zeros, in_runs)
-    return is_lost
+    for k in range(_RUN if starts_run.any() else 0):
+        is_lost[..., k : k + count] |= starts_run
+    is_lost[lows == highs] = False  # A constant channel is left to the imputer.
+    return is_lost | np.isnan(signals)
 
 
 def _bridge_trial(trial: np.ndarray, is_lost: np.ndarray) -> float:

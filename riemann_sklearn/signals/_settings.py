@@ -11,6 +11,9 @@ from .._checks.limits import MAX_SIZE
 from .._checks.parameters import check_number
 from ._trials import Trials, is_same_rate
 
+#: Units differ by 1,000 or more in amplitude. A trial that differs by this factor has another.
+OTHER_UNIT = 300.0
+UNIT_CURE = "Give both in one unit: MNE's Epochs are in volts, and MOABB's arrays in microvolts."
 #: A quarter of a period of the 10 Hz rhythm, where its delayed copy is least like itself.
 _AUTO_DELAY = 0.025
 #: Delays help while there are few channels. "auto" stops at this size, or at this many copies.
@@ -77,10 +80,11 @@ def find_lags(delays: Any, trials: Trials, sfreq: float | None) -> list[int]:
 
 def check_lengths(trials: Trials, least: int, purpose: str) -> None:
     """Refuse a trial with fewer than `least` time points."""
-    if len(short := np.flatnonzero(trials.lengths < least)):
+    shortest = trials.lengths.argmin()
+    if trials.lengths[shortest] < least:
         raise SampleError(
-            sample_at(short[0]),
-            f"has {trials.lengths[short[0]]} time points, but {purpose} needs {least} or more. "
+            sample_at(shortest),
+            f"has {trials.lengths[shortest]} time points, but {purpose} needs {least} or more. "
             "Check sfreq and the order of the axes, or drop the trial.",
         )
 

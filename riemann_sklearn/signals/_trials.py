@@ -48,6 +48,8 @@ class Trials:
     def blocks(self) -> list[np.ndarray]:
         """Group the rows into blocks of one length, each small enough for the cache."""
         groups = [np.arange(len(self))]
+        if len(self) == 1:
+            return groups
         if (self.lengths != self.lengths[0]).any():
             order = np.argsort(self.lengths, kind="stable")
             groups = np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1)

@@ -18,11 +18,16 @@ from .._linalg.matrices import diagonals
 from ..preprocessing import ChannelImputer
 from ._base import TrialEstimator
 from ._estimation import ESTIMATORS, Estimation, rough_mean
-from ._settings import check_bands, check_lengths, find_lags, find_sfreq, require_sfreq
+from ._settings import (
+    OTHER_UNIT,
+    UNIT_CURE,
+    check_bands,
+    check_lengths,
+    find_lags,
+    find_sfreq,
+    require_sfreq,
+)
 from ._trials import Trials, read_trials
-
-#: Units differ by 1,000 or more in amplitude. A trial that differs by this factor has another.
-_OTHER_UNIT = 300.0
 
 
 class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=None):
@@ -245,11 +250,8 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
         self._note_layout(trials)
         self.sfreq_ = None if self.bands is None and lags == [0] else sfreq
         self.lags_, self._n_bands = lags, math.prod(trials.shape[:-1])
-        self.power_range_, self.imputer_ = (
-            power_range(_variances(matrices), _OTHER_UNIT**2),
-            imputer,
-        )
-        self.full_length_, self.padding_ = 0, None
+        self.power_range_ = power_range(_variances(matrices), OTHER_UNIT**2)
+        self.imputer_, self.full_length_, self.padding_ = imputer, 0, None
         if imputer is not None:
             matrices = imputer.transform(matrices)
             if self.fill_missing:
@@ -277,16 +279,18 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
             Positive semi-definite matrices.
         """
         matrices, durations = self._estimate_as_fitted(X)
-        if self.check_units:
+        variances, (low, high) = _variances(matrices), self.power_range_
+        if self.check_units and ((variances < low) | (variances > high)).any():
             check_power_range(
-                _variances(matrices),
+                variances,
                 self.power_range_,
-                "Give both in one unit: MNE's Epochs are in volts, and MOABB's arrays in "
-                "microvolts. If the unit is right, drop the trial or set check_units=False.",
+                f"{UNIT_CURE} If the unit is right, drop the trial or set check_units=False.",
             )
-        if self.imputer_ is not None:
-            matrices = self.imputer_.transform(matrices)
-        return self._padded(matrices, durations)
+        return (
+            matrices
+            if self.imputer_ is None
+            else self._padded(self.imputer_.transform(matrices), durations)
+        )
 
     def find_missing(self, X: ArrayLike) -> np.ndarray:
         """Tell which channels `transform` fills in.
@@ -329,7 +333,9 @@ class SignalCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys
                 transition=self.transition,
                 analytic=self.cross_spectra,
             )
-        trials, shares = trials.bridged() if self.fill_missing else (trials, np.ones(len(trials)))
+        if not self.fill_missing:
+            return trials.map(compute, self.n_jobs, self._progress_label()), trials.lengths
+        trials, shares = trials.bridged()
         matrices = trials.map(compute, self.n_jobs, self._progress_label())
         for row in np.flatnonzero(shares < 1):
             matrices[row] /= shares[row]

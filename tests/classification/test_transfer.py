@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
@@ -203,3 +204,26 @@ def test_refusals(rng):
         pool = rs.TransferClassifier(own()).fit(X, y)
     with pytest.raises(ValueError, match=r"Sample 1 of y is 7.*not among the classes"):
         pool.adapt(X, 7 * y)
+
+
+def test_flat_samples_do_not_move_the_centre(rng):
+    pool, (X, y) = pool_of(rng), person(rng, 60)
+    mine = pool.adapt(X[:20], y[:20])
+    expected = mine.predict_proba(X)
+    for _ in range(5):
+        mine.partial_fit(1e-6 * X[:1])
+    assert_allclose(mine.predict_proba(X), expected)
+
+
+def test_the_groups_reach_a_last_step_that_adapts_by_itself():
+    (X, y), groups = eeg("erp", 120, strength=0.5), np.arange(120) % 3
+    recipe = rs.make_eeg_classifier("erp", 128)
+    found = rs.TransferClassifier(recipe).fit(X, y, groups=groups).predict_proba(X)
+    assert_allclose(found, recipe.fit(X, y, groups=groups).predict_proba(X))
+    assert not np.allclose(found, recipe.fit(X, y).predict_proba(X))
+
+
+def test_data_frames_between_the_steps(rng):
+    X, y = person(rng, 40)
+    with sklearn.config_context(transform_output="pandas"):
+        assert pool_of(rng).adapt(X[:10], y[:10]).score(X[10:], y[10:]) > 0.7

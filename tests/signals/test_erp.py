@@ -263,3 +263,28 @@ def test_names_pass_through_the_decimator():
     model = make_pipeline(rs.Decimator(), rs.ERPCovariances(), rs.TangentSpace())
     frame = model.set_output(transform="pandas").fit_transform(epochs, y)
     assert frame.columns.tolist() == model.get_feature_names_out().tolist()
+
+
+def test_means_are_read_only_if_they_tell_the_classes(rng):
+    X, y = eeg("erp", 400, strength=0)
+    X[y == 1, :2] += 6
+    model = rs.make_eeg_classifier("erp", 128).fit(X[:200], y[:200])
+    assert model.score(X[200:], y[200:]) > 0.95
+    X, y = eeg("erp", 200)
+    model.fit(X + 50 * rng.normal(size=(200, 6, 1)), y)
+    assert_allclose(model.predict_proba(X + 1e3 * rng.normal(size=(6, 1))), model.predict_proba(X))
+
+
+def test_a_brief_and_fast_response_is_kept(rng):
+    y, X = np.arange(400) % 2, rng.normal(size=(400, 4, 72))
+    X[y == 1, 0] += np.hanning(72) * np.sin(2 * np.pi * 30 * np.arange(72) / 240)
+    assert rs.make_eeg_classifier("erp", 240).fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.9
+
+
+def test_a_few_labels_never_undo_the_pool():
+    X, y = eeg("erp", 1200, strength=0.4)
+    X = rs.Decimator(128).fit_transform(X)
+    pool, test = rs.ERPClassifier().fit(X[:600], y[:600]), slice(800, None)
+    models = [pool, *(pool.adapt(X[k : k + 10], y[k : k + 10]) for k in range(600, 800, 10))]
+    before, *after = (roc_auc_score(y[test], m.decision_function(X[test])) for m in models)
+    assert min(after) - 0.5 > (before - 0.5) * 0.6

@@ -178,3 +178,42 @@ def test_flicker_cut_at_another_time_is_refused():
     assert_array_equal(model.predict(early), model.predict(X))
     with pytest.raises(ValueError, match="one tmin"):
         model.predict(late)
+
+
+@PARADIGMS
+def test_an_electrode_with_noise_of_its_own_is_filled_in(rng, paradigm):
+    X, y = scalp(paradigm)
+    X, noisy = X[:, :8], X[120:, :8].copy()
+    noisy[:, 5] += 4 * rng.permutation(noisy[:, 5])[:, ::-1]
+    found = rs.find_missing(recipe(paradigm).fit(X[:120], y[:120]), noisy)
+    assert found[:, 5].mean() > 0.9
+    assert np.delete(found, 5, axis=1).mean() < 0.02
+
+
+@pytest.mark.parametrize("paradigm", ["imagery", "erp"])
+@pytest.mark.parametrize("one_in", [5, 40])
+def test_a_rare_class_that_is_loud_in_one_channel_is_no_fault(paradigm, one_in):
+    X, y = scalp("imagery", 400, 1)[0], np.arange(400) % one_in == 1
+    X[y, 2] += 20 * X.std() * np.hanning(128) * np.sin(np.arange(128) * 0.6)
+    model = recipe(paradigm).fit(X[:240], y[:240])
+    assert not rs.find_missing(model, X[240:])[y[240:]].any()
+    assert model.predict(X[240:])[y[240:]].mean() > 0.7
+
+
+def test_a_removed_source_is_no_failed_electrode(rng):
+    y, sources = np.arange(120) % 2, rng.normal(size=(120, 10, 256))
+    sources[y == 1, 4] *= 0.6
+    sources[60:, 0] = 0
+    patterns = np.eye(10) + 0.2 * rng.normal(size=(10, 10))
+    patterns[:, 0] = np.geomspace(3, 0.5, 10)
+    X = patterns @ sources
+    model = recipe("imagery").fit(X[:60], y[:60])
+    assert not rs.find_missing(model, X[60:]).any()
+    assert model.score(X[60:], y[60:]) > 0.9
+
+
+def test_epochs_whose_times_were_rounded_by_their_file_are_taken():
+    X, y = eeg("erp", 20)
+    epochs = mne.EpochsArray(X, mne.create_info(6, 128, "eeg"), verbose=False)
+    model = recipe("erp", None).fit(epochs, y)
+    assert_array_equal(model.predict(epochs.copy().shift_time(0.4 / 128)), model.predict(X))

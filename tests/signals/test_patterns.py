@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 import riemann_sklearn as rs
 from riemann_sklearn.signals._sources import changed_sources
-from tests.signals.simulation import cosine, eeg, mixing
+from tests.signals.simulation import STIMULI, cosine, eeg, mixing
 
 MODELS = {
     "recipe": rs.make_eeg_classifier("imagery", 128),
@@ -85,3 +85,12 @@ def test_rounding_does_not_choose_the_sign_of_a_dipole(nudge):
     film = np.kron([1, 0.5], [1, -1 + nudge, 0.2])
     (pattern,), _ = changed_sources(np.eye(6), np.eye(6) + np.outer(film, film), 2, 1)
     assert pattern[0] > 0 > pattern[1]
+
+
+@pytest.mark.parametrize("paradigm", ["erp", "ssvep"])
+def test_the_first_pattern_of_a_response_is_its_source(paradigm):
+    X, y = eeg(paradigm, 200)
+    model = rs.make_eeg_classifier(paradigm, 128, STIMULI if paradigm == "ssvep" else None)
+    found = rs.spatial_patterns(model.fit(X, y), X)
+    assert cosine(found.patterns[0], mixing(6)[:, 0]) > 0.95
+    assert found.effects[0] > 2 * abs(found.effects[1:]).max()

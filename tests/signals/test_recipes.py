@@ -132,3 +132,22 @@ def test_inside_moabb(paradigm, as_epochs, tmp_path, monkeypatch):
     results = evaluation.process({"ours": recipe(paradigm)})
     assert len(results) == 2
     assert results["score"].between(0, 1).all()
+
+
+def test_groups_make_a_model_honest_about_strangers(paradigm):
+    """Each person's effect lies in other channels, so little carries over."""
+    people = [eeg(paradigm, 48, person=k, seed=k, strength=0.6) for k in range(16)]
+    X, y = map(np.concatenate, zip(*people, strict=True))
+    order = np.random.default_rng(0).permutation(384)  # Now only the groups tell the people.
+    model = recipe(paradigm).fit(X[order], y[order], groups=order // 48)
+    confidence = model.predict_proba(X[384:]).max(axis=1).mean()
+    assert confidence < model.score(X[384:], y[384:]) + 0.1
+    assert np.mean(model.score_samples(X[384:]) < 0) < 0.3
+
+
+@pytest.mark.parametrize("name", ["imagery", "erp"])
+def test_overlapping_windows_of_noise_give_no_confidence(rng, name):
+    recordings = rng.normal(size=(30, 6, 168))
+    X = np.stack([recordings[..., k : k + 128] for k in range(0, 40, 5)], axis=1)
+    model = recipe(name).fit(np.concatenate(X), np.arange(240) // 8 % 2)
+    assert model.predict_proba(rng.normal(size=(200, 6, 128))).max(axis=1).mean() < 0.72

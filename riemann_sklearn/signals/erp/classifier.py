@@ -38,8 +38,8 @@ from ._background import (
 )
 from ._evoked import add_own_filter, fit_evoked, means_tell_classes
 
-#: For a new person's covariance, the pool's counts as this many trials. From 16 overlapping epochs
-#: of the benchmark's codes, that gains 13 points.
+#: For a new person's covariance, the pool's counts as this many trials. From a few dozen overlapping
+#: epochs of the benchmark's codes, that gains 4 points.
 _POOL_TRIALS = 50
 
 
@@ -48,9 +48,9 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
 
     This is linear discriminant analysis on the waveforms, made to work with few trials. The
     background is taken as a mixture of sources, each with its own spectrum. The class averages are
-    denoised, by learning at which times, frequencies and places they differ. Probabilities are
+    denoised, by learning at which frequencies and places they differ. Probabilities are
     calibrated on held-out folds. The channels' means are dropped as offsets, unless held-out trials
-    show that they tell the classes about as well as the rest does, as slow potentials do.
+    show that they tell the classes too, as slow potentials do.
 
     A dead or loud channel is filled in from the others, as by :class:`ChannelImputer`. A trial's
     familiarity is measured between its own covariance and the training set's. Epochs are read as
@@ -224,9 +224,8 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         self.covariance_ = shrunk(average, n * (n_times - 1))
         if pool is not None:
             gain = positive_median(diagonals(average) / diagonals(pool).clip(1e-300))
-            self.covariance_ = (n * self.covariance_ + _POOL_TRIALS * gain * pool) / (
-                n + _POOL_TRIALS
-            )
+            share = n / (n + _POOL_TRIALS)
+            self.covariance_ = share * self.covariance_ + (1 - share) * gain * pool
         parts = [self._match(waves[part]) for part in chunks(n, m * n_times)]
         matched, squares = map(np.concatenate, zip(*parts, strict=True))
         powers = mean_squares(matched).mean(axis=1)
@@ -256,7 +255,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
     def adapt(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Return a model for one new person, and leave this one unchanged.
 
-        The person's own filter is added to this one, as far as held-out trials show that it helps.
+        The person's own filter is added to this one, as far as so many trials can be believed.
 
         Parameters
         ----------

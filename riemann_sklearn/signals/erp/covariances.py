@@ -19,10 +19,8 @@ from .._base import NeedsLabelsMixin, TimeLockedEstimator
 from .._centring import centred
 from .._channels import mean_squares
 from .._estimation import ESTIMATORS, Estimation
+from .._settings import OTHER_UNIT, UNIT_CURE
 from ._xdawn import class_averages, xdawn
-
-#: Units differ by 1,000 or more. Amplitudes that change by this factor have changed their unit.
-_OTHER_UNIT = 300.0
 
 
 class ERPCovariances(
@@ -136,7 +134,7 @@ class ERPCovariances(
             )
         self._note_layout(trials)
         self.classes_, self.imputer_ = classes, ChannelImputer(np.inf).fit(covariance[None])
-        self.power_range_ = power_range(variances, _OTHER_UNIT**2)
+        self.power_range_ = power_range(variances, OTHER_UNIT**2)
         self.filters_, self.patterns_, self.prototypes_ = filters, patterns, prototypes
         return self
 
@@ -168,12 +166,8 @@ class ERPCovariances(
 
         found = self._read_as_fitted(X).map(compute, self.n_jobs)
         variances, matrices = np.split(found, [self.n_features_in_], axis=1)
-        check_power_range(
-            variances,
-            self.power_range_,
-            "Give both in one unit: MNE's Epochs are in volts, and MOABB's arrays in microvolts. "
-            "If the unit is right, drop the trial.",
-        )
+        cure = f"{UNIT_CURE} If the unit is right, drop the trial."
+        check_power_range(variances, self.power_range_, cure)
         return matrices.reshape(len(found), len(self.prototypes_) + len(self.filters_), -1).copy()
 
     def _is_dead(self, variances: np.ndarray) -> np.ndarray:

@@ -167,12 +167,12 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
 
     def _resample(self, trials: Trials) -> np.ndarray:
         matrix = _decimation_matrix(self.n_times_, self.n_times_out_, self.sfreq_)
+        matrix = matrix + self.keep_mean / self.n_times_
 
         def compute(signals: np.ndarray) -> np.ndarray:
             rows = shifted(signals).reshape(-1, self.n_times_)  # A constant channel gives zeros.
-            found = (rows @ matrix).reshape(*signals.shape[:-1], -1)
-            waves, means = found[..., :-1], found[..., -1:] + signals[..., :1]
-            return waves + means if self.keep_mean else waves
+            waves = (rows @ matrix).reshape(*signals.shape[:-1], -1)
+            return waves + signals[..., :1] if self.keep_mean else waves
 
         return trials.map(compute, self.n_jobs)
 
@@ -196,11 +196,7 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
 
 @functools.lru_cache(maxsize=1)
 def _decimation_matrix(n_times: int, count: int, sfreq: float) -> np.ndarray:
-    """Return the map (n_times, count + 1) that centres, tapers and keeps the lowest cosine terms.
-
-    Its last column takes the mean.
-    """
+    """Return the map (n_times, count) that centres, tapers and keeps the lowest cosine terms."""
     rows = fft.idct(fft.dct(np.eye(count), norm="ortho"), n=n_times, norm="ortho")
     rows *= taper(n_times, sfreq) * np.sqrt(count / n_times)
-    rows -= rows.mean(axis=1, keepdims=True)
-    return np.column_stack([rows.T, np.full(n_times, 1 / n_times)])
+    return np.ascontiguousarray(rows.T - rows.mean(axis=1))

@@ -11,9 +11,8 @@ the trial's duration in seconds. A later step thus needs no settings that could 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -145,9 +144,9 @@ class LineBands:
     def matrices(self, columns: np.ndarray) -> np.ndarray:
         """Return (b, lines, r + 2, r + 2), in the layout that `split` reads."""
         count, r, _ = columns.shape
-        by_bin = np.ascontiguousarray(columns.reshape(count, r, -1, 2).transpose(0, 2, 3, 1))
-        scatters = np.zeros((count, by_bin.shape[1], r + 2, r + 2))
-        scatters[..., :r, :r] = adjoint(by_bin) @ by_bin
+        by_bin = np.zeros((count, len(self._bins), 2, r + 2))
+        by_bin[..., :r] = columns.reshape(count, r, -1, 2).transpose(0, 2, 3, 1)
+        scatters = np.ascontiguousarray(adjoint(by_bin)) @ by_bin
         matrices = self._shares @ scatters.reshape(count, -1, (r + 2) ** 2)
         matrices = matrices.reshape(count, -1, r + 2, r + 2)
         variances = diagonals(matrices)
@@ -162,8 +161,13 @@ class LineBands:
         return matrices
 
 
-def by_length(
-    lines: np.ndarray, sfreq: float, mains: np.ndarray, fade: float
-) -> Callable[[int], LineBands]:
-    """Return what gives the bands for a length. Blocks come sorted by it, so one is remembered."""
-    return functools.lru_cache(1)(functools.partial(LineBands, lines, sfreq, mains, fade))
+def line_bands(
+    lines: np.ndarray, sfreq: float, mains: np.ndarray, fade: float, n_times: int
+) -> LineBands:
+    """Return `LineBands`. The latest is remembered, since trials come sorted by their length."""
+    return _remembered_bands(tuple(map(tuple, lines)), sfreq, tuple(mains), fade, n_times)
+
+
+@functools.lru_cache(maxsize=1)
+def _remembered_bands(lines: Any, sfreq: float, mains: Any, fade: float, n_times: int) -> LineBands:
+    return LineBands(np.array(lines), sfreq, np.array(mains), fade, n_times)

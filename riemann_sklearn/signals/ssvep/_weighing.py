@@ -38,14 +38,15 @@ def fit_weights(
     own = evidence[np.arange(n), labels]
 
     def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        posteriors = softmax(evidence @ (means + deviations * steps) + np.log(priors), axis=1)
+        scores = np.tensordot(evidence, means + deviations * steps, 1)
+        posteriors = softmax(scores + np.log(priors), axis=1)
         attentive = (1 - _LAPSES) * posteriors[np.arange(n), labels]
         likelihoods = attentive + _LAPSES / n_classes
-        residuals = own - np.einsum("nk,nke->ne", posteriors, evidence)
+        residuals = own - (posteriors[:, None] @ evidence)[:, 0]
         slopes = (costs * attentive / likelihoods) @ residuals
         return steps @ steps / 2 - costs @ np.log(likelihoods), steps - deviations * slopes
 
     # No evidence counts against itself, however unlucky its held-out trials were.
     bounds = [(-0.99 * mean / deviation if mean else None, None) for mean, deviation in prior.T]
-    steps = minimize(loss, 0 * means, jac=True, bounds=bounds, tol=1e-12).x
+    steps = minimize(loss, 0 * means, jac=True, bounds=bounds, tol=1e-10).x
     return means + deviations * steps

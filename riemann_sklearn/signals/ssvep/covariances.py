@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from .._settings import check_lengths, check_plain, find_sfreq, require_sfreq
 from .._spectra import FADE
 from .._trials import Trials, read_trials
 from ._filters import add_usual_residuals, fit_filters, levelled, line_powers
-from ._lines import LineBands, by_length, shorten
+from ._lines import LineBands, line_bands, shorten
 from ._stimuli import class_rates, find_lines, find_mains, is_on_mains
 
 #: "auto" keeps up to this many components. On 19 channels, 8 cost 4 points and all gain nothing.
@@ -150,10 +150,10 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         mains, (m,) = find_mains(lines[0]), trials.shape
         length = int(np.median(trials.lengths))
         fade = min(FADE, _FADING_SHARE * length / sfreq)
-        bands_of = by_length(lines, sfreq, mains, fade)
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            columns = (bands := bands_of(signals.shape[-1])).columns(signals)
+            bands = line_bands(lines, sfreq, mains, fade, signals.shape[-1])
+            columns = bands.columns(signals)
             amplitudes = bands.amplitudes(columns).reshape(len(signals), m, -1)
             return np.concatenate([columns @ adjoint(columns), amplitudes], axis=2)
 
@@ -196,10 +196,10 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         ndarray of shape (n, harmonics * stimuli, r + 2, r + 2)
             Positive definite matrices, whose last two rows are the cosine's and the sine's.
         """
-        trials, bands_of = self._read_with_bands(X)
+        trials, shares = self._read_in_phase(X).bridged()
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            bands = bands_of(signals.shape[-1])
+            bands = self._bands(signals)
             columns = bands.columns(signals)
             missing = self.imputer_.fill_signals(columns)
             columns = self.filters_ @ columns
@@ -209,7 +209,6 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
             add_usual_residuals(matrices, missing, self.filters_, self.covariance_)
             return matrices
 
-        trials, shares = trials.bridged()
         matrices = trials.map(compute, self.n_jobs)
         for row in np.flatnonzero(shares < 1):
             shorten(matrices[row], shares[row])
@@ -228,16 +227,18 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         bool ndarray of shape (n, channels)
             True for a failed channel.
         """
-        trials, bands_of = self._read_with_bands(X)
-        trials = trials.bridged()[0]
+        trials = self._read_in_phase(X).bridged()[0]
         trials.check_finite()
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            return self.imputer_.fill_signals(bands_of(signals.shape[-1]).columns(signals))
+            return self.imputer_.fill_signals(self._bands(signals).columns(signals))
 
         return trials.map(compute, self.n_jobs)[:, :-1]
 
-    def _read_with_bands(self, X: ArrayLike) -> tuple[Trials, Callable[[int], LineBands]]:
+    def _bands(self, signals: np.ndarray) -> LineBands:
+        return line_bands(self.lines_, self.sfreq_, self.mains_, self.fade_, signals.shape[-1])
+
+    def _read_in_phase(self, X: ArrayLike) -> Trials:
         trials = self._read_as_fitted(X)
         find_sfreq(self.sfreq_, trials)
         for start, _ in trials.windows:
@@ -248,7 +249,7 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
                     "no fixed phase, pass epochs.get_data()."
                 )
         _check_trials(trials, self.lines_, self.sfreq_)
-        return trials, by_length(self.lines_, self.sfreq_, self.mains_, self.fade_)
+        return trials
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name a sample's matrices after their stimulus and harmonic.
