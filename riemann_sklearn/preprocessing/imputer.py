@@ -223,12 +223,17 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
 
         return average, remembered(self, kind, average, derive, self.scales_.tobytes())
 
-    def _judge(self, matrices: np.ndarray, sensors: Sensors) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mask of what is missing, and which samples lack a source."""
+    def _judge(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return matrices (n, F, m, m) with any removed source restored, and what is missing."""
+        average, sensors = self._sensors()
         covariances = self._of_channels(matrices)
         certain = sensors.find_certain(covariances)
-        lacks_source = sensors.find_removed_sources(covariances, certain)
-        return sensors.find_missing(covariances, certain, self.limits_), lacks_source
+        rows = np.flatnonzero(sensors.find_removed_sources(covariances, certain))
+        if len(rows):
+            matrices = matrices.astype(double_dtype(average))
+            matrices[rows] = [list(map(restore_sources, matrices[row], average)) for row in rows]
+            covariances = self._of_channels(matrices)
+        return matrices, sensors.find_missing(covariances, certain, self.limits_)
 
     def _filled(
         self, matrices: np.ndarray, missing: np.ndarray, average: np.ndarray, sensors: Sensors
@@ -258,10 +263,10 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         bool ndarray of shape (n, channels)
             True for a failed channel. It counts as failed in all of a sample's F matrices.
         """
-        sensors = self._sensors()[1]
+        self._check_fitted()
 
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
-            return self._judge(_checked(matrices, namer), sensors)[0][:, :-1]
+            return self._judge(_checked(matrices, namer))[1][:, :-1]
 
         return map_unchecked(X, self.average_, compute, self.average_.size, self.n_jobs)
 
@@ -281,11 +286,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         average, sensors = self._sensors()
 
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
-            matrices = _checked(matrices, namer)
-            missing, lacks_source = self._judge(matrices, sensors)
-            out = self._filled(matrices, missing, average, sensors)
-            for row in np.flatnonzero(lacks_source):
-                out[row] = [restore_sources(*pair) for pair in zip(out[row], average, strict=True)]
+            out = self._filled(*self._judge(_checked(matrices, namer)), average, sensors)
             out[~diagonals(out).any(axis=(1, 2))] = _FLAT * average
             return out.reshape(-1, *self.average_.shape)
 

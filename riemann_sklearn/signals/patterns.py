@@ -119,7 +119,7 @@ def _evoked_changes(steps: list[Any], X: ArrayLike) -> np.ndarray:
 def _flicker_changes(first: SSVEPCovariances, last: SSVEPClassifier) -> np.ndarray:
     """Return the background's covariance at the fundamentals, and that with a response added."""
     if not hasattr(last, "response_"):
-        raise ValueError("The model has not learnt where its responses lie. Fit it first.")
+        raise ValueError("The model has not learnt where its responses lie. Fit it (again).")
     background = last.tangent_space_.reference_[0]
     on_components = np.array([background, background + last.response_[0]])
     return congruence(first.patterns_.T, on_components)[:, None]

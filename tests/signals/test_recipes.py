@@ -145,9 +145,8 @@ def test_groups_make_a_model_honest_about_strangers(paradigm):
     assert np.mean(model.score_samples(X[384:]) < 0) < 0.3
 
 
-@pytest.mark.parametrize("name", ["imagery", "erp"])
-def test_overlapping_windows_of_noise_give_no_confidence(rng, name):
+def test_overlapping_windows_of_noise_give_no_confidence(rng, paradigm):
     recordings = rng.normal(size=(30, 6, 168))
     X = np.stack([recordings[..., k : k + 128] for k in range(0, 40, 5)], axis=1)
-    model = recipe(name).fit(np.concatenate(X), np.arange(240) // 8 % 2)
-    assert model.predict_proba(rng.normal(size=(200, 6, 128))).max(axis=1).mean() < 0.72
+    model = recipe(paradigm).fit(np.concatenate(X), np.arange(240) // 8 % 3)
+    assert model.predict_proba(rng.normal(size=(200, 6, 128))).max(axis=1).mean() < 0.6

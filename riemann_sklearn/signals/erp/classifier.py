@@ -230,7 +230,9 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         matched, squares = map(np.concatenate, zip(*parts, strict=True))
         powers = mean_squares(matched).mean(axis=1)
         self.max_power_ = float(LOUD * positive_median(powers))
-        self.distance_limit_ = fit_limit_around_means(squares)
+        # A rare class may be unlike the others, and is no less familiar for that.
+        medians = [np.median(squares[labels == k]) for k in np.flatnonzero(np.bincount(labels) > 1)]
+        self.distance_limit_ = max(fit_limit_around_means(squares), 2 * max(medians))
         matched *= damping(powers, self.max_power_)
         return matched
 
