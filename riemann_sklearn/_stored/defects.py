@@ -21,5 +21,5 @@ def _keep_plain_distances(model: Any) -> None:
         gallery.gallery_, gallery.spreads_ = vectors, np.ones(len(vectors))
         gallery.n_features_in_ = vectors.shape[1]
         gallery.distance_limit_, gallery.offset_ = np.inf, 0.0  # The detector has the limits.
-        model._models.append(WindowModel(projection, gallery, 6 / model._cell, median_power=0))
+        model._models.append(WindowModel(projection, gallery, pooling=6, median_power=0))
     model.galleries_ = [each.gallery for each in model._models]

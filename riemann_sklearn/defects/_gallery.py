@@ -25,10 +25,11 @@ _GALLERY = 2000
 _NEIGHBOURS = 10
 #: The principal components in which the match is sought. All of them are slower, and no better.
 _LEADING = 48
-#: The share of the mean variance that is added in each direction before whitening, which gains 4.
+#: The share of the mean variance that is added in each direction before whitening, which gains 4
+#: points.
 _SHRINKAGE = 0.1
-#: The standard deviation in cells over which distances are pooled, which gains 2 to 5 points.
-_POOLING = 1.25
+#: The standard deviation in pixels over which distances are pooled, which gains 2 to 5 points.
+_POOLING = 10
 #: A new item differs a little everywhere, so its distances are divided by this power of their
 #: median. That gains 2 points on the commutators with a network, and none without.
 _MEDIAN_POWER = 0.5
@@ -45,7 +46,7 @@ class WindowModel(NamedTuple):
     #: The matrix (p, d) that whitens the windows' vectors, with the principal components first.
     projection: np.ndarray
     gallery: NearestGallery
-    #: The standard deviation of the pooling, in cells.
+    #: The standard deviation of the pooling, in pixels.
     pooling: float
     median_power: float
 
@@ -55,12 +56,12 @@ class WindowModel(NamedTuple):
         # A window that a border cuts has fewer pixels, so its distance is noisier and counts less.
         grid, has_window = image.weights.copy(), image.weights > 0
         grid[has_window] *= squares
-        pooled = ndimage.gaussian_filter(grid, self.pooling, mode="constant")
+        pooled = ndimage.gaussian_filter(grid, self.pooling / image.cell, mode="constant")
         return pooled / max(np.median(grid[has_window]), _LEAST_MEDIAN) ** self.median_power
 
     def peak(self, image: Windows) -> float:
         """Return the distance of an image's worst window."""
-        return self.distance_map(image)[image.weights > 0].max()
+        return float(self.distance_map(image)[image.weights > 0].max())
 
 
 def draw_windows(arrays: Sequence[np.ndarray], count: int) -> np.ndarray:
@@ -83,7 +84,7 @@ def _fit_model(
     shrinkage = _SHRINKAGE * (size / len(vectors)) ** 2
     deviations = np.sqrt(variances + shrinkage * variances.mean() + 1e-9)
     projection = (directions / deviations)[:, ::-1].astype(np.float32)
-    # So low a rate keeps the rare windows. Without a twentieth, the solar cells lose 6 points.
+    # So low a rate keeps the rare windows, such as a part's corners.
     gallery = NearestGallery(1 / _GALLERY, n_neighbors=_NEIGHBOURS, n_leading=_LEADING)
     gallery.fit(vectors @ projection, groups=sources)
     return WindowModel(projection, gallery, _POOLING, _MEDIAN_POWER)

@@ -50,12 +50,14 @@ class Windows(NamedTuple):
     values: np.ndarray
     #: For every cell (h, w), the share of its window that is judged, or 0 if it has no window.
     weights: np.ndarray
+    #: The side of a cell in pixels.
+    cell: int
 
     def take(self, rows: slice) -> Windows:
         """Return some of the windows, on the same grid."""
         cells, weights = np.flatnonzero(self.weights)[rows], np.zeros_like(self.weights)
         weights.flat[cells] = self.weights.flat[cells]
-        return Windows(self.values[rows], weights)
+        return Windows(self.values[rows], weights, self.cell)
 
 
 def count_scales(mask: np.ndarray) -> int:
@@ -120,7 +122,7 @@ def window_matrices(image: np.ndarray, mask: np.ndarray) -> Windows:
     sums = _smooth(_cell_products(planes, shares.shape))[shares > 0]
     weights = ndimage.gaussian_filter(shares, 1, mode="constant") * (shares > 0)
     sums /= sums[:, :1, :1].copy()
-    return Windows(sums, weights)
+    return Windows(sums, weights, CELL)
 
 
 def _cell_products(planes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -162,7 +164,7 @@ def network_features(
     )
     picture = Image.fromarray(mask.astype(np.float32))
     shares = np.asarray(picture.resize(features.shape[1::-1], Image.Resampling.BOX))
-    return Windows(features[shares > 0], shares)
+    return Windows(features[shares > 0], shares, cell)
 
 
 def _tile_features(network: Network, cell: int, tile: Tile, pixels: np.ndarray) -> np.ndarray:

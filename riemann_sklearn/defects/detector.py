@@ -92,7 +92,7 @@ def _vectors(space: Space | None, windows: Windows) -> Windows:
         ridge.size,
         None,
     )
-    return Windows(vectors, windows.weights)
+    return windows._replace(values=vectors)
 
 
 class DefectDetector(OutlierMixin, NetworkEstimator):
