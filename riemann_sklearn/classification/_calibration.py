@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, nnls
+from scipy.optimize import brentq
 
 from .._checks.parameters import check_number
 from ._base import BaseClassifier
@@ -15,7 +15,9 @@ from ._labels import memberships
 #: The temperature stays within this factor of the gaps between the best two scores.
 _RANGE = 1e3
 #: A model's own scale counts as much as this many held-out samples.
-_MADE_UP = 20
+_PRIOR_SAMPLES = 20
+#: The shares of a bias correction that are tried on held-out samples. Of equals, the first wins.
+_CORRECTION_SHARES = np.linspace(1, 0, 6)
 #: How many samples give the accuracy to about three points.
 ENOUGH = 256
 
@@ -42,7 +44,8 @@ def fit_temperature(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray) 
     """
     gaps = scores.max(axis=0) - scores
     runners_up = np.sort(gaps, axis=0)[1:2].ravel()
-    if not len(runners_up := runners_up[(runners_up > 0) & (runners_up < np.inf)]):
+    runners_up = runners_up[(runners_up > 0) & (runners_up < np.inf)]
+    if not len(runners_up):
         return 1.0
     total = counts.sum()
     accuracy = (counts @ (gaps[labels, np.arange(len(labels))] == 0) + 0.5) / (total + 1)
@@ -91,102 +94,95 @@ def class_shares(counts: np.ndarray) -> np.ndarray:
 
 def calibrate(
     scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, costs: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weights and intercepts that turn models' scores into log-probabilities.
+) -> tuple[float, np.ndarray]:
+    """Return the slope and the intercepts that turn scores into log-probabilities.
 
-    `scores` (models, n, classes) are held-out linear discriminants, in about the unit of log-odds,
-    that were fitted with the samples' `counts`. As in linear discriminant analysis, a class's
-    threshold lies halfway from its mean score on all samples to that on its own, and the class
-    shares are added. That settles the labels. `fit_temperature` then scales it all. The shares and
-    the temperature go by `costs`, which are the counts times any class weights.
+    `scores` (n, classes) are held-out linear discriminants, in about the unit of log-odds, that
+    were fitted with the samples' `counts`. As in linear discriminant analysis, a class's threshold
+    lies halfway from its mean score on all samples to that on its own.
     """
     scores = scores * (abs(scores) > 1e-12)  # Rounding errors must not be scaled up to evidence.
-    members = memberships(labels) * counts[:, None]
-    own = scores[:, np.arange(len(labels)), labels]
-    centres = counts @ scores / counts.sum()
-    thresholds = _class_means((own + centres[:, labels]) / 2, labels, members)
-    slopes, intercepts = _weigh(scores - thresholds[:, None], labels, counts, costs, 1.0)
-    return slopes, intercepts - slopes @ thresholds
+    thresholds = _class_means(_halfway(scores, labels, counts), labels, counts)
+    slope, intercepts = scale_scores(scores - thresholds, labels, counts, costs)
+    return slope, intercepts - slope * thresholds
 
 
 def calibrate_discriminants(
     scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, costs: np.ndarray, folds: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """Do as `calibrate`, for the scores (n, classes) of one model that has set its own thresholds.
+    """Do as `calibrate`, for scores that have their own thresholds.
 
     Those are too high, because the noise in a class's mean adds to its distance from the centre.
     The class sizes give that bias up to a factor, and the held-out scores the factor. The samples
     of fold -1 were not held out, so they are no evidence, and their classes keep their thresholds.
     """
-    evidence = np.where(folds < 0, 1e-12, 1.0)
-    own, centres = scores[np.arange(len(labels)), labels], counts @ scores / counts.sum()
     totals = np.bincount(labels, counts)
     shares, noises = totals / totals.sum(), np.bincount(labels, counts**2) / totals**2
-    pattern = (1 - 2 * shares) * noises + shares**2 @ noises  # The variance of mean less centre.
-    pattern[labels[folds < 0]] = 0
-    halfway, weights = (own + centres[labels]) / 2, counts * pattern[labels]
-    thresholds = pattern * (weights @ halfway) / (weights @ pattern[labels] or 1)
-    (slope,), intercepts = _weigh((scores - thresholds)[None], labels, counts, costs, evidence)
+    variances = (1 - 2 * shares) * noises + shares**2 @ noises  # Of each mean less the centre.
+    variances[labels[folds < 0]] = 0
+    weights = counts * variances[labels]
+    factor = weights @ _halfway(scores, labels, counts) / (weights @ variances[labels] or 1)
+    # A rare class's scores can be so skewed that its halfway point lies within a large class.
+    worth = (folds >= 0) * counts / totals[labels]
+    candidates = np.outer(_CORRECTION_SHARES, factor * variances)
+    hits = [worth @ ((scores - each).argmax(axis=1) == labels) for each in candidates]
+    thresholds = candidates[np.round(hits, 9).argmax()]
+    slope, intercepts = scale_scores(scores - thresholds, labels, counts, costs, folds >= 0)
     return slope, intercepts - slope * thresholds
 
 
-def calibrate_regression(
-    scores: np.ndarray, labels: np.ndarray, counts: np.ndarray, costs: np.ndarray, folds: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """Do as `calibrate_discriminants`, for scores that need no thresholds."""
-    (slope,), intercepts = _weigh(
-        scores[None], labels, counts, costs, np.where(folds < 0, 1e-12, 1)
-    )
-    return slope, intercepts
-
-
-def _weigh(
+def scale_scores(
     scores: np.ndarray,
     labels: np.ndarray,
     counts: np.ndarray,
     costs: np.ndarray,
-    evidence: np.ndarray | float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the models' weights and the logarithms of the class shares, over the temperature."""
-    slopes = _slopes(scores, labels, memberships(labels) * (counts * evidence)[:, None])
-    intercepts = np.log(class_shares(np.bincount(labels, costs)))
-    combined = np.tensordot(slopes, scores, 1) + intercepts
-    temperature = fit_temperature(combined.T, labels, costs * evidence)
-    return slopes / temperature, intercepts / temperature
+    is_held_out: np.ndarray | bool = True,
+) -> tuple[float, np.ndarray]:
+    """Return the scores' slope, and the logarithms of the class shares, both over the temperature.
 
-
-def _slopes(scores: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Return each model's log-odds for a unit of its scores, if those are Gaussian.
-
-    A margin, the true class's score less another's, with mean μ and covariance C over the models
-    has the log-odds 2μC⁻¹. While samples are few, made-up margins of slope 1 steady that.
+    The shares and the temperature go by `costs`, which are the counts times any class weights.
     """
-    (n_models, n, n_classes), counts = scores.shape, members.sum(axis=1)
-    margins = scores[:, np.arange(n), labels, None] - scores
+    evidence = np.where(is_held_out, 1, 1e-12)
+    slope = _slope(scores, labels, counts * evidence)
+    intercepts = np.log(class_shares(np.bincount(labels, costs)))
+    temperature = fit_temperature((slope * scores + intercepts).T, labels, costs * evidence)
+    return slope / temperature, intercepts / temperature
+
+
+def _halfway(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the midpoints of each sample's score for its class, and that class's mean score."""
+    centres = counts @ scores / counts.sum()
+    return (scores[np.arange(len(labels)), labels] + centres[labels]) / 2
+
+
+def _slope(scores: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> float:
+    """Return the log-odds for a unit of the scores, if those are Gaussian.
+
+    A margin, the true class's score less another's, with mean μ and variance v has the log-odds
+    2μ/v. A prior of slope 1 steadies that while samples are few.
+    """
+    (n, n_classes), members = scores.shape, memberships(labels) * counts[:, None]
+    margins = scores[np.arange(n), labels, None] - scores
     means = members.T @ margins / members.sum(axis=0)[:, None]
     # Around its own mean, a class of one sample would seem free of noise.
-    overall = margins.mean(axis=2) @ counts / counts.sum()
-    means[:, members.sum(axis=0) < 1.5] = overall[:, None, None]
-    residuals = ((margins - means[:, labels]) * np.sqrt(counts)[:, None]).reshape(n_models, -1)
-    scatter = residuals @ residuals.T / (n_classes - 1)
-    made_up = _MADE_UP * scatter.diagonal() / counts.sum() + 1e-6
-    sums = margins.sum(axis=2) @ counts / (n_classes - 1) + made_up / 2
-    root = np.linalg.cholesky(scatter + np.diag(made_up))
-    # No model counts against its own scores, however unlucky its held-out samples were.
-    return nnls(root.T, np.linalg.solve(root, 2 * sums))[0].clip(1e-3)
+    means[members.sum(axis=0) < 1.5] = counts @ margins.mean(axis=1) / counts.sum()
+    scatter = counts @ np.square(margins - means[labels]).sum(axis=1) / (n_classes - 1)
+    prior = _PRIOR_SAMPLES * scatter / counts.sum() + 1e-6
+    total = counts @ margins.sum(axis=1) / (n_classes - 1)
+    # A model never counts against its own scores, however unlucky its held-out samples were.
+    return max((2 * total + prior) / (scatter + prior), 1e-3)
 
 
-def _class_means(values: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Average values (models, n) by class, and pool the classes as far as they differ by chance."""
-    counts = members.sum(axis=0)
-    means = values @ members / counts
-    squares = (values - means[:, labels]) ** 2 @ members.sum(axis=1)
-    errors = squares[:, None] / max(counts.sum() - len(counts), 1) / counts
+def _class_means(values: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Average values (n,) by class, and pool the classes as far as they differ by chance."""
+    totals = np.bincount(labels, counts)
+    means = np.bincount(labels, counts * values) / totals
+    errors = counts @ (values - means[labels]) ** 2 / max(totals.sum() - len(totals), 1) / totals
     # A rare class lies farther from the overall mean. This is by how much, if all are equidistant.
-    shares = counts / counts.sum()
+    shares = totals / totals.sum()
     reaches = 1 - 2 * shares + shares @ shares
-    pooled = means.sum(axis=1, keepdims=True) * reaches / reaches.sum()
-    spread = ((means - pooled) ** 2).sum(axis=1) / (len(counts) - 1)
+    pooled = means.sum() * reaches / reaches.sum()
+    spread = ((means - pooled) ** 2).sum() / (len(totals) - 1)
     # Two or three samples are scored by each other, and so agree more than chance would have them.
-    between = (spread - errors.mean(axis=1)).clip(0)[:, None] * (counts.mean() >= 3.5)
+    between = max(spread - errors.mean(), 0) * (totals.mean() >= 3.5)
     return pooled + (means - pooled) * between / (between + errors).clip(np.finfo(float).tiny)

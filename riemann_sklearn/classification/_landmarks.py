@@ -37,8 +37,8 @@ def fit_directions(vectors: np.ndarray, labels: np.ndarray, strength: float) -> 
 
 def find_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Return up to `count` centres of points (n, p), by a few steps of k-means."""
-    if len(points) <= count:
-        return points
+    if count == 0 or count >= len(points):
+        return points[:count]
     points = points[rng.permutation(len(points))[: _SAMPLES_A_CENTRE * max(count, 40)]]
     centres = points[:count]
     for _ in range(_STEPS):

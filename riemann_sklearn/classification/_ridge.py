@@ -198,5 +198,5 @@ def calibrated(
     model: Discriminants, labels: np.ndarray, counts: np.ndarray, costs: np.ndarray
 ) -> np.ndarray:
     """Return the weights and, last, the constants (classes, p + 1) of the log-probabilities."""
-    (weight,), intercepts = calibrate(model.held_out[None], labels, counts, costs)
+    weight, intercepts = calibrate(model.held_out, labels, counts, costs)
     return np.column_stack([weight * model.coef, weight * model.intercept + intercepts])

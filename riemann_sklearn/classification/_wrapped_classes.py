@@ -38,9 +38,9 @@ def fit_wrapped_classes(
     base, vectors = wrap(data.batch, data.counts, n_jobs)
     p, labels = vectors.shape[1], data.labels
 
-    def fit(shares: np.ndarray, rows: Any = slice(None)) -> WrappedMixture:
+    def fit(shares: np.ndarray, rows: Any = slice(None), noise: Any = None) -> WrappedMixture:
         shrinkage = shrinkage_for(p, capped[rows].sum(), template.prior_strength)
-        return base.refitted(vectors[rows], shares[:, rows], shrinkage)
+        return base.refitted(vectors[rows], shares[:, rows], shrinkage, noise)
 
     whitened = fit(memberships(labels).T * data.counts).covariance.power(vectors, -0.5)
     mixtures, parts = [], []
@@ -56,10 +56,11 @@ def fit_wrapped_classes(
     owners = np.arange(len(parts)).repeat([len(part) for part in parts])
     shares = np.vstack(parts)
 
-    def held_out(weights: np.ndarray) -> np.ndarray:
+    def held_out(weights: np.ndarray, noise: float) -> np.ndarray:
+        """Score each fold without it. A fold may leave too little to show the `noise` again."""
         scores = np.zeros((len(parts), len(labels)))
         for train, test in splits(data.folds):
-            model = by_class(fit(weights, train), owners)
+            model = by_class(fit(weights, train, noise), owners)
             is_left = weights[:, train].sum(axis=1) > 0.01 * weights.sum(axis=1)
             joint = model.discriminants(vectors[test])
             scores[:, test] = class_scores(joint, owners, rule, is_left)
@@ -70,7 +71,7 @@ def fit_wrapped_classes(
         model = by_class(fit(weights), owners)
         model = pruned(model, _votes(model, vectors, shares, owners, data), owners)
         weights *= model.weights[:, None] > 0
-        scores, is_tested = held_out(weights), data.folds >= 0
+        scores, is_tested = held_out(weights, model.covariance.noise), data.folds >= 0
         temperature = fit_temperature(
             scores[:, is_tested], labels[is_tested], data.counts[is_tested]
         )
@@ -78,7 +79,7 @@ def fit_wrapped_classes(
     model = by_class(fit(weights), owners)
     for label, mixture in enumerate(mixtures):
         mixture._store(model.select(owners == label), shape)
-    return mixtures, held_out(weights)[:, data.tested]
+    return mixtures, held_out(weights, model.covariance.noise)[:, data.tested]
 
 
 def _votes(

@@ -26,7 +26,7 @@ from ._base import DecisionMixin
 from ._calibration import (
     Discriminants,
     calibrate_discriminants,
-    calibrate_regression,
+    scale_scores,
     class_shares,
     label_weights,
 )
@@ -40,6 +40,9 @@ from .familiarity import FamiliarityMixin
 _KERNEL_PENALTIES = np.array([0.1, 1.0])
 #: The weight of the vector beside the kernels. At 1, docs/accuracy.md's speakers lose 3 points.
 _LINEAR_WEIGHT = 0.4
+#: A class of fewer samples, beside classes four times as large, gets no landmarks, with which it
+#: would be memorised. That gains 2 points on the sets of docs/accuracy.md, made so unequal.
+_RARE = 10
 #: Scaled features are clipped to this, so that their squares stay finite in single precision.
 _FARTHEST = 1e6
 
@@ -62,7 +65,8 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         The landmarks of all classes together. Predicting takes time in proportion. With 0 the
         model is linear.
     n_components : int or "auto", default="auto"
-        K, the landmarks of each class. "auto" shares out `n_landmarks` evenly.
+        K, the landmarks of each class. "auto" shares out `n_landmarks` evenly, except to very rare
+        classes.
     threshold : float, default=1
         T, Huber's threshold. A sample whose held-out log-odds against its own label are d > T
         gets the weight T / d. ``inf`` trusts every label, and fits in two thirds of the time.
@@ -225,7 +229,8 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         firsts, sources = find_copies(fingerprints(features), labels)
         features = features if len(firsts) == len(rows) else features[firsts]
         labels, counts = labels[firsts], np.bincount(sources, counts[rows])
-        counts = counts / counts.mean()
+        # A class's weight as a whole is no evidence, so it only sets the costs.
+        counts *= (np.bincount(labels) / np.bincount(labels, counts))[labels]
         folds = make_folds(labels, units[rows[firsts]])
         costs = counts * (totals / np.bincount(labels, counts))[labels] * len(labels) / totals.sum()
 
@@ -266,7 +271,7 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
             else:
                 coef, intercept, held_out = problem.regression(weights * evening, penalties)
                 evened = counts * evening
-                slope, offsets = calibrate_regression(held_out, labels, evened, costs, folds)
+                slope, offsets = scale_scores(held_out, labels, evened, costs, folds >= 0)
             return Discriminants(
                 slope * coef, slope * intercept + offsets, slope * held_out + offsets
             )
@@ -289,7 +294,8 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
 
     def _landmark_counts(self, sizes: np.ndarray) -> np.ndarray:
         if self.n_components == "auto":
-            return fair_shares(sizes, self.n_landmarks) * (self.n_landmarks > 0)
+            is_rare = self.discriminant & (sizes < min(_RARE, sizes.max() / 4))
+            return fair_shares(sizes, self.n_landmarks) * (self.n_landmarks > 0) * ~is_rare
         counts = sizes.clip(max=self.n_components)
         if counts.sum() > MAX_LANDMARKS:
             raise ValueError(
@@ -303,7 +309,7 @@ class LandmarkClassifier(VectorInputMixin, DecisionMixin, FamiliarityMixin):
         p, wanted = features.shape[1], self._landmark_counts(np.bincount(labels))
         self.mean_, self.scale_ = features.mean(axis=0).astype(float), np.ones(p)
         self.landmarks_ = self.directions_ = np.empty((0, p))
-        if not wanted.any():
+        if not wanted.any() or (features == features[0]).all():
             return features
         centred = features - self.mean_.astype(features.dtype)
         if self.whitening:

@@ -205,12 +205,15 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
             )
         self.n_features_in_ = shape[0]
         self.classes_, self.priors_, self.mixtures_ = classes, priors, mixtures
-        if self.temperature == "auto":
+        if self.temperature != "auto":
+            self.temperature_ = float(self.temperature)
+        elif len(data.tested):
             scores += log_weights(priors)[:, None]
             costs = data.costs(priors)[data.tested]
             self.temperature_ = fit_temperature(scores, data.labels[data.tested], costs)
-        else:
-            self.temperature_ = float(self.temperature)
+        else:  # With one sample a class, nothing speaks for more confidence than a half.
+            scores = self._map_scores(data.batch.matrices.reshape(-1, *shape), np.transpose).T
+            self.temperature_ = fit_temperature(scores, data.labels, 1e-12 * data.counts)
         return self
 
     def _fit_each_class(

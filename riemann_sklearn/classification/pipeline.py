@@ -28,7 +28,7 @@ class GroupedPipeline(Pipeline):
             Each sample's person, session or specimen. The last step holds groups out whole, if it
             holds out at all. Under metadata routing, each step that requests them gets them.
         **params : dict
-            As for scikit-learn's pipeline.
+            As for scikit-learn's pipeline. `sample_weight` goes to the last step.
 
         Returns
         -------
@@ -36,7 +36,10 @@ class GroupedPipeline(Pipeline):
             The fitted pipeline.
         """
         name, last = self.steps[-1]
-        if groups is not None and get_config()["enable_metadata_routing"]:
+        is_routed = get_config()["enable_metadata_routing"]
+        if "sample_weight" in params and not is_routed:
+            params[f"{name}__sample_weight"] = params.pop("sample_weight")
+        if groups is not None and is_routed:
             params["groups"] = groups
         elif groups is not None and has_fit_parameter(last, "groups"):
             params[f"{name}__groups"] = groups

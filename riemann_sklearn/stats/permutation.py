@@ -94,6 +94,11 @@ def permutation_test(
     unit_labels = np.empty(len(strata), labels.dtype)
     unit_labels[units] = labels
     members = np.split(strata.argsort(kind="stable"), np.bincount(strata).cumsum()[:-1])
+    if len(strata) == len(classes):
+        raise ValueError(
+            "Each class lies in one group, so a difference between classes cannot be told from one "
+            "between groups. Record more groups, or leave out `groups` to compare just these."
+        )
 
     squares = pairwise_distances(X, metric=metric, squared=True, n_jobs=n_jobs)
     total = squares.sum() / (2 * n)

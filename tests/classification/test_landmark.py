@@ -193,3 +193,22 @@ def test_the_recipe_reads_a_large_set_in_parts(rng, monkeypatch, tmp_path, kind)
     assert_allclose(found, model[-1].predict_proba(model[:-1].transform(X[:2500])), atol=1e-9)
     with pytest.raises(ValueError, match="Sample 2777 of X"):
         model.predict(stored)
+
+
+@pytest.mark.parametrize("how", ["class_weight", "sample_weight", "oversampling"])
+def test_rare_classes_are_neither_lost_nor_take_from_the_large(rng, how):
+    sizes, new = np.array([200, 100, 30, 10, 5, 3, 2, 1]), np.arange(800) % 8
+    y, mixings = np.repeat(np.arange(8), sizes), np.eye(5) + 0.2 * rng.normal(size=(8, 5, 5))
+    X, test = (
+        mixings[z] @ definite(rng, len(z), 5, looks=6) @ mixings[z].swapaxes(1, 2) for z in (y, new)
+    )
+    model, repeats = rs.make_matrix_classifier(), (200 // sizes)[y]
+    if how == "class_weight":
+        model.set_params(landmarkclassifier__class_weight="balanced").fit(X, y)
+    elif how == "sample_weight":
+        model.fit(X, y, sample_weight=repeats)
+    else:
+        model.fit(X.repeat(repeats, axis=0), y.repeat(repeats))
+    recalls = np.bincount(new, model.predict(test) == new) / 100
+    assert recalls[:4].min() > 0.85
+    assert recalls[4:].mean() > 0.7

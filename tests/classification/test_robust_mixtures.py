@@ -116,3 +116,13 @@ def test_a_varying_gain_gets_its_own_sigma_in_a_true_density(rng, hermitian):
     assert np.exp(narrow.score_samples(draws) - wide.score_samples(draws)).mean() == pytest.approx(
         1, abs=0.02
     )
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS)
+def test_confidence_with_one_or_two_samples_a_class(rng, model):
+    y, new = np.arange(20) % 10, np.arange(500) % 10
+    noise = draw(rng, np.ones((10, 5)), new)
+    assert clone(model).fit(noise[:10], y[:10]).predict_proba(noise[10:]).max(axis=1).mean() < 0.6
+    means = np.exp(2 * rng.normal(size=(10, 5)))
+    fitted = clone(model).fit(draw(rng, means, y), y)
+    assert fitted.predict_proba(draw(rng, means, new))[np.arange(500), new].mean() > 0.8

@@ -70,3 +70,9 @@ def test_a_difference_within_people_shows_through_that_between_them(rng):
 def test_refusals(rng, y, message):
     with pytest.raises(ValueError, match=message):
         permutation_test(definite(rng, 4, 2), y)
+
+
+def test_one_group_for_each_class_is_refused(rng):
+    y = np.arange(12) % 2
+    with pytest.raises(ValueError, match="one group"):
+        permutation_test(definite(rng, 12, 2), y, groups=y)
