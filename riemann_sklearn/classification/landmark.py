@@ -26,9 +26,9 @@ from ._base import DecisionMixin
 from ._calibration import (
     Discriminants,
     calibrate_discriminants,
-    scale_scores,
     class_shares,
     label_weights,
+    scale_scores,
 )
 from ._labels import check_labels, encode_classes, fair_shares, memberships, thinned, weigh_classes
 from ._landmarks import find_centres, fit_directions, kernel, nystrom_map
@@ -42,7 +42,7 @@ _KERNEL_PENALTIES = np.array([0.1, 1.0])
 _LINEAR_WEIGHT = 0.4
 #: A class of fewer samples, beside classes four times as large, gets no landmarks, with which it
 #: would be memorised. That gains 2 points on the sets of docs/accuracy.md, made so unequal.
-_RARE = 10
+_RARE = 25
 #: Scaled features are clipped to this, so that their squares stay finite in single precision.
 _FARTHEST = 1e6
 

@@ -245,7 +245,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
 
     def _calibrate(self, model: Discriminants, labels: np.ndarray, weights: np.ndarray) -> None:
         costs = weigh_classes(self.class_weight, self.classes_, labels, weights)
-        (slope,), constants = calibrate(model.held_out[None], labels, weights, costs)
+        slope, constants = calibrate(model.held_out, labels, weights, costs)
         self.coef_ = slope * self._whitener().T @ model.coef
         self.intercept_ = slope * model.intercept + constants
         self.priors_ = class_shares(np.bincount(labels, costs))
