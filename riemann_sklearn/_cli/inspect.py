@@ -170,14 +170,15 @@ def _subfolders(paths: list[Path]) -> list[str] | None:
     return [own[0] if own else f"/{k}" for k, own in enumerate(parts)] if any(parts) else None
 
 
-def _worst_defect(heat: np.ndarray) -> list[int]:
+def _worst_defect(heat: np.ndarray) -> list[int | np.intp]:
     """Return the left, top, width, height and area of the defect around the heat's maximum.
 
     A strong defect's heat spreads far, so it ends at half of its peak's squared distance.
     """
     labels = ndimage.label(heat > max(heat.max() - np.log(2), 0))[0]
     rows, columns = np.nonzero(labels == labels.flat[heat.argmax()])
-    return [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1, len(rows)]
+    left, top = columns.min(), rows.min()
+    return [left, top, columns.max() + 1 - left, rows.max() + 1 - top, len(rows)]
 
 
 def _encode_png(picture: np.ndarray) -> bytes:

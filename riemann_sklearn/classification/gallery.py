@@ -32,7 +32,7 @@ def _spreads(vectors: np.ndarray, groups: np.ndarray, n_neighbors: int) -> np.nd
     """Return each vector's mean squared distance from its nearest neighbours in other groups."""
     centred = vectors - vectors.mean(axis=0)
     norms = np.einsum("kp,kp->k", centred, centred)
-    count = min(n_neighbors, len(groups) - np.bincount(groups).max())
+    count = min(n_neighbors, len(groups) - int(np.bincount(groups).max()))
 
     def compute(rows: slice) -> np.ndarray:
         squares = -2 * centred[rows] @ centred.T + norms
@@ -100,6 +100,7 @@ class NearestGallery(VectorInputMixin, OutlierMixin, StackEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
+    n_features_in_: int
 
     def __init__(
         self,

@@ -126,9 +126,9 @@ def fit_gallery(
         model, limit, scores = fit_gallery(halves, np.arange(2), rate / 2)
         return model, limit, scores.min(keepdims=True)
     is_defective = _look_defective(images, groups)
-    sound, peaks = np.flatnonzero(~is_defective), np.empty(len(images))
-    model = _fit_model(images, groups, sound)
-    peaks[is_defective] = [model.peak(images[k]) for k in np.flatnonzero(is_defective)]
+    sound, defective = np.flatnonzero(~is_defective), np.flatnonzero(is_defective)
+    model, peaks = _fit_model(images, groups, sound), np.empty(len(images))
+    peaks[defective] = [model.peak(images[k]) for k in defective.tolist()]
     for train, test in splits(make_folds(np.zeros_like(sound), groups[sound])):
         trial = _fit_model(images, groups, sound[train])
         peaks[sound[test]] = [trial.peak(images[k]) for k in sound[test]]
