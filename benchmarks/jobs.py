@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import lfilter
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
@@ -69,6 +70,56 @@ def grid_search(data, *, folder=None, once=False):
     return search, lambda found: found.best_score_
 
 
+def small_mixtures(data):
+    textures = rs.datasets.load_textures(data / "vistex")
+    X, y = rs.SubbandCovariances().fit_transform(textures.images.astype(float)), textures.target
+    train, test = rs.datasets.disjoint_splits(textures)[0]
+    fit = partial(rs.MixtureClassifier(random_state=0).fit, X[train], y[train])
+    return fit, lambda model: model.score(X[test], y[test])
+
+
+def wavelet_features(data, *, wavelet, dtype):
+    """The score is the share of images whose matrices lie within 1e-4 of double precision's."""
+    patches = rs.datasets.load_textures(data / "vistex").images[::8]
+    images = (patches * (np.iinfo(dtype).max if dtype.startswith("u") else 1)).astype(dtype)
+    features = rs.SubbandCovariances(wavelet)
+    exact = features.fit_transform(images.astype(float))
+    return (
+        lambda: [features.transform(images) for _ in range(10)][-1],
+        lambda X: (rs.geometry.distance(X, exact) < 1e-4).all(axis=1).mean(),
+    )
+
+
+def ssvep_keys(data):
+    """Five blocks of a simulated speller: nine channels, and a second of each key."""
+    rng, rates, y = np.random.default_rng(0), 8 + 0.2 * np.arange(40), np.tile(np.arange(40), 6)
+    phases = 2 * np.pi * rates[y, None] * np.arange(250) / 250 + np.pi / 2 * y[:, None]
+    sources = lfilter([1], [1, -0.8], rng.normal(size=(len(y), 9, 250)))
+    sources[:, 0] += 0.7 * np.sin(phases) + 0.3 * np.sin(2 * phases)
+    X, model = rng.normal(size=(9, 9)) @ sources, rs.make_eeg_classifier("ssvep", 250, rates)
+    return lambda: model.fit(X[40:], y[40:]).predict(X[:40]), lambda found: (found == y[:40]).mean()
+
+
+def pool(data):
+    """Six simulated people, each with a mixing of their own; the last one is new."""
+    rng, y, person = np.random.default_rng(0), np.arange(240) % 2, np.arange(240) // 40
+    sources = rng.normal(size=(240, 128, 320))
+    sources[y == 1, :4] *= 1.5
+    X = (np.eye(128) + rng.normal(size=(6, 128, 128)) / 40)[person] @ sources
+    model = rs.TransferClassifier(rs.make_eeg_classifier("imagery", 160))
+    fit = partial(model.fit, X[:200], y[:200], groups=person[:200])
+    return fit, lambda fitted: fitted.adapt(X[200:220], y[200:220]).score(X[220:], y[220:])
+
+
+def matrix_change(data):
+    """Two dates of four looks, of which the second has a square of eight times the power."""
+    draws = rs.stats.Wishart(np.eye(3, dtype=complex), 4).rvs(2 * 700**2, random_state=0)
+    (before, after), changed = draws.reshape(2, 700, 700, 3, 3), np.zeros((700, 700), bool)
+    changed[100:300, 100:300] = True
+    after[changed] *= 8
+    return partial(rs.detect_change, before, after), lambda found: ((found > 0) == changed).mean()
+
+
 def texture_recipe(data):
     textures = rs.datasets.load_textures(data / "vistex")
     X, y, (train, test) = textures.images, textures.target, rs.datasets.disjoint_splits(textures)[0]
@@ -104,6 +155,14 @@ JOBS = {
     "Grid search, the same with the features once": partial(
         grid_search, folder="vistex", once=True
     ),
+    "Mixtures with K by BIC, 40 small classes": small_mixtures,
+    **{
+        f"Wavelet {wavelet}, {dtype} patches of VisTex": partial(
+            wavelet_features, wavelet=wavelet, dtype=dtype
+        )
+        for wavelet in ("db4", "cwt", "dtcwt", "gabor")
+        for dtype in ("uint8", "uint16", "float32")
+    },
     "Fitting the texture recipe, 2,600 patches": texture_recipe,
     "Imagery recipe, 180 trials of 64 channels": partial(
         eeg_recipe, paradigm="imagery", name="motor-imagery-runs.npz", sfreq=160
@@ -111,6 +170,9 @@ JOBS = {
     "P300 recipe, 768 trials of 16 channels": partial(
         eeg_recipe, paradigm="erp", name="p300.npz", sfreq=128
     ),
+    "SSVEP recipe, 200 trials of 40 keys": ssvep_keys,
+    "A pool of 200 trials of 128 channels": pool,
+    "Change of 0.5 million 3 × 3 matrices": matrix_change,
     "`python -m riemann_sklearn`, cold cache": partial(command, cold=True),
     "`python -m riemann_sklearn`, warm cache": partial(command, cold=False),
 }

@@ -41,14 +41,19 @@ def from_factors(factors: np.ndarray) -> np.ndarray:
 
 
 def congruence(transforms: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    """Return WXW*."""
+    """Return WXW*, Hermitian to the last bit."""
+    return hermitian_part(transformed(transforms, matrices))
+
+
+def transformed(transforms: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Return WXW* or its adjoint, as it comes out: it is only as Hermitian as X is."""
     r, m = transforms.shape[-2:]
     if transforms.size > r * m or transforms.ndim > matrices.ndim or matrices.size < 16 * m * m:
-        return hermitian_part(transforms @ matrices @ adjoint(transforms))
+        return transforms @ matrices @ adjoint(transforms)
     # With one W, two tall products replace a call to BLAS for each matrix.
-    right = adjoint(transforms.reshape(r, m))
+    right = np.ascontiguousarray(adjoint(transforms.reshape(r, m)))
     half = adjoint((matrices.reshape(-1, m) @ right).reshape(-1, m, r))
-    return hermitian_part((half.reshape(-1, m) @ right).reshape(*matrices.shape[:-2], r, r))
+    return (half.reshape(-1, m) @ right).reshape(*matrices.shape[:-2], r, r)
 
 
 def diagonals(matrices: np.ndarray) -> np.ndarray:
