@@ -33,7 +33,7 @@ def flat_profile(energies, count):
 #: Each mechanism's name within riemann_sklearn.signals, and what stands in for it.
 ERP = {
     "Each trial's own background": ("erp.classifier.against_own_background", unweighed),
-    "The responses' spectrum": ("erp._evoked.profile", flat_profile),
+    "The responses' times and frequencies": ("erp._evoked.profile", flat_profile),
     "The responses' places": ("_matched_filter.profile", flat_profile),
     "Room for the noise to drift": ("_matched_filter._DRIFT", 0.0),
     "The channels' means": ("erp.classifier.means_tell_classes", constant(False)),

@@ -123,7 +123,8 @@ def imagery_tasks(data):
             ("within a session", within_sessions(y, person, session)),
             ("the next session", next_sessions(person, session)),
         ]:
-            yield imagery_task(name, protocol, sfreq, X, y, person, splits)
+            # People have different numbers of sessions, and each split counts alike.
+            yield imagery_task(name, protocol, sfreq, X, y, 0 * person, splits)
     yield imagery_task(name, "a new person", sfreq, X, y, person, leave_out(person), person)
 
 

@@ -1,4 +1,4 @@
-"""Fitting the matched filter to evoked responses, whose spectrum it learns."""
+"""Fitting the matched filter to evoked responses, whose times and frequencies it learns."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import numpy as np
 from scipy import fft
 
 from ..._base.folds import make_folds
+from ..._linalg.matrices import adjoint
 from ...classification._calibration import Discriminants
 from ...classification._labels import memberships
 from ...classification._ridge import PENALTIES, RidgeProblem
 from .._matched_filter import LEAST_ENERGY, Whitening, fit_matched_filter, profile, shrink, smoother
 
-#: The spectra of the responses and of the noise are smoothed over this many cosine terms.
+#: The responses' energy is smoothed over this many time points, and as many cosine terms. From a
+#: few dozen trials, each of the two profiles gains the benchmark's P300 over a point.
 _SMOOTHING = 2.0
 #: A correlation exceeds this many standard errors by chance about once in a thousand.
 _SIGNIFICANT = 3.0
@@ -33,8 +35,13 @@ def fit_evoked(
     def denoise(responses: np.ndarray, _: Whitening) -> np.ndarray:
         count = (responses.shape[1] - 1) * m / (smooth[:, n_times // 2] ** 2).sum()
         spectra = (responses**2).mean(axis=(1, 2))
+        by_frequency = profile(spectra @ smooth, count)
+        by_time = profile(((responses @ cosines.T) ** 2).mean(axis=(1, 2)) @ smooth, count)
+        root = cosines.T * np.sqrt(by_time)[:, None] @ cosines * np.sqrt(by_frequency)[:, None]
+        variances, axes = np.linalg.eigh(root @ adjoint(root))
         energies = (spectra.mean(axis=1, keepdims=True) - 1).clip(LEAST_ENERGY)
-        return shrink(responses, profile(spectra @ smooth, count) * energies)
+        rotated = shrink(responses @ axes[:, None], variances.clip(0) * energies)
+        return rotated @ adjoint(axes)[:, None]
 
     terms = (waves.reshape(-1, n_times) @ cosines).reshape(waves.shape)
     model = fit_matched_filter(terms, steps / _SMOOTHING, labels, weights, folds, denoise)

@@ -38,8 +38,8 @@ from ._background import (
 )
 from ._evoked import add_own_filter, fit_evoked, means_tell_classes
 
-#: For a new person's covariance, the pool's counts as this many trials. From a few dozen overlapping
-#: epochs of the benchmark's codes, that gains 4 points.
+#: For a new person's covariance, the pool's counts as this many trials. From a few dozen
+#: overlapping epochs of the benchmark's codes, that gains 4 points.
 _POOL_TRIALS = 50
 
 
@@ -48,7 +48,7 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
 
     This is linear discriminant analysis on the waveforms, made to work with few trials. The
     background is taken as a mixture of sources, each with its own spectrum. The class averages are
-    denoised, by learning at which frequencies and places they differ. Probabilities are
+    denoised, by learning at which times, frequencies and places they differ. Probabilities are
     calibrated on held-out folds. The channels' means are dropped as offsets, unless held-out trials
     show that they tell the classes too, as slow potentials do.
 
