@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
-from sklearn.base import clone
 from sklearn.metrics import confusion_matrix
-from sklearn.utils import Bunch, _safe_indexing
+from sklearn.utils import Bunch
 
-from .._base.folds import make_folds, splits
+from .._base.folds import make_folds
 from .._checks.images import as_images
 from ..classification._calibration import fit_temperature
 from ..classification._limit import fit_limit
-from ..classification.familiarity import UnfamiliarWarning
 from ._patches import MAX_PATCHES, cut_patches, spread_corners
 from .pipeline import TexturePipeline, log_scores, tempered
 
@@ -81,9 +77,7 @@ def fit_textures(model: TexturePipeline, textures: Bunch) -> Bunch:
     by_patch = model.held_out_proba_
     if model.gallery_ is None:
         raise ValueError("The last step must classify vectors. Put a TangentSpace before it.")
-    if np.isnan(by_patch).all():
-        by_patch = _refit_folds(model, textures, folds)
-    rows = np.flatnonzero(textures.is_tested & (folds >= 0) & np.isfinite(by_patch[:, 0]))
+    rows = np.flatnonzero(textures.is_tested & (folds >= 0))
     if not len(rows):
         raise ValueError("No class has two images or patches, one to learn from and one to test.")
 
@@ -119,17 +113,6 @@ def fit_textures(model: TexturePipeline, textures: Bunch) -> Bunch:
         recall=np.where(confusions.any(axis=1), confusions.diagonal(), np.nan),
         confusions=confusions,
     )
-
-
-def _refit_folds(model: TexturePipeline, textures: Bunch, folds: np.ndarray) -> np.ndarray:
-    """Return the patches' held-out probabilities, for a classifier that keeps none."""
-    probabilities = np.full(model.held_out_proba_.shape, np.nan)
-    labels = textures.target_names[textures.target]
-    for train, test in splits(folds):
-        images = _safe_indexing(textures.images, train)
-        fitted = clone(model).fit(images, labels[train], groups=textures.groups[train])
-        probabilities[test] = fitted.judge(_safe_indexing(textures.images, test))[0]
-    return probabilities
 
 
 def classify_image(model: TexturePipeline, image: ArrayLike) -> Bunch:
@@ -183,8 +166,7 @@ def classify_image(model: TexturePipeline, image: ArrayLike) -> Bunch:
     settings, pixels = model.file_settings_, as_images([image])[0]
     size = settings["patch_size"]
     corners = spread_corners(pixels.shape, size, settings["max_patches"], settings["max_per_side"])
-    with warnings.catch_warnings(action="ignore", category=UnfamiliarWarning):
-        by_patch, familiarities = model.judge(cut_patches(pixels, size, corners))
+    by_patch, familiarities = model.judge(cut_patches(pixels, size, corners))
     probabilities = tempered(by_patch.mean(axis=0), settings["temperature"])
     familiarity = float(np.median(familiarities)) - settings["familiarity_offset"]
     return Bunch(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,13 +16,13 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .._base.folds import held_out_groups
+from .._base.folds import held_out_groups, make_folds, splits
 from .._base.migrations import PICKLE_FORMAT, migrate
 from .._checks.images import as_images
 from .._checks.parameters import RandomStateLike, check_choice, check_number, draw_seed
 from ..classification._calibration import fit_temperature
 from ..classification._labels import encode_classes
-from ..classification.familiarity import trust, warn_of_unfamiliar
+from ..classification.familiarity import UnfamiliarWarning, trust, warn_of_unfamiliar
 from ._copies import MAX_ROUNDS, backgrounds, describe_copies, find_impostors
 from .gallery import TextureGallery
 from .subbands import SubbandCovariances
@@ -39,6 +40,14 @@ def log_scores(probabilities: np.ndarray) -> np.ndarray:
 def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
     """Return probabilities (..., classes) whose logarithms were divided by a temperature."""
     return softmax(log_scores(probabilities) / temperature, axis=-1)
+
+
+def _probabilities(classifier: Any, vectors: np.ndarray) -> np.ndarray:
+    """Return a classifier's probabilities, or 1 for its label if it gives none."""
+    with warnings.catch_warnings(action="ignore", category=UnfamiliarWarning):
+        if hasattr(classifier, "predict_proba"):
+            return classifier.predict_proba(vectors)
+        return classifier.predict(vectors)[:, None] == classifier.classes_
 
 
 def _fit_image_temperature(held_out: np.ndarray, classes: np.ndarray) -> float:
@@ -103,8 +112,8 @@ class TexturePipeline(Pipeline):
     classes_ : ndarray of shape (n_classes,)
         The labels.
     held_out_proba_ : ndarray of shape (n, n_classes)
-        Each training image's probabilities from a classifier that has not seen its fold. They are
-        NaN unless the last step has such an attribute.
+        Each training image's probabilities from a classifier that has not seen its fold. Without
+        `groups` they are the last step's own, or NaN if it has no such attribute.
     held_out_familiarity_ : ndarray of shape (n,)
         Each training image's `score_samples`, with its group left out of the gallery.
     temperature_ : float
@@ -196,8 +205,8 @@ class TexturePipeline(Pipeline):
             Their labels.
         groups : array-like of shape (n,), optional
             Which specimen or batch each image shows. Those are held out whole, also if they span
-            classes, so the probabilities and the familiarity hold for new ones. By default, runs
-            of neighbouring images are held out.
+            classes, so the probabilities and the familiarity hold for new ones. That fits the last
+            step once more for each fold. By default, runs of neighbouring images are held out.
         **params : dict
             Parameters for the steps' ``fit``, as ``Pipeline.fit`` takes them. A copy has the
             values of its image, such as its weight.
@@ -221,7 +230,8 @@ class TexturePipeline(Pipeline):
         self.steps = [*fitted.steps[:-1], (name, classifier)]  # With `memory`, clones were fitted.
         n = len(stand_in.vectors_)
         names, classes = encode_classes(y, n)
-        held_out_with = held_out_groups(classes, stand_in.params_.get("groups", groups))
+        groups = stand_in.params_.get("groups", groups)
+        held_out_with = held_out_groups(classes, groups)
 
         copies, originals, background = self._copies(X, classes)
         vectors = np.vstack([stand_in.vectors_, *copies])
@@ -230,27 +240,41 @@ class TexturePipeline(Pipeline):
         if copies and are_vectors:
             is_kept = ~find_impostors(vectors, classes[sources], held_out_with[sources], n)
             vectors, sources = vectors[is_kept], sources[is_kept]
-        classes, held_out_with = classes[sources], held_out_with[sources]
-        own_params = {
-            key: np.asarray(value)[sources] if np.shape(value)[:1] == (n,) else value
-            for key, value in stand_in.params_.items()
-        }
+        own_params = stand_in.params_
         if "groups" in own_params or has_fit_parameter(classifier, "groups"):
             own_params["groups"] = held_out_with
-        classifier.fit(vectors, names[classes], **own_params)
-        untested = np.full((n, len(names)), np.nan)
-        held_out = getattr(classifier, "held_out_proba_", untested)[:n]
-        self.temperature_ = _fit_image_temperature(held_out, classes[:n])
+
+        def fit_to(step: Any, rows: np.ndarray | slice) -> Any:
+            images = sources[rows]
+            inherited = {
+                key: np.asarray(value)[images] if np.shape(value)[:1] == (n,) else value
+                for key, value in own_params.items()
+            }
+            return step.fit(vectors[rows], names[classes[images]], **inherited)
+
+        fit_to(classifier, slice(None))
+        held_out = np.full((n, len(names)), np.nan)
+        if groups is None:
+            held_out = getattr(classifier, "held_out_proba_", held_out)[:n]
+        else:
+            # The step has seen every group when it found its landmarks and whitening. So its own
+            # held-out scores flatter it, by 10 points where batches differ much.
+            folds = make_folds(classes, held_out_with)[sources]
+            for train, test in splits(folds):
+                test = test[test < n]
+                held_out[test] = _probabilities(fit_to(clone(classifier), train), vectors[test])
+        self.temperature_ = _fit_image_temperature(held_out, classes)
         self.held_out_proba_ = tempered(held_out, self.temperature_)
 
         self.held_out_familiarity_ = np.full(n, np.nan)
         if are_vectors:
-            self.gallery_ = TextureGallery().fit(vectors, classes, held_out_with, n, background)
+            self.gallery_ = TextureGallery()
+            self.gallery_.fit(vectors, classes[sources], held_out_with[sources], n, background)
             self.held_out_familiarity_ = self.gallery_.nearest_.held_out_familiarity_[:n]
         return self
 
     def judge(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """Compute `predict_proba` and `score_samples` in one pass over the images.
+        """Compute `predict_proba` and `score_samples` in one pass, and without a warning.
 
         Parameters
         ----------
@@ -260,18 +284,15 @@ class TexturePipeline(Pipeline):
         Returns
         -------
         probabilities : ndarray of shape (n, n_classes)
-            In the order of `classes_`. A classifier that gives none gives its label the whole.
+            In the order of `classes_`. A classifier that gives none votes for its label.
         familiarities : ndarray of shape (n,)
             They are negative beyond the limit.
         """
         check_is_fitted(self)
         vectors, classifier = self[:-1].transform(X), self[-1]
+        own = tempered(_probabilities(classifier, vectors), self.temperature_)
         if self.gallery_ is None:
-            return classifier.predict_proba(vectors), classifier.score_samples(vectors)
-        if hasattr(classifier, "predict_proba"):
-            own = tempered(classifier.predict_proba(vectors), self.temperature_)
-        else:
-            own = classifier.predict(vectors)[:, None] == classifier.classes_
+            return own, classifier.score_samples(vectors)
         familiarities = self.gallery_.score_samples(np.asarray(vectors))
         weights = trust(familiarities.astype(float))[:, None]
         return weights * own + (1 - weights) / own.shape[1], familiarities

@@ -291,3 +291,14 @@ def test_the_warning_counts_what_score_samples_does(model, rng, method):
     mixed = np.vstack([known, rng.random((20, 64, 64))])
     with pytest.warns(UnfamiliarWarning, match=f"^{np.sum(model.score_samples(mixed) < 0)} of"):
         getattr(model, method)(mixed)
+
+
+def test_held_out_probabilities_owe_nothing_to_their_own_group(rng):
+    X, y = FEW
+    groups = np.arange(len(y)) % 2
+    plain = make_texture_classifier().set_params(n_rounds=0)
+    y = rng.permuted(y)
+    held_out = plain.fit(X, y, groups=groups).held_out_proba_[groups == 1]
+    vectors = plain[:-1].transform(X)
+    other = clone(plain[-1]).fit(vectors[groups == 0], y[groups == 0])
+    assert_array_equal(held_out.argmax(axis=1), other.predict(vectors[groups == 1]))
