@@ -66,8 +66,8 @@ def _split_off_features_and_gallery(model: Any) -> None:
     model.gallery_ = gallery = NearestGallery(false_alarm_rate=0.01)
     gallery.gallery_ = local @ model.whitening_
     gallery.gallery_[:, -1] = np.sqrt(features.spread_)
-    gallery.distance_limit_, gallery.offset_ = limit, 0.0
-    gallery.n_features_in_, model.refusal_limit_ = model.whitening_.shape[1], -np.log(3)
+    vars(gallery).update(distance_limit_=limit, offset_=0.0, n_features_in_=local.shape[1] + 1)
+    model.refusal_limit_ = -np.log(3)
 
 
 def _whitening(features: Any, local: np.ndarray) -> np.ndarray:

@@ -349,7 +349,7 @@ class SceneFeatures(TransformerMixin, StackEstimator, auto_wrap_output_keys=None
         """Return the descriptions to try, in order."""
         is_image = len(self.pixel_shape_) == 1
         possible = [name for name in _DESCRIPTIONS if (name != "matrices") == is_image]
-        asked = np.ravel(self.description).tolist() or [self.description]
+        asked: list[Any] = np.ravel(self.description).tolist() or [self.description]
         for name in asked:
             check_choice("For this scene, description", name, ("auto", *possible))
         if "auto" not in asked:
