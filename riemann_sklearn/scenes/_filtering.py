@@ -30,11 +30,10 @@ def structure(plane: np.ndarray, step: int) -> list[np.ndarray]:
     return [plane, *differences, *(np.sqrt(np.abs(d)) for d in differences)]
 
 
-def cell_products(
-    planes: list[np.ndarray], valid: np.ndarray, side: int = TEXTURE_CELL, dtype: type = float
-) -> np.ndarray:
+def cell_products(planes: list[np.ndarray], valid: np.ndarray) -> np.ndarray:
     """Return the mean products (h, w, m, m) of a constant and the planes, over each cell."""
     height, width = valid.shape
+    side = TEXTURE_CELL
     rows, columns = -(-height // side), -(-width // side)
     stack = np.zeros((1 + len(planes), rows * side, columns * side), np.float32)
     stack[0, :height, :width] = valid
@@ -42,7 +41,7 @@ def cell_products(
         np.multiply(plane, valid, out=target[:height, :width])
     # Each row of a cell moves as one item, which makes the copy several times quicker.
     runs = stack.view(f"V{4 * side}").reshape(-1, rows, side, columns).transpose(1, 3, 0, 2)
-    cells: np.ndarray = np.ascontiguousarray(runs).view(np.float32).astype(dtype, copy=False)
+    cells: np.ndarray = np.ascontiguousarray(runs).view(np.float32).astype(float)
     products = cells @ cells.swapaxes(-1, -2)
     products /= products[..., :1, :1].clip(1)
     return products

@@ -25,12 +25,12 @@ _MIDDLES = np.s_[_PATCH // 2 :: _PATCH, _PATCH // 2]
 #: class, for its spread; and for each channel of an image, so that their covariance has full rank.
 _PATCHES, _PATCHES_A_CLASS, _PATCHES_A_CHANNEL = 100, 16, 2
 #: Longer vectors are projected to this length, or to twice the number of classes up to a limit.
-#: That gains Indian Pines 12 points; 16 and 48 directions are both worse there.
+#: That gains Indian Pines 10 points; 16 and 48 directions are both worse there.
 _DIMENSIONS, _MOST_DIMENSIONS = 24, 64
 #: Fewer bands and dates than this stay as they are, since mixing them spreads a bad one's errors.
 _MOST_BANDS = 96
 #: In a projection, the weight of all variation next to that between the classes' means. Those
-#: gain Indian Pines a point.
+#: gain 10 points or more where a faint signature lies under strong variation.
 _OTHER_VARIATION = 0.1
 #: The least noise, as a squared distance. Drawn scenes have none.
 _LEAST_NOISE = 1e-4
