@@ -69,7 +69,7 @@ class Program:
         self.entries = self._add_grams(grams)
         for plane in kept:
             self._make(plane)
-        self._tables = (
+        self._tables: tuple[np.ndarray, ...] = (
             np.array(self._operations, np.intp),
             np.concatenate(self._sources),
             np.concatenate(self._weights, dtype=precision),

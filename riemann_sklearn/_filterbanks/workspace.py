@@ -50,7 +50,7 @@ class Workspace:
 
     def allocate(self) -> np.ndarray:
         """Return the memory for one run, which begins on a cache line."""
-        buffer = np.empty(self._size + (1 + OVERRUN) * self._tile, self.precision)
+        buffer: np.ndarray = np.empty(self._size + (1 + OVERRUN) * self._tile, self.precision)
         work = buffer[-buffer.ctypes.data // buffer.itemsize % self._tile :]
         work[: self._strips_size] = 0  # Their spare rows become padding; see `pixels.read`.
         return work

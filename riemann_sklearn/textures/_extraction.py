@@ -118,7 +118,7 @@ class Extractor:
         return matrices, powers
 
     def _rounding_errors(self, matrices: np.ndarray, powers: np.ndarray) -> np.ndarray:
-        """Estimate from above how far (n, F) single precision has moved 2 by 2 matrices.
+        """Estimate how far (n, F) single precision may have moved 2 by 2 matrices.
 
         Filters err in proportion to the pixels, and sums in proportion to the variances. Both
         count against the smallest eigenvalue, which is at least the determinant over the trace.
