@@ -6,6 +6,9 @@ import numpy as np
 
 from .._linalg.groups import golden_steps
 
+#: Equal matrices get tangent vectors that differ by rounding, up to this share of their spread.
+_ROUNDING = 1e-11
+
 
 def fingerprints(rows: np.ndarray) -> np.ndarray:
     """Return a number for each row (n, p), which equal rows share and others hardly ever do."""
@@ -17,10 +20,13 @@ def find_copies(keys: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nd
 
     A value that occurs in several classes was measured anew each time, so its rows stay apart.
     """
-    if np.diff(np.sort(keys)).all():  # Sorting alone takes a tenth of the time.
-        return np.arange(len(keys)), np.arange(len(keys))
-    _, firsts, sources = np.unique(keys, return_index=True, return_inverse=True)
+    ordered, n = np.sort(keys), len(keys)
+    is_new = np.diff(ordered) > _ROUNDING * (ordered[9 * n // 10] - ordered[n // 10])
+    if is_new.all():
+        return np.arange(n), np.arange(n)
+    places = ordered[1:][is_new].searchsorted(keys, side="right")
+    _, firsts, sources = np.unique(places, return_index=True, return_inverse=True)
     is_mixed = np.bincount(sources, labels != labels[firsts][sources]) > 0
-    originals = np.where(is_mixed[sources], np.arange(len(keys)), firsts[sources])
-    is_original = originals == np.arange(len(keys))
+    originals = np.where(is_mixed[sources], np.arange(n), firsts[sources])
+    is_original = originals == np.arange(n)
     return np.flatnonzero(is_original), (is_original.cumsum() - 1)[originals]
