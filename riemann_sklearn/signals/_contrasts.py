@@ -6,6 +6,7 @@ from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import eigh
 from sklearn.utils.multiclass import type_of_target
 
 from .._linalg.matrices import adjoint, diagonals, hermitian_part, polar_ascent
@@ -22,6 +23,12 @@ def choose_method(y: ArrayLike) -> str:
 
     Many whole numbers are classes if they count from 0 or 1 and are about equally frequent.
     """
+    if (
+        isinstance(y, np.ndarray)
+        and y.dtype.kind in "iu"
+        and int(y.max()) - int(y.min()) < _FEW_CLASSES
+    ):
+        return "csp"  # The usual case, spared the slow tests.
     if type_of_target(y, "y").startswith("continuous"):
         return "spoc"
     values, counts = np.unique(np.asarray(y), return_counts=True)
@@ -59,19 +66,23 @@ def sides(target: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.array([deviations, -deviations]).clip(0) / np.abs(deviations).max()
 
 
+def pair_filters(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the filters that diagonalise two centroids, best first, and the mean they whiten."""
+    ratios, vectors = eigh(first, second, check_finite=False)
+    order = np.argsort(-np.abs(np.log(ratios)))
+    patterns = second @ vectors * ratios**0.25
+    return adjoint(vectors / ratios**0.25)[order], patterns @ adjoint(patterns)
+
+
 def contrast_filters(centroids: np.ndarray, centre: np.ndarray, count: int) -> np.ndarray:
     """Return the filters (count, m) along which the centroids (K, m, m) lie farthest apart.
 
-    `centre` is their geometric mean, which the filters whiten. Two centroids are diagonalised
-    exactly, and more as nearly as a rotation can.
+    `centre` is their geometric mean, which the filters whiten. They are diagonalised as nearly as
+    a rotation can.
     """
     white = whitener(centre, null=0)
     values, vectors = np.linalg.eigh(white @ centroids @ adjoint(white))
     logs = hermitian_part(vectors * np.log(values)[:, None] @ adjoint(vectors))
-    if len(logs) == 2:
-        # Their logarithms are opposite, and squaring would confuse equal gains and losses.
-        values, vectors = np.linalg.eigh(logs[0] - logs[1])
-        return adjoint(vectors)[np.argsort(-np.abs(values))[:count]] @ white
     axes = leading_axes((logs @ logs).sum(axis=0), count)
     return _diagonalise_jointly(axes @ logs @ adjoint(axes)) @ axes @ white
 

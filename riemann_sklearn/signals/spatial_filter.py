@@ -13,18 +13,27 @@ from .. import geometry
 from .._base.estimator import MatrixOutputMixin, StackEstimator
 from .._base.names import input_names, name_table, note_names
 from .._checks.arrays import as_samples, check_same_space
-from .._checks.errors import sample_namer
-from .._checks.matrices import check_batch, check_hermitian, map_samples
+from .._checks.errors import Namer, sample_namer
+from .._checks.matrices import check_batch, check_hermitian, map_unchecked
 from .._checks.parameters import check_choice, check_n_jobs, check_number, check_weights
-from .._linalg.matrices import congruence, from_factors, with_bands
-from .._linalg.samples import Batch
+from .._linalg.factors import factors_and_margins, sure_margin
+from .._linalg.matrices import (
+    congruence,
+    diagonals,
+    from_factors,
+    hermitian_part,
+    transformed,
+    with_bands,
+)
 from .._linalg.whitening import whitener
 from ..classification._labels import check_labels, encode_classes, memberships
 from ._channels import orient
-from ._contrasts import check_measurements, choose_method, contrast_filters, sides
+from ._contrasts import check_measurements, choose_method, contrast_filters, pair_filters, sides
 
 #: Centroids this close give filters far better than the samples determine them.
 _TOL = 1e-6
+#: Filtered matrices with no smaller eigenvalue at unit diagonal need no check of their samples.
+_WELL_CONDITIONED = 1e-5
 
 
 class SpatialFilter(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=None):
@@ -133,11 +142,40 @@ class SpatialFilter(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=Non
         check_choice("log", self.log, (False, True))
         check_n_jobs(self.n_jobs)
         samples = as_samples(X)
-        # Here, and not in each group, so that an error gives the sample's place in X.
-        matrices = check_batch(samples, n_jobs=self.n_jobs).matrices
         weights = check_weights(sample_weight, len(samples))
         method, groups = self._weigh_groups(y, weights)
-        centroids = np.array(
+        found = []
+        for centroids in self._centroids(samples, groups).swapaxes(0, 1):
+            if method == "pca":
+                filters, centre = whitener(centroids[0], null=0), centroids[0]
+            elif len(centroids) == 2:
+                filters, centre = pair_filters(*centroids)
+            else:
+                centre = geometry.mean(centroids)
+                filters = contrast_filters(centroids, centre, self.n_components)
+            found.append(orient(filters[: self.n_components], centre))
+        shape = (*samples.shape[1:-2], -1, samples.shape[-1])
+        self.filters_, self.patterns_ = (
+            np.reshape(part, shape) for part in zip(*found, strict=True)
+        )
+        self.n_features_in_, self.method_ = samples.shape[1], method
+        note_names(self, X)
+        return self
+
+    def _centroids(self, samples: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Return the centroid (groups, F, m, m) under each row of weights."""
+        if self.metric == "euclid" and self.threshold == np.inf:
+            # Factorising the samples would cost far more than their means, so check only those.
+            with np.errstate(all="ignore"):
+                totals = (
+                    groups / groups.sum(axis=1, keepdims=True) @ samples.reshape(len(samples), -1)
+                )
+            means = with_bands(totals.reshape(-1, *samples.shape[1:]))
+            if factors_and_margins(means)[1].min() > sure_margin(samples.dtype, samples.shape[-1]):
+                return hermitian_part(means)
+        # Here, and not in each group, so that an error gives the sample's place in X.
+        matrices = check_batch(samples, n_jobs=self.n_jobs).matrices
+        return np.array(
             [
                 geometry.huber_centroid(
                     matrices[group > 0],
@@ -150,20 +188,6 @@ class SpatialFilter(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=Non
                 for group in groups
             ]
         )
-        found = []
-        for band, centre in enumerate(geometry.mean(centroids)):
-            if method == "pca":
-                filters = whitener(centre, null=0)[: self.n_components]
-            else:
-                filters = contrast_filters(centroids[:, band], centre, self.n_components)
-            found.append(orient(filters, centre))
-        shape = (*samples.shape[1:-2], -1, samples.shape[-1])
-        self.filters_, self.patterns_ = (
-            np.reshape(part, shape) for part in zip(*found, strict=True)
-        )
-        self.n_features_in_, self.method_ = samples.shape[1], method
-        note_names(self, X)
-        return self
 
     def _weigh_groups(self, y: Any, weights: np.ndarray) -> tuple[str, np.ndarray]:
         """Return the method, and each sample's weight (groups, n) in the centroids to contrast."""
@@ -202,13 +226,18 @@ class SpatialFilter(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=Non
         self._check_fitted()
         *bands, r, m = self.filters_.shape
 
-        def compute(batch: Batch) -> np.ndarray:
-            roots = self.filters_ @ batch.factors
+        def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                reduced = transformed(self.filters_, matrices)
+            if factors_and_margins(reduced)[1].min() > _WELL_CONDITIONED:
+                reduced = hermitian_part(reduced)
+            else:  # Name the sample at fault; if there is none, factors keep more digits.
+                reduced = from_factors(self.filters_ @ check_batch(matrices, namer).factors)
             if self.log:
-                return np.log((np.abs(roots) ** 2).sum(axis=-1)).reshape(len(batch), -1)
-            return from_factors(roots).reshape(len(batch), *bands, r, r)
+                return np.log(diagonals(reduced)).reshape(len(matrices), -1)
+            return reduced.reshape(len(matrices), *bands, r, r)
 
-        return map_samples(X, self._square(m), compute, n_jobs=self.n_jobs)
+        return map_unchecked(X, self._square(m), compute, math.prod(bands) * m * m, self.n_jobs)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return what the components contribute to the channels' covariances.
