@@ -25,7 +25,7 @@ class LevelledTangentSpace:
     """Opens as the TangentSpace that has taken its place."""
 
     def __new__(cls, *args: Any, **options: Any) -> Any:
-        return TangentSpace(*args, excess_level="drop", **options)  # type: ignore[misc]
+        return TangentSpace(*args, excess_level="drop", **options)
 
 
 restore_path("signals.decimation", Decimator)

@@ -80,7 +80,7 @@ def find_lags(delays: Any, trials: Trials, sfreq: float | None) -> list[int]:
 
 def check_lengths(trials: Trials, least: int, purpose: str) -> None:
     """Refuse a trial with fewer than `least` time points."""
-    shortest = trials.lengths.argmin()
+    shortest = int(trials.lengths.argmin())
     if trials.lengths[shortest] < least:
         raise SampleError(
             sample_at(shortest),

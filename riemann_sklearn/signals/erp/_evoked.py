@@ -48,7 +48,7 @@ def fit_evoked(
     return model._replace(coef=model.coef.reshape(-1, m, n_times) @ cosines.T)
 
 
-def _held_out_correlation(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+def _correlation(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
     """Return the correlation of scores (n, classes) with the classes' indicators."""
     roots, shares = np.sqrt(weights)[:, None], weights / weights.sum()
     first, second = (roots * (each - shares @ each) for each in (scores, memberships(labels)))
@@ -68,12 +68,15 @@ def means_tell_classes(
     and its slow potentials two thirds. Those gain 4 points.
     """
     weights = weights * (folds >= 0)
-    problem = RidgeProblem(means, labels, folds)
-    scores = problem.regression(np.ones(len(labels)), PENALTIES[:1]).held_out
-    own, other = (
-        _held_out_correlation(each, labels, weights) for each in (scores, waveform_scores)
-    )
-    return own > max(other / 2, _SIGNIFICANT / np.count_nonzero(weights) ** 0.5)
+    chance = _SIGNIFICANT / np.count_nonzero(weights) ** 0.5
+    needed = max(_correlation(waveform_scores, labels, weights) / 2, chance)
+    # Most means fail already on the trials that they are fitted to, which is quicker to see.
+    deviations = means - means.mean(axis=0)
+    fitted = deviations @ np.linalg.lstsq(deviations, memberships(labels))[0]
+    if _correlation(fitted, labels, weights) < needed:
+        return False
+    ridge = RidgeProblem(means, labels, folds).regression(np.ones(len(labels)), PENALTIES[:1])
+    return _correlation(ridge.held_out, labels, weights) > needed
 
 
 def add_own_filter(known: np.ndarray, waves: np.ndarray, labels: np.ndarray) -> Discriminants:
