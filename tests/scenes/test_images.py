@@ -57,7 +57,9 @@ def test_a_scene_made_otherwise_is_refused_in_any_container(model, change, conta
 
 
 def test_a_scene_that_is_a_little_off_is_mapped_with_the_likely_causes(model):
-    with pytest.warns(rs.UnfamiliarWarning, match=r"Most of this scene.* of 64 places.*other light.*mapped anyway"):
+    with pytest.warns(
+        rs.UnfamiliarWarning, match=r"Most of this scene.* of 64 places.*other light.*mapped anyway"
+    ):
         assert model.score(1.55 * optical(1), TRUTH) > 0.99
 
 
