@@ -50,6 +50,12 @@ def _probabilities(classifier: Any, vectors: np.ndarray) -> np.ndarray:
         return classifier.predict(vectors)[:, None] == classifier.classes_
 
 
+def _margin(classifier: Any, vectors: np.ndarray) -> float:
+    """Return the median log-odds of a classifier's first choice against its second."""
+    scores = np.sort(log_scores(_probabilities(classifier, vectors)), axis=1)
+    return float(np.median(scores[:, -1] - scores[:, -2])) or 1.0
+
+
 def _fit_image_temperature(held_out: np.ndarray, classes: np.ndarray) -> float:
     """Return the temperature for the images' held-out probabilities (n, classes), or NaNs."""
     is_tested = np.isfinite(held_out[:, 0])
@@ -261,8 +267,11 @@ class TexturePipeline(Pipeline):
             # held-out scores flatter it, by 10 points where batches differ much.
             folds = make_folds(classes, held_out_with)[sources]
             for train, test in splits(folds):
-                test = test[test < n]
-                held_out[test] = _probabilities(fit_to(clone(classifier), train), vectors[test])
+                other = fit_to(clone(classifier), train)
+                seen, test = vectors[train[train < n]], test[test < n]
+                # Each fit calibrates itself, so its scores are brought to the final one's scale.
+                ratio = _margin(other, seen) / _margin(classifier, seen)
+                held_out[test] = tempered(_probabilities(other, vectors[test]), ratio)
         self.temperature_ = _fit_image_temperature(held_out, classes)
         self.held_out_proba_ = tempered(held_out, self.temperature_)
 
