@@ -14,7 +14,6 @@ import numpy as np
 from scipy import ndimage, stats
 
 from .._base.folds import make_folds, splits
-from .._base.matrices import spread_rows
 from ..classification import NearestGallery
 from ..classification._limit import familiarity, fit_limit
 from ._windows import Windows
@@ -65,11 +64,16 @@ class WindowModel(NamedTuple):
 
 
 def draw_windows(arrays: Sequence[np.ndarray], count: int) -> np.ndarray:
-    """Return up to `count` rows, spread evenly over the arrays."""
-    starts = np.cumsum([0, *map(len, arrays)])
-    rows = spread_rows(starts[-1], count)
-    parts = zip(arrays, np.split(rows, rows.searchsorted(starts[1:-1])), starts, strict=False)
-    return np.concatenate([array[own - start] for array, own, start in parts])
+    """Return about `count` rows at most, spread evenly over the arrays.
+
+    Each array starts a little later than the last, so every place of aligned parts gets its turn.
+    A random draw could miss a corner, which would then look defective in every image.
+    """
+    step = max(sum(map(len, arrays)) / count, 1)
+    starts = np.linspace(0, step, len(arrays), endpoint=False)
+    rows = [np.arange(start, len(array), step) for start, array in zip(starts, arrays, strict=True)]
+    pairs = zip(arrays, rows, strict=True)
+    return np.concatenate([array.take(own.astype(int), 0, mode="clip") for array, own in pairs])
 
 
 def _fit_model(
