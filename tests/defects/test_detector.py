@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 import riemann_sklearn as rs
 from benchmarks.faults import KINDS, paint
-from riemann_sklearn.defects import _windows
+from riemann_sklearn.defects import _gallery, _windows
 from tests.textures.networks import tiny_network
 
 
@@ -176,6 +176,13 @@ def test_a_window_holds_the_weighted_moments_of_its_pixels(rng):
     assert_allclose(matrices[..., chosen, :][..., chosen], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("n_images", [2, 20, 40, 333])
+def test_the_gallery_draws_on_every_place_of_aligned_images(n_images):
+    places = _gallery.draw_windows([np.arange(1444)] * n_images, 2000)
+    assert len(places) == pytest.approx(2000, abs=n_images)
+    assert np.diff([0, *np.sort(places), 1443]).max() <= 1
+
+
 def test_enlarging_is_bilinear(rng):
     grid = rng.random((5, 7))
     expected = ndimage.zoom(grid, 8, order=1, mode="nearest", grid_mode=True)
@@ -185,10 +192,10 @@ def test_enlarging_is_bilinear(rng):
 @pytest.mark.parametrize("kind", ["dinov2", "resnet"])
 def test_a_network_describes_the_windows(tmp_path, monkeypatch, kind):
     model = rs.DefectDetector(tiny_network(tmp_path, kind=kind)).fit(surfaces(0, 16))
-    image = surfaces(1, 1, (100, 150))[0]
+    image = np.round(255 * surfaces(1, 1, (100, 150))[0]) / 255
     image[60:85, 110:135] = [0, 0, 1]
     stored = pickle.loads(pickle.dumps(model))
-    assert_allclose(stored.heat_map(np.uint8(255 * image + 0.5)), model.heat_map(image), atol=0.2)
+    assert_allclose(stored.heat_map(np.uint8(255 * image + 0.5)), model.heat_map(image), atol=1e-3)
     monkeypatch.setattr(_windows, "_TILE", 5)
     heat = model.heat_map(image)
     assert heat[72, 122] > max(0, heat[:30].max(), heat[:, :70].max())
