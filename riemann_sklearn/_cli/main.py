@@ -8,8 +8,6 @@ failure by raising ``OSError``, ``ValueError`` or ``ImportError``, which users s
 from __future__ import annotations
 
 import argparse
-import atexit
-import gc
 import io
 import signal
 import sys
@@ -65,7 +63,6 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, or exit with one line that says what is wrong."""
     options = _parser().parse_args(arguments)
-    atexit.register(gc.freeze)  # Python would spend up to a second on collecting at exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows' code pages lack most letters.
     try:
