@@ -224,16 +224,14 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         return average, remembered(self, kind, average, derive, self.scales_.tobytes())
 
     def _judge(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return matrices (n, F, m, m) with any removed source restored, and what is missing."""
+        """Return the mask of what is missing, and the rows that lack a source."""
         average, sensors = self._sensors()
         covariances = self._of_channels(matrices)
         certain = sensors.find_certain(covariances)
         rows = np.flatnonzero(sensors.find_removed_sources(covariances, certain))
-        if len(rows):
-            matrices = matrices.astype(double_dtype(average))
-            matrices[rows] = [list(map(restore_sources, matrices[row], average)) for row in rows]
-            covariances = self._of_channels(matrices)
-        return matrices, sensors.find_missing(covariances, certain, self.limits_)
+        for row in rows:  # Without its source, a channel would seem faint.
+            covariances[row] = restore_sources(covariances[row], self._of_channels(average))
+        return sensors.find_missing(covariances, certain, self.limits_), rows
 
     def _filled(
         self, matrices: np.ndarray, missing: np.ndarray, average: np.ndarray, sensors: Sensors
@@ -266,7 +264,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         self._check_fitted()
 
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
-            return self._judge(_checked(matrices, namer))[1][:, :-1]
+            return self._judge(_checked(matrices, namer))[0][:, :-1]
 
         return map_unchecked(X, self.average_, compute, self.average_.size, self.n_jobs)
 
@@ -286,7 +284,11 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         average, sensors = self._sensors()
 
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
-            out = self._filled(*self._judge(_checked(matrices, namer)), average, sensors)
+            matrices = _checked(matrices, namer)
+            missing, without_source = self._judge(matrices)
+            out = self._filled(matrices, missing, average, sensors)
+            for row in without_source:
+                out[row] = list(map(restore_sources, out[row], average))
             out[~diagonals(out).any(axis=(1, 2))] = _FLAT * average
             return out.reshape(-1, *self.average_.shape)
 
@@ -345,7 +347,7 @@ def _choose_rows(count: int, y: ArrayLike | None) -> tuple[np.ndarray, np.ndarra
     """
     rows = spread_rows(count, _MOST_SAMPLES)
     labels = np.zeros(count, int)
-    if np.shape(y) == (count,):  # type: ignore[arg-type]
+    if np.asarray(y).shape == (count,):
         labels = np.unique(np.asarray(y).astype(str), return_inverse=True)[1]
     sizes, chosen = np.bincount(labels), np.bincount(labels[rows], minlength=labels.max() + 1)
     is_rare = (chosen < LEAST_OF_A_CLASS) & (sizes >= LEAST_OF_A_CLASS)

@@ -24,6 +24,11 @@ class TrialEstimator(StackEstimator):
     #: Whether a channel that Epochs mark as bad is given as zeros, for a later step to fill in.
     _zeroes_bads = True
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = getattr(self, "fill_missing", True)  # NaN is a lost sample.
+        return tags
+
     def _note_layout(self, trials: Trials) -> None:
         self.n_features_in_, self.trial_shape_ = trials.shape[0], trials.shape
         self.ch_names_, self._zeroes_bads = trials.ch_names, True
