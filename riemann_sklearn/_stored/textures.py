@@ -23,6 +23,17 @@ class ConditionClassifier(Retired, FamiliarityMixin):
     squared distance d to its nearest sample. A linear gate weighs the experts.
     """
 
+    conditions_: np.ndarray
+    projections_: np.ndarray
+    gate_: np.ndarray
+    least_weights_: np.ndarray
+    lookalikes_: np.ndarray
+    background_: np.ndarray
+    means_: np.ndarray
+    galleries_: list[np.ndarray]
+    gallery_classes_: list[np.ndarray]
+    temperature_: float
+
     def __init__(self, shrinkage: float = 0.04) -> None:
         self.shrinkage = shrinkage
 

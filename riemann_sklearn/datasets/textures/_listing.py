@@ -100,7 +100,7 @@ def _by_name(entries: list[Entry], pattern: str) -> list[Entry]:
                 f"pattern {pattern!r} finds no class in {entry.path.name}. It must match the whole "
                 "name but its suffix, with the class in parentheses. Mend it, or exclude the file."
             )
-        named.append(Entry(entry.path, entry.name, *parts)._replace(row=entry.row))
+        named.append(entry._replace(label=parts[0], specimen="".join(parts[1:])))
     return named
 
 

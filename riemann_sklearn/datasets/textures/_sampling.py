@@ -133,7 +133,7 @@ def sample_textures(
 def _choose_tested(entries: list[Entry], labels: np.ndarray) -> set[Entry]:
     """Return enough images to know the accuracy, with the same share of each class."""
     tested = set()
-    for label, count in enumerate(np.bincount(labels)):
+    for label, count in enumerate(np.bincount(labels).tolist()):
         rows = np.flatnonzero(labels == label)
         quota = math.ceil(count * ENOUGH / len(entries))
         tested |= {entries[row] for row in rows[spread_rows(count, quota)]}
