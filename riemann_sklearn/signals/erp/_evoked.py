@@ -65,7 +65,7 @@ def means_tell_classes(
     """Tell whether the channels' means (n, m) correlate with the labels half as well as the rest.
 
     For less, it is not worth making a model depend on offsets. The benchmark's P300 reach a third,
-    and its slow potentials two thirds. Those gain 4 points.
+    and its slow potentials two thirds. Those gain 7 points.
     """
     weights = weights * (folds >= 0)
     chance = _SIGNIFICANT / np.count_nonzero(weights) ** 0.5

@@ -27,9 +27,9 @@ _PRIOR_SNR, _PRIOR_TRIALS = 5.0, 10
 #: whose responses lie elsewhere seems to rest.
 _ELSEWHERE = 0.01
 #: The noise levels are smoothed over this many hertz, the resolution of a one-second trial. One
-#: level for each harmonic costs up to 7 points.
+#: level for each harmonic costs up to 6 points.
 _SMOOTHING = 1.0
-#: EM gains up to 16 points, and has settled after this many rounds on the benchmark's recordings.
+#: EM gains up to 20 points, and has settled after this many rounds on the benchmark's recordings.
 _ROUNDS = 4
 
 
