@@ -69,7 +69,7 @@ class ConditionClassifier(Retired, FamiliarityMixin):
         total = np.where(is_rival, real / real.max(axis=0) * total.max(axis=0), total)
         if len(self.background_):  # Nearer to an image without texture counts as that much farther.
             to_background = euclidean_distances(X, self.background_, squared=True).min(axis=1)
-            to_means = euclidean_distances(X, np.vstack(self.means_), squared=True).min(axis=1)
+            to_means = euclidean_distances(X, np.vstack([*self.means_]), squared=True).min(axis=1)
             total /= (to_means / to_background.clip(1e-3)).clip(1) ** 12
         return total
 
