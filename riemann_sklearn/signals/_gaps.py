@@ -56,7 +56,7 @@ def _bridge_trial(trial: np.ndarray, is_lost: np.ndarray) -> float:
         gap, channels = patterns[k], np.flatnonzero(is_usable)[owners.ravel() == k]
         helpers = trial[is_done] - trial[is_done][:, ~gap].mean(axis=1, keepdims=True)
         if gap.any():
-            slopes = np.linalg.lstsq(helpers[:, ~gap].T, trial[channels][:, ~gap].T)[0]
+            slopes = np.linalg.lstsq(helpers[:, ~gap].T, trial[channels][:, ~gap].T, rcond=None)[0]
             for channel, explained in zip(channels, slopes.T @ helpers, strict=True):
                 rest = np.interp(times[gap], times[~gap], (trial[channel] - explained)[~gap])
                 trial[channel, gap] = explained[gap] + rest

@@ -72,7 +72,7 @@ def means_tell_classes(
     needed = max(_correlation(waveform_scores, labels, weights) / 2, chance)
     # Most means fail already on the trials that they are fitted to, which is quicker to see.
     deviations = means - means.mean(axis=0)
-    fitted = deviations @ np.linalg.lstsq(deviations, memberships(labels))[0]
+    fitted = deviations @ np.linalg.lstsq(deviations, memberships(labels), rcond=None)[0]
     if _correlation(fitted, labels, weights) < needed:
         return False
     ridge = RidgeProblem(means, labels, folds).regression(np.ones(len(labels)), PENALTIES[:1])
