@@ -10,10 +10,11 @@ from riemann_sklearn._cli.main import main
 def test_the_bundled_job_tells_the_pipelines_apart(capsys):
     main(["compare"])
     rows = [line.split() for line in capsys.readouterr().out.splitlines() if line.endswith(" s")]
-    assert len(rows) == 6
+    assert len(rows) == 8
     assert rows[0][0] == "make_texture_classifier()"
     clean, blurred = ([float(row[column]) for row in rows] for column in (-7, -5))
-    assert 100 > clean[0] > max(clean[1:]) > min(clean) + 5
+    assert 100 > clean[0] > max(clean[3:]) > min(clean) + 5
+    assert min(clean[1:3]) > max(clean[3:])  # A full covariance or kernels beat one σ.
     assert blurred[0] > max(blurred[1:]) + 30
 
 
@@ -37,4 +38,4 @@ def test_one_pipelines_needs_cost_only_its_row(tmp_path, rng, capsys):
         Image.fromarray(rng.integers(0, 256, (7, 7), "u1")).save(tmp_path / f"{name}.png")
     main(["compare", str(tmp_path), "--patch-size", "0"])
     table = capsys.readouterr().out
-    assert (table.count("not fitted"), table.count(" s\n")) == (1, 5)
+    assert (table.count("not fitted"), table.count(" s\n")) == (1, 7)
