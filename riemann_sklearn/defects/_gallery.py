@@ -82,7 +82,7 @@ def _fit_model(
     """Learn from up to `size` windows of the images in these rows."""
     vectors = draw_windows([images[k].values for k in rows], size)
     sources = draw_windows([np.full(len(images[k].values), groups[k]) for k in rows], size)
-    variances, directions = np.linalg.eigh(np.cov(vectors, rowvar=False, bias=True))
+    variances, directions = np.linalg.eigh(np.cov(vectors.T, bias=True))
     # Whitening by few windows overfits, most of all in the folds. Without this factor, the limit
     # from 30 images of 40 x 40 pixels flags a fifth of its rate.
     shrinkage = _SHRINKAGE * (size / len(vectors)) ** 2
