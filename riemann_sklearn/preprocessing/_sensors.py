@@ -81,8 +81,10 @@ class Sensors:
         while (has_fault := (is_beyond := faults > limits[:, None]).any(axis=(0, 2))).any():
             rows, is_beyond = rows[has_fault], is_beyond[:, has_fault]
             failed, worst = is_beyond[:2].any(axis=0), faults[2, has_fault].argmax(axis=1)
-            # Another reference makes channels louder or fainter, through no fault of theirs.
-            failed[is_beyond[..., -1].any(axis=0) & (worst == channels.shape[1])] = False
+            # Another reference makes channels louder or fainter, but not by the square of a limit.
+            is_rereferenced = is_beyond[..., -1].any(axis=0) & (worst == channels.shape[1])
+            is_gross = (faults[:2, has_fault] > limits[:2, None] ** 2).any(axis=0)
+            failed[is_rereferenced] = is_gross[is_rereferenced]
             # The worst misfit may be within its channel's wide limit, which its neighbours lack.
             failed[np.arange(len(rows)), worst] |= ~failed.any(axis=1)
             missing[rows] |= failed

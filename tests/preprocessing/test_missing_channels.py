@@ -206,3 +206,16 @@ def test_a_majority_of_flat_channels_is_not_made_up(rng, step):
     model = clone(step).fit(covariances(signals))
     X = covariances(spoiled(rng, signals, np.arange(8), "dead"))
     assert (model.transform(X)[:, 0, 0] < 0.05 * model.average_[0, 0]).all()
+
+
+def test_channels_at_the_noise_floor_are_found_after_others_were_in_training(rng):
+    """The revived channels look like another reference, which must not excuse the faint ones."""
+
+    def at_noise_floor(bad):
+        signals = recording(rng, 60)[0]
+        signals[:, bad] = 1e-3 * rng.normal(size=signals[:, bad].shape)
+        return covariances(signals)
+
+    for first in range(2, 9):
+        imputer = rs.ChannelImputer().fit(at_noise_floor([0, 12]))
+        assert imputer.find_missing(at_noise_floor([first, first + 1]))[:, first : first + 2].all()
