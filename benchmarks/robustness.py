@@ -162,7 +162,7 @@ def online_rows(sessions):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="see docs/adapting.md for its two files")
+    parser.add_argument("folder", type=Path, help="the eeg folder of docs/accuracy.md")
     folder = parser.parse_args().folder
     threadpool_limits(1)
     sessions = imagery(folder)
