@@ -1,8 +1,8 @@
 """Time the subband features beside their peers, on one thread, and check that they agree.
 
 The peers get their fastest route: images that are float32 already, filtered in single precision,
-in the batches that suit them best. We keep double precision for float64 images. A star marks a missed target.
-The DT-CWT's peer needs the `dtcwt` extra.
+in the batches that suit them best. We keep double precision for float64 images. A star marks
+a missed target. The DT-CWT's peer needs the `dtcwt` extra.
 """
 
 import argparse
