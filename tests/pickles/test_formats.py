@@ -21,6 +21,7 @@ from tests.oracles import classes
 from tests.signals.simulation import STIMULI, eeg
 
 FOLDER = Path(__file__).parent
+SINGLE_PRECISION = rs.SceneClassifier, rs.SceneFeatures, rs.DefectDetector, TexturePipeline
 
 
 def estimators(rng):
@@ -103,9 +104,28 @@ def new_in_format_3(rng):
     ]
 
 
+def new_in_format_4(rng):
+    X, y = classes(rng, 12, (2, 2, 2), hermitian=True)
+    X *= np.exp(rng.normal(size=(36, 1, 1, 1)) / 3)
+    wrapped, vectors = rs.WrappedGaussianMixture("bic", random_state=0), rng.normal(size=(30, 4))
+    trials, _ = eeg("ssvep", 12, 3)
+    scene, _ = farmland(32, (8, 16), n_classes=2)
+    images, region = rng.random((6, 48, 48)), np.tri(48, dtype=bool)
+    return [
+        (rs.make_matrix_classifier().fit(X, y), X[:2], "predict_proba"),
+        (rs.MixtureClassifier(random_state=0).fit(X, y), X[:2], "predict_log_proba"),
+        (rs.MixtureClassifier(wrapped).fit(X, y), X[:2], "predict_log_proba"),
+        (wrapped.fit(X), X[:2], "score_samples"),
+        (rs.NearestGallery().fit(vectors[2:]), vectors[:2], "score_samples"),
+        (rs.make_eeg_classifier("ssvep", 128, [13, 17]).fit(trials), trials[:1], "predict_proba"),
+        (rs.SceneFeatures().fit(scene), scene[:12, :12], "transform"),
+        (rs.DefectDetector(region=region).fit(images[:5]), images[5:], "score_samples"),
+    ]
+
+
 def record(name):
     rng = np.random.default_rng(0)
-    kinds = estimators, new_in_format_2, new_in_format_3
+    kinds = estimators, new_in_format_2, new_in_format_3, new_in_format_4
     fitted = [entry for kind in kinds[: int(name.split("-")[1])] for entry in kind(rng)]
     entries = [
         (model, data, method, getattr(model, method)(data)) for model, data, method in fitted
@@ -125,7 +145,7 @@ def load(name):
 def test_old_pickles_answer_the_same(name):
     for model, data, method, expected in load(name):
         for each in (model, pickle.loads(pickle.dumps(model))):
-            is_single = isinstance(each, rs.SceneClassifier | rs.DefectDetector | TexturePipeline)
+            is_single = isinstance(each, SINGLE_PRECISION)
             tolerance = 1e-3 if is_single else 1e-7  # Those work partly in single precision.
             assert_allclose(getattr(each, method)(data), expected, rtol=1e-6, atol=tolerance)
         assert repr(model)  # An estimator's repr reads every parameter.
