@@ -31,11 +31,13 @@ _REFUSAL = 3.0
 #: The share of the gallery's mean variance that is added to every direction before whitening.
 #: Without whitening, swapped polarisations of the flood scene pass as familiar.
 _RIDGE = 0.3
+#: Training scenes whose median is at least this were plainly not on a scale of 0 to 1.
+_LARGE_MEDIAN = 8
 
 _MATRIX_CAUSES = "another calibration, or another basis (C3 for T3); open_scene gives one basis"
 _IMAGE_CAUSES = (
-    "another scale (0 to 255 for 0 to 1), an offset, other light, decibels or amplitudes for "
-    "powers, another band order, or a no-data value that is not declared"
+    "another scale (such as 0 to 1 and 0 to 255), an offset, other light, decibels or amplitudes "
+    "for powers, another band order, or a no-data value that is not declared"
 )
 
 
@@ -47,7 +49,7 @@ def fit_gallery(
     Its whitening follows, and the familiarity below which a scene is refused.
     """
     kept = spread_rows(len(pixels.y), _GALLERY)
-    places, anywhere = _sample(features, pixels.scenes)
+    places, anywhere, _ = _sample(features, pixels.scenes)
     neighbours = pixels.points.take(kept).nearest(places)[1]
     groups = pixels.groups[np.append(kept, kept[neighbours])]
     local = np.vstack([pixels.local[kept], anywhere])
@@ -80,8 +82,19 @@ def familiarity(model: SceneClassifier, local: np.ndarray) -> np.ndarray:
 
 def sample_familiarity(model: SceneClassifier, scene: Scene) -> np.ndarray:
     """Return the familiarity at some places of the scene, or one 0 if none has data."""
-    local = _sample(model.features_, [scene])[1]
+    _, local, patches = _sample(model.features_, [scene])
+    if len(local) and scene.is_image and _is_scaled_down(patches, model.features_.offsets_):
+        return np.full(len(local), -np.inf)
     return familiarity(model, local.T) if len(local) else np.zeros(1)
+
+
+def _is_scaled_down(patches: np.ndarray, medians: np.ndarray) -> bool:
+    """Tell whether an image holds only fractions up to 1, where the training scenes held counts.
+
+    It would look black, and so be familiar to a model that has seen water or shadow.
+    """
+    sizes = abs(patches[np.isfinite(patches)])
+    return bool((medians >= _LARGE_MEDIAN).any() and (sizes <= 1).all() and (sizes % 1).any())
 
 
 def check_familiar(model: SceneClassifier, scene: Scene) -> None:
@@ -98,9 +111,9 @@ def check_familiar(model: SceneClassifier, scene: Scene) -> None:
         warnings.warn(f"{advice} It is mapped anyway.", UnfamiliarWarning, stacklevel=4)
 
 
-def _sample(features: SceneFeatures, scenes: list[Scene]) -> tuple[Points, np.ndarray]:
-    """Return places that depend on the scenes' shapes and gaps alone, and their local features."""
+def _sample(features: SceneFeatures, scenes: list[Scene]) -> tuple[Points, np.ndarray, np.ndarray]:
+    """Return places chosen by the scenes' shapes and gaps, their local features, and the pixels."""
     places = draw_anywhere(scenes, _PLACES, np.random.default_rng(0))
-    cells = encode(features, read_patches(scenes, places, features.cell_size_))
-    local, kept = middle_features(cells, features.noise_)
-    return places.take(kept), local
+    patches = read_patches(scenes, places, features.cell_size_)
+    local, kept = middle_features(encode(features, patches), features.noise_)
+    return places.take(kept), local, patches

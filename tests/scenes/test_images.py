@@ -272,3 +272,12 @@ def test_a_list_of_files_is_sent_to_open_scene(model):
     for call in model.predict, rs.change_map:
         with pytest.raises(ValueError, match=r"not a path.*open_scene"):
             call(["march.tif", "april.tif"])
+
+
+def test_a_picture_divided_by_255_is_refused_although_black_is_familiar(rng):
+    labels = np.tile(np.repeat([1, 2, 3], 32), (64, 1))
+    picture = rng.normal(90 * (labels - 1), 1).clip(0).astype(np.uint8)
+    model = rs.SceneClassifier(random_state=0).fit(picture, labels)
+    with pytest.raises(ValueError, match="another scale"):
+        model.predict(picture / 255)
+    assert (model.predict(picture[:, :32].clip(max=1).astype(float)) == 1).all()
