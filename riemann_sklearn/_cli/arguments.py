@@ -25,13 +25,15 @@ def scene_path(text: str) -> Path | str:
 def load_model(path: Path, fitted_attribute: str, command: str) -> Any:
     """Return the model that a command stored, which is known by one of its fitted attributes."""
     content = path.read_bytes()
+    problem = f"{path} is not a model from 'riemann-sklearn {command}'"
     try:
         model = pickle.loads(content)
-        getattr(model, fitted_attribute)
     except Exception as error:  # Unpickling other bytes can raise anything.
         raise ValueError(
-            f"{path} is not a model from 'riemann-sklearn {command}', or is damaged ({error!r})."
+            f"{problem}, or is damaged. Check the order of the arguments. ({error!r})"
         ) from None
+    if not hasattr(model, fitted_attribute):
+        raise ValueError(f"{problem}: it holds a {type(model).__name__}.")
     return model
 
 

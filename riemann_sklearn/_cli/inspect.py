@@ -68,6 +68,8 @@ def run(options: argparse.Namespace) -> None:
     output, inputs = options.output, [options.first, *options.files]
     if output and any(output.resolve().is_relative_to(path.resolve()) for path in inputs):
         raise ValueError(f"{output} lies among the inputs. Name another folder for the pictures.")
+    if output and output.is_file():
+        raise ValueError(f"{output} is a file. Name a folder for the pictures.")
     detector, files = (_load(options), inputs) if options.model else (_fit(options), options.files)
     # Pictures keep the inputs' subfolders, in which images often share their names.
     folders = [path if path.is_dir() else path.parent for path in files if path.exists()]
@@ -156,7 +158,10 @@ def _read_good(folder: Path) -> dict[Path, np.ndarray]:
         else:
             images[path] = image[..., :1] if (image == image[..., :1]).all() else image
     if not images:
-        raise ValueError(f"{folder} is not a folder with images that can be read.")
+        raise ValueError(
+            f"{folder} is not a folder with images that can be read. Name the folder of good "
+            "images first, or a stored detector after --model."
+        )
     usual = max(statistics.multimode(image.shape[2] for image in images.values()))
     for path in [path for path, image in images.items() if image.shape[2] != usual]:
         report_skipped(f"{path} has {images.pop(path).shape[2]} channel(s), but most have {usual}.")

@@ -145,6 +145,10 @@ def _check_options(options: argparse.Namespace) -> None:
         raise ValueError(
             f"There are {n_labels} files of labels for {n_scenes} scenes. Give each chip its own."
         )
+    scenes = {Path(path).resolve() for path in options.scenes}
+    for path in options.labels or []:
+        if n_scenes > 1 and Path(path).resolve() in scenes:  # As a wildcard easily makes it.
+            raise ValueError(f"{path} holds the labels, so leave it out of the scene's files.")
     if n_scenes > 1 and _has_chips(options) and not all(map(_is_folder, results)):
         raise ValueError("Each chip gets its own results, so name a folder for them.")
 

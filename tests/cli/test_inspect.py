@@ -1,4 +1,5 @@
 import csv
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -134,3 +135,18 @@ def test_nothing_is_overwritten_unasked(capsys):
     ]:
         with pytest.raises(SystemExit, match=message):
             main(["inspect", *arguments])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("other.pkl new", "after --model"),
+        ("--model good/0.png other.pkl", "order of the arguments"),
+        ("--model other.pkl new", "it holds a dict"),
+        ("good new -o other.pkl", "Name a folder for the pictures"),
+    ],
+)
+def test_advice_on_misplaced_arguments(arguments, advice):
+    Path("other.pkl").write_bytes(pickle.dumps({}))
+    with pytest.raises(SystemExit, match=advice):
+        main(["inspect", *arguments.split()])

@@ -304,3 +304,17 @@ def test_what_an_input_depends_on_is_never_replaced(truth, scene, labels, option
     geopandas.GeoDataFrame(geometry=[shapely.Point(5e5, 4e6)], crs=32631).to_file("fields.shp")
     with pytest.raises(SystemExit, match="is an input, or a part of one"):
         main(["map", scene, "--labels", labels, option, part, "--overwrite"])
+
+
+def test_the_labels_are_never_a_band(truth):
+    with pytest.raises(SystemExit, match=r"labels\.png holds the labels"):
+        main(["map", "photo.png", "./labels.png", "--labels", "labels.png", "-o", "map.tif"])
+
+
+@pytest.mark.parametrize(
+    ("scene", "advice"), [(".", "files of the bands"), ("notes.txt", "the file you meant")]
+)
+def test_advice_on_what_is_no_scene(truth, scene, advice):
+    Path("notes.txt").write_text("Sown in May.")
+    with pytest.raises(SystemExit, match=advice):
+        run(scene=scene)

@@ -98,7 +98,8 @@ def open_raster(path: Path | str, *args: Any, **options: Any) -> Iterator[Any]:
         except (OSError, ValueError) as error:
             raise NoRasterError(
                 f"{path} is no raster that GDAL reads, or it or its header is damaged "
-                f"({str(error).rstrip('.')}). Copy it again, or export it as a GeoTIFF."
+                f"({str(error).rstrip('.')}). Check that it is the file you meant, and then copy "
+                "it again or export it as a GeoTIFF."
             ) from error
         try:
             with file:

@@ -159,7 +159,7 @@ class Folder:
         if not self.names:
             raise FileNotFoundError(
                 f"{self.path} has no T11.bin, C11.bin or s11.bin, nor such a GeoTIFF. "
-                "Name the matrix folder itself, such as T3."
+                "Name the matrix folder itself, such as T3, or else the files of the bands."
             )
         config = self.files["config.txt"].read_text("latin-1") if "config.txt" in self.files else ""
         self.config = dict(re.findall(r"(nrow|ncol|polarcase|polartype)\s+(\w+)", config.lower()))
