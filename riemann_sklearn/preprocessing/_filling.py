@@ -12,7 +12,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.linalg
 
 from .._linalg.matrices import adjoint, congruence, diagonals
 from .._linalg.whitening import whitener
@@ -47,8 +46,8 @@ class Filler:
             alike.setdefault(missing[row].tobytes(), []).append(row)
         for rows in alike.values():
             lacking = self.directions[..., missing[rows[0]]].reshape(len(self._whitening), -1)
-            is_one = lacking.shape[1] == 1 and lacking.any()  # The usual case: a unit vector.
-            lost = lacking if is_one else scipy.linalg.orth(lacking, 1e-8)
+            axes, sizes, _ = np.linalg.svd(lacking, full_matrices=False)
+            lost = axes[:, sizes > 1e-8 * sizes[0]]
             if 0 < lost.shape[1] < len(lost):
                 yield np.array(rows), lost @ adjoint(lost)
 

@@ -163,7 +163,8 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
 
         def mean_of(signals: np.ndarray) -> np.ndarray:
             weights = evening_weights(np.einsum("nct,nct->nc", signals, signals)[:, None])
-            rows = (signals * np.sqrt(weights / n_times)[..., None]).swapaxes(0, 1).reshape(m, -1)
+            roots = np.sqrt(weights / n_times)
+            rows = np.multiply(signals.swapaxes(0, 1), roots, order="C").reshape(m, -1)
             return (rows @ rows.T)[None]
 
         def refine(average: np.ndarray, sensors: Sensors, missing: np.ndarray) -> np.ndarray:

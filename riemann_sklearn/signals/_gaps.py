@@ -19,7 +19,7 @@ def bridge(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     A channel that is lost for most of the trial becomes zero, for a later step to fill in.
     """
     shares = np.ones(len(signals))
-    if signals.all() and not np.isnan(signals.min()):
+    if abs(signals).min() > 0:  # Neither a zero nor NaN.
         return signals, shares
     is_lost = _find_lost(signals)
     rows = np.flatnonzero(is_lost.any(axis=(1, 2)))

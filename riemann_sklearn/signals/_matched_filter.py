@@ -70,12 +70,14 @@ def _fit_whitening(noise: np.ndarray, frequencies: np.ndarray) -> Whitening:
     floored = values + typical * eigenvalue_floor(n_terms, len(rows)) + 1e-6 * values.mean() + 1e-12
     temporal = vectors / np.sqrt(floored) @ vectors.T
     by_term = (temporal @ rows.T).reshape(n_terms, n, m)
-    covariances = adjoint(by_term) @ by_term
 
     # Sources with different spectra are uncorrelated under any weighing of the frequencies.
-    tilted, plain = np.tensordot([frequencies, np.ones(n_terms) / n_terms], covariances, 1) / n
+    even = by_term.reshape(-1, m)
+    uneven = (by_term * np.sqrt(frequencies)[:, None, None]).reshape(-1, m)
+    tilted, plain = uneven.T @ uneven / n, even.T @ even / len(even)
     spatial = scipy.linalg.eigh(tilted, plain + 1e-5 * np.eye(m), check_finite=False)[1].T
-    spectra = np.einsum("tms,sm->st", covariances @ spatial.T, spatial) / n
+    sources = _times(by_term, spatial.T)
+    spectra = np.einsum("tns,tns->st", sources, sources) / n
     gains = (spectra @ smoother(frequencies).T + _DRIFT + m / (m + n)) ** -0.5
     # Scale to a variance of 1 in each direction that the noise has.
     rank = max((values / floored).sum(), 1)

@@ -53,8 +53,8 @@ class Trials:
         if (self.lengths != self.lengths[0]).any():
             order = np.argsort(self.lengths, kind="stable")
             groups = np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1)
-        # A block is copied a few times over, so it gets a quarter of the usual size.
-        numbers_per_time = 4 * math.prod(self.shape)
+        # A block is copied a few times over, so it gets half of the usual size.
+        numbers_per_time = 2 * math.prod(self.shape)
         return [
             rows[part]
             for rows in groups

@@ -331,8 +331,8 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
         def compute(signals: np.ndarray) -> np.ndarray:
             matched, squares = self._match(self._waves(signals))
             powers = mean_squares(matched).mean(axis=1)
-            matched *= damping(powers, self.max_power_)
-            scores = np.tensordot(matched, coef, ((1, 2), (1, 2))) + self.intercept_
+            scores = matched.reshape(len(matched), -1) @ coef.reshape(len(coef), -1).T
+            scores = scores * damping(powers, self.max_power_)[:, 0] + self.intercept_
             return np.column_stack([scores, squares, powers])
 
         found = trials.map(compute, self.n_jobs)

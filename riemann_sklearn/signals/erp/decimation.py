@@ -172,7 +172,8 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         def compute(signals: np.ndarray) -> np.ndarray:
             rows = shifted(signals).reshape(-1, self.n_times_)  # A constant channel gives zeros.
             waves = (rows @ matrix).reshape(*signals.shape[:-1], -1)
-            return waves + signals[..., :1] if self.keep_mean else waves
+            waves += self.keep_mean * signals[..., :1]
+            return waves
 
         return trials.map(compute, self.n_jobs)
 

@@ -112,7 +112,11 @@ class LineBands:
         shares, hertz = shares[:, self._bins], hertz[self._bins]
         in_bands = ((lows[:, None] <= hertz) & (hertz <= highs[:, None])).mean(axis=0)
         self._emphasis = np.sqrt(in_bands).clip(1e-12)  # Never zero, so that it can be undone.
-        self._shares = shares / self._emphasis**2
+        self._shares = (shares / self._emphasis**2).reshape(*lines.shape, -1)
+        #: The bins that each harmonic reaches. Products skip the others, which are most.
+        self._reaches = [
+            slice(bins[0], bins[-1] + 1) for bins in map(np.flatnonzero, self._shares.any(axis=1))
+        ]
         sinusoids = spectra.values.take(self._bins, axis=-1)
         weighted = sinusoids * shares[:, None]
         #: The Cholesky factors (lines, 2, 2) of the covariances of each line's cosine and sine.
@@ -146,8 +150,10 @@ class LineBands:
         count, r, _ = columns.shape
         by_bin = np.zeros((count, len(self._bins), 2, r + 2))
         by_bin[..., :r] = columns.reshape(count, r, -1, 2).transpose(0, 2, 3, 1)
-        scatters = np.ascontiguousarray(adjoint(by_bin)) @ by_bin
-        matrices = self._shares @ scatters.reshape(count, -1, (r + 2) ** 2)
+        scatters = (np.ascontiguousarray(adjoint(by_bin)) @ by_bin).reshape(count, -1, (r + 2) ** 2)
+        matrices = np.empty((count, *self._shares.shape[:2], (r + 2) ** 2))
+        for harmonic, bins in enumerate(self._reaches):
+            np.matmul(self._shares[harmonic, :, bins], scatters[:, bins], out=matrices[:, harmonic])
         matrices = matrices.reshape(count, -1, r + 2, r + 2)
         variances = diagonals(matrices)
         variances[..., r], variances[..., r + 1] = self._hertz, self._n_times / self._sfreq
