@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from .._base.estimator import StackEstimator
 from .._checks.errors import SampleError, sample_at
-from ._settings import check_plain
+from ._settings import check_plain, find_sfreq
 from ._trials import Trials, read_trials
 
 
@@ -70,6 +70,8 @@ class TimeLockedEstimator(TrialEstimator):
 
     def _read_as_fitted(self, X: Any, time_axis: int | None = -1) -> Trials:
         trials = super()._read_as_fitted(X, time_axis)
+        # The rate comes first, since resampling also moves the last time point.
+        find_sfreq(getattr(self, "sfreq_", getattr(self, "sfreq", None)), trials)
         self._check_timing(trials, self.n_times_, (self.window_,) if self.window_ else ())
         return trials.bridged()[0]
 

@@ -251,8 +251,12 @@ def test_weights_are_carried_along_the_geodesic(rng):
 def test_epochs_must_have_the_classifiers_rate():
     X, y = eeg("erp", 12)
     epochs = mne.EpochsArray(X, mne.create_info(6, 64, "eeg"), verbose="error")
-    with pytest.raises(ValueError, match="sampled at 64 Hz"):
-        rs.ERPClassifier(128).fit(X, y).predict(epochs)
+    model = rs.ERPClassifier(128).fit(X, y)
+    for method in (model.predict, model.adapt, model.find_missing):
+        with pytest.raises(ValueError, match="sampled at 64 Hz"):
+            method(epochs)
+    with pytest.raises(ValueError, match="sampled at 32 Hz"):  # Their length is only a symptom.
+        rs.make_eeg_classifier("erp").fit(epochs, y).predict(epochs.resample(32))
 
 
 def test_names_pass_through_the_decimator():

@@ -325,7 +325,6 @@ class ERPClassifier(DecisionMixin, FamiliarityMixin, TimeLockedEstimator):
 
     def _evaluate(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         trials = self._read_as_fitted(X)
-        find_sfreq(self.sfreq, trials)
         coef = self._whitener() @ self.covariance_ @ self.coef_  # The weights on whitened trials.
 
         def compute(signals: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from ..._checks.limits import MAX_DECIMATION
 from ..._checks.parameters import check_choice, check_n_jobs, check_number
 from .._base import TimeLockedEstimator
 from .._centring import shifted
-from .._settings import find_sfreq, require_sfreq
+from .._settings import require_sfreq
 from .._spectra import taper
 from .._trials import Trials
 
@@ -161,9 +161,7 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         ndarray of shape (n, channels, fewer times)
             The trials, in their own units.
         """
-        trials = self._read_as_fitted(X)
-        find_sfreq(self.sfreq_, trials)
-        return self._resample(trials)
+        return self._resample(self._read_as_fitted(X))
 
     def _resample(self, trials: Trials) -> np.ndarray:
         matrix = _decimation_matrix(self.n_times_, self.n_times_out_, self.sfreq_)
