@@ -122,7 +122,7 @@ class LineBands:
         #: The Cholesky factors (lines, 2, 2) of the covariances of each line's cosine and sine.
         self.roots = np.linalg.cholesky(weighted.view(float) @ adjoint(sinusoids.view(float)))
         orthonormal = np.linalg.inv(self.roots) @ (weighted / self._emphasis).view(float)
-        self._references = orthonormal.reshape(2 * lines.size, -1).T
+        self._references = adjoint(orthonormal.reshape(len(lines), 2 * lines.shape[1], -1)).copy()
 
         hum = self._sinusoids(mains[mains < sfreq / 2]).reshape(-1, n_times)
         hum -= hum.mean(axis=1, keepdims=True)
@@ -142,7 +142,11 @@ class LineBands:
 
     def amplitudes(self, columns: np.ndarray) -> np.ndarray:
         """Return the covariances (b, channels, lines, 2) with each line's orthonormal sinusoids."""
-        products = columns.reshape(-1, columns.shape[-1]) @ self._references
+        rows = columns.reshape(-1, columns.shape[-1])
+        products = np.empty((len(rows), *self._references[:, 0].shape))
+        for harmonic, bins in enumerate(self._reaches):
+            parts = slice(2 * bins.start, 2 * bins.stop)
+            np.matmul(rows[:, parts], self._references[harmonic, parts], out=products[:, harmonic])
         return products.reshape(*columns.shape[:2], -1, 2)
 
     def matrices(self, columns: np.ndarray) -> np.ndarray:

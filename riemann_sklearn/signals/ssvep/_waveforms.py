@@ -95,10 +95,10 @@ def _independent_terms(rows: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray,
 
     Also return the terms' frequencies, and the amplitudes as combinations of the terms.
     """
-    scales = np.sqrt((rows**2).reshape(len(rows), len(lines), -1).mean(axis=(0, 2))).clip(1e-100)
+    covariance = rows.T @ rows / len(rows)
+    scales = np.sqrt(covariance.diagonal().reshape(len(lines), -1).mean(axis=1)).clip(1e-100)
     scales = scales.repeat(2 * lines.shape[1])
-    covariance = rows.T @ rows / len(rows) / np.outer(scales, scales)
-    variances, axes = np.linalg.eigh(covariance)
+    variances, axes = np.linalg.eigh(covariance / np.outer(scales, scales))
     variances, axes = variances[variances > _REDUNDANT], axes[:, variances > _REDUNDANT]
     hertz, turn = np.linalg.eigh(axes.T * lines.repeat(2) @ axes)
     deviations = np.sqrt(variances + eigenvalue_floor(len(variances), len(rows)))

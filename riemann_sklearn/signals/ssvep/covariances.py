@@ -163,7 +163,8 @@ class SSVEPCovariances(MatrixOutputMixin, TrialEstimator, auto_wrap_output_keys=
         covariance = congruence(conforming, imputer.average_)
         white = whitener(covariance)
         amplitudes = amplitudes.reshape(len(trials), m, *lines.shape, 2)
-        amplitudes = levelled(amplitudes * ~is_on_mains(lines)[..., None], white)
+        amplitudes[:, :, is_on_mains(lines)] = 0
+        amplitudes = levelled(amplitudes, white)
         # Without labels, each trial is taken to look at its strongest stimulus.
         powers = line_powers(amplitudes, white).sum(axis=1)
         filters = fit_filters(amplitudes, powers == powers.max(axis=1, keepdims=True), white)
