@@ -194,9 +194,11 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
             certain = sensors.find_certain(samples)
             faults = sensors.faults(samples, certain)
             limits = fit_limits(faults, labels, self.tolerance)
-            missing = sensors.find_missing(samples, certain, limits, faults)
             now = diagonals(sensors.precision)
-            if is_settled := not missing.any() or np.allclose(now, before, rtol=_SETTLED, atol=0):
+            if is_settled := np.allclose(now, before, rtol=_SETTLED, atol=0):
+                break
+            missing = sensors.find_missing(samples, certain, limits, faults)
+            if is_settled := not missing.any():
                 break
             average, before = refine(average, sensors, missing), now
         self.n_features_in_, self.average_ = shape[0], average.reshape(shape)
