@@ -112,6 +112,7 @@ def memmap_rows(folder):
         "RiemannianKMeans(4, n_init=1, tol=0.05, random_state=0).fit(X)",
         "RiemannianGaussianMixture(4, tol=0.1, random_state=0).fit(X)",
         "WishartMixture(4, tol=0.1, random_state=0).fit(X)",
+        "make_matrix_classifier().fit(X, y).predict(X)",
     ]:
         yield [f"`{call}`", *python("-c", FIT_FROM_FILE, folder / "X.npy", f"rs.{call}").split()]
 

@@ -20,6 +20,7 @@ from pyriemann.geometry import geodesic as peer_geodesic
 from pyriemann.geometry import mean as peer_mean
 from pyriemann.geometry import tangentspace as peer_maps
 from pyriemann.geometry.median import median_riemann
+from pyriemann.stats import PermutationDistance
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -291,6 +292,20 @@ def density_cases():
             2,
         ),
     )
+    for n, m in (30, 3), (300, 22), (60, 64):
+        X, y = stats.Wishart(np.eye(m), 2 * m).rvs(n, 0), np.arange(n) % 2
+        calls = partial(pseudo_f, X, y), partial(peer_pseudo_f, X, y), close(1e-9), 2
+        yield f"100 permutations of {n} samples, m = {m}", "pyRiemann's PermutationDistance", calls
+
+
+def pseudo_f(X, y):
+    return stats.permutation_test(X, y, n_permutations=100).statistic
+
+
+def peer_pseudo_f(X, y):
+    test = PermutationDistance(100)
+    test.test(X, y, verbose=False)
+    return test.scores_[0]
 
 
 def work_rows(cases):
