@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from pyriemann.stats import PermutationDistance
 from scipy.stats import f_oneway
 
 from riemann_sklearn.stats import Wishart, permutation_test
@@ -18,9 +17,9 @@ def test_on_numbers_it_is_the_analysis_of_variance_of_their_logarithms(rng):
     assert found.null_distribution.shape == (20_000,)
 
 
-def test_the_statistic_is_pyriemanns(rng):
+def test_the_statistic_is_pyriemanns(rng, pyriemann):
     X, y = definite(rng, 30, 4), np.arange(30) % 3
-    peer = PermutationDistance(2)
+    peer = pyriemann.stats.PermutationDistance(2)
     peer.test(X, y, verbose=False)
     assert_allclose(permutation_test(X, y).statistic, peer.scores_[0])
 
