@@ -38,6 +38,9 @@ class Alteration:
     #: The most that the main change counts for, in limits of the noise: twice Taizhou's 1.4.
     #: Where a third of Taizhou is replaced by other ground, it gains 11 points of κ.
     highest: ClassVar[float] = 3.0
+    #: The largest typical difference in the first variate. Taizhou's dates have 0.15, and ground
+    #: that is unrelated 0.45 or more.
+    drift: ClassVar[float] = 0.4
     #: Light and haze shift the values of unchanged ground.
     is_calibrated: ClassVar[bool] = False
 

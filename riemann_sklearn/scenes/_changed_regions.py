@@ -21,7 +21,7 @@ from scipy.special import chdtri
 from .._rasters.tiles import Tile
 from ._alteration import Alteration
 from ._dates import Dates
-from ._log_ratio import DRIFT, LogRatio, look_radius
+from ._log_ratio import LogRatio, look_radius
 from ._noise import CHANCE, Noise, window_means
 from ._planes import blur, dilate, known_shares, window_area
 
@@ -76,7 +76,7 @@ class RegionFinder:
             np.sum(heights[is_noisy] > 0) > _MOST_CHANGED * is_noisy.sum()
             or _may_be_inverted(model, uncorrected, is_certain, is_noisy)
             # In a series, a date that is unlike the others merely gets little weight.
-            or (is_pair and _differs_everywhere(used[0] - noise.centre[0], model.window))
+            or (is_pair and _differs_everywhere(used[0] - noise.centre[0], model))
         ):
             raise ValueError(
                 f"Most of the scene seems to have changed between dates {min(pair) + 1} and "
@@ -187,12 +187,12 @@ def _may_be_inverted(
     return bool(np.quantile(lengths[is_changed], 0.25) < limit)
 
 
-def _differs_everywhere(plane: np.ndarray, window: float) -> bool:
+def _differs_everywhere(plane: np.ndarray, model: Model) -> bool:
     """Tell whether most of the ground has a real difference, which would be taken for noise.
 
     Windows that are 3σ apart share such a difference, but hardly any noise.
     """
-    means = blur(plane, window, stride=round(3 * window))
+    means = blur(plane, model.window, stride=round(3 * model.window))
     products = means[1:] * means[:-1]
     products = products[~np.isnan(products)]
-    return len(products) > 50 and bool(np.median(products) > DRIFT**2)
+    return len(products) > 50 and bool(np.median(products) > model.drift**2)

@@ -152,9 +152,10 @@ def _could_be_radar(dates: np.ndarray) -> bool:
     """Tell whether unnamed bands are one or two, of decibels or powers. Copies do not count."""
     if len({band.tobytes() for band in dates[:, ::7].T if np.nan_to_num(band).any()}) > 2:
         return False
-    if holds_decibels(Scene(np.concatenate(dates)), np.ones(dates.shape[-1], bool)):
-        # An index stays above -1, or goes far below -100 if it is scaled to whole numbers.
-        return bool(-100 < np.nanquantile(dates, 0.1) < -1)
+    for date in dates:
+        if holds_decibels(Scene(date), np.ones(date.shape[-1], bool)):
+            # An index stays above -1, or goes far below -100 if it is scaled to whole numbers.
+            return bool(-100 < np.nanquantile(date, 0.1) < -1)
     # Removing noise leaves single powers below zero, but only an index has negative ground.
     return not ndimage.binary_erosion(dates < 0, np.ones((1, 5, 5, 1))).any()
 
@@ -165,7 +166,14 @@ def _find_decibels(dates: np.ndarray, is_named: np.ndarray, decibels: bool | str
     for bands in filter(np.any, (is_named, ~is_named)):
         flags[:, bands] = [[holds_decibels(Scene(date), bands, decibels)] for date in dates]
     is_blank = np.isnan(dates).all(axis=(1, 2))
-    return flags | (flags.any(axis=0) & (is_blank | ~is_named))
+    flags |= is_blank & flags.any(axis=0)
+    if (flags != flags[0])[:, ~is_named].any():
+        raise ValueError(
+            "Most values are negative on some dates, but not on others. If all are in decibels, "
+            'set decibels=True (--decibels), and if they are no radar, sensor="optical". Otherwise '
+            "give them one unit."
+        )
+    return flags
 
 
 def _as_powers(image: np.ndarray, in_decibels: np.ndarray) -> np.ndarray:

@@ -16,8 +16,6 @@ from ._dates import Corner, pixel_factors, rounding_step
 #: Below this share of a channel's median, a power is the sensor's own noise. It is added to the
 #: powers, so that a zero has a logarithm.
 _NOISE_FLOOR = 0.01
-#: The largest log-ratio of calibrated dates: 2 dB, twice the accuracy that Sentinel-1 states.
-DRIFT = 0.46
 
 
 def look_radius(m: int) -> int:
@@ -48,6 +46,8 @@ class LogRatio:
     #: The most that the main change counts for, in limits of the noise. Bern's flood has 6.3.
     #: Beside a stronger change, it keeps Bern's κ at 86, which would fall to 79.
     highest: ClassVar[float] = 6.5
+    #: The largest log-ratio of calibrated dates: 2 dB, twice the accuracy that Sentinel-1 states.
+    drift: ClassVar[float] = 0.46
     #: Whether unchanged ground usually has the same values on both dates.
     is_calibrated: ClassVar[bool] = True
 
@@ -117,8 +117,9 @@ class LogRatio:
         return sums, changes, is_known
 
     def uncorrected(self, before: np.ndarray, after: np.ndarray, planes: np.ndarray) -> np.ndarray:
-        """Return the `planes` with the gains left in, so that a length of 1 is `DRIFT`."""
+        """Return the `planes` with the gains left in, so that a length of 1 is the `drift`."""
         m = before.shape[-1]
         shifts = np.log(self.gains) if m == 1 else 2 * (self.gains - 1) / (self.gains + 1)
         shifts = shifts * (np.arange(len(planes) // len(shifts)) < m)  # Diagonals come first.
-        return (planes + shifts.reshape(-1, 1, 1).astype("f4")) / (DRIFT * self.floors.size**0.5)
+        unit = self.drift * self.floors.size**0.5
+        return (planes + shifts.reshape(-1, 1, 1).astype("f4")) / unit

@@ -79,6 +79,16 @@ def test_units_and_a_gain_do_not_matter(rng):
         assert (found != expected).sum() <= 2
 
 
+@pytest.mark.parametrize("compare", [rs.detect_change, rs.change_map])
+@pytest.mark.parametrize("unit", [np.asarray, np.sqrt])
+def test_unnamed_dates_in_different_units_are_refused(rng, compare, unit):
+    ground = np.kron(10 ** rng.uniform(-1.5, -0.5, (8, 8)), np.ones((20, 20)))
+    linear, decibels = unit(speckled(rng, ground)), 10 * np.log10(speckled(rng, ground))
+    for dates in (linear, decibels), (decibels, linear):
+        with pytest.raises(ValueError, match="decibels=True"):
+            compare(*dates)
+
+
 def test_black_is_dark_and_gaps_are_masked(rng):
     before, after = np.uint8(60 * np.sqrt(rng.gamma(4, 1 / 4, (2, *SHAPE))))
     before[45:105], after[45:105], after[TRUTH] = 0, 0, 0
