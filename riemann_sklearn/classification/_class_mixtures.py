@@ -11,11 +11,12 @@ import numpy as np
 
 from .._linalg.chunks import chunks
 from .._linalg.matrices import weighted_median
+from ..mixture.wrapped import wrap
 from ..stats._families import GaussianFamily, log_determinants
 from ..stats._mixture import Mixture
-from ._calibration import leave_one_out
+from ..stats._wrapped import LEAST_VARIANCE
 from ._held_out import Labelled
-from ._pruning import class_scores, count_votes, posteriors
+from ._pruning import class_scores, posteriors
 
 #: A class of this many samples can show that it is tighter than the others.
 _CONVINCING = 11
@@ -97,23 +98,12 @@ def with_determinant_ratios(mixture: Mixture, parts: np.ndarray) -> Mixture:
     return replace(mixture, family=family, spreads=family.fit_spreads(divergences))
 
 
-def tally_votes(
-    models: list[Mixture], owners: np.ndarray, data: Labelled, shares: np.ndarray, sizes: np.ndarray
-) -> np.ndarray:
-    """Return the votes (models, K, classes) of models that differ in their spreads alone.
-
-    `sizes` count the classes' samples.
-    """
-    first, members = models[0], data.balanced_members()
-    supports = first.weights * sizes[owners]
-    votes = np.zeros((len(models), len(owners), len(sizes)))
-    for rows in _chunks(first, len(members)):
-        divergences = first.family.divergences(data.batch[rows], first.centres)
-        stretches = leave_one_out(shares[:, rows] * data.counts[rows] / supports[:, None])
-        for tally, model in zip(votes, models, strict=True):
-            scores = model.log_joint_from(divergences, stretches)
-            tally += count_votes(scores, shares[:, rows], owners, members[rows])
-    return votes
+def standardized_vectors(data: Labelled, shares: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Return tangent vectors (n, P) whose coordinates have unit variance within the components."""
+    vectors, weights = wrap(data.batch, data.counts, n_jobs)[1], shares * data.counts
+    means = weights @ vectors / (weights.sum(axis=1, keepdims=True) + 1e-100)
+    variances = np.average((vectors - shares.T @ means) ** 2, axis=0, weights=data.counts)
+    return vectors / np.sqrt(variances + LEAST_VARIANCE)
 
 
 def held_out_scores(

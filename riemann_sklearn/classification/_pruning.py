@@ -3,7 +3,7 @@
 EM gives mislabelled samples components of their own, which then take new samples from the right
 class. Such a component lies among the samples of other classes. So each training sample votes
 twice, with its class for the components that explain it, and with the classes that explain it for
-its own component. A component that another class wins is dropped.
+its own component. A component that another class clearly wins is dropped.
 """
 
 from __future__ import annotations
@@ -12,11 +12,20 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
 
+from .._linalg.chunks import chunks
 from ..stats._mixture import Mixture, log_sum_exp, relative_densities
 from ..stats._wrapped import WrappedMixture
+from ._calibration import leave_one_out
+from ._held_out import Labelled
+from ._labels import memberships
 
 Model = TypeVar("Model", Mixture, WrappedMixture)
+
+#: Another class must have this many times a component's own votes. At 1, classes that overlap lose
+#: sound components, which costs the radar pixels of benchmarks/jobs.py 0.9 points.
+_CLEAR_LEAD = 1.5
 
 
 def posteriors(scores: np.ndarray) -> np.ndarray:
@@ -25,26 +34,38 @@ def posteriors(scores: np.ndarray) -> np.ndarray:
     return densities / densities.sum(axis=0)
 
 
-def count_votes(
-    scores: np.ndarray, shares: np.ndarray, owners: np.ndarray, members: np.ndarray
+def find_kept(
+    vectors: np.ndarray, shares: np.ndarray, owners: np.ndarray, data: Labelled
 ) -> np.ndarray:
-    """Return the votes (K, classes), which add up over samples.
+    """Tell which components no other class clearly wins. Each class keeps its best.
 
-    `scores` (K, n) leave each sample out of its own component, in which it has the `shares`.
-    `members` (n, classes) holds each sample's weight at its class.
+    The samples' tangent `vectors` (n, P) have unit variance within the components, in which they
+    have the `shares` (K, n).
     """
-    explaining = posteriors(scores)
-    classes = explaining.T @ np.eye(members.shape[1])[owners]
-    return explaining @ members + (shares * members.sum(axis=1)) @ classes
-
-
-def pruned(model: Model, votes: np.ndarray, owners: np.ndarray) -> Model:
-    """Take the weight from the components that another class wins. Each class keeps its best."""
+    votes = _count_votes(vectors, shares, owners, data)
     own = votes[np.arange(len(owners)), owners]
     best = np.zeros(votes.shape[1])
     np.maximum.at(best, owners, own)
-    is_kept = (own >= votes.max(axis=1)) | (own == best[owners])
-    return by_class(replace(model, weights=model.weights * is_kept), owners)
+    return (_CLEAR_LEAD * own >= votes.max(axis=1)) | (own == best[owners])
+
+
+def _count_votes(
+    vectors: np.ndarray, shares: np.ndarray, owners: np.ndarray, data: Labelled
+) -> np.ndarray:
+    """Return the votes (K, classes)."""
+    weights, members = shares * data.counts, data.balanced_members()
+    supports = weights.sum(axis=1, keepdims=True) + 1e-100
+    means = weights @ vectors / supports
+    priors = supports / np.bincount(owners, supports[:, 0])[owners, None]
+    votes = np.zeros((len(owners), members.shape[1]))
+    for rows in chunks(len(vectors), len(owners)):
+        squares = euclidean_distances(means, vectors[rows], squared=True)
+        squares *= leave_one_out(weights[:, rows] / supports)
+        explaining = posteriors(np.log(priors) - squares / 2)
+        classes = explaining.T @ memberships(owners)
+        votes += explaining @ members[rows]
+        votes += (shares[:, rows] * members[rows].sum(axis=1)) @ classes
+    return votes
 
 
 def by_class(model: Model, owners: np.ndarray) -> Model:

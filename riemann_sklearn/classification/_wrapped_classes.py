@@ -15,13 +15,12 @@ from sklearn.base import clone
 from .._base.folds import splits
 from .._parallel import with_progress
 from ..mixture.wrapped import WrappedGaussianMixture, wrap
-from ..stats._mixture import log_weights
 from ..stats._tied_em import TiedEM
 from ..stats._wrapped import WrappedMixture, shrinkage_for
-from ._calibration import fit_temperature, label_weights, leave_one_out
+from ._calibration import fit_temperature, label_weights
 from ._held_out import Labelled
 from ._labels import memberships
-from ._pruning import by_class, class_scores, count_votes, pruned
+from ._pruning import by_class, class_scores, find_kept
 
 
 def fit_wrapped_classes(
@@ -68,10 +67,9 @@ def fit_wrapped_classes(
 
     weights = shares * data.counts
     if robust:
-        model = by_class(fit(weights), owners)
-        model = pruned(model, _votes(model, vectors, shares, owners, data), owners)
-        weights *= model.weights[:, None] > 0
-        scores, is_tested = held_out(weights, model.covariance.noise), data.folds >= 0
+        covariance = fit(weights).covariance
+        weights *= find_kept(covariance.power(vectors, -0.5), shares, owners, data)[:, None]
+        scores, is_tested = held_out(weights, covariance.noise), data.folds >= 0
         temperature = fit_temperature(
             scores[:, is_tested], labels[is_tested], data.counts[is_tested]
         )
@@ -80,18 +78,3 @@ def fit_wrapped_classes(
     for label, mixture in enumerate(mixtures):
         mixture._store(model.select(owners == label), shape)
     return mixtures, held_out(weights, model.covariance.noise)[:, data.tested]
-
-
-def _votes(
-    model: WrappedMixture,
-    vectors: np.ndarray,
-    shares: np.ndarray,
-    owners: np.ndarray,
-    data: Labelled,
-) -> np.ndarray:
-    logs = log_weights(model.weights)[:, None]
-    norms = np.einsum("np,np->n", vectors, model.covariance.power(vectors, -1))
-    half_squares = norms / 2 - (model.discriminants(vectors) - logs)
-    weights = shares * data.counts
-    half_squares *= leave_one_out(weights / weights.sum(axis=1, keepdims=True))
-    return count_votes(logs - half_squares, shares, owners, data.balanced_members())

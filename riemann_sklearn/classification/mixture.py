@@ -26,14 +26,14 @@ from ._class_mixtures import (
     held_out_scores,
     is_clearly_better,
     own_shares,
-    tally_votes,
+    standardized_vectors,
     widened,
     with_determinant_ratios,
     with_shared_spread,
 )
 from ._held_out import Labelled
 from ._labels import encode_labels
-from ._pruning import class_scores, pruned
+from ._pruning import by_class, class_scores, find_kept
 from ._wrapped_classes import fit_wrapped_classes
 
 #: The components are judged on this many samples each, but on no fewer and no more in all.
@@ -247,10 +247,9 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         choices = {True: [True], False: [False], "auto": [True, False]}[self.share_spread]
         models = [with_shared_spread(own) if is_shared else own for is_shared in choices]
         if self.robust and len(owners) > len(mixtures):
-            votes = tally_votes(models, owners, data, shares, sizes)
-            models = [
-                pruned(model, tally, owners) for model, tally in zip(models, votes, strict=True)
-            ]
+            vectors = standardized_vectors(data, shares, self.n_jobs)
+            kept = own.weights * find_kept(vectors, shares, owners, data)
+            models = [by_class(replace(model, weights=kept), owners) for model in models]
         scores = held_out_scores(models, owners, data, shares, self.rule)
         truth, costs = data.labels[data.tested], data.costs(priors)[data.tested]
         hits = (scores + log_weights(priors)[:, None]).argmax(axis=1) == truth

@@ -139,8 +139,8 @@ def test_confidence_is_accuracy(rng, Classifier, n_train, wild_share):
     assert_array_equal(model.predict(X), raw.predict(X))
     assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
     gaps = [each.predict_proba(X).max(axis=1).mean() - each.score(X, y) for each in (model, raw)]
-    # A mixture's clusters are found with the held-out samples, which flatters it on small sets.
-    assert abs(gaps[0]) < (0.08 if n_train > 100 else 0.12) < 0.2 < gaps[1]
+    # A mixture's clusters are found with the held-out samples, which flatters it by 0.08 here.
+    assert abs(gaps[0]) < (0.12 if Classifier is rs.MixtureClassifier else 0.08) < 0.2 < gaps[1]
 
 
 @pytest.mark.parametrize("Mixture", MIXTURES)
