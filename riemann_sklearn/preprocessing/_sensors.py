@@ -74,6 +74,8 @@ class Sensors:
         rest are judged again. If over a third seem to fail, the fault is the recording's, and only
         the certain ones count. Even those must be a minority.
         """
+        if limits.shape != (4, missing.shape[1]):
+            raise ValueError("limits_ must hold four limits for each channel, and four more.")
         missing, rows = missing.copy(), np.arange(len(samples))
         channels, count = missing[:, :-1], self._in_use[:-1].sum()
         certain = channels.copy()

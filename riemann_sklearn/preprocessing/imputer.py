@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -105,6 +104,11 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         self.n_copies = n_copies
         self.n_jobs = n_jobs
 
+    def _check_parameters(self) -> None:
+        check_number("tolerance", self.tolerance, 1, above=True)
+        check_number("n_copies", self.n_copies, 1, integer=True)
+        check_n_jobs(self.n_jobs)
+
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn how the channels follow each other. Some samples may have failed ones.
 
@@ -121,7 +125,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         self
             The fitted estimator.
         """
-        check_number("n_copies", self.n_copies, 1, integer=True)
+        self._check_parameters()
         shape = (samples := as_lazy_samples(X)).shape[1:]
         if shape[-1] % self.n_copies:
             raise ValueError(f"Matrices of size {shape[-1]} cannot hold n_copies={self.n_copies}.")
@@ -130,20 +134,31 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         matrices = np.asarray(with_bands(samples)[rows])
         matrices = _checked(matrices, lambda row, band: namer(int(rows[row]), band))
 
-        def mean_of(matrices: np.ndarray) -> np.ndarray:
-            return np.einsum("nf,nfij->fij", evening_weights(diagonals(matrices)), matrices)
-
-        def refine(average: np.ndarray, sensors: Sensors, missing: np.ndarray) -> np.ndarray:
-            return mean_of(self._filled(matrices, missing, average, sensors))
-
         covariances = self._of_channels(matrices)
-        variances, average = diagonals(covariances), mean_of(matrices)
-        self._learn(Sensors, covariances, labels, variances, average, refine, shape)
+        scales = typical_variances(diagonals(covariances)[:, None])[0]
+        average, before = _evened_mean(matrices), np.full(len(scales), np.inf)
+        # Find the failed channels by the average, and take it again without them, as EM would.
+        for _ in range(_ROUNDS):
+            sensors = Sensors(self._of_channels(average), scales)
+            certain = sensors.find_certain(covariances)
+            faults = sensors.faults(covariances, certain)
+            limits = fit_limits(faults, labels, self.tolerance)
+            now = diagonals(sensors.precision)
+            if np.allclose(now, before, rtol=_SETTLED, atol=0):
+                break
+            missing = sensors.find_missing(covariances, certain, limits, faults)
+            if not missing.any():
+                break
+            average, before = _evened_mean(self._filled(matrices, missing, average, sensors)), now
+        self.n_features_in_, self.average_ = shape[0], average.reshape(shape)
+        self.scales_, self.limits_ = scales, limits
         note_names(self, X)
         return self
 
     def fit_signals(self, signals: np.ndarray, y: ArrayLike | None = None) -> Self:
         """Fit as `fit` would to the signals' covariances, without computing those.
+
+        Failed channels stay in the average, which costs a linear filter under half a point.
 
         Parameters
         ----------
@@ -157,78 +172,38 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         self
             The fitted estimator.
         """
+        self._check_parameters()
         rows, labels = _choose_rows(len(signals), y)
         signals = signals[rows]
         _, m, n_times = signals.shape
-
-        def mean_of(signals: np.ndarray) -> np.ndarray:
-            weights = evening_weights(np.einsum("nct,nct->nc", signals, signals)[:, None])
-            roots = np.sqrt(weights / n_times)
-            rows = np.multiply(signals.swapaxes(0, 1), roots, order="C").reshape(m, -1)
-            return (rows @ rows.T)[None]
-
-        def refine(average: np.ndarray, sensors: Sensors, missing: np.ndarray) -> np.ndarray:
-            sensors.fill(filled := signals.copy(), missing)
-            return mean_of(filled)
-
-        variances = np.einsum("nct,nct->nc", signals, signals) / n_times
-        self._learn(SignalSensors, signals, labels, variances, mean_of(signals), refine, (m, m))
+        variances = np.einsum("nct,nct->nc", signals, signals)[:, None] / n_times
+        roots = np.sqrt(evening_weights(variances) / n_times)
+        evened = np.multiply(signals.swapaxes(0, 1), roots, order="C").reshape(m, -1)
+        self.n_features_in_, self.average_ = m, evened @ evened.T
+        self.scales_ = typical_variances(variances)[0]
+        sensors = self._sensors(SignalSensors)
+        faults = sensors.faults(signals, sensors.find_certain(signals))
+        self.limits_ = fit_limits(faults, labels, self.tolerance)
         return self
-
-    def _learn(
-        self,
-        kind: type[Sensors],
-        samples: np.ndarray,
-        labels: np.ndarray,
-        variances: np.ndarray,
-        average: np.ndarray,
-        refine: Callable[[np.ndarray, Sensors, np.ndarray], np.ndarray],
-        shape: tuple[int, ...],
-    ) -> None:
-        """Find the failed channels by the average, and `refine` it without them, as EM would."""
-        check_number("tolerance", self.tolerance, 1, above=True)
-        check_n_jobs(self.n_jobs)
-        scales, before = typical_variances(variances[:, None])[0], np.full(samples.shape[1], np.inf)
-        for _ in range(_ROUNDS):
-            sensors = kind(self._of_channels(average), scales)
-            certain = sensors.find_certain(samples)
-            faults = sensors.faults(samples, certain)
-            limits = fit_limits(faults, labels, self.tolerance)
-            now = diagonals(sensors.precision)
-            if is_settled := np.allclose(now, before, rtol=_SETTLED, atol=0):
-                break
-            missing = sensors.find_missing(samples, certain, limits, faults)
-            if is_settled := not missing.any():
-                break
-            average, before = refine(average, sensors, missing), now
-        self.n_features_in_, self.average_ = shape[0], average.reshape(shape)
-        self.scales_, self.limits_ = scales, limits
-        if is_settled:  # The sensors describe this average, so they need not be derived again.
-            remembered(self, kind, average, lambda: sensors, scales.tobytes())
 
     def _of_channels(self, matrices: np.ndarray) -> np.ndarray:
         """Return the channels' covariances over all bands of matrices (..., F, m, m)."""
         count = matrices.shape[-1] // self.n_copies
         return matrices[..., :count, :count].real.sum(axis=-3)
 
-    def _sensors(self, kind: type[Sensors] = Sensors) -> tuple[np.ndarray, Sensors]:
-        """Return the average (F, m, m) and the sensors that it describes."""
+    def _sensors(self, kind: type[Sensors] = Sensors) -> Sensors:
+        """Return the sensors that the average describes."""
         self._check_fitted()
-        average = with_bands(self.average_[None])[0]
-        if self.limits_.shape != (4, average.shape[-1] // self.n_copies + 1):
-            raise ValueError(
-                "limits_ must hold four limits for each channel of average_, and four more."
-            )
 
         def derive() -> Sensors:
-            valid = _checked(average[None], lambda row, band: Place(0, "average_"))[0]
-            return kind(self._of_channels(valid), self.scales_)
+            average = _checked(with_bands(self.average_[None]), lambda *_: Place(0, "average_"))
+            return kind(self._of_channels(average[0]), self.scales_)
 
-        return average, remembered(self, kind, average, derive, self.scales_.tobytes())
+        return remembered(self, kind, self.average_, derive, self.scales_.tobytes())
 
     def _judge(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mask of what is missing, and the rows that lack a source."""
-        average, sensors = self._sensors()
+        sensors, average = self._sensors(), with_bands(self.average_[None])[0]
         covariances = self._of_channels(matrices)
         certain = sensors.find_certain(covariances)
         rows = np.flatnonzero(sensors.find_removed_sources(covariances, certain))
@@ -284,7 +259,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         ndarray of the shape of X
             Positive semi-definite matrices.
         """
-        average, sensors = self._sensors()
+        sensors, average = self._sensors(), with_bands(self.average_[None])[0]
 
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
             matrices = _checked(matrices, namer)
@@ -311,7 +286,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         bool ndarray of shape (n, channels + 1)
             True for a failed channel and, last, for the signal that all channels share.
         """
-        sensors = self._sensors(SignalSensors)[1]
+        sensors = self._sensors(SignalSensors)
         judged, certain = signals, sensors.find_certain(signals)
         if sensors.conforming is not None:  # Another reference must not make a channel seem loud.
             is_whole = ~certain.any(axis=1)
@@ -323,7 +298,7 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
     @property
     def conforming_(self) -> np.ndarray:
         """The map that gives signals the reference and the rank of the training set."""
-        conforming = self._sensors(SignalSensors)[1].conforming
+        conforming = self._sensors(SignalSensors).conforming
         return np.eye(len(self.scales_)) if conforming is None else conforming
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -359,6 +334,10 @@ def _choose_rows(count: int, y: ArrayLike | None) -> tuple[np.ndarray, np.ndarra
         rows = np.append(rows, own[:: len(own) // LEAST_OF_A_CLASS])
     rows = np.unique(rows)
     return rows, labels[rows]
+
+
+def _evened_mean(matrices: np.ndarray) -> np.ndarray:
+    return np.einsum("nf,nfij->fij", evening_weights(diagonals(matrices)), matrices)
 
 
 def _checked(matrices: np.ndarray, namer: Namer) -> np.ndarray:

@@ -12,7 +12,9 @@ def shifted(signals: np.ndarray) -> np.ndarray:
 
     Unlike removing the mean, this leaves a constant channel exactly zero, not rounding noise.
     """
-    return np.subtract(signals, signals[..., :1], dtype=double_dtype(signals), order="C")
+    doubles = signals.astype(double_dtype(signals), order="C")
+    doubles -= doubles[..., :1].copy()
+    return doubles
 
 
 def centred(signals: np.ndarray, robust: bool = False) -> np.ndarray:

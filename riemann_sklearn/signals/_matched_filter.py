@@ -33,9 +33,9 @@ LEAST_ENERGY = 0.05
 
 
 class Whitening(NamedTuple):
-    """Three linear maps that together leave the noise of trials (..., m, terms) white."""
+    """Three linear maps that together leave the noise of trials (..., m, columns) white."""
 
-    #: (terms, terms), for what all channels share: drift, the trials' edges, overlapping terms.
+    #: (columns, terms), for what all channels share: drift, the trials' edges, overlapping terms.
     temporal: np.ndarray
     #: (m, m), from the channels to the sources.
     spatial: np.ndarray
@@ -48,36 +48,34 @@ class Whitening(NamedTuple):
 
     def transpose(self, weights: np.ndarray) -> np.ndarray:
         """Turn weights on whitened trials into weights on the trials themselves."""
-        return _times(self.spatial.T @ (weights * self.gains), self.temporal)
+        return _times(self.spatial.T @ (weights * self.gains), self.temporal.T)
 
 
 def _times(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Return ``stack @ matrix`` for a square matrix, by one call to BLAS."""
-    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(stack.shape)
+    """Return ``stack @ matrix`` by one call to BLAS."""
+    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:-1], -1)
 
 
 #: Returns the posterior means of whitened responses (fits, classes, m, terms).
 Denoiser = Callable[[np.ndarray, Whitening], np.ndarray]
 
 
-def _fit_whitening(noise: np.ndarray, frequencies: np.ndarray) -> Whitening:
-    """Fit noise (n, m, terms), whose terms have these frequencies. Spectra are smoothed over 1."""
+def _fit_whitening(noise: np.ndarray, basis: np.ndarray, frequencies: np.ndarray) -> Whitening:
+    """Fit noise (n, m, columns). Spectra are smoothed over one unit of the terms' frequencies."""
     n, m, n_terms = noise.shape
-    rows = noise.reshape(m * n, n_terms)
-    covariance = rows.T @ rows / len(rows)
+    rows = noise.reshape(m * n, -1)
+    covariance = basis.T @ (rows.T @ rows / len(rows)) @ basis
     values, vectors = np.linalg.eigh(covariance)
     typical = plain_median(covariance.diagonal(), axis=0)
     floored = values + typical * eigenvalue_floor(n_terms, len(rows)) + 1e-6 * values.mean() + 1e-12
-    temporal = vectors / np.sqrt(floored) @ vectors.T
-    by_term = (temporal @ rows.T).reshape(n_terms, n, m)
+    temporal = basis @ (vectors / np.sqrt(floored)) @ vectors.T
+    by_term = (temporal.T @ rows.T).reshape(n_terms, n, m)
+    covariances = adjoint(by_term) @ by_term
 
     # Sources with different spectra are uncorrelated under any weighing of the frequencies.
-    even = by_term.reshape(-1, m)
-    uneven = (by_term * np.sqrt(frequencies)[:, None, None]).reshape(-1, m)
-    tilted, plain = uneven.T @ uneven / n, even.T @ even / len(even)
+    tilted, plain = np.tensordot(frequencies, covariances, 1), covariances.mean(axis=0) / n
     spatial = scipy.linalg.eigh(tilted, plain + 1e-5 * np.eye(m), check_finite=False)[1].T
-    sources = _times(by_term, spatial.T)
-    spectra = np.einsum("tns,tns->st", sources, sources) / n
+    spectra = np.einsum("tms,sm->st", _times(covariances, spatial.T), spatial) / n
     gains = (spectra @ smoother(frequencies).T + _DRIFT + m / (m + n)) ** -0.5
     # Scale to a variance of 1 in each direction that the noise has.
     rank = max((values / floored).sum(), 1)
@@ -135,6 +133,7 @@ def _principal_axes(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def fit_matched_filter(
     trials: np.ndarray,
+    basis: np.ndarray,
     frequencies: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
@@ -142,8 +141,9 @@ def fit_matched_filter(
     denoise: Denoiser,
     guesses: np.ndarray | float = 0.0,
 ) -> Discriminants:
-    """Fit roughly white trials (n, m, terms). The result's weights are for flattened trials.
+    """Fit roughly white trials (n, m, columns). The result's weights are for flattened trials.
 
+    The orthogonal `basis` (columns, terms) holds waveforms of these `frequencies`.
     A trial that is in none of the `folds` gets held-out scores of 0. The lone trial of a class has
     no mean to tell its noise by, so that is what it holds beyond the `guesses` (classes, p).
     """
@@ -161,9 +161,10 @@ def fit_matched_filter(
     rows = spread_rows(len(flat), _MOST_TRIALS)
     sizes = np.bincount(labels)
     expected = np.where(sizes[:, None] > 1, means[-1], centres[-1] + guesses)
-    noise = flat[rows] - expected[labels[rows]]
+    noise = flat[rows]
+    noise -= expected[labels[rows]]
     noise *= np.sqrt(weights * (sizes / (sizes - 1).clip(1))[labels])[rows, None]
-    whitening = _fit_whitening(noise.reshape(-1, *trials.shape[1:]), frequencies)
+    whitening = _fit_whitening(noise.reshape(-1, *trials.shape[1:]), basis, frequencies)
 
     contrasts = (means - centres[:, None]) / np.where(errors > 1e-9, errors, np.inf)
     responses = whitening.apply(contrasts.reshape(*means.shape[:2], *trials.shape[1:]))

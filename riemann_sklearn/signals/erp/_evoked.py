@@ -43,9 +43,8 @@ def fit_evoked(
         rotated = shrink(responses @ axes[:, None], variances.clip(0) * energies)
         return rotated @ adjoint(axes)[:, None]
 
-    terms = (waves.reshape(-1, n_times) @ cosines).reshape(waves.shape)
-    model = fit_matched_filter(terms, steps / _SMOOTHING, labels, weights, folds, denoise)
-    return model._replace(coef=model.coef.reshape(-1, m, n_times) @ cosines.T)
+    model = fit_matched_filter(waves, cosines, steps / _SMOOTHING, labels, weights, folds, denoise)
+    return model._replace(coef=model.coef.reshape(-1, m, n_times))
 
 
 def _correlation(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
@@ -73,7 +72,9 @@ def means_tell_classes(
     # Most means fail already on the trials that they are fitted to, which is quicker to see.
     deviations = means - means.mean(axis=0)
     fitted = deviations @ np.linalg.lstsq(deviations, memberships(labels), rcond=None)[0]
-    if _correlation(fitted, labels, weights) < needed:
+    explained = _correlation(fitted, labels, weights) ** 2
+    by_chance = (1 - explained) * means.shape[1] / len(means)
+    if explained - by_chance < needed**2:
         return False
     ridge = RidgeProblem(means, labels, folds).regression(np.ones(len(labels)), PENALTIES[:1])
     return _correlation(ridge.held_out, labels, weights) > needed

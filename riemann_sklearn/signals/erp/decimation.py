@@ -13,7 +13,6 @@ from ..._base.estimator import MatrixOutputMixin
 from ..._checks.limits import MAX_DECIMATION
 from ..._checks.parameters import check_choice, check_n_jobs, check_number
 from .._base import TimeLockedEstimator
-from .._centring import shifted
 from .._settings import require_sfreq
 from .._spectra import taper
 from .._trials import Trials
@@ -168,9 +167,12 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
         matrix = matrix + self.keep_mean / self.n_times_
 
         def compute(signals: np.ndarray) -> np.ndarray:
-            rows = shifted(signals).reshape(-1, self.n_times_)  # A constant channel gives zeros.
-            waves = (rows @ matrix).reshape(*signals.shape[:-1], -1)
-            waves += self.keep_mean * signals[..., :1]
+            # Offsets go first. So a constant channel gives zeros, and the input's precision serves.
+            offsets, precision = signals[..., :1], np.result_type(signals, np.float32)
+            rows = np.subtract(signals, offsets, dtype=precision).reshape(-1, self.n_times_)
+            waves = (rows @ matrix.astype(precision, copy=False)).astype(float, copy=False)
+            waves = waves.reshape(*signals.shape[:-1], -1)
+            waves += self.keep_mean * offsets.astype(float)
             return waves
 
         return trials.map(compute, self.n_jobs)

@@ -85,7 +85,8 @@ def fit_waveforms(
     spans = np.linalg.qr(adjoint(own_lines))[0]
     at_own_lines = terms[np.unique(labels, return_index=True)[1]] @ spans @ adjoint(spans)
     guesses = at_own_lines.reshape(len(stimuli), -1)
-    model = fit_matched_filter(terms, hertz, labels, weights, folds, denoise, guesses)
+    identity = np.eye(len(hertz))
+    model = fit_matched_filter(terms, identity, hertz, labels, weights, folds, denoise, guesses)
     coef = (model.coef.reshape(-1, len(hertz)) @ basis.T).reshape(len(stimuli), r, n_harmonics, -1)
     return model._replace(coef=coef.swapaxes(1, 2).reshape(len(stimuli), -1))
 
