@@ -20,7 +20,7 @@ class WishartMixture(FamilyMixture):
         The number of components K, or "bic" to choose it.
     max_components : int, optional
         "bic" tries every K up to this. By default it goes on, in steps of a quarter from K = 8,
-        until two values in a row bring no better BIC.
+        until two more components bring no better BIC.
     sigma_tol : float, default=1e-10
         Relative tolerance of the solver for the degrees of freedom.
     tol : float, default=1e-3

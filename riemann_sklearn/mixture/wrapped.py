@@ -37,7 +37,7 @@ class WrappedGaussianMixture(BaseMixture):
         The number of components K, or "bic" to choose it.
     max_components : int, optional
         "bic" tries every K up to this. By default it goes on, in steps of a quarter from K = 8,
-        until two values in a row bring no better BIC.
+        until two more components bring no better BIC.
     tol : float, default=1e-3
         EM stops when the penalised log-likelihood per sample gains less than this.
         With "bic", the runs that are not chosen may stop sooner.

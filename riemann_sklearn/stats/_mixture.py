@@ -100,14 +100,12 @@ class Mixture(Density):
     def log_joint(self, batch: Batch) -> np.ndarray:
         return self.log_joint_from(self.family.divergences(batch, self.centres))
 
-    def log_joint_from(
-        self, divergences: np.ndarray, stretches: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Return `log_joint` from the divergences (K, F, n), times any `stretches` (K, n)."""
+    def log_joint_from(self, divergences: np.ndarray) -> np.ndarray:
+        """Return `log_joint` from the divergences (K, F, n)."""
         precisions, log_normalizers = self._terms
         offsets = log_weights(self.weights) - log_normalizers.sum(axis=1)
         exponents = np.einsum("kf,kfn->kn", precisions, divergences)
-        return offsets[:, None] - (exponents if stretches is None else exponents * stretches)
+        return np.subtract(offsets[:, None], exponents, out=exponents)
 
     def log_densities_at(self, divergences: np.ndarray) -> np.ndarray:
         """Return each component's log-density (K,) at these divergences, (F,) or (K, F)."""

@@ -14,7 +14,7 @@ from ._em import EM, EMResult
 from ._starts import WardStarts
 from ._tied_em import TiedEM, TiedRun
 
-#: An open sweep ends after this many values of K in a row that bring no better BIC.
+#: An open sweep ends once this many more components have brought no better BIC.
 _PATIENCE = 2
 #: A sweep multiplies `tol` by this many times the price of a component, if that exceeds 1.
 #: The default then ends a run at gains of a twentieth of the price. Only the best is finished.
@@ -77,11 +77,12 @@ def select(
                 scores[charged] = bic, result
         return bic
 
-    lowest, failures = math.inf, 0
+    lowest, best_count = math.inf, 0
     for count in with_progress(counts, sweep_label):
         bic = record(count, best(count))
-        lowest, failures = (bic, 0) if bic < lowest else (lowest, failures + 1)
-        if is_open and failures == _PATIENCE:
+        if bic < lowest:
+            lowest, best_count = bic, count
+        elif is_open and count >= best_count + _PATIENCE:
             break
     while True:  # A run can lose its lead as it is finished, by dropping a component.
         leader = min(sorted(scores), key=lambda charged: scores[charged][0])
