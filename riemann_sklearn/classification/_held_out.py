@@ -15,7 +15,7 @@ from .._checks.groups import encode_groups
 from .._linalg.samples import Batch, Samples
 from ..mixture._evidence import matrix_copies
 from ._calibration import ENOUGH
-from ._labels import memberships, thinned
+from ._labels import thinned
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,6 @@ class Labelled:
         counts *= np.bincount(labels)[labels] / np.bincount(labels, counts)[labels]
         folds = make_folds(labels, None if groups is None else units[rows])
         return cls(batch, labels, counts, folds)
-
-    def balanced_members(self) -> np.ndarray:
-        """Return each sample's share of its class (n, classes)."""
-        members = memberships(self.labels) * self.counts[:, None]
-        return members / members.sum(axis=0)
 
     @cached_property
     def tested(self) -> np.ndarray:

@@ -3,7 +3,8 @@
 EM gives mislabelled samples components of their own, which then take new samples from the right
 class. Such a component lies among the samples of other classes. So each training sample votes
 twice, with its class for the components that explain it, and with the classes that explain it for
-its own component. A component that another class clearly wins is dropped.
+its own component. A component's purity is its own class's share of these votes, and one that is
+much less pure than its class is dropped.
 """
 
 from __future__ import annotations
@@ -19,13 +20,12 @@ from ..stats._mixture import Mixture, log_sum_exp, relative_densities
 from ..stats._wrapped import WrappedMixture
 from ._calibration import leave_one_out
 from ._held_out import Labelled
-from ._labels import memberships
 
 Model = TypeVar("Model", Mixture, WrappedMixture)
 
-#: Another class must have this many times a component's own votes. At 1, classes that overlap lose
-#: sound components, which costs the radar pixels of benchmarks/jobs.py 0.9 points.
-_CLEAR_LEAD = 1.5
+#: The least purity of a component, over its class's. On the sets of docs/accuracy.md it gains 9
+#: points with wrong labels, and costs 0.1 with clean ones. From 0.35 to 0.7 all is within a point.
+_LEAST_PURITY = 0.5
 
 
 def posteriors(scores: np.ndarray) -> np.ndarray:
@@ -34,38 +34,29 @@ def posteriors(scores: np.ndarray) -> np.ndarray:
     return densities / densities.sum(axis=0)
 
 
-def find_kept(
+def find_pure(
     vectors: np.ndarray, shares: np.ndarray, owners: np.ndarray, data: Labelled
 ) -> np.ndarray:
-    """Tell which components no other class clearly wins. Each class keeps its best.
+    """Tell which components are pure enough to keep. Each class has one at least.
 
     The samples' tangent `vectors` (n, P) have unit variance within the components, in which they
     have the `shares` (K, n).
     """
-    votes = _count_votes(vectors, shares, owners, data)
-    own = votes[np.arange(len(owners)), owners]
-    best = np.zeros(votes.shape[1])
-    np.maximum.at(best, owners, own)
-    return (_CLEAR_LEAD * own >= votes.max(axis=1)) | (own == best[owners])
-
-
-def _count_votes(
-    vectors: np.ndarray, shares: np.ndarray, owners: np.ndarray, data: Labelled
-) -> np.ndarray:
-    """Return the votes (K, classes)."""
-    weights, members = shares * data.counts, data.balanced_members()
+    weights = shares * data.counts
     supports = weights.sum(axis=1, keepdims=True) + 1e-100
     means = weights @ vectors / supports
     priors = supports / np.bincount(owners, supports[:, 0])[owners, None]
-    votes = np.zeros((len(owners), members.shape[1]))
+    votes = data.counts / np.bincount(data.labels, data.counts)[data.labels]
+    own, total = np.zeros((2, len(owners)))
     for rows in chunks(len(vectors), len(owners)):
         squares = euclidean_distances(means, vectors[rows], squared=True)
         squares *= leave_one_out(weights[:, rows] / supports)
         explaining = posteriors(np.log(priors) - squares / 2)
-        classes = explaining.T @ memberships(owners)
-        votes += explaining @ members[rows]
-        votes += (shares[:, rows] * members[rows].sum(axis=1)) @ classes
-    return votes
+        rightly = explaining * (owners[:, None] == data.labels[rows])
+        own += (rightly + shares[:, rows] * rightly.sum(axis=0)) @ votes[rows]
+        total += (explaining + shares[:, rows]) @ votes[rows]
+    class_purities = np.bincount(owners, own) / np.bincount(owners, total)
+    return own >= _LEAST_PURITY * class_purities[owners] * total
 
 
 def by_class(model: Model, owners: np.ndarray) -> Model:

@@ -20,7 +20,7 @@ from ..stats._wrapped import WrappedMixture, shrinkage_for
 from ._calibration import fit_temperature, label_weights
 from ._held_out import Labelled
 from ._labels import memberships
-from ._pruning import by_class, class_scores, find_kept
+from ._pruning import by_class, class_scores, find_pure
 
 
 def fit_wrapped_classes(
@@ -68,7 +68,7 @@ def fit_wrapped_classes(
     weights = shares * data.counts
     if robust:
         covariance = fit(weights).covariance
-        weights *= find_kept(covariance.power(vectors, -0.5), shares, owners, data)[:, None]
+        weights *= find_pure(covariance.power(vectors, -0.5), shares, owners, data)[:, None]
         scores, is_tested = held_out(weights, covariance.noise), data.folds >= 0
         temperature = fit_temperature(
             scores[:, is_tested], labels[is_tested], data.counts[is_tested]

@@ -33,7 +33,7 @@ from ._class_mixtures import (
 )
 from ._held_out import Labelled
 from ._labels import encode_labels
-from ._pruning import by_class, class_scores, find_kept
+from ._pruning import by_class, class_scores, find_pure
 from ._wrapped_classes import fit_wrapped_classes
 
 #: The components are judged on this many samples each, but on no fewer and no more in all.
@@ -248,7 +248,7 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         models = [with_shared_spread(own) if is_shared else own for is_shared in choices]
         if self.robust and len(owners) > len(mixtures):
             vectors = standardized_vectors(data, shares, self.n_jobs)
-            kept = own.weights * find_kept(vectors, shares, owners, data)
+            kept = own.weights * find_pure(vectors, shares, owners, data)
             models = [by_class(replace(model, weights=kept), owners) for model in models]
         scores = held_out_scores(models, owners, data, shares, self.rule)
         truth, costs = data.labels[data.tested], data.costs(priors)[data.tested]
