@@ -44,6 +44,7 @@ class Shot:
     tilt_angle: float = 0.0
     angle: float = 0.0  #: In radians.
     mirrored: bool = False
+    tone: float = 0.0  #: Each channel's tone curve has a random exponent within 2^±tone.
     blur: float = 0.0  #: A Gaussian's σ, in pixels.
     noise: float = 0.0  #: A Gaussian's σ, in levels of which white has 255.
     compression: float = 0.0  #: JPEG's quantisation steps, relative to those of quality 50.
@@ -80,6 +81,8 @@ def photograph(
     The copy has at least `min_side` pixels on a side, if the image has.
     """
     copy = _frame(image, shot, levels.step, min_side, rng)
+    if shot.tone and levels.darkest == 0:
+        copy = _toned(copy, 2 ** rng.uniform(-shot.tone, shot.tone, copy.shape[2]))
     if shot.blur:
         copy = _blurred(copy, shot.blur)
     if shot.noise:
@@ -139,6 +142,14 @@ def _mirrored_to(image: np.ndarray, size: list[int]) -> np.ndarray:
         if image.shape[axis] < wanted:
             image = image.take(_mirror_indices(image.shape[axis], wanted), axis)
     return image
+
+
+def _toned(copy: np.ndarray, exponents: np.ndarray) -> np.ndarray:
+    """Raise each channel to a power, and leave its mean level where it is."""
+    pixels = copy.reshape(-1, len(exponents)).T.clip(1e-3, order="C")  # Black has no ratio.
+    powers = pixels ** exponents.astype(np.float32)[:, None]
+    powers *= pixels.mean(axis=1, keepdims=True) / powers.mean(axis=1, keepdims=True)
+    return np.ascontiguousarray(powers.T).reshape(copy.shape)
 
 
 def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:

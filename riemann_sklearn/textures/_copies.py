@@ -59,8 +59,11 @@ CONDITIONS: dict[str, tuple[int, Callable[[Draw], Shot]]] = {
     "noisy": (2, lambda u: Shot(noise=_between(3, 22, u[0]))),
     "compressed": (1, lambda u: Shot(compression=_between(0.3, 2, u[0]))),
     "mixed": (2, _mixed),
-    "turned": (4, _turned),
+    "turned": (6, _turned),
 }
+#: Half of the copies get other tone curves, up to this `Shot.tone`. That gains 4 to 5 points on the
+#: materials in colour, and 2 from three VisTex patches. From 1 to 2.5 all is within a point.
+_TONE = 1.5
 #: The most rounds of copies that can be asked for.
 MAX_ROUNDS = 300
 #: So many copies are in memory at once, in each thread.
@@ -92,9 +95,9 @@ def plan_shots(n_rounds: int, any_angle: bool) -> list[Shot]:
 
     shots: list[Shot] = []
     for seed, (count, draw) in enumerate(CONDITIONS.values(), 1):
-        for u in qmc.Halton(8, seed=seed).random(count * n_rounds).tolist():
+        for u in qmc.Halton(9, seed=seed).random(count * n_rounds).tolist():
             # Under a blur of 2 pixels, rounding is all the fine detail, and buys 20 points.
-            shot = dataclasses.replace(draw(u), rounded=u[7] < 0.5)
+            shot = dataclasses.replace(draw(u), rounded=u[7] < 0.5, tone=_TONE * (u[8] < 0.5))
             if any_angle:
                 # Steps of the golden angle spread any number of shots around the circle.
                 shot = dataclasses.replace(shot, angle=len(shots) * math.pi * (3 - 5**0.5))

@@ -100,7 +100,7 @@ class TexturePipeline(Pipeline):
     rotation_invariant : bool, default=False
         Whether to turn every copy by some angle, rather than a few.
     n_rounds : int or "auto", default="auto"
-        The copies of each class, in rounds of 16. "auto" takes 3 to 15 rounds, more for larger
+        The copies of each class, in rounds of 18. "auto" takes 3 to 15 rounds, more for larger
         classes. 0 makes none, which fits faster but suits only images taken like the training ones.
     random_state : int, Generator, RandomState or None, default=0
         Chooses the copies' places and noise.

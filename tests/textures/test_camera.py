@@ -49,3 +49,18 @@ def test_a_view_of_coordinates_shows_its_steps(rng, shot, steps):
         differences = np.diff(found[2:-2, 2:-2, :2], axis=axis)
         assert_allclose(differences - np.array(steps)[:, axis], 0, atol=1e-3)
     assert_allclose(found[..., 2], found[..., 0] * found[..., 1] / 150, atol=1e-3)
+
+
+def test_a_tone_curve_is_a_power_of_each_channel_that_keeps_its_mean(rng):
+    image = rng.uniform(20, 255, (48, 48, 3))
+    found = photograph(image, Shot(tone=1), BYTES, 32, rng)
+    assert_allclose(found.mean(axis=(0, 1), dtype=float), image.mean(axis=(0, 1)), rtol=1e-5)
+    logs = np.log([image, found]).reshape(2, -1, 3).transpose(2, 0, 1)
+    assert_allclose([np.corrcoef(channel)[0, 1] for channel in logs], 1)
+    exponents = [np.polyfit(*channel, 1)[0] for channel in logs]
+    assert 0.5 <= min(exponents) < max(exponents) - 0.01 < 2
+
+    signed = image - 100
+    assert_allclose(
+        photograph(signed, Shot(tone=1), Levels(1, -np.inf), 32, rng), signed, atol=1e-4
+    )

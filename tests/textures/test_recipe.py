@@ -302,3 +302,13 @@ def test_held_out_probabilities_owe_nothing_to_their_own_group(rng):
     vectors = plain[:-1].transform(X)
     other = clone(plain[-1]).fit(vectors[groups == 0], y[groups == 0])
     assert_array_equal(held_out.argmax(axis=1), other.predict(vectors[groups == 1]))
+
+
+def test_copies_leave_classes_that_differ_in_colour_alone(rng):
+    def field(sigma):
+        smooth = ndimage.gaussian_filter(rng.normal(size=(84, 64, 64, 1)), (0, sigma, sigma, 0))
+        return smooth / smooth.std()
+
+    y = np.arange(84) % 3
+    X = np.uint8(120 + 15 * field(1) + 5 * field(6) * np.eye(3)[y, None, None])
+    assert make_texture_classifier().fit(X[:24], y[:24]).score(X[24:], y[24:]) > 0.9
