@@ -12,7 +12,7 @@ def shifted(signals: np.ndarray) -> np.ndarray:
 
     Unlike removing the mean, this leaves a constant channel exactly zero, not rounding noise.
     """
-    doubles = signals.astype(double_dtype(signals), order="C")
+    doubles: np.ndarray = signals.astype(double_dtype(signals), order="C")
     doubles -= doubles[..., :1].copy()
     return doubles
 

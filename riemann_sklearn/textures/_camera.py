@@ -82,7 +82,7 @@ def photograph(
     """
     copy = _frame(image, shot, levels.step, min_side, rng)
     if shot.tone and levels.darkest == 0:
-        copy = _toned(copy, 2 ** rng.uniform(-shot.tone, shot.tone, copy.shape[2]))
+        copy = _toned(copy, np.exp2(rng.uniform(-shot.tone, shot.tone, copy.shape[2])))
     if shot.blur:
         copy = _blurred(copy, shot.blur)
     if shot.noise:
