@@ -18,11 +18,12 @@ from riemann_sklearn.textures._comparison import _take
 from . import cameras
 from .timing import print_table
 
-#: Each variant's parameters, and the conditions of which it makes no copies.
+#: Each variant's parameters, and the conditions that its copies lack.
 VARIANTS = {
     "The whole recipe": ({}, []),
     "No copies": ({"n_rounds": 0}, []),
     **{f"No copies: {name}": ({}, [name]) for name in _copies.CONDITIONS},
+    "No tone curves": ({}, ["tone"]),
     "No landmarks": ({"landmarkclassifier__n_landmarks": 0}, []),
     "No whitening": ({"landmarkclassifier__whitening": 0}, []),
     "No tanh": ({"functiontransformer": "passthrough"}, []),
@@ -70,7 +71,10 @@ def tasks(data, n_sides):
 def accuracies(all_tasks, parameters, left_out, n_seeds):
     kept = {name: each for name, each in _copies.CONDITIONS.items() if name not in left_out}
     found = {}
-    with mock.patch.dict(_copies.CONDITIONS, kept, clear=True):
+    with (
+        mock.patch.dict(_copies.CONDITIONS, kept, clear=True),
+        mock.patch.object(_copies, "_TONE", 0 if "tone" in left_out else _copies._TONE),
+    ):
         _copies.plan_shots.cache_clear()
         for seed in range(n_seeds):
             for training, options, tests in all_tasks:

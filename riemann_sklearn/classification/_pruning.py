@@ -24,7 +24,7 @@ from ._held_out import Labelled
 Model = TypeVar("Model", Mixture, WrappedMixture)
 
 #: The least purity of a component, over its class's. On the sets of docs/accuracy.md it gains 9
-#: points with wrong labels, and costs 0.1 with clean ones. From 0.35 to 0.7 all is within a point.
+#: points with wrong labels, and costs 0.1 with clean ones. A third does about as well.
 _LEAST_PURITY = 0.5
 
 
@@ -51,10 +51,11 @@ def find_pure(
     for rows in chunks(len(vectors), len(owners)):
         squares = euclidean_distances(means, vectors[rows], squared=True)
         squares *= leave_one_out(weights[:, rows] / supports)
-        explaining = posteriors(np.log(priors) - squares / 2)
-        rightly = explaining * (owners[:, None] == data.labels[rows])
-        own += (rightly + shares[:, rows] * rightly.sum(axis=0)) @ votes[rows]
-        total += (explaining + shares[:, rows]) @ votes[rows]
+        responsibilities = posteriors(np.log(priors) - squares / 2)
+        in_own_class = responsibilities * (owners[:, None] == data.labels[rows])
+        own_class_posteriors = in_own_class.sum(axis=0)
+        own += (in_own_class + shares[:, rows] * own_class_posteriors) @ votes[rows]
+        total += (responsibilities + shares[:, rows]) @ votes[rows]
     class_purities = np.bincount(owners, own) / np.bincount(owners, total)
     return own >= _LEAST_PURITY * class_purities[owners] * total
 

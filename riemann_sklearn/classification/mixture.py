@@ -248,8 +248,8 @@ class MixtureClassifier(DefaultMixtureMixin, TemperatureMixin, MatrixEstimator):
         models = [with_shared_spread(own) if is_shared else own for is_shared in choices]
         if self.robust and len(owners) > len(mixtures):
             vectors = standardized_vectors(data, shares, self.n_jobs)
-            kept = own.weights * find_pure(vectors, shares, owners, data)
-            models = [by_class(replace(model, weights=kept), owners) for model in models]
+            pruned = own.weights * find_pure(vectors, shares, owners, data)
+            models = [by_class(replace(model, weights=pruned), owners) for model in models]
         scores = held_out_scores(models, owners, data, shares, self.rule)
         truth, costs = data.labels[data.tested], data.costs(priors)[data.tested]
         hits = (scores + log_weights(priors)[:, None]).argmax(axis=1) == truth

@@ -149,7 +149,8 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
             missing = sensors.find_missing(covariances, certain, limits, faults)
             if not missing.any():
                 break
-            average, before = _evened_mean(self._filled(matrices, missing, average, sensors)), now
+            average = _evened_mean(self._filled(matrices, missing, average, sensors))
+            before = now
         self.n_features_in_, self.average_ = shape[0], average.reshape(shape)
         self.scales_, self.limits_ = scales, limits
         note_names(self, X)
@@ -203,7 +204,8 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
 
     def _judge(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mask of what is missing, and the rows that lack a source."""
-        sensors, average = self._sensors(), with_bands(self.average_[None])[0]
+        sensors = self._sensors()
+        average = with_bands(self.average_[None])[0]
         covariances = self._of_channels(matrices)
         certain = sensors.find_certain(covariances)
         rows = np.flatnonzero(sensors.find_removed_sources(covariances, certain))
@@ -259,7 +261,8 @@ class ChannelImputer(MatrixOutputMixin, StackEstimator, auto_wrap_output_keys=No
         ndarray of the shape of X
             Positive semi-definite matrices.
         """
-        sensors, average = self._sensors(), with_bands(self.average_[None])[0]
+        sensors = self._sensors()
+        average = with_bands(self.average_[None])[0]
 
         def compute(matrices: np.ndarray, namer: Namer) -> np.ndarray:
             matrices = _checked(matrices, namer)

@@ -7,14 +7,14 @@ import numpy as np
 from .._linalg.matrices import double_dtype, plain_median
 
 
-def shifted(signals: np.ndarray) -> np.ndarray:
-    """Return signals (..., times) less their first values, as a copy in double precision.
+def shifted(signals: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
+    """Return signals (..., times) less their first values, as a copy, by default in doubles.
 
     Unlike removing the mean, this leaves a constant channel exactly zero, not rounding noise.
     """
-    doubles: np.ndarray = signals.astype(double_dtype(signals), order="C")
-    doubles -= doubles[..., :1].copy()
-    return doubles
+    copy: np.ndarray = signals.astype(double_dtype(signals) if dtype is None else dtype, order="C")
+    copy -= copy[..., :1].copy()
+    return copy
 
 
 def centred(signals: np.ndarray, robust: bool = False) -> np.ndarray:

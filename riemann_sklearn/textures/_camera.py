@@ -146,7 +146,8 @@ def _mirrored_to(image: np.ndarray, size: list[int]) -> np.ndarray:
 
 def _toned(copy: np.ndarray, exponents: np.ndarray) -> np.ndarray:
     """Raise each channel to a power, and leave its mean level where it is."""
-    pixels = copy.reshape(-1, len(exponents)).T.clip(1e-3, order="C")  # Black has no ratio.
+    # The floor, far below one level, keeps a black channel from dividing zero by zero.
+    pixels = copy.reshape(-1, len(exponents)).T.clip(1e-3, order="C")
     powers = pixels ** exponents.astype(np.float32)[:, None]
     powers *= pixels.mean(axis=1, keepdims=True) / powers.mean(axis=1, keepdims=True)
     return np.ascontiguousarray(powers.T).reshape(copy.shape)

@@ -59,10 +59,10 @@ CONDITIONS: dict[str, tuple[int, Callable[[Draw], Shot]]] = {
     "noisy": (2, lambda u: Shot(noise=_between(3, 22, u[0]))),
     "compressed": (1, lambda u: Shot(compression=_between(0.3, 2, u[0]))),
     "mixed": (2, _mixed),
-    "turned": (6, _turned),
+    "turned": (6, _turned),  # Four would lose 2 points on turned VisTex images.
 }
 #: Half of the copies get other tone curves, up to this `Shot.tone`. That gains 4 to 5 points on the
-#: materials in colour, and 2 from three VisTex patches. From 1 to 2.5 all is within a point.
+#: materials in colour, and 2 from three VisTex patches. 2.5 does as well.
 _TONE = 1.5
 #: The most rounds of copies that can be asked for.
 MAX_ROUNDS = 300

@@ -72,6 +72,7 @@ def means_tell_classes(
     # Most means fail already on the trials that they are fitted to, which is quicker to see.
     deviations = means - means.mean(axis=0)
     fitted = deviations @ np.linalg.lstsq(deviations, memberships(labels), rcond=None)[0]
+    # This is the adjusted R²: each channel explains a little by chance.
     explained = _correlation(fitted, labels, weights) ** 2
     by_chance = (1 - explained) * means.shape[1] / len(means)
     if explained - by_chance < needed**2:

@@ -13,6 +13,7 @@ from ..._base.estimator import MatrixOutputMixin
 from ..._checks.limits import MAX_DECIMATION
 from ..._checks.parameters import check_choice, check_n_jobs, check_number
 from .._base import TimeLockedEstimator
+from .._centring import shifted
 from .._settings import require_sfreq
 from .._spectra import taper
 from .._trials import Trials
@@ -168,11 +169,11 @@ class Decimator(MatrixOutputMixin, TimeLockedEstimator, auto_wrap_output_keys=No
 
         def compute(signals: np.ndarray) -> np.ndarray:
             # Offsets go first. So a constant channel gives zeros, and the input's precision serves.
-            offsets, precision = signals[..., :1], np.result_type(signals, np.float32)
-            rows = np.subtract(signals, offsets, dtype=precision).reshape(-1, self.n_times_)
+            precision = np.result_type(signals, np.float32)
+            rows = shifted(signals, precision).reshape(-1, self.n_times_)
             waves = (rows @ matrix.astype(precision, copy=False)).astype(float, copy=False)
             waves = waves.reshape(*signals.shape[:-1], -1)
-            waves += self.keep_mean * offsets.astype(float)
+            waves += self.keep_mean * signals[..., :1].astype(float)
             return waves
 
         return trials.map(compute, self.n_jobs)
